@@ -1,0 +1,13 @@
+import { setTimeout } from 'node:timers/promises'
+
+export interface Clock {
+  /** Epoch milliseconds. */
+  now(): number
+  /** Rejects when the signal aborts. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  sleep: (ms, signal) => setTimeout(ms, undefined, { signal }),
+}

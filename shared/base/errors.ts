@@ -1,0 +1,49 @@
+/** A failure that firn expects and can explain. Its message names the table or file, the cause and the way out. */
+export class FirnError extends Error {
+  override name = 'FirnError'
+}
+
+/** The caller asked for something impossible: a bad flag, name or filter. The command exits with 2. */
+export class UsageError extends FirnError {
+  override name = 'UsageError'
+}
+
+export class TableNotFoundError extends FirnError {
+  override name = 'TableNotFoundError'
+}
+
+/** Valid, but firn cannot preserve it, so it is left alone. The message is the reason. */
+export class UnsupportedError extends FirnError {
+  override name = 'UnsupportedError'
+}
+
+/** A failure that one file is to blame for. */
+export class FileError extends FirnError {
+  override name = 'FileError'
+  readonly location: string
+
+  constructor(location: string, problem: string, options?: ErrorOptions) {
+    super(`${location}: ${problem}`, options)
+    this.location = location
+  }
+}
+
+export class MissingFileError extends FileError {
+  override name = 'MissingFileError'
+
+  constructor(location: string, options?: ErrorOptions) {
+    super(location, 'the file does not exist', options)
+  }
+}
+
+export class DamagedFileError extends FileError {
+  override name = 'DamagedFileError'
+
+  constructor(location: string, problem: string, options?: ErrorOptions) {
+    super(location, `the file is damaged: ${problem}`, options)
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error)
+}

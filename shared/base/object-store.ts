@@ -1,0 +1,43 @@
+export interface ObjectInfo {
+  /** Spelled like the location or prefix that was asked for. */
+  location: string
+  size: number
+  /** Epoch milliseconds, where the store knows them. */
+  modifiedMs: number | undefined
+}
+
+/** A file being streamed. It becomes visible, whole, only on `close`. */
+export interface ObjectWriter {
+  /** Resolves once the store can take more. The store may keep the chunks until `close`: do not change them. */
+  write(chunks: readonly Uint8Array[]): Promise<void>
+  close(): Promise<void>
+  /** Gives up and removes what was sent. Never throws. */
+  abort(): Promise<void>
+}
+
+export interface DeleteFailure {
+  location: string
+  reason: string
+}
+
+/**
+ * Files by location, as Iceberg metadata spells them: `s3://bucket/key`, `file:/path` or `/path`.
+ * A location is literal text: nothing in it is URL-decoded. Reading an absent file throws `MissingFileError`.
+ */
+export interface ObjectStore {
+  read(location: string): Promise<Uint8Array>
+  /** Returns fewer bytes, or none, where the range passes the end of the file. */
+  readRange(location: string, offset: number, length: number): Promise<Uint8Array>
+  stat(location: string): Promise<ObjectInfo | undefined>
+  /** Atomic: a reader sees the old content or the new. */
+  write(location: string, bytes: Uint8Array): Promise<void>
+  /** Atomic among writers that all use it. `exists` after a retry may be this call's own write. */
+  writeIfAbsent(location: string, bytes: Uint8Array, signal?: AbortSignal): Promise<'written' | 'exists'>
+  openWriter(location: string): ObjectWriter
+  /** Every file below a folder, at any depth, in the order of the locations' UTF-8 bytes. */
+  list(folder: string, options?: { startAfter?: string }): AsyncIterable<ObjectInfo>
+  /** The folders directly below a folder, without a trailing slash. */
+  listFolders(folder: string): AsyncIterable<string>
+  /** Tries every location, and returns the ones that failed. An absent file counts as deleted. */
+  delete(locations: readonly string[]): Promise<DeleteFailure[]>
+}

@@ -1,0 +1,12 @@
+import { randomUUID } from 'node:crypto'
+
+export interface Random {
+  uuid(): string
+  /** At least 0 and below 1. */
+  fraction(): number
+}
+
+export const systemRandom: Random = {
+  uuid: () => randomUUID(),
+  fraction: () => Math.random(),
+}

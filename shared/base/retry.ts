@@ -1,0 +1,12 @@
+import type { Random } from './random.ts'
+
+export interface Backoff {
+  minWaitMs: number
+  maxWaitMs: number
+}
+
+/** The wait before retry number `retry` (from 0): it doubles, with jitter so that rivals do not collide again. */
+export function backoffMs({ minWaitMs, maxWaitMs }: Backoff, retry: number, random: Random): number {
+  const wait = Math.min(minWaitMs * 2 ** retry, maxWaitMs)
+  return Math.round(wait * (0.75 + random.fraction() / 2))
+}

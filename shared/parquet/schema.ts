@@ -1,0 +1,29 @@
+export type PhysicalType =
+  'BOOLEAN' | 'INT32' | 'INT64' | 'INT96' | 'FLOAT' | 'DOUBLE' | 'BYTE_ARRAY' | 'FIXED_LEN_BYTE_ARRAY'
+
+export type TimeUnit = 'MILLIS' | 'MICROS' | 'NANOS'
+
+export type LogicalType =
+  | { type: 'STRING' | 'ENUM' | 'JSON' | 'BSON' | 'UUID' | 'DATE' | 'FLOAT16' | 'NULL' | 'LIST' | 'MAP' }
+  | { type: 'DECIMAL'; precision: number; scale: number }
+  | { type: 'TIME' | 'TIMESTAMP'; unit: TimeUnit; isAdjustedToUTC: boolean }
+  | { type: 'INTEGER'; bitWidth: number; isSigned: boolean }
+
+interface NodeBase {
+  name: string
+  repetition: 'REQUIRED' | 'OPTIONAL' | 'REPEATED'
+  fieldId?: number
+  logicalType?: LogicalType
+}
+
+export interface LeafNode extends NodeBase {
+  physicalType: PhysicalType
+  /** Of a FIXED_LEN_BYTE_ARRAY. */
+  typeLength?: number
+}
+
+export interface GroupNode extends NodeBase {
+  children: SchemaNode[]
+}
+
+export type SchemaNode = LeafNode | GroupNode
