@@ -1,0 +1,136 @@
+import { randomUUID } from 'node:crypto'
+import { linkSync } from 'node:fs'
+import { type FileHandle, mkdir, open, rename, unlink } from 'node:fs/promises'
+import { basename, dirname, join, resolve } from 'node:path'
+import type { ObjectWriter } from '../../base/object-store.ts'
+import { codeOf, isAbsent, writeError } from './file-errors.ts'
+
+export function isStagingName(name: string): boolean {
+  return name.startsWith('.firn-') && name.endsWith('.tmp')
+}
+
+export async function removeFile(path: string): Promise<void> {
+  try {
+    await unlink(path)
+  } catch (error) {
+    if (!isAbsent(error) && codeOf(error) !== 'ENAMETOOLONG') throw error
+  }
+}
+
+/** Hadoop's local file system fails a read when this side file is stale, and is content when there is none. */
+export function removeHadoopChecksum(path: string): Promise<void> {
+  return removeFile(join(dirname(path), `.${basename(path)}.crc`))
+}
+
+/** A file written under a temporary name, which takes its real name only once it is whole and on disk. */
+export class StagedFile implements ObjectWriter {
+  readonly #location: string
+  readonly #path: string
+  readonly #stagingPath: string
+  #handle: Promise<FileHandle> | undefined
+  #appended: Promise<void> = Promise.resolve()
+
+  constructor(location: string, path: string) {
+    this.#location = location
+    this.#path = resolve(path)
+    this.#stagingPath = join(dirname(this.#path), `.firn-${randomUUID()}.tmp`)
+  }
+
+  write(chunks: readonly Uint8Array[]): Promise<void> {
+    // Chained, so that a failed write also fails `close`.
+    this.#appended = this.#appended.then(() => this.#orDiscard(() => this.#append(chunks)))
+    return this.#appended
+  }
+
+  close(): Promise<void> {
+    return this.#orDiscard(async () => {
+      await this.#flush()
+      await removeHadoopChecksum(this.#path)
+      await rename(this.#stagingPath, this.#path)
+      // Again, for a Hadoop writer that replaced the file in between.
+      await removeHadoopChecksum(this.#path)
+      await syncFolder(dirname(this.#path))
+    })
+  }
+
+  /** Like `close`, but leaves an existing file alone. */
+  closeIfAbsent(signal?: AbortSignal): Promise<'written' | 'exists'> {
+    return this.#orDiscard(async () => {
+      await this.#flush()
+      signal?.throwIfAborted()
+      try {
+        linkSync(this.#stagingPath, this.#path)
+      } catch (error) {
+        if (codeOf(error) === 'EEXIST') return 'exists'
+        throw error
+      } finally {
+        await removeFile(this.#stagingPath)
+      }
+      await removeHadoopChecksum(this.#path)
+      await syncFolder(dirname(this.#path))
+      return 'written'
+    })
+  }
+
+  async abort(): Promise<void> {
+    await this.#appended.catch(() => {})
+    await this.#discard()
+  }
+
+  #open(): Promise<FileHandle> {
+    this.#handle ??= makeFolder(dirname(this.#path)).then(() => open(this.#stagingPath, 'wx'))
+    return this.#handle
+  }
+
+  async #append(chunks: readonly Uint8Array[]): Promise<void> {
+    const handle = await this.#open()
+    if (chunks.length === 0) return
+    let { bytesWritten } = await handle.writev([...chunks])
+    // A full disk shows first as a short write.
+    for (const chunk of chunks) {
+      if (bytesWritten < chunk.length) await handle.writeFile(chunk.subarray(Math.max(bytesWritten, 0)))
+      bytesWritten -= chunk.length
+    }
+  }
+
+  async #flush(): Promise<void> {
+    await this.#appended
+    const handle = await this.#open()
+    await handle.sync()
+    await handle.close()
+  }
+
+  async #orDiscard<T>(step: () => Promise<T>): Promise<T> {
+    try {
+      return await step()
+    } catch (error) {
+      await this.#discard()
+      throw writeError(this.#location, error)
+    }
+  }
+
+  async #discard(): Promise<void> {
+    await this.#handle?.then((handle) => handle.close()).catch(() => {})
+    await removeFile(this.#stagingPath).catch(() => {})
+  }
+}
+
+async function makeFolder(folder: string): Promise<void> {
+  const topmostNew = await mkdir(folder, { recursive: true })
+  if (topmostNew === undefined) return
+  for (let made = folder; made.length >= topmostNew.length; made = dirname(made)) await syncFolder(dirname(made))
+}
+
+/** A new name survives a power cut only once its folder is on disk. */
+async function syncFolder(folder: string): Promise<void> {
+  let handle: FileHandle | undefined
+  try {
+    handle = await open(folder, 'r')
+    await handle.sync()
+  } catch (error) {
+    // Not every system can sync a folder.
+    if (!['EINVAL', 'ENOTSUP', 'EPERM', 'EISDIR', 'EACCES'].includes(codeOf(error) ?? '')) throw error
+  } finally {
+    await handle?.close()
+  }
+}
