@@ -1,0 +1,7 @@
+export { firn, tryFirn } from './firn.ts'
+export { repoRoot, run } from './install.ts'
+export { childEnv, credentials, freePort, region, scratchFolder, startProcess, waitFor } from './processes.ts'
+export { pyiceberg } from './pyiceberg.ts'
+export { sortRows } from './python-peer.ts'
+export { startMinio, startMiniStack } from './services.ts'
+export { spark } from './spark.ts'

@@ -1,0 +1,153 @@
+// Installs the peers on first use. Each has its own folder, named for its pins, so a changed pin installs afresh.
+import { execFile, spawnSync } from 'node:child_process'
+import { createHash } from 'node:crypto'
+import { existsSync } from 'node:fs'
+import { link, mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises'
+import { join, resolve } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
+import { promisify } from 'node:util'
+
+const PINS = {
+  spark: ['pyspark==4.1.4', 'pyarrow==25.0.1'],
+  icebergJars: [
+    'org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0',
+    'org.apache.iceberg:iceberg-aws-bundle:1.12.0',
+    // Hadoop's S3A, for path-based tables on S3, and the two SDK modules it needs that Iceberg's bundle lacks.
+    // These follow the Hadoop in PySpark and the SDK in the bundle.
+    'org.apache.hadoop:hadoop-aws:3.4.2',
+    'software.amazon.awssdk:apache-client:2.54.17',
+    'software.amazon.awssdk:s3-transfer-manager:2.54.17',
+  ],
+  pyiceberg: ['pyiceberg[dynamodb,sql-sqlite,pyiceberg-core]==0.12.0', 'pyarrow==25.0.1'],
+  ministack: ['ministack==1.5.33'],
+  minio: ['minio-server=2025.01.20.14.49.07'],
+  node: ['node@24.21.0'],
+}
+
+export const repoRoot = fileURLToPath(new URL('../../..', import.meta.url))
+export const cacheRoot = resolve(process.env.FIRN_PEERS ?? join(repoRoot, '.cache'))
+
+/** Runs a program to its end. A failure carries the end of its output. */
+export async function run(command, args, options = {}) {
+  try {
+    return await promisify(execFile)(command, args, { maxBuffer: 1 << 28, ...options })
+  } catch (error) {
+    const output = `${error.stdout ?? ''}${error.stderr ?? ''}`.slice(-4000)
+    throw new Error(`${command} ${args.join(' ')} failed (${error.code ?? error.signal}):\n${output}`)
+  }
+}
+
+function probe(command, args) {
+  const result = spawnSync(command, args, { encoding: 'utf8' })
+  return result.status === 0 ? result.stdout + result.stderr : undefined
+}
+
+function need(found, what) {
+  if (!found) throw new Error(`The interop suite and the benchmarks need ${what}.`)
+}
+
+export function isRunning(pid) {
+  try {
+    return process.kill(pid, 0)
+  } catch (error) {
+    return error.code === 'EPERM'
+  }
+}
+
+/** Runs `work` while no other process holds the lock file. The lock of a process that died is taken over. */
+export async function withLock(lock, work) {
+  // A hard link makes the lock appear together with its owner's pid.
+  const claim = `${lock}.${process.pid}.${crypto.randomUUID()}`
+  await writeFile(claim, String(process.pid))
+  for (;;) {
+    try {
+      await link(claim, lock)
+      break
+    } catch (error) {
+      if (error.code !== 'EEXIST') throw error
+      const owner = await readFile(lock, 'utf8').catch(() => undefined)
+      if (owner !== undefined && !isRunning(Number(owner))) await rm(lock, { force: true })
+      else await sleep(250)
+    }
+  }
+  await rm(claim)
+  try {
+    return await work()
+  } finally {
+    await rm(lock, { force: true })
+  }
+}
+
+/** The folder `<cache>/<name>-<hash of recipe>`, filled by `make` unless an earlier run completed it. */
+export async function cached(name, recipe, make) {
+  const hash = createHash('sha256').update(JSON.stringify(recipe)).digest('hex').slice(0, 8)
+  const folder = join(cacheRoot, `${name}-${hash}`)
+  const complete = join(folder, '.complete')
+  if (existsSync(complete)) return folder
+  await mkdir(join(folder, '..'), { recursive: true })
+  await withLock(`${folder}.lock`, async () => {
+    if (existsSync(complete)) return
+    process.stderr.write(`Preparing ${folder} (first use only)\n`)
+    await rm(folder, { recursive: true, force: true })
+    await mkdir(folder)
+    await make(folder)
+    await writeFile(complete, JSON.stringify(recipe))
+  })
+  return folder
+}
+
+async function installPython(name) {
+  const folder = await cached(`peers/${name}`, PINS[name], async (venv) => {
+    const suitable = probe('python3', ['-c', 'import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 10))'])
+    need(suitable !== undefined, 'Python 3.10 or later as python3, with venv (Debian: apt install python3-venv)')
+    await run('python3', ['-m', 'venv', venv])
+    await run(join(venv, 'bin/python'), ['-m', 'pip', 'install', '--quiet', '--no-compile', ...PINS[name]])
+  })
+  return join(folder, 'bin/python')
+}
+
+async function installIcebergJars() {
+  const folder = await cached('peers/iceberg-jars', PINS.icebergJars, async (jars) => {
+    need(probe('mvn', ['--version']), 'Maven as mvn (Debian: apt install maven)')
+    for (const artifact of PINS.icebergJars) {
+      const goal = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy'
+      await run('mvn', ['-B', '-q', goal, `-Dartifact=${artifact}`, `-DoutputDirectory=${jars}`], { cwd: jars })
+    }
+  })
+  return (await readdir(folder)).filter((name) => name.endsWith('.jar')).map((name) => join(folder, name))
+}
+
+export async function installSpark() {
+  const java = process.env.JAVA_HOME ? join(process.env.JAVA_HOME, 'bin/java') : 'java'
+  const suitable = /version "(17|21)[."]/.test(probe(java, ['-version']) ?? '')
+  need(suitable, 'Java 17 or 21, in JAVA_HOME or on PATH (Debian: apt install openjdk-17-jre-headless)')
+  const [python, jars] = await Promise.all([installPython('spark'), installIcebergJars()])
+  return { python, jars }
+}
+
+/** Returns a Python that has PyIceberg and pyarrow. */
+export const installPyIceberg = () => installPython('pyiceberg')
+
+/** Returns a Python that has MiniStack. */
+export const installMiniStack = () => installPython('ministack')
+
+export async function installMinio() {
+  if (probe('minio', ['--version'])) return 'minio'
+  const folder = await cached('peers/minio', PINS.minio, async (target) => {
+    need(probe('micromamba', ['--version']), "micromamba on PATH, to install conda-forge's MinIO, or minio on PATH")
+    await run('micromamba', ['create', '-y', '-q', '-p', join(target, 'env'), '-c', 'conda-forge', ...PINS.minio])
+  })
+  return join(folder, 'env/bin/minio')
+}
+
+/** Returns the running Node if it is 24 or later, as the deployed functions are, and otherwise installs one. */
+export async function installNode24() {
+  if (Number.parseInt(process.versions.node, 10) >= 24) return process.execPath
+  const folder = await cached('peers/node', PINS.node, async (target) => {
+    // The package's install script fetches the binary for this platform.
+    await writeFile(join(target, 'package.json'), JSON.stringify({ private: true, allowScripts: { node: true } }))
+    await run('npm', ['install', '--no-audit', '--no-fund', '--prefix', target, ...PINS.node], { cwd: target })
+  })
+  return join(folder, 'node_modules/node/bin/node')
+}

@@ -1,0 +1,123 @@
+// Starts and stops the processes of one run. They share a scratch folder, which test workers find in the environment.
+import { spawn } from 'node:child_process'
+import {
+  closeSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs'
+import { createServer } from 'node:net'
+import { devNull, tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+
+export const credentials = { accessKeyId: 'firn-test', secretAccessKey: 'firn-test-secret' }
+export const region = 'us-east-1'
+
+/** Nothing may reach AWS: a client that no test pointed at an emulator meets a closed loopback port. */
+export const offlineEnv = {
+  AWS_ACCESS_KEY_ID: credentials.accessKeyId,
+  AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
+  AWS_REGION: region,
+  AWS_DEFAULT_REGION: region,
+  AWS_ENDPOINT_URL: 'http://127.0.0.1:9',
+  AWS_CONFIG_FILE: devNull,
+  AWS_SHARED_CREDENTIALS_FILE: devNull,
+  AWS_EC2_METADATA_DISABLED: 'true',
+  CDK_DISABLE_CLI_TELEMETRY: 'true',
+}
+
+/** This process's environment with the developer's own AWS settings replaced by `offlineEnv`, then `extra`. */
+export function childEnv(extra = {}) {
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('AWS_'))
+  return { ...Object.fromEntries(inherited), ...offlineEnv, ...extra }
+}
+
+/** The run's scratch folder. The first process to ask owns the run: when it exits, the peers stop and the folder goes. */
+export function runFolder() {
+  if (process.env.FIRN_RUN_FOLDER) return process.env.FIRN_RUN_FOLDER
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'firn-')))
+  mkdirSync(join(folder, 'pids'))
+  process.env.FIRN_RUN_FOLDER = folder
+  process.env.FIRN_RUN_OWNER = String(process.pid)
+  process.once('exit', () => {
+    for (const pid of readdirSync(join(folder, 'pids'))) stopGroup(Number(pid))
+    if (process.env.FIRN_KEEP) process.stderr.write(`Tables and logs are kept in ${folder}\n`)
+    else rmSync(folder, { recursive: true, force: true, maxRetries: 5 })
+  })
+  return folder
+}
+
+/** A new empty folder that is removed with the run. */
+export function scratchFolder(name = 'scratch') {
+  return mkdtempSync(join(runFolder(), `${name}-`))
+}
+
+function stopGroup(pid) {
+  try {
+    process.kill(-pid, 'SIGKILL')
+  } catch (error) {
+    if (error.code !== 'ESRCH') throw error
+  }
+  rmSync(join(runFolder(), 'pids', String(pid)), { force: true })
+}
+
+export function freePort() {
+  return new Promise((resolve, reject) => {
+    const server = createServer().once('error', reject)
+    server.listen(0, '127.0.0.1', () => {
+      const { port } = server.address()
+      server.close(() => resolve(port))
+    })
+  })
+}
+
+/** Polls until `check` returns something truthy, and returns that. `what` names the wait in the error. */
+export async function waitFor(what, check, { timeoutMs = 120_000, intervalMs = 200 } = {}) {
+  const deadline = Date.now() + timeoutMs
+  for (;;) {
+    const result = await check()
+    if (result) return result
+    if (Date.now() > deadline) throw new Error(`Gave up after ${timeoutMs / 1000} s waiting for ${what}`)
+    await sleep(intervalMs)
+  }
+}
+
+// Ends the peer's own process group once the peer or the run's owner is gone, so that a killed run leaves no JVM behind.
+const WATCHDOG = `(while kill -0 "$0" && kill -0 $$; do sleep 1; done; rm -f "$FIRN_RUN_FOLDER/pids/$$"; kill -KILL 0) 2>/dev/null &
+exec "$@"`
+
+/** Starts a server in a process group of its own, and resolves once `isReady` says so. */
+export async function startProcess(name, command, args, { env, isReady }) {
+  const cwd = scratchFolder(name)
+  const logFile = join(cwd, 'log')
+  const output = openSync(logFile, 'a')
+  const child = spawn('sh', ['-c', WATCHDOG, process.env.FIRN_RUN_OWNER, command, ...args], {
+    cwd,
+    env: childEnv({ TMPDIR: cwd, ...env }),
+    detached: true,
+    stdio: ['ignore', output, output],
+  })
+  closeSync(output)
+  child.unref()
+  writeFileSync(join(runFolder(), 'pids', String(child.pid)), name)
+  const log = () => readFileSync(logFile, 'utf8')
+  const hasExited = () => child.exitCode !== null || child.signalCode !== null
+  const stop = async () => {
+    if (!hasExited()) stopGroup(child.pid)
+    await waitFor(`${name} to stop`, hasExited, { intervalMs: 20 })
+  }
+  try {
+    await waitFor(`${name} to start`, async () => hasExited() || (await isReady()), { timeoutMs: 240_000 })
+    if (hasExited()) throw new Error(`${name} exited while starting`)
+  } catch (error) {
+    await stop()
+    throw new Error(`${error.message}. Its log ends:\n${log().slice(-4000)}`)
+  }
+  return { pid: child.pid, log, stop }
+}

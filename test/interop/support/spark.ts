@@ -1,0 +1,84 @@
+// Spark with Iceberg Java: one driver for the whole run, started by the first call.
+import { installSpark } from './install.ts'
+import { region, scratchFolder } from './processes.ts'
+import { pythonPeer, sortRows } from './python-peer.ts'
+
+const python = pythonPeer('spark', async () => {
+  const { python, jars } = await installSpark()
+  const env = {
+    ICEBERG_CLASSPATH: jars.join(':'),
+    PYSPARK_PYTHON: python,
+    SPARK_HOME: undefined,
+    SPARK_LOCAL_IP: '127.0.0.1',
+    SPARK_LOCAL_HOSTNAME: 'localhost',
+    // Spark records its user as the owner of each table.
+    SPARK_USER: 'firn',
+    HADOOP_USER_NAME: 'firn',
+  }
+  return { python, env }
+})
+
+/** Spark keeps a catalog for good once it is used, so each gets a name of its own. */
+async function addCatalog(properties) {
+  const name = `c${crypto.randomUUID().slice(0, 8)}`
+  await python('add_catalog(name, properties)', { name, properties })
+  return name
+}
+
+const s3FileIo = (endpoint) => ({
+  'io-impl': 'org.apache.iceberg.aws.s3.S3FileIO',
+  's3.endpoint': endpoint,
+  's3.path-style-access': 'true',
+  'client.region': region,
+})
+
+export const spark = {
+  python,
+  addCatalog,
+
+  /** Runs the statements in order, and returns the canonical rows of the last. */
+  sql: (...statements) => python('return [sql(statement) for statement in statements][-1]', { statements }),
+
+  /** A table's canonical rows, sorted. `options` are Iceberg's read options. */
+  async read(table, { where, columns, vectorized, versionAsOf, options = {} } = {}) {
+    const all = { 'vectorization-enabled': vectorized, versionAsOf, ...options }
+    const args = { table, where: where ?? 'true', columns: columns ?? ['*'], options: all }
+    return sortRows(await python('return read(table, where, columns, options)', args))
+  },
+
+  /** Java's view of the live data and delete files, sorted by path. */
+  files: (table) => python('return live_files(load_table(table))', { table }),
+
+  metadataLocation: (table) =>
+    python('return load_table(table).operations().current().metadataFileLocation()', { table }),
+
+  /** A Hadoop catalog on a folder, by default a new one. */
+  async hadoopCatalog({ warehouse = scratchFolder('warehouse'), properties = {} } = {}) {
+    const name = await addCatalog({ type: 'hadoop', warehouse, ...properties })
+    return { name, warehouse }
+  },
+
+  /** A Hadoop catalog at an `s3://` or `s3a://` location, through S3A. With `lock` it uses Java's DynamoDbLockManager. */
+  async s3HadoopCatalog({ warehouse, endpoint, lock, properties = {} }) {
+    const locking = lock && {
+      'lock-impl': 'org.apache.iceberg.aws.dynamodb.DynamoDbLockManager',
+      'lock.table': lock.tableName,
+      'dynamodb.endpoint': lock.endpoint,
+    }
+    await python('point_s3a_at(warehouse, endpoint)', { warehouse, endpoint })
+    return spark.hadoopCatalog({ warehouse, properties: { ...locking, ...properties } })
+  },
+
+  /** Java's DynamoDbCatalog with S3FileIO. It creates the DynamoDB table if that is absent. */
+  async dynamoDbCatalog({ warehouse, endpoint, s3Endpoint = endpoint, tableName = 'iceberg', properties = {} }) {
+    const name = await addCatalog({
+      'catalog-impl': 'org.apache.iceberg.aws.dynamodb.DynamoDbCatalog',
+      'dynamodb.endpoint': endpoint,
+      'dynamodb.table-name': tableName,
+      warehouse,
+      ...s3FileIo(s3Endpoint),
+      ...properties,
+    })
+    return { name, warehouse }
+  },
+}
