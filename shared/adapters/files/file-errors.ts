@@ -1,4 +1,5 @@
 import { FileError, FirnError, MissingFileError, messageOf } from '../../base/errors.ts'
+import { RejectedWriteError } from '../rejected-write.ts'
 
 const PROBLEMS: Record<string, string> = {
   EACCES: 'permission denied; run as a user who may use it',
@@ -29,5 +30,5 @@ export function readError(location: string, cause: unknown): FirnError {
 
 export function writeError(location: string, cause: unknown): FirnError {
   if (cause instanceof FirnError) return cause
-  return new FileError(location, `cannot write: ${problemOf(cause)}`, { cause })
+  return new RejectedWriteError(location, `cannot write: ${problemOf(cause)}`, { cause })
 }

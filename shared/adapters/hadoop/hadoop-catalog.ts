@@ -1,0 +1,181 @@
+import type { Catalog, CommitOutcome, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
+import { FirnError, MissingFileError, TableNotFoundError, UnsupportedError, UsageError } from '../../base/errors.ts'
+import { localPathOf, nameOf } from '../../base/location.ts'
+import type { Lease, Lock } from '../../base/lock.ts'
+import type { Ports } from '../../base/ports.ts'
+import { Deadline } from '../deadline.ts'
+import { absoluteLocation, realLocation } from '../files/paths.ts'
+import {
+  encodeMetadata,
+  loadCurrent,
+  type MetadataOutline,
+  outlineOf,
+  readMetadata,
+  readOutline,
+} from '../metadata-file.ts'
+import { lockIds } from './lock-ids.ts'
+import { MetadataFolder, versionOf } from './metadata-folder.ts'
+import { commitToSlot } from './slot-commit.ts'
+
+export interface HadoopCatalogOptions {
+  warehouse?: string
+  /** The lock that the table's other writers take. */
+  lock?: Lock
+  /** The user's word that nothing else writes to the table. */
+  soleWriter?: boolean
+}
+
+/** With no lock, the longest that may pass between finding the base current and the put. */
+const UNLOCKED_WINDOW_MS = 60_000
+
+/** Path-based tables, as Iceberg's `HadoopCatalog` and `HadoopTables` keep them. A table's name is its location. */
+export class HadoopCatalog implements Catalog {
+  readonly #options: HadoopCatalogOptions
+  readonly #ports: Pick<Ports, 'store' | 'clock'>
+
+  constructor(options: HadoopCatalogOptions, ports: Pick<Ports, 'store' | 'clock'>) {
+    this.#options = options
+    this.#ports = ports
+  }
+
+  async *listTables(): AsyncIterable<TableListing> {
+    const { warehouse } = this.#options
+    if (!warehouse) throw new UsageError('path-based tables can be listed only in a warehouse; name its folder')
+    yield* this.#tablesIn(absoluteLocation(warehouse))
+  }
+
+  async currentLocation(table: string): Promise<string> {
+    const folder = this.#folderOf(table)
+    const location = (await folder.current())?.location ?? (await folder.newestOfCatalog())
+    if (location !== undefined) return location
+    throw new TableNotFoundError(
+      `${table}: no Iceberg table is here; name the folder that holds the table's metadata folder, or name its catalog`,
+    )
+  }
+
+  load(table: string): Promise<TableVersion> {
+    return loadCurrent(this.#ports.store, () => this.currentLocation(table))
+  }
+
+  async assertWritable(table: string): Promise<void> {
+    const current = await this.load(table)
+    await this.#assertPathBased(table, current.metadataLocation)
+    this.#assertSafeToChange(table, outlineOf(current))
+    await this.#assertNoGap(table)
+    await this.#options.lock?.assertUsable()
+  }
+
+  async commit(table: string, baseLocation: string, proposal: Proposal): Promise<CommitOutcome> {
+    const { store } = this.#ports
+    const folder = this.#folderOf(table)
+    const slot = folder.slot((await this.#assertPathBased(table, baseLocation)) + 1, proposal.gzip)
+    const proposed = outlineOf({ metadataLocation: slot.location, metadataJson: proposal.metadataJson })
+    const base = await readOutline(store, baseLocation).catch((error) => {
+      if (error instanceof MissingFileError) return undefined
+      throw error
+    })
+    if (!base) return { kind: 'lost', reason: `the table is now at ${await this.currentLocation(table)}` }
+    if (base.tableUuid !== undefined && base.tableUuid !== proposed.tableUuid) {
+      return { kind: 'lost', reason: `${table} was dropped and created again` }
+    }
+    this.#assertSafeToChange(table, base)
+    this.#assertSafeToChange(table, proposed)
+
+    const bytes = encodeMetadata(proposal)
+    const soleWriter = this.#options.soleWriter === true
+    const ids = lockIds([absoluteLocation(table), base.location], nameOf(slot.location))
+    const lease = (await this.#options.lock?.acquire(ids)) ?? this.#unlockedLease()
+    let outcome: CommitOutcome | undefined
+    try {
+      outcome = await commitToSlot({ store, folder, base, proposed, slot, bytes, soleWriter }, lease)
+    } finally {
+      if (outcome?.kind === 'unknown') lease.abandon()
+      else await lease.release()
+    }
+    // Readers find a version without the hint, so a failure here takes nothing from the commit.
+    if (outcome.kind === 'landed') await folder.raiseHint(slot.version).catch(() => {})
+    return outcome
+  }
+
+  /** Copies the metadata file to version 1 of the folder that it gives as its location. */
+  async register(table: string, metadataLocation: string): Promise<void> {
+    const { store } = this.#ports
+    const folder = this.#folderOf(table)
+    const source = await readMetadata(store, metadataLocation)
+    const first = folder.slot(1, false)
+    const taken = new FirnError(`${table}: there is already a table here; a path-based table needs no registering`)
+    if (await folder.current()) throw taken
+    await this.#assertPathBased(table, first.location)
+    this.#assertSafeToChange(table, outlineOf(source))
+    if ((await store.writeIfAbsent(first.location, encodeMetadata({ ...source, gzip: false }))) === 'exists')
+      throw taken
+    await folder.raiseHint(first.version)
+  }
+
+  #folderOf(table: string): MetadataFolder {
+    return new MetadataFolder(this.#ports.store, absoluteLocation(table))
+  }
+
+  async *#tablesIn(location: string): AsyncIterable<TableListing> {
+    const children: string[] = []
+    for await (const child of this.#ports.store.listFolders(location)) children.push(child)
+    if (children.some((child) => nameOf(child) === 'metadata')) {
+      const folder = this.#folderOf(location)
+      const current = await folder.current()
+      if (current) yield { name: location, metadataLocation: current.location }
+      // The rest of a table's folder is data, whoever keeps the table.
+      if (current || (await folder.traceOfCatalog())) return
+    }
+    for (const child of children) {
+      if (!nameOf(child).startsWith('.')) yield* this.#tablesIn(child)
+    }
+  }
+
+  /** Returns the file's version. */
+  async #assertPathBased(table: string, metadataLocation: string): Promise<number> {
+    const version = versionOf(metadataLocation)
+    const trace = version === undefined ? metadataLocation : await this.#folderOf(table).traceOfCatalog()
+    if (version !== undefined && trace === undefined) return version
+    throw new UnsupportedError(
+      `${table}: its metadata belongs to a catalog (${nameOf(trace ?? metadataLocation)}), which would not see a change made in the folder; name the table as db.table with --catalog`,
+    )
+  }
+
+  #assertSafeToChange(table: string, { location, metadataPath }: MetadataOutline): void {
+    if (realLocation(location) !== realLocation(table)) {
+      const isRelative = localPathOf(location)?.startsWith('/') === false
+      const wayOut = isRelative ? 'run firn from the folder where the writer runs' : 'run firn on that location'
+      throw new UnsupportedError(
+        `${table}: this looks like a copy, because its metadata gives the table's location as ${location} and names the files there; ${wayOut}`,
+      )
+    }
+    if (metadataPath !== undefined) {
+      throw new UnsupportedError(
+        `${table}: write.metadata.path is set, which Iceberg does not allow for a path-based table; unset it, or name the table's catalog with --catalog`,
+      )
+    }
+    if (localPathOf(table) === undefined && !this.#options.lock && !this.#options.soleWriter) {
+      throw new UnsupportedError(
+        `${table}: on an object store another writer can overwrite a commit to a path-based table; pass --lock-table NAME with the writers' DynamoDB lock table, or --sole-writer if nothing else writes to it`,
+      )
+    }
+  }
+
+  async #assertNoGap(table: string): Promise<void> {
+    const folder = this.#folderOf(table)
+    const newest = (await folder.versions()).at(-1)
+    const current = await folder.current()
+    if (!newest || !current || current.version >= newest.version) return
+    // A busy writer's clean-up can look like a gap for a moment.
+    if ((await folder.current())?.version !== current.version) return
+    throw new UnsupportedError(
+      `${table}: readers stop at ${nameOf(current.location)}, but ${nameOf(newest.location)} exists beyond a gap; correct version-hint.text or remove the stray versions`,
+    )
+  }
+
+  #unlockedLease(): Lease {
+    const deadline = new Deadline(this.#ports.clock, 'the commit stalled for too long to be safe')
+    deadline.set(this.#ports.clock.now() + UNLOCKED_WINDOW_MS)
+    return { signal: () => deadline.signal(), release: async () => deadline.cancel(), abandon: () => deadline.expire() }
+  }
+}

@@ -1,0 +1,111 @@
+import type { CommitOutcome } from '../../base/catalog.ts'
+import { MissingFileError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { nameOf } from '../../base/location.ts'
+import type { Lease } from '../../base/lock.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { type MetadataOutline, readOutline } from '../metadata-file.ts'
+import { RejectedWriteError } from '../rejected-write.ts'
+import { type MetadataFolder, type VersionFile, versionOf } from './metadata-folder.ts'
+
+/** An attempt to put a table's next version into its slot, the file `v<N>.metadata.json`. */
+export interface SlotCommit {
+  store: ObjectStore
+  folder: MetadataFolder
+  base: MetadataOutline
+  proposed: MetadataOutline
+  slot: VersionFile
+  bytes: Uint8Array
+  soleWriter: boolean
+}
+
+/**
+ * A free slot proves nothing, because old versions get deleted. So the base must be the newest version before the
+ * put, the put must be done within the lease, and afterwards the table's history must run through the new file.
+ */
+export async function commitToSlot(commit: SlotCommit, lease: Lease): Promise<CommitOutcome> {
+  const { folder, slot } = commit
+  const newest = (await folder.versions()).at(-1)
+  if (newest?.version !== slot.version - 1) {
+    return lost(`the table is now at ${newest?.location ?? 'no version at all'}`)
+  }
+  const signal = lease.signal()
+  if (signal.aborted) return { kind: 'lost', reason: messageOf(signal.reason) }
+
+  let failure: unknown
+  const put = await putIfAbsent(commit, signal).catch((error) => {
+    failure = error
+    return 'failed' as const
+  })
+  let outcome: CommitOutcome | undefined
+  try {
+    const occupant = put === 'written' ? 'ours' : await occupantOf(commit)
+    if (occupant === 'rival') return lost(`${slot.location} exists`)
+    outcome = await judgeByHistory(commit, occupant === 'ours')
+  } catch (error) {
+    outcome = { kind: 'unknown', reason: `${slot.location}: cannot check the commit (${messageOf(error)})` }
+  }
+  const wasRejected = failure instanceof RejectedWriteError || failure instanceof UnsupportedError
+  if (outcome) return outcome
+  if (wasRejected) throw failure
+  const cause = put === 'failed' ? messageOf(failure) : `${slot.location} was there and is gone`
+  return { kind: 'unknown', reason: `${cause}; the commit has not landed, but still may` }
+}
+
+async function putIfAbsent({ store, slot, bytes, soleWriter }: SlotCommit, signal: AbortSignal) {
+  try {
+    return await store.writeIfAbsent(slot.location, bytes, signal)
+  } catch (error) {
+    if (!(error instanceof UnsupportedError)) throw error
+    if (!soleWriter) {
+      throw new UnsupportedError(`${error.message}; stop all other writers and pass --sole-writer`, { cause: error })
+    }
+    await store.write(slot.location, bytes)
+    return 'written'
+  }
+}
+
+async function occupantOf({ store, slot, bytes }: SlotCommit): Promise<'ours' | 'rival' | 'none'> {
+  try {
+    return Buffer.compare(await store.read(slot.location), bytes) === 0 ? 'ours' : 'rival'
+  } catch (error) {
+    if (error instanceof MissingFileError) return 'none'
+    throw error
+  }
+}
+
+/** Undefined if there is no sign of the proposal, nor of a later version. */
+async function judgeByHistory(commit: SlotCommit, slotIsOurs: boolean): Promise<CommitOutcome | undefined> {
+  const { store, folder, slot } = commit
+  const landed: CommitOutcome = { kind: 'landed', metadataLocation: slot.location }
+  const unknown = (why: string): CommitOutcome => ({ kind: 'unknown', reason: `${slot.location}: ${why}` })
+  const files = await folder.versionFiles()
+  const successor = files.find(({ version }) => version > slot.version)
+  if (!successor) {
+    if (!slotIsOurs) return undefined
+    const twin = files.find(({ version, location }) => version === slot.version && location !== slot.location)
+    if (!twin) return landed
+    // A writer with another codec fills another name, and believes that it won. Ours must not hide its file.
+    await store.delete([slot.location])
+    return unknown(`another writer wrote ${nameOf(twin.location)} at the same time`)
+  }
+  const lineage = lineageOf(await readOutline(store, successor.location), commit)
+  if (lineage === 'ours') return landed
+  // A file in a dead slot is no part of the table, but a reader with an old hint would stop at it.
+  const isStray = lineage === 'foreign' || successor.version > slot.version + 1
+  if (slotIsOurs && isStray) await store.delete([slot.location])
+  return unknown('other writers moved the table on during the commit, and its history does not show this version')
+}
+
+/** Whose file a later version was built on. Its log has the time of each predecessor that it still lists. */
+function lineageOf(later: MetadataOutline, { base, proposed, slot }: SlotCommit): 'ours' | 'foreign' | 'unclear' {
+  const entry = later.log.findLast(({ location }) => versionOf(location) === slot.version)
+  if (!entry) return 'unclear'
+  if (entry.timestampMs !== proposed.lastUpdatedMs) return 'foreign'
+  // Two writers can share a millisecond, but not a snapshot.
+  const known = new Set([...base.manifestLists, ...later.manifestLists])
+  return proposed.manifestLists.every((list) => known.has(list)) ? 'ours' : 'unclear'
+}
+
+function lost(detail: string): CommitOutcome {
+  return { kind: 'lost', reason: `another writer committed first: ${detail}` }
+}

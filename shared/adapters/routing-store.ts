@@ -1,0 +1,66 @@
+import { messageOf } from '../base/errors.ts'
+import { schemeOf } from '../base/location.ts'
+import type { DeleteFailure, ObjectInfo, ObjectStore, ObjectWriter } from '../base/object-store.ts'
+
+/** Hands each call to the store for its location, which may have to be loaded first. */
+export class RoutingStore implements ObjectStore {
+  readonly #storeFor: (location: string) => Promise<ObjectStore>
+
+  constructor(storeFor: (location: string) => Promise<ObjectStore>) {
+    this.#storeFor = storeFor
+  }
+
+  async read(location: string): Promise<Uint8Array> {
+    return (await this.#storeFor(location)).read(location)
+  }
+
+  async readRange(location: string, offset: number, length: number): Promise<Uint8Array> {
+    return (await this.#storeFor(location)).readRange(location, offset, length)
+  }
+
+  async stat(location: string): Promise<ObjectInfo | undefined> {
+    return (await this.#storeFor(location)).stat(location)
+  }
+
+  async write(location: string, bytes: Uint8Array): Promise<void> {
+    return (await this.#storeFor(location)).write(location, bytes)
+  }
+
+  async writeIfAbsent(location: string, bytes: Uint8Array, signal?: AbortSignal): Promise<'written' | 'exists'> {
+    return (await this.#storeFor(location)).writeIfAbsent(location, bytes, signal)
+  }
+
+  openWriter(location: string): ObjectWriter {
+    let writer: Promise<ObjectWriter> | undefined
+    const opened = () => {
+      writer ??= this.#storeFor(location).then((store) => store.openWriter(location))
+      return writer
+    }
+    return {
+      write: async (chunks) => (await opened()).write(chunks),
+      close: async () => (await opened()).close(),
+      abort: async () => (await writer?.catch(() => undefined))?.abort(),
+    }
+  }
+
+  async *list(folder: string, options?: { startAfter?: string }): AsyncIterable<ObjectInfo> {
+    yield* (await this.#storeFor(folder)).list(folder, options)
+  }
+
+  async *listFolders(folder: string): AsyncIterable<string> {
+    yield* (await this.#storeFor(folder)).listFolders(folder)
+  }
+
+  async delete(locations: readonly string[]): Promise<DeleteFailure[]> {
+    const schemes = [...new Set(locations.map(schemeOf))]
+    const failures = schemes.map(async (scheme) => {
+      const group = locations.filter((location) => schemeOf(location) === scheme)
+      try {
+        return await (await this.#storeFor(group[0])).delete(group)
+      } catch (error) {
+        return group.map((location) => ({ location, reason: messageOf(error) }))
+      }
+    })
+    return (await Promise.all(failures)).flat()
+  }
+}

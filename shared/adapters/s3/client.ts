@@ -1,0 +1,59 @@
+import { S3Client } from '@aws-sdk/client-s3'
+import { FileError, FirnError, MissingFileError } from '../../base/errors.ts'
+import { clientConfig } from '../aws/client-config.ts'
+import { errorName, explainFailure, hadNoEffect, statusOf } from '../aws/failures.ts'
+import { RejectedWriteError } from '../rejected-write.ts'
+import { customEndpoint, needsPathStyle, type S3Options } from './endpoint.ts'
+
+const IDLE_TIMEOUT_MS = 30_000
+
+const PERMISSIONS = {
+  // Without the right to list, S3 answers "denied" for a file that is merely absent.
+  read: 's3:GetObject and s3:ListBucket',
+  list: 's3:ListBucket',
+  write: 's3:PutObject',
+  delete: 's3:DeleteObject',
+}
+type Action = keyof typeof PERMISSIONS
+
+export interface S3Address {
+  Bucket: string
+  Key: string
+}
+
+export function createS3Client(options: S3Options): S3Client {
+  const endpoint = customEndpoint(options)
+  const config = clientConfig(options, IDLE_TIMEOUT_MS)
+  // Other stores lag behind S3's newer checksums. The signature still covers every byte that is sent.
+  const checksums = endpoint === undefined ? undefined : 'WHEN_REQUIRED'
+  // Where no region is set, any will do for a start: S3 redirects to the bucket's.
+  const region = new S3Client(config).config.region().catch(() => 'us-east-1')
+  return new S3Client({
+    ...config,
+    region: () => region,
+    followRegionRedirects: true,
+    forcePathStyle: options.pathStyle ?? (endpoint !== undefined && needsPathStyle(endpoint)),
+    requestChecksumCalculation: checksums,
+    responseChecksumValidation: checksums,
+  })
+}
+
+export function addressOf(location: string): S3Address {
+  const match = /^[^:/]+:\/\/([^/]+)\/?(.*)$/s.exec(location)
+  if (!match) throw new FileError(location, 'no bucket is named; write the location as s3://bucket/key')
+  return { Bucket: match[1], Key: match[2] }
+}
+
+export function s3Problem(action: Action, error: unknown): string {
+  if (errorName(error) === 'NoSuchBucket') return 'the bucket does not exist; check its name and the endpoint'
+  return explainFailure(error, 'S3', PERMISSIONS[action])
+}
+
+/** `inDoubt` says that an earlier request of the same write may yet take effect. */
+export function s3Error(action: Action, location: string, cause: unknown, inDoubt = false): FirnError {
+  if (cause instanceof FirnError) return cause
+  const isAbsent = statusOf(cause) === 404 && errorName(cause) !== 'NoSuchBucket'
+  if (action === 'read' && isAbsent) return new MissingFileError(location, { cause })
+  const Failure = action === 'write' && !inDoubt && hadNoEffect(cause) ? RejectedWriteError : FileError
+  return new Failure(location, `cannot ${action}: ${s3Problem(action, cause)}`, { cause })
+}

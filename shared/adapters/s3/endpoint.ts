@@ -1,0 +1,22 @@
+import { isIP } from 'node:net'
+import { UsageError } from '../../base/errors.ts'
+import type { Connection } from '../aws/client-config.ts'
+
+export interface S3Options extends Connection {
+  pathStyle?: boolean
+}
+
+export function customEndpoint({ endpoint }: S3Options): string | undefined {
+  if (endpoint) return endpoint
+  if (process.env.AWS_IGNORE_CONFIGURED_ENDPOINT_URLS === 'true') return undefined
+  return process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL || undefined
+}
+
+/** An address or a bare name, such as localhost, has no subdomain for the bucket to go in. */
+export function needsPathStyle(endpoint: string): boolean {
+  if (!/^https?:\/\//i.test(endpoint) || !URL.canParse(endpoint)) {
+    throw new UsageError(`the S3 endpoint "${endpoint}" is not a URL; write it as https://host or http://host:port`)
+  }
+  const { hostname } = new URL(endpoint)
+  return isIP(hostname) !== 0 || !hostname.includes('.')
+}

@@ -1,0 +1,162 @@
+import { setTimeout } from 'node:timers/promises'
+import {
+  GetObjectCommand,
+  type GetObjectCommandOutput,
+  HeadObjectCommand,
+  type ListObjectsV2CommandOutput,
+  PutObjectCommand,
+  paginateListObjectsV2,
+  type S3Client,
+} from '@aws-sdk/client-s3'
+import { FileError, MissingFileError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { joinLocation } from '../../base/location.ts'
+import type { DeleteFailure, ObjectInfo, ObjectStore, ObjectWriter } from '../../base/object-store.ts'
+import { errorName, statusOf, wasRetried } from '../aws/failures.ts'
+import { addressOf, createS3Client, s3Error } from './client.ts'
+import { deleteObjects } from './delete-objects.ts'
+import type { S3Options } from './endpoint.ts'
+import { S3Writer } from './s3-writer.ts'
+
+/** For what the SDK does not retry: a body cut short, and a conditional put that met another. */
+const RETRY_WAITS_MS = [50, 200, 800]
+
+/** S3 and stores that speak its protocol. The scheme of a location is kept but not looked at. */
+export class S3Store implements ObjectStore {
+  readonly #client: S3Client
+
+  constructor(options: S3Options = {}) {
+    this.#client = createS3Client(options)
+  }
+
+  async read(location: string): Promise<Uint8Array> {
+    try {
+      return (await this.#get(location)).bytes
+    } catch (error) {
+      throw s3Error('read', location, error)
+    }
+  }
+
+  async readRange(location: string, offset: number, length: number): Promise<Uint8Array> {
+    try {
+      // HTTP cannot ask for no bytes, and an absent file must still be noticed.
+      const { bytes, isPartial } = await this.#get(location, `bytes=${offset}-${offset + Math.max(length, 1) - 1}`)
+      return isPartial ? bytes.subarray(0, length) : bytes.slice(offset, offset + length)
+    } catch (error) {
+      if (statusOf(error) === 416) return new Uint8Array()
+      throw s3Error('read', location, error)
+    }
+  }
+
+  async stat(location: string): Promise<ObjectInfo | undefined> {
+    try {
+      const { ContentLength = 0, LastModified } = await this.#client.send(new HeadObjectCommand(addressOf(location)))
+      return { location, size: ContentLength, modifiedMs: LastModified?.getTime() }
+    } catch (cause) {
+      const error = s3Error('read', location, cause)
+      if (error instanceof MissingFileError) return undefined
+      throw error
+    }
+  }
+
+  async write(location: string, bytes: Uint8Array): Promise<void> {
+    const writer = this.openWriter(location)
+    await writer.write([bytes])
+    await writer.close()
+  }
+
+  async writeIfAbsent(location: string, bytes: Uint8Array, signal?: AbortSignal): Promise<'written' | 'exists'> {
+    const input = { ...addressOf(location), Body: bytes, IfNoneMatch: '*' }
+    let inDoubt = false
+    for (let retry = 0; ; retry++) {
+      try {
+        await this.#client.send(new PutObjectCommand(input), { abortSignal: signal })
+        return 'written'
+      } catch (cause) {
+        if (statusOf(cause) === 412) return 'exists'
+        if (errorName(cause) === 'NotImplemented') {
+          throw new UnsupportedError(`${location}: this store has no conditional writes (If-None-Match)`, { cause })
+        }
+        inDoubt ||= wasRetried(cause)
+        if (statusOf(cause) !== 409 || retry === RETRY_WAITS_MS.length) {
+          throw s3Error('write', location, cause, inDoubt)
+        }
+      }
+      await setTimeout(RETRY_WAITS_MS[retry])
+    }
+  }
+
+  openWriter(location: string): ObjectWriter {
+    return new S3Writer(this.#client, location)
+  }
+
+  async *list(folder: string, options: { startAfter?: string } = {}): AsyncIterable<ObjectInfo> {
+    const StartAfter = options.startAfter ? addressOf(options.startAfter).Key : undefined
+    for await (const { page, locationOf } of this.#pages(folder, { StartAfter })) {
+      for (const { Key = '', Size = 0, LastModified } of page.Contents ?? []) {
+        // Hadoop and the S3 console mark folders with empty objects.
+        if (!Key.endsWith('/')) yield { location: locationOf(Key), size: Size, modifiedMs: LastModified?.getTime() }
+      }
+    }
+  }
+
+  async *listFolders(folder: string): AsyncIterable<string> {
+    for await (const { page, locationOf } of this.#pages(folder, { Delimiter: '/' })) {
+      for (const { Prefix = '' } of page.CommonPrefixes ?? []) {
+        // A doubled slash makes a folder with no name, which would read as its parent.
+        if (!locationOf(Prefix).endsWith('//')) yield locationOf(Prefix).slice(0, -1)
+      }
+    }
+  }
+
+  delete(locations: readonly string[]): Promise<DeleteFailure[]> {
+    return deleteObjects(this.#client, locations)
+  }
+
+  async #get(location: string, Range?: string): Promise<{ bytes: Uint8Array; isPartial: boolean }> {
+    for (let retry = 0; ; retry++) {
+      const response = await this.#client.send(new GetObjectCommand({ ...addressOf(location), Range }))
+      try {
+        return { bytes: await wholeBody(response), isPartial: response.$metadata.httpStatusCode === 206 }
+      } catch (cause) {
+        if (retry === RETRY_WAITS_MS.length) {
+          const problem = `cannot read: the download keeps breaking off (${messageOf(cause)}); check the network`
+          throw new FileError(location, problem, { cause })
+        }
+      }
+      await setTimeout(RETRY_WAITS_MS[retry])
+    }
+  }
+
+  async *#pages(
+    folder: string,
+    options: { StartAfter?: string; Delimiter?: string },
+  ): AsyncIterable<{ page: ListObjectsV2CommandOutput; locationOf(key: string): string }> {
+    const prefix = joinLocation(folder, '')
+    const { Bucket, Key: Prefix } = addressOf(prefix)
+    const locationOf = (key: string) => prefix + key.slice(Prefix.length)
+    try {
+      for await (const page of paginateListObjectsV2({ client: this.#client }, { Bucket, Prefix, ...options })) {
+        yield { page, locationOf }
+      }
+    } catch (error) {
+      throw s3Error('list', folder, error)
+    }
+  }
+}
+
+async function wholeBody({ Body, ContentLength }: GetObjectCommandOutput): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = []
+  let size = 0
+  for await (const chunk of Body as AsyncIterable<Uint8Array>) {
+    chunks.push(chunk)
+    size += chunk.length
+  }
+  if (ContentLength !== undefined && size !== ContentLength) throw new Error(`${size} of ${ContentLength} bytes came`)
+  const bytes = new Uint8Array(size)
+  let filled = 0
+  for (const chunk of chunks) {
+    bytes.set(chunk, filled)
+    filled += chunk.length
+  }
+  return bytes
+}
