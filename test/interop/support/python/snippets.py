@@ -14,7 +14,7 @@ def run_snippet(code, args, scope):
     return defined["snippet"]()
 
 
-def serve(socket_path, scope):
+def serve(socket_path, scope, prepare_thread=lambda: None):
     """Each request has its own thread, so a snippet can keep writing while another reads."""
     scope["state"] = {}
 
@@ -22,6 +22,7 @@ def serve(socket_path, scope):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             try:
+                prepare_thread()
                 reply = json.dumps({"result": run_snippet(request["code"], request["args"], scope)}, allow_nan=False)
             except Exception as error:
                 frames = "".join(traceback.format_tb(error.__traceback__)[2:])

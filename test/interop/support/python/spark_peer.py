@@ -97,4 +97,9 @@ def describe_file(file, spec):
     return described
 
 
-serve(sys.argv[1], globals())
+def activate_session():
+    """Iceberg's Java API finds its catalogs through the thread's active session."""
+    jvm.org.apache.spark.sql.classic.SparkSession.setActiveSession(spark._jsparkSession)
+
+
+serve(sys.argv[1], globals(), activate_session)
