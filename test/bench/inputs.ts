@@ -1,0 +1,60 @@
+// The tables that the cases compact. A real writer makes each once, and it is cached and never changed.
+import { mkdir, readFile, writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { spark } from '../interop/support/index.ts'
+import { cached } from '../interop/support/install.ts'
+
+/** Uniform in [0, 1), fixed by `key` and `salt`, so that every machine gets the same rows. */
+const uniform = (salt, key = 'id') => `(pmod(xxhash64(${key}, ${salt}), 1000000000000) / 1e12)`
+/** A whole number below `count`, small ones being the more common. */
+const skewed = (count, salt, key = 'id') => `cast(pow(${uniform(salt, key)}, 3) * ${count} AS int)`
+
+// Click events. Some 2,000 sessions are open at a time, with ten events each, and a session fixes its user and device.
+const SESSION = `(id div 10 + cast(${uniform(1)} * 2000 AS long))`
+const EVENT_COLUMNS = `
+  id AS event_id,
+  timestamp_micros(1767225600000000 + id * 1000 + cast(${uniform(2)} * 2e6 AS long)) AS event_time,
+  cast(${skewed(5_000_000, 3, SESSION)} AS long) AS user_id,
+  md5(cast(${SESSION} AS string)) AS session_id,
+  hex(xxhash64(id, 4)) AS request_id,
+  array('view', 'scroll', 'click', 'search', 'add_to_cart', 'login', 'share', 'purchase')[${skewed(8, 5)}] AS event_type,
+  concat(chr(65 + ${skewed(10, 6, SESSION)}), chr(65 + ${skewed(6, 7, SESSION)})) AS country,
+  concat('Mozilla/5.0 (', array('Windows NT 10.0; Win64; x64', 'Linux; Android 15', 'Macintosh; Intel Mac OS X 14_5')[${skewed(3, 8, SESSION)}],
+    ') AppleWebKit/537.36 Chrome/', 150 - ${skewed(60, 9, SESSION)}, '.0 Safari/537.36') AS user_agent,
+  concat('/shop/', array('home', 'garden', 'toys', 'books', 'sport')[${skewed(5, 10)}], '/item-', ${skewed(200_000, 11)}) AS path,
+  -80 * ln(1 - ${uniform(12)}) AS latency_ms,
+  if(${uniform(13)} < 0.7, round(${uniform(14)}, 3), NULL) AS score,
+  if(${uniform(15)} < 0.2, cast(pow(${uniform(16)}, 2) * 900 AS decimal(12, 2)), NULL) AS amount,
+  ${uniform(17, SESSION)} < 0.03 AS is_bot`
+
+/** Events as a streaming job leaves them, with Iceberg's default settings. Returns the table's folder. */
+export async function sparkEvents({ commits, filesPerCommit, rowsPerFile }) {
+  const recipe = { commits, filesPerCommit, rowsPerFile, columns: EVENT_COLUMNS }
+  const folder = await cached(
+    `bench/spark-events-${commits * filesPerCommit}x${rowsPerFile}`,
+    recipe,
+    async (warehouse) => {
+      const table = `${(await spark.hadoopCatalog({ warehouse })).name}.db.events`
+      await spark.sql(`CREATE TABLE ${table} USING iceberg AS SELECT ${EVENT_COLUMNS} FROM range(0)`)
+      const rows = filesPerCommit * rowsPerFile
+      for (let commit = 0; commit < commits; commit++) {
+        const range = `range(${commit * rows}, ${(commit + 1) * rows}, 1, ${filesPerCommit})`
+        await spark.sql(`INSERT INTO ${table} SELECT ${EVENT_COLUMNS} FROM ${range}`)
+      }
+    },
+  )
+  return join(folder, 'db/events')
+}
+
+/** Makes the folder `copy` a table that shares the input's manifests and data files, and writes new files to its own. */
+export async function shallowCopy(table, copy) {
+  const version = await readFile(join(table, 'metadata/version-hint.text'), 'utf8')
+  const file = `metadata/v${version.trim()}.metadata.json`
+  const metadata = await readFile(join(table, file), 'utf8')
+  await mkdir(join(copy, 'metadata'))
+  await writeFile(
+    join(copy, file),
+    metadata.replace(/"location"\s*:\s*"[^"]*"/, () => `"location":${JSON.stringify(copy)}`),
+  )
+  await writeFile(join(copy, 'metadata/version-hint.text'), version)
+}

@@ -1,0 +1,25 @@
+import { installPyIceberg, run } from '../interop/support/install.ts'
+import { childEnv } from '../interop/support/processes.ts'
+
+// Node cannot ask the kernel what a child used. Python can, for all of its threads and children.
+const MEASURE = `
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+wall = time.perf_counter() - start
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(json.dumps({"cpuSeconds": usage.ru_utime + usage.ru_stime, "wallSeconds": wall, "peakBytes": peak}))
+sys.exit(code)`
+
+/** What a whole process used, from its start to its exit. */
+export async function measure(command, args) {
+  const { stdout } = await run(await installPyIceberg(), ['-c', MEASURE, command, ...args], { env: childEnv() })
+  return JSON.parse(stdout)
+}
+
+/** The median of each figure, over an odd number of runs. */
+export function medians(runs) {
+  const median = (key) => runs.map((figures) => figures[key]).sort((a, b) => a - b)[runs.length >> 1]
+  return Object.fromEntries(Object.keys(runs[0]).map((key) => [key, median(key)]))
+}
