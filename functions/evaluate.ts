@@ -1,0 +1,38 @@
+import { SFNClient } from '@aws-sdk/client-sfn'
+import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda'
+import { StepFunctionsExecutions } from '../shared/adapters/workflow/step-functions-executions.ts'
+import { messageOf } from '../shared/base/errors.ts'
+import { type Batch, type BatchResult, evaluate } from '../shared/maintenance/workflow/evaluate.ts'
+import { readConfig, readVariable } from './support/config.ts'
+import { decodeMessage } from './support/decode.ts'
+import { log } from './support/log.ts'
+import { openQueuePorts } from './support/queue-ports.ts'
+import { CLIENT_OPTIONS } from './support/step-ports.ts'
+
+const config = readConfig()
+const executions = new StepFunctionsExecutions(new SFNClient(CLIENT_OPTIONS), readVariable('FIRN_STATE_MACHINE'))
+const ports = { ...(await openQueuePorts(config)), executions }
+
+/** The share of the function's time in which looks may begin. */
+const TIME_FOR_LOOKS = 0.75
+
+export async function handler(event: SQSEvent, context: Context): Promise<SQSBatchResponse> {
+  const messages: Batch['messages'] = []
+  const unreadable: BatchResult['failures'] = []
+  for (const { messageId: id, body } of event.Records) {
+    try {
+      messages.push({ id, message: decodeMessage(body, config.buckets) })
+    } catch (error) {
+      unreadable.push({ ids: [id], subject: `message ${id}`, reason: messageOf(error) })
+    }
+  }
+
+  const deadlineMs = ports.clock.now() + context.getRemainingTimeInMillis() * TIME_FOR_LOOKS
+  const result = await evaluate(ports, { messages, deadlineMs })
+
+  const failures = [...unreadable, ...result.failures]
+  for (const look of result.looks) log('info', 'look', look)
+  for (const { subject, reason } of failures) log('error', 'look-failed', { subject, reason })
+  const failedIds = new Set(failures.flatMap(({ ids }) => ids))
+  return { batchItemFailures: [...failedIds].map((itemIdentifier) => ({ itemIdentifier })) }
+}

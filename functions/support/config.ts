@@ -1,0 +1,23 @@
+import type { CatalogConfig } from '../../shared/adapters/open.ts'
+import { FirnError } from '../../shared/base/errors.ts'
+import type { Deployment } from '../../shared/maintenance/workflow/ports.ts'
+
+/** What the stack tells every function, as JSON in `FIRN_CONFIG`. */
+export interface FunctionConfig {
+  catalog: CatalogConfig
+  deployment: Deployment
+  stateTable: string
+  queueUrl: string
+  /** Where the keys of each watched bucket are found: in S3, or in a folder that stands in for it. */
+  buckets: { name: string; location: string }[]
+}
+
+export function readConfig(): FunctionConfig {
+  return JSON.parse(readVariable('FIRN_CONFIG'))
+}
+
+export function readVariable(name: string): string {
+  const value = process.env[name]
+  if (!value) throw new FirnError(`${name} is not set. The stack sets it: deploy again to restore it.`)
+  return value
+}

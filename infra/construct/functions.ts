@@ -1,0 +1,51 @@
+import { fileURLToPath } from 'node:url'
+import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib'
+import { Architecture, Code, Function as LambdaFunction, RecursiveLoop, Runtime } from 'aws-cdk-lib/aws-lambda'
+import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs'
+import type { Construct } from 'constructs'
+import type { FunctionConfig } from '../../functions/support/config.ts'
+
+export type Functions = ReturnType<typeof createFunctions>
+
+export const EVALUATE_TIMEOUT = Duration.minutes(5)
+export const STEP_TIMEOUT = Duration.minutes(15)
+
+const SMALL_MEMORY = 512
+/** Lambda allows 4 KB of environment, and the names that CloudFormation fills in take up to this much less. */
+const MAX_CONFIG_BYTES = 3000
+
+export function createFunctions(scope: Construct, config: FunctionConfig, memorySize: number) {
+  if (Buffer.byteLength(JSON.stringify(config)) > MAX_CONFIG_BYTES) {
+    throw new Error(
+      'include, exclude and settings are too long for a Lambda environment. Use wider patterns, or table properties.',
+    )
+  }
+  const create = (id: string, description: string, memory: number, timeout: Duration) =>
+    new LambdaFunction(scope, id, {
+      description: `firn: ${description}`,
+      runtime: Runtime.NODEJS_24_X,
+      architecture: Architecture.ARM_64,
+      code: Code.fromAsset(fileURLToPath(new URL(`../../dist/functions/${id.toLowerCase()}`, import.meta.url))),
+      handler: 'index.handler',
+      memorySize: memory,
+      timeout,
+      environment: { FIRN_CONFIG: Stack.of(scope).toJsonString(config) },
+      logGroup: new LogGroup(scope, `${id}Logs`, {
+        retention: RetentionDays.ONE_MONTH,
+        removalPolicy: RemovalPolicy.DESTROY,
+      }),
+      // A commit raises an event and a run queues a look, so a long backlog is a chain that Lambda would cut at about
+      // 16 links. It ends by itself: each link has either changed the table or paused what it could not change.
+      recursiveLoop: RecursiveLoop.ALLOW,
+    })
+
+  return {
+    schedule: create('Schedule', 'queues a look at every table', SMALL_MEMORY, STEP_TIMEOUT),
+    evaluate: create('Evaluate', 'starts a run where a table has work due', memorySize, EVALUATE_TIMEOUT),
+    plan: create('Plan', 'chooses the files to merge', memorySize, STEP_TIMEOUT),
+    rewrite: create('Rewrite', 'merges one group of files', memorySize, STEP_TIMEOUT),
+    commit: create('Commit', 'commits the merged files', memorySize, STEP_TIMEOUT),
+    housekeep: create('Housekeep', 'deletes what is no longer needed', memorySize, STEP_TIMEOUT),
+    finish: create('Finish', 'records a run and releases its lease', SMALL_MEMORY, Duration.minutes(1)),
+  }
+}

@@ -1,0 +1,55 @@
+// Actions are listed one by one, because CDK's own grants give a dozen where one is used.
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
+import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam'
+import type { IQueue } from 'aws-cdk-lib/aws-sqs'
+import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions'
+import type { Functions } from './functions.ts'
+import type { Storage } from './storage.ts'
+
+interface Resources extends Storage {
+  prefix: string
+  queue: IQueue
+  stateMachine: IStateMachine
+}
+
+export function grantAccess(functions: Functions, resources: Resources): void {
+  const { schedule, evaluate, plan, rewrite, commit, housekeep, finish } = functions
+  const { bucket, workBucket, catalogTable, lockTable, stateTable, prefix, queue, stateMachine } = resources
+  const warehouse = (pattern: string) => bucket.arnForObjects(prefix ? `${prefix}/${pattern}` : pattern)
+
+  // Without ListBucket, S3 answers a request for a missing file with "access denied".
+  allow([evaluate, plan, rewrite, commit], ['s3:ListBucket'], bucket.bucketArn)
+  allow([evaluate, plan, rewrite, commit], ['s3:GetObject'], warehouse('*'))
+  allow([rewrite, commit], ['s3:PutObject', 's3:AbortMultipartUpload'], warehouse('*'))
+  allow([commit], ['s3:DeleteObject'], warehouse('*.metadata.json'), warehouse('*.metadata.json.gz'))
+  allow([housekeep], ['s3:DeleteObject'], warehouse('*'))
+
+  allow([rewrite], ['s3:ListBucket'], workBucket.bucketArn)
+  allow([rewrite, commit, housekeep], ['s3:GetObject'], workBucket.arnForObjects('*'))
+  allow([plan, rewrite, commit], ['s3:PutObject'], workBucket.arnForObjects('*'))
+
+  if (catalogTable) {
+    allowOnTable([schedule, evaluate], ['Scan'], catalogTable)
+    allowOnTable([evaluate, plan, commit], ['GetItem'], catalogTable)
+    allowOnTable([commit], ['UpdateItem'], catalogTable)
+  } else {
+    allow([schedule], ['s3:ListBucket'], bucket.bucketArn)
+    allow([schedule], ['s3:GetObject'], warehouse('*/metadata/*'))
+  }
+  allowOnTable([evaluate, plan, commit], ['GetItem'], lockTable)
+  allowOnTable([commit], ['PutItem', 'DeleteItem'], lockTable)
+  allowOnTable([evaluate, plan, rewrite, commit, housekeep, finish], ['GetItem', 'PutItem'], stateTable)
+  allowOnTable([evaluate, finish], ['DeleteItem'], stateTable)
+
+  allow([schedule, evaluate, finish], ['sqs:SendMessage'], queue.queueArn)
+  stateMachine.grantStartExecution(evaluate)
+}
+
+function allow(grantees: IGrantable[], actions: string[], ...resourceArns: string[]): void {
+  for (const grantee of grantees) Grant.addToPrincipal({ grantee, actions, resourceArns })
+}
+
+function allowOnTable(grantees: IGrantable[], actions: string[], table: ITable): void {
+  const qualified = actions.map((action) => `dynamodb:${action}`)
+  allow(grantees, qualified, table.tableArn)
+}

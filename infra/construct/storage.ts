@@ -1,0 +1,88 @@
+// The ids here make the logical ids of resources that hold data. Changing one would replace its resource.
+import { Duration, RemovalPolicy } from 'aws-cdk-lib'
+import {
+  AttributeType,
+  BillingMode,
+  type ITable,
+  ProjectionType,
+  Table,
+  type TableProps,
+} from 'aws-cdk-lib/aws-dynamodb'
+import { BlockPublicAccess, Bucket, BucketEncryption, type CfnBucket, type IBucket } from 'aws-cdk-lib/aws-s3'
+import type { Construct } from 'constructs'
+import type { ResolvedProps } from './props.ts'
+
+export interface Storage {
+  bucket: IBucket
+  /** Plans and results. It is apart from the warehouse, whose lifecycle rules may not be ours to set. */
+  workBucket: IBucket
+  /** Absent for path-based tables. */
+  catalogTable: ITable | undefined
+  lockTable: ITable
+  stateTable: ITable
+}
+
+export function createStorage(scope: Construct, props: ResolvedProps): Storage {
+  // This reads the bucket's notifications and writes them back with EventBridge added.
+  props.bucket?.enableEventBridgeNotification()
+  return {
+    bucket: props.bucket ?? createWarehouseBucket(scope),
+    workBucket: createBucket(scope, 'WorkBucket', Duration.days(14)),
+    catalogTable: props.catalog.type === 'dynamodb' ? (props.catalog.table ?? createCatalogTable(scope)) : undefined,
+    lockTable: props.lockTable ?? createTable(scope, 'LockTable', { partitionKey: text('entityId') }),
+    stateTable:
+      props.stateTable ??
+      createTable(scope, 'StateTable', {
+        partitionKey: text('subject'),
+        sortKey: text('kind'),
+        timeToLiveAttribute: 'expiresAt',
+      }),
+  }
+}
+
+function createWarehouseBucket(scope: Construct): Bucket {
+  const bucket = createBucket(scope, 'Bucket')
+  // `eventBridgeEnabled` would add a custom resource, which wipes the retained bucket's notifications on destroy.
+  const resource = bucket.node.defaultChild as CfnBucket
+  resource.notificationConfiguration = { eventBridgeConfiguration: { eventBridgeEnabled: true } }
+  return bucket
+}
+
+function createBucket(scope: Construct, id: string, expiration?: Duration): Bucket {
+  return new Bucket(scope, id, {
+    blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
+    encryption: BucketEncryption.S3_MANAGED,
+    enforceSSL: true,
+    lifecycleRules: [{ expiration, abortIncompleteMultipartUploadAfter: Duration.days(7) }],
+    removalPolicy: RemovalPolicy.RETAIN,
+  })
+}
+
+/** Laid out as Iceberg's `DynamoDbCatalog` would create it. */
+function createCatalogTable(scope: Construct): Table {
+  const table = createTable(scope, 'CatalogTable', {
+    partitionKey: text('identifier'),
+    sortKey: text('namespace'),
+    pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+  })
+  table.addGlobalSecondaryIndex({
+    indexName: 'namespace-identifier',
+    partitionKey: text('namespace'),
+    sortKey: text('identifier'),
+    projectionType: ProjectionType.KEYS_ONLY,
+  })
+  return table
+}
+
+// Names are left to CloudFormation, so that a retained table never stands in the way of the next deployment.
+function createTable(scope: Construct, id: string, props: TableProps): Table {
+  return new Table(scope, id, {
+    billingMode: BillingMode.PAY_PER_REQUEST,
+    removalPolicy: RemovalPolicy.RETAIN,
+    ...props,
+  })
+}
+
+function text(name: string) {
+  return { name, type: AttributeType.STRING }
+}

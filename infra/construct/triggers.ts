@@ -1,0 +1,57 @@
+import { Duration } from 'aws-cdk-lib'
+import { Match, Rule, Schedule } from 'aws-cdk-lib/aws-events'
+import { LambdaFunction, SqsQueue } from 'aws-cdk-lib/aws-events-targets'
+import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources'
+import type { IBucket } from 'aws-cdk-lib/aws-s3'
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs'
+import type { Construct } from 'constructs'
+import { EVALUATE_TIMEOUT, type Functions } from './functions.ts'
+import type { ResolvedProps } from './props.ts'
+
+export function createQueues(scope: Construct, props: ResolvedProps): { queue: Queue; deadLetterQueue: Queue } {
+  const secure = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true }
+  const deadLetterQueue = new Queue(scope, 'DeadLetterQueue', { ...secure, retentionPeriod: Duration.days(14) })
+  const queue = new Queue(scope, 'Queue', {
+    ...secure,
+    deliveryDelay: Duration.seconds(props.eventDelaySeconds),
+    visibilityTimeout: Duration.seconds(2 * EVALUATE_TIMEOUT.toSeconds()),
+    // A throttled delivery counts too, so there is room for several.
+    deadLetterQueue: { queue: deadLetterQueue, maxReceiveCount: 6 },
+  })
+  return { queue, deadLetterQueue }
+}
+
+export function connectTriggers(
+  scope: Construct,
+  props: ResolvedProps,
+  { bucket, queue, functions }: { bucket: IBucket; queue: Queue; functions: Functions },
+): void {
+  new Rule(scope, 'WriteRule', {
+    description: 'firn: a table has new metadata',
+    eventPattern: {
+      source: ['aws.s3'],
+      detailType: ['Object Created'],
+      detail: {
+        bucket: { name: [bucket.bucketName] },
+        // The prefix is checked in the function. Here it would take a wildcard, and a bus has only 30 such rules.
+        object: { key: Match.anyOf(Match.suffix('.metadata.json'), Match.suffix('.metadata.json.gz')) },
+      },
+    },
+    targets: [new SqsQueue(queue)],
+  })
+  new Rule(scope, 'ScheduleRule', {
+    description: 'firn: look at every table',
+    schedule: props.schedule ?? Schedule.rate(Duration.hours(1)),
+    targets: [new LambdaFunction(functions.schedule)],
+  })
+  functions.evaluate.addEventSource(
+    new SqsEventSource(queue, {
+      batchSize: 100,
+      // A stream's many commits become one look.
+      maxBatchingWindow: Duration.seconds(Math.min(Math.max(props.eventDelaySeconds, 1), 30)),
+      // The least that Lambda allows, which leaves most of a new account's 10 to the runs.
+      maxConcurrency: 2,
+      reportBatchItemFailures: true,
+    }),
+  )
+}

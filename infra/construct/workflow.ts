@@ -1,0 +1,86 @@
+import { Duration } from 'aws-cdk-lib'
+import type { IFunction } from 'aws-cdk-lib/aws-lambda'
+import {
+  Choice,
+  Condition,
+  DefinitionBody,
+  Errors,
+  Fail,
+  JitterType,
+  JsonPath,
+  Map as MapState,
+  Pass,
+  StateMachine,
+  Succeed,
+  type TaskStateBase,
+  Timeout,
+} from 'aws-cdk-lib/aws-stepfunctions'
+import { LambdaInvoke } from 'aws-cdk-lib/aws-stepfunctions-tasks'
+import { Construct } from 'constructs'
+import { type Functions, STEP_TIMEOUT } from './functions.ts'
+
+/** How Lambda reports a function that ran out of time or memory. The same input would do it again. */
+const EXHAUSTED = ['Sandbox.Timedout', 'Lambda.Unknown', 'Runtime.OutOfMemory', Errors.TIMEOUT]
+
+/** plan -> Map(rewrite) -> commit -> housekeep -> again or finish. The steps decide, and the states only route. */
+export function createWorkflow(parent: Construct, functions: Functions, maxConcurrency: number): StateMachine {
+  const scope = new Construct(parent, 'Workflow')
+  const plan = task(scope, 'Plan', functions.plan)
+  const commit = task(scope, 'Commit', functions.commit)
+  const housekeep = task(scope, 'Housekeep', functions.housekeep)
+  const finish = task(scope, 'Finish', functions.finish)
+
+  // A crash becomes that group's outcome, so that the Map goes on. Its cause could overflow the state, and stays behind.
+  const rewrite = task(scope, 'Rewrite', functions.rewrite, EXHAUSTED).addCatch(
+    new Pass(scope, 'Note the crash', { parameters: { 'group.$': '$.group', 'crash.$': '$.error.Error' } }),
+    { resultPath: '$.error' },
+  )
+  const rewriteAll = new MapState(scope, 'Rewrite groups', {
+    itemsPath: '$.groups',
+    itemSelector: {
+      run: { 'id.$': '$.run.id', 'table.$': '$.run.table' },
+      'folder.$': '$.folder',
+      'group.$': '$$.Map.Item.Value',
+    },
+    maxConcurrency,
+    resultPath: '$.rewrites',
+  }).itemProcessor(rewrite)
+
+  for (const step of [plan, rewriteAll, commit, housekeep]) step.addCatch(finish, { resultPath: '$.error' })
+
+  plan.next(
+    new Choice(scope, 'Any groups?')
+      .when(Condition.booleanEquals('$.hasGroups', true), rewriteAll.next(commit).next(housekeep))
+      .otherwise(housekeep),
+  )
+  housekeep.next(new Choice(scope, 'Again?').when(Condition.booleanEquals('$.again', true), plan).otherwise(finish))
+  finish.next(
+    new Choice(scope, 'Any failure?')
+      .when(
+        Condition.isPresent('$.failure'),
+        new Fail(scope, 'Failed', { error: 'Firn.RunFailed', causePath: JsonPath.stringAt('$.failure') }),
+      )
+      .otherwise(new Succeed(scope, 'Done')),
+  )
+  return new StateMachine(scope, 'StateMachine', { definitionBody: DefinitionBody.fromChainable(plan) })
+}
+
+/** Every step can be replayed, so every error but those in `final` is retried. */
+function task(scope: Construct, id: string, lambdaFunction: IFunction, final?: string[]): TaskStateBase {
+  const state = new LambdaInvoke(scope, id, {
+    lambdaFunction,
+    payloadResponseOnly: true,
+    retryOnServiceExceptions: false,
+    taskTimeout: Timeout.duration(STEP_TIMEOUT.plus(Duration.minutes(1))),
+  })
+  // Where an account allows only 10 functions at once, a step may have to sit out other tables' rewrites.
+  state.addRetry({
+    errors: ['Lambda.TooManyRequestsException'],
+    interval: Duration.seconds(10),
+    maxDelay: Duration.minutes(2),
+    maxAttempts: 9,
+    jitterStrategy: JitterType.FULL,
+  })
+  if (final) state.addRetry({ errors: final, maxAttempts: 0 })
+  return state.addRetry({ errors: [Errors.ALL], interval: Duration.seconds(5), backoffRate: 4, maxAttempts: 2 })
+}

@@ -1,0 +1,49 @@
+import { randomUUID } from 'node:crypto'
+import type { SQSBatchResponse } from 'aws-lambda'
+
+interface QueueSetup {
+  delaySeconds: number
+  batchSize: number
+  maxReceiveCount: number
+  consume(event: { Records: { messageId: string; body: string }[] }): Promise<unknown>
+}
+
+/** Nobody watching a local run wants to sit out a minute's delay. */
+const LONGEST_DELAY_SECONDS = 2
+
+/** A queue and its event source mapping: delay, batches, partial failures and dead letters. */
+export class LocalQueue {
+  readonly deadLetters: string[] = []
+  readonly #setup: QueueSetup
+  readonly #messages = new Set<{ messageId: string; body: string; dueMs: number; receives: number }>()
+
+  constructor(setup: QueueSetup) {
+    this.#setup = setup
+  }
+
+  get isEmpty(): boolean {
+    return this.#messages.size === 0
+  }
+
+  send(body: string, delaySeconds = this.#setup.delaySeconds): void {
+    const dueMs = Date.now() + Math.min(delaySeconds, LONGEST_DELAY_SECONDS) * 1000
+    this.#messages.add({ messageId: randomUUID(), body, dueMs, receives: 0 })
+  }
+
+  /** Hands the consumer one batch, if any message is due. */
+  async deliver(): Promise<void> {
+    const { batchSize, maxReceiveCount, consume } = this.#setup
+    const batch = [...this.#messages].filter(({ dueMs }) => dueMs <= Date.now()).slice(0, batchSize)
+    if (batch.length === 0) return
+    const failedIds = await consume({ Records: batch.map(({ messageId, body }) => ({ messageId, body })) }).then(
+      (response) => (response as SQSBatchResponse).batchItemFailures.map(({ itemIdentifier }) => itemIdentifier),
+      () => batch.map(({ messageId }) => messageId),
+    )
+    for (const message of batch) {
+      const failed = failedIds.includes(message.messageId)
+      if (failed && ++message.receives < maxReceiveCount) continue
+      if (failed) this.deadLetters.push(message.body)
+      this.#messages.delete(message)
+    }
+  }
+}

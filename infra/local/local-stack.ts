@@ -1,0 +1,147 @@
+// Runs the synthesized stack in this process. Everything about its wiring is read from the template.
+import { mkdir } from 'node:fs/promises'
+import { join, sep } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import dynalite from 'dynalite'
+import type { FunctionConfig } from '../../functions/support/config.ts'
+import { openCatalog, openStore } from '../../shared/adapters/open.ts'
+import { systemClock as clock } from '../../shared/base/clock.ts'
+import type { Ports } from '../../shared/base/ports.ts'
+import { systemRandom as random } from '../../shared/base/random.ts'
+import { pointAwsAtLoopback } from './environment.ts'
+import { type WritePattern, watchFolder } from './folder-bucket.ts'
+import { LocalFunction } from './local-function.ts'
+import { LocalQueue } from './local-queue.ts'
+import { type Execution, localWorkflow } from './local-workflow.ts'
+import { createCallServer, listenOnLoopback } from './servers.ts'
+import { createTables } from './tables.ts'
+import { type ResourcesOfType, synthesize } from './template.ts'
+
+export interface LocalStackOptions {
+  /** An empty folder, which gets a folder for each bucket. */
+  folder: string
+  /** As after `cdk deploy -c`. */
+  context: Record<string, string>
+  onLog(line: string): void
+  /** Stands between each caller and the function with this name. */
+  intercept?(name: string, payload: unknown, invoke: () => Promise<unknown>): Promise<unknown>
+}
+
+export interface LocalStack {
+  warehouse: string
+  /** For writers and readers: the stack's bucket and catalog. */
+  ports: Ports
+  executions: readonly Execution[]
+  deadLetters: readonly string[]
+  fireSchedule(): Promise<void>
+  /** Resolves once every write so far has had all its consequences. */
+  settled(): Promise<void>
+  stop(): Promise<void>
+}
+
+const POLL_MS = 100
+
+/** Also points this process's AWS clients at loopback, for good. */
+export async function startLocalStack(options: LocalStackOptions): Promise<LocalStack> {
+  const resources = synthesize(options.context, join(options.folder, 'cdk.out'))
+  const database = await listenOnLoopback(dynalite({ createTableMs: 0 }))
+  const calls = await listenOnLoopback(
+    createCallServer({
+      sendMessage: (body, delaySeconds) => queue.send(body, delaySeconds),
+      startExecution: (name, input) => workflow.start(name, input),
+    }),
+  )
+  const aws = pointAwsAtLoopback({ dynamoDb: database.endpoint, queueAndWorkflow: calls.endpoint })
+  await createTables(resources)
+  const { functions, config } = await createFunctions(resources, aws, options)
+
+  function invoke(id: string, payload: unknown): Promise<unknown> {
+    const target = functions[id]
+    const call = () => target.invoke(payload)
+    return options.intercept ? options.intercept(target.name, payload, call) : call()
+  }
+  const [machine] = resources<{ DefinitionString: string }>('AWS::StepFunctions::StateMachine')
+  const workflow = localWorkflow(machine.properties.DefinitionString, invoke)
+  const queue = createQueue(resources, invoke)
+  const { writePattern, scheduleTarget } = readRules(resources)
+  const newEvents = watchFolder(config.buckets[0].location, writePattern)
+
+  let stopped = false
+  let quietSinceMs = 0
+  const pump = (async () => {
+    while (!stopped) {
+      // A run that ends in mid-poll may have written a file that the poll missed.
+      const atMs = Date.now()
+      const running = workflow.executions.some(({ status }) => status === 'running')
+      for (const event of await newEvents()) queue.send(event)
+      if (!running && queue.isEmpty) quietSinceMs = atMs
+      await queue.deliver()
+      await sleep(POLL_MS)
+    }
+  })()
+
+  const store = openStore()
+  return {
+    warehouse: config.deployment.scope.warehouse,
+    ports: { store, catalog: await openCatalog(config.catalog, { store, clock, random }), clock, random },
+    executions: workflow.executions,
+    deadLetters: queue.deadLetters,
+    async fireSchedule() {
+      await invoke(scheduleTarget, {})
+    },
+    async settled() {
+      const askedMs = Date.now()
+      while (quietSinceMs <= askedMs) await Promise.race([sleep(POLL_MS), pump])
+    },
+    async stop() {
+      stopped = true
+      await pump
+      await Promise.all([...Object.values(functions), database, calls].map((part) => part.stop()))
+    },
+  }
+}
+
+async function createFunctions(resources: ResourcesOfType, aws: Record<string, string>, options: LocalStackOptions) {
+  const buckets = resources('AWS::S3::Bucket').map(({ id }) => ({
+    url: `s3://${id}`,
+    folder: join(options.folder, id).replaceAll(sep, '/'),
+  }))
+  for (const { folder } of buckets) await mkdir(folder)
+  const inFolders = (json: string) =>
+    buckets.reduce((text, { url, folder }) => text.replaceAll(url, () => JSON.stringify(folder).slice(1, -1)), json)
+
+  type Properties = { Timeout: number; Environment: { Variables: Record<string, string> } }
+  const declared = resources<Properties>('AWS::Lambda::Function')
+  const FIRN_CONFIG = inFolders(declared[0].properties.Environment.Variables.FIRN_CONFIG)
+  const entries = declared.map(({ id, properties, assetPath = '' }): [string, LocalFunction] => [
+    id,
+    new LocalFunction({
+      bundleFolder: assetPath,
+      timeoutSeconds: properties.Timeout,
+      environment: { ...aws, ...properties.Environment.Variables, FIRN_CONFIG },
+      onLog: options.onLog,
+    }),
+  ])
+  return { functions: Object.fromEntries(entries), config: JSON.parse(FIRN_CONFIG) as FunctionConfig }
+}
+
+function createQueue(resources: ResourcesOfType, invoke: (id: string, payload: unknown) => Promise<unknown>) {
+  type Mapping = { EventSourceArn: string; FunctionName: string; BatchSize: number }
+  type Queue = { DelaySeconds: number; RedrivePolicy: { maxReceiveCount: number } }
+  const [{ properties: mapping }] = resources<Mapping>('AWS::Lambda::EventSourceMapping')
+  const [{ properties: queue }] = resources<Queue>('AWS::SQS::Queue').filter(({ id }) => id === mapping.EventSourceArn)
+  return new LocalQueue({
+    delaySeconds: queue.DelaySeconds,
+    batchSize: mapping.BatchSize,
+    maxReceiveCount: queue.RedrivePolicy.maxReceiveCount,
+    consume: (event) => invoke(mapping.FunctionName, event),
+  })
+}
+
+function readRules(resources: ResourcesOfType): { writePattern: WritePattern; scheduleTarget: string } {
+  type Rule = { EventPattern?: { detail: WritePattern }; Targets: { Arn: string }[] }
+  const rules = resources<Rule>('AWS::Events::Rule').map(({ properties }) => properties)
+  const [writePattern] = rules.flatMap(({ EventPattern }) => EventPattern?.detail ?? [])
+  const [scheduleRule] = rules.filter(({ EventPattern }) => !EventPattern)
+  return { writePattern, scheduleTarget: scheduleRule.Targets[0].Arn }
+}

@@ -1,0 +1,37 @@
+import { leaseHolder, withoutLease } from './lease.ts'
+import { lookMessage, mergeTriggers } from './messages.ts'
+import { withSetbacks, withSuccesses } from './pauses.ts'
+import type { QueuePorts } from './ports.ts'
+import { type Run, type RunReport, shorten } from './run.ts'
+import { type TableState, updateTableState } from './table-state.ts'
+
+export interface Ending {
+  run: Run
+  /** Why a step failed for good, where one did. */
+  stepFailure?: string
+}
+
+/** Ends every run, failed or not: records it, releases the lease and asks for the look that is owed. */
+export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending): Promise<RunReport> {
+  const { id, table, trigger, startedMs, rounds, totals } = run
+  const endedMs = ports.clock.now()
+  const reason = stepFailure === undefined ? undefined : shorten(stepFailure)
+  const failure = [...(reason === undefined ? [] : [reason]), ...run.failures].join('\n') || undefined
+  const report: RunReport = { id, table, trigger, startedMs, endedMs, rounds, totals, failure }
+
+  const state = await updateTableState(ports, table, (held): TableState | undefined => {
+    // A run that was taken over has no say in the table's state.
+    if ((leaseHolder(held, endedMs) ?? id) !== id) return held
+    // A look that is owed may be for a new table of the same name.
+    if (run.tableGone) return held.owedLook && { version: 1, owedLook: held.owedLook }
+    const pauses =
+      reason === undefined ? withSuccesses(held.pauses, [undefined]) : withSetbacks(held.pauses, [{ reason }], endedMs)
+    return { ...withoutLease(held, id), pauses, lastRun: report }
+  })
+
+  // What got nowhere is paused by now, so the next run takes up other work, or none.
+  if (state.owedLook || (run.workRemains && !run.tableGone)) {
+    await ports.queue.send([lookMessage(table, mergeTriggers('write', state.owedLook))])
+  }
+  return report
+}

@@ -1,0 +1,100 @@
+import { UnsupportedError } from '../../base/errors.ts'
+import { planDueCompaction, unlessDropped } from './due-work.ts'
+import { indexTable } from './folder-index.ts'
+import { leaseHolder, STARTING_LEASE_MS, withoutLease } from './lease.ts'
+import { type LookMessage, mergeTriggers, type Trigger } from './messages.ts'
+import { activePause } from './pauses.ts'
+import type { LookPorts } from './ports.ts'
+import { newRun, type Run, shorten } from './run.ts'
+import { dottedName, isChosen, pathInWarehouse } from './scope.ts'
+import { type TableState, updateTableState } from './table-state.ts'
+
+type Look = Pick<LookMessage, 'table' | 'trigger'>
+
+export type LookResult =
+  | { outcome: 'started' | 'busy'; runId: string }
+  | { outcome: 'paused' | 'left-alone'; reason: string }
+  | { outcome: 'nothing'; reasons?: string[] }
+  | { outcome: 'unchanged' | 'dropped' }
+
+const MAX_REASONS_LOGGED = 5
+
+/** Starts a run if the table has work due and no run. */
+export async function lookAtTable(ports: LookPorts, look: Look): Promise<LookResult> {
+  if (!isChosen(ports.deployment.scope, look.table)) return { outcome: 'left-alone', reason: 'it is not included' }
+  try {
+    const result = await unlessDropped(lookAtChosenTable(ports, look))
+    if (result) return result
+  } catch (error) {
+    if (error instanceof UnsupportedError) return { outcome: 'left-alone', reason: error.message }
+    throw error
+  }
+  await updateTableState(ports, look.table, (state) => (leaseHolder(state, ports.clock.now()) ? state : undefined))
+  return { outcome: 'dropped' }
+}
+
+async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResult> {
+  const { table } = look
+  const { scope } = ports.deployment
+  const state = await unlessBusy(ports, look, (idle) => idle)
+  const runId = leaseHolder(state, ports.clock.now())
+  if (runId) return { outcome: 'busy', runId }
+
+  const metadataLocation = await ports.catalog.currentLocation(table)
+  const pause = activePause(state.pauses, ports.clock.now())
+  if (pause) return { outcome: 'paused', reason: pause.reason }
+  if (pathInWarehouse(scope, metadataLocation) === undefined) {
+    return { outcome: 'left-alone', reason: `${metadataLocation} is outside ${scope.warehouse}` }
+  }
+  const trigger = mergeTriggers(look.trigger, state.owedLook)
+  if (trigger === 'schedule' && !scope.pathBased) await indexTable(ports, { table, metadataLocation })
+  if (isAlreadySeen(state, trigger, metadataLocation)) return { outcome: 'unchanged' }
+
+  const plan = await planDueCompaction(ports, table, state)
+  if (plan.groups.length > 0) return startRun(ports, { table, trigger }, metadataLocation)
+
+  const lastLook = { atMs: ports.clock.now(), metadataLocation, found: 'nothing' } as const
+  await updateTableState(ports, table, (latest) =>
+    leaseHolder(latest, ports.clock.now()) ? latest : { ...latest, lastLook, owedLook: undefined },
+  )
+  const reasons = plan.leftAlone.slice(0, MAX_REASONS_LOGGED).map((left) => shorten(`${left.subject}: ${left.reason}`))
+  return { outcome: 'nothing', reasons }
+}
+
+/** The schedule looks afresh even so: time has passed, and the settings may have changed. */
+function isAlreadySeen({ lastLook }: TableState, trigger: Trigger, metadataLocation: string): boolean {
+  return trigger === 'write' && lastLook?.found === 'nothing' && lastLook.metadataLocation === metadataLocation
+}
+
+async function startRun(ports: LookPorts, look: Look, metadataLocation: string): Promise<LookResult> {
+  const nowMs = ports.clock.now()
+  const run: Run = newRun({ id: newRunId(ports, look.table), ...look, startedMs: nowMs })
+  const lease = { runId: run.id, untilMs: nowMs + STARTING_LEASE_MS }
+  const lastLook = { atMs: nowMs, metadataLocation, found: 'work' } as const
+  const state = await unlessBusy(ports, look, (idle) => ({ ...idle, lease, lastLook, owedLook: undefined }), run.id)
+  if (state.lease && state.lease.runId !== run.id) return { outcome: 'busy', runId: state.lease.runId }
+  try {
+    await ports.executions.start(run.id, run)
+  } catch (error) {
+    // If it started after all, its first step takes the lease again or gives way.
+    await updateTableState(ports, look.table, (latest) => withoutLease(latest, run.id))
+    throw error
+  }
+  return { outcome: 'started', runId: run.id }
+}
+
+/** Applies `change` if no run holds the table. Otherwise leaves word for that run to have the look taken after it. */
+function unlessBusy(ports: LookPorts, look: Look, change: (idle: TableState) => TableState, ownRunId?: string) {
+  return updateTableState(ports, look.table, (state) => {
+    const holder = leaseHolder(state, ports.clock.now())
+    if (!holder) return change(state)
+    const owedLook = mergeTriggers(look.trigger, state.owedLook)
+    return holder === ownRunId || owedLook === state.owedLook ? state : { ...state, owedLook }
+  })
+}
+
+/** An execution's name has at most 80 characters, from a small alphabet. */
+function newRunId({ deployment, random }: LookPorts, table: string): string {
+  const name = dottedName(deployment.scope, table).replace(/[^A-Za-z0-9_]+/g, '-')
+  return `${name.slice(-43)}-${random.uuid()}`
+}

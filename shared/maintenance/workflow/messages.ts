@@ -1,0 +1,30 @@
+/** Why a table is looked at. Work that falls due with time alone is the schedule's. */
+export type Trigger = 'write' | 'schedule'
+
+/** "Look at this table." */
+export interface LookMessage {
+  version: 1
+  kind: 'look'
+  table: string
+  trigger: Trigger
+}
+
+/** "A metadata file was written here." It may never be committed. */
+export interface WriteMessage {
+  version: 1
+  kind: 'write'
+  location: string
+  /** Sent again, because the first came before its commit. */
+  repeated?: boolean
+}
+
+export type Message = LookMessage | WriteMessage
+
+export function lookMessage(table: string, trigger: Trigger): LookMessage {
+  return { version: 1, kind: 'look', table, trigger }
+}
+
+/** A scheduled look does all that a write's does, so it stands for both. */
+export function mergeTriggers(trigger: Trigger, other: Trigger | undefined): Trigger {
+  return other === 'schedule' ? other : trigger
+}

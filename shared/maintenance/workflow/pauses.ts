@@ -1,0 +1,43 @@
+// Work that failed or achieved nothing would be planned again at the very next event. A pause keeps it out of plans.
+
+export interface Pause {
+  /** Absent where the whole table is paused. */
+  partition?: string
+  reason: string
+  /** Setbacks in a row. Each doubles the pause. */
+  count: number
+  untilMs: number
+}
+
+export type Setback = Pick<Pause, 'partition' | 'reason'>
+
+const FIRST_PAUSE_MS = 5 * 60_000
+const LONGEST_PAUSE_MS = 6 * 60 * 60_000
+/** Keeps the record well inside DynamoDB's 400 KB. With more partitions in trouble than this, the table is. */
+const MAX_PAUSES = 200
+
+/** The pause in force on a partition, or, with none named, on the whole table. */
+export function activePause(pauses: readonly Pause[] | undefined, nowMs: number, partition?: string) {
+  return pauses?.find((pause) => pause.partition === partition && pause.untilMs > nowMs)
+}
+
+/** A pause that is in force stays as it is, so a replayed step does not count twice. */
+export function withSetbacks(pauses: readonly Pause[] | undefined, setbacks: readonly Setback[], nowMs: number) {
+  const remembered = (pauses ?? []).filter((pause) => pause.untilMs + 4 * LONGEST_PAUSE_MS > nowMs)
+  const byPartition = new Map(remembered.map((pause) => [pause.partition, pause]))
+  for (const setback of setbacks) {
+    const fits = byPartition.size < MAX_PAUSES || byPartition.has(setback.partition)
+    const partition = fits ? setback.partition : undefined
+    const earlier = byPartition.get(partition)
+    if (earlier && earlier.untilMs > nowMs) continue
+    const count = (earlier?.count ?? 0) + 1
+    const untilMs = nowMs + Math.min(FIRST_PAUSE_MS * 2 ** (count - 1), LONGEST_PAUSE_MS)
+    byPartition.set(partition, { partition, reason: setback.reason, count, untilMs })
+  }
+  return [...byPartition.values()]
+}
+
+/** Forgets the setbacks of partitions that have since succeeded. `undefined` stands for the whole table. */
+export function withSuccesses(pauses: readonly Pause[] | undefined, partitions: readonly (string | undefined)[]) {
+  return (pauses ?? []).filter((pause) => !partitions.includes(pause.partition))
+}

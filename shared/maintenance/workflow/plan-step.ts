@@ -1,0 +1,32 @@
+import pMap from 'p-map'
+import { joinLocation } from '../../base/location.ts'
+import { planDueCompaction, unlessDropped } from './due-work.ts'
+import { holdLease } from './lease.ts'
+import type { StepPorts } from './ports.ts'
+import { roundFiles } from './round-files.ts'
+import { MAX_GROUPS_PER_ROUND, type Round, type Run } from './run.ts'
+import { expectVersion1 } from './versioned.ts'
+
+/** Begins a round: stores the best groups for the rewrites to pick up. */
+export async function planStep(ports: StepPorts, input: { run: Run }): Promise<Round> {
+  const earlier = expectVersion1<Run>(input.run, "The execution's input")
+  const state = await holdLease(ports, earlier)
+  const run: Run = { ...earlier, rounds: earlier.rounds + 1, progressed: false, workRemains: false }
+  // A folder for each attempt, so that a plan that was given up for lost cannot overwrite the one in use.
+  const folder = joinLocation(ports.deployment.workFolder, run.id, `${run.rounds}-${ports.random.uuid()}`)
+
+  const plan = await unlessDropped(planDueCompaction(ports, run.table, state))
+  if (!plan) return { run: { ...run, tableGone: true }, folder, groups: [], hasGroups: false }
+
+  const { job, leftAlone, warnings } = plan
+  const groups = plan.groups.slice(0, MAX_GROUPS_PER_ROUND)
+  const files = roundFiles(ports.store, folder)
+  await files.plan.write({ job, partitions: groups.map((group) => group.partition), leftAlone, warnings })
+  await pMap(groups, (group, number) => files.group(number).write({ job, group }), { concurrency: 16 })
+  return {
+    run: { ...run, workRemains: plan.groups.length > groups.length },
+    folder,
+    groups: [...groups.keys()],
+    hasGroups: groups.length > 0,
+  }
+}

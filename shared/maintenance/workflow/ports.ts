@@ -1,0 +1,27 @@
+import type { Executions } from '../../base/executions.ts'
+import type { Ports } from '../../base/ports.ts'
+import type { Queue } from '../../base/queue.ts'
+import type { RecordStore } from '../../base/record-store.ts'
+import type { Scope } from './scope.ts'
+
+/** What the operator chose when deploying. */
+export interface Deployment {
+  scope: Scope
+  /** By property name. Table properties beat them. */
+  settings: Record<string, string>
+  /** Where runs keep their plans and results. */
+  workFolder: string
+}
+
+export interface StepPorts extends Ports {
+  records: RecordStore
+  deployment: Deployment
+}
+
+export interface QueuePorts extends StepPorts {
+  queue: Queue
+}
+
+export interface LookPorts extends QueuePorts {
+  executions: Executions
+}

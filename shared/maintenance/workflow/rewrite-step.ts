@@ -1,0 +1,30 @@
+import { DamagedFileError, MissingFileError, UnsupportedError } from '../../base/errors.ts'
+import { rewriteGroup } from '../compaction/rewrite.ts'
+import { holdLease } from './lease.ts'
+import type { StepPorts } from './ports.ts'
+import { roundFiles } from './round-files.ts'
+import { type RewriteOutcome, type Run, shorten } from './run.ts'
+
+export interface RewriteTask {
+  run: Pick<Run, 'id' | 'table'>
+  folder: string
+  group: number
+}
+
+/** Rewrites one group. A failure that a retry cannot mend is returned, and any other is thrown. */
+export async function rewriteStep(ports: StepPorts, { run, folder, group }: RewriteTask): Promise<RewriteOutcome> {
+  await holdLease(ports, run)
+  const files = roundFiles(ports.store, folder)
+  if (await files.result(group).exists()) return { group }
+  const planned = await files.group(group).read()
+  try {
+    // Once only: every attempt at the commit must see the same outputs.
+    await files.result(group).writeOnce(await rewriteGroup(ports, planned.job, planned.group))
+    return { group }
+  } catch (error) {
+    const lasting =
+      error instanceof DamagedFileError || error instanceof MissingFileError || error instanceof UnsupportedError
+    if (lasting) return { group, failure: shorten(error.message) }
+    throw error
+  }
+}

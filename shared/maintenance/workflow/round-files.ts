@@ -1,0 +1,46 @@
+// The JSON files in a round's folder. Each is written by one step and read by a later one.
+import { joinLocation } from '../../base/location.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import type { CompactionCommit, CompactionJob, FileGroup, GroupResult, LeftAlone } from '../compaction/types.ts'
+import { expectVersion1 } from './versioned.ts'
+
+export interface RoundFile<T> {
+  read(): Promise<T>
+  exists(): Promise<boolean>
+  write(content: T): Promise<void>
+  /** The first write stands. */
+  writeOnce(content: T): Promise<void>
+}
+
+interface RoundPlan {
+  job: CompactionJob
+  /** By group number. */
+  partitions: string[]
+  leftAlone: LeftAlone[]
+  warnings: string[]
+}
+
+export function roundFiles(store: ObjectStore, folder: string) {
+  const file = <T>(name: string) => roundFile<T>(store, joinLocation(folder, `${name}.json`))
+  return {
+    plan: file<RoundPlan>('plan'),
+    group: (group: number) => file<{ job: CompactionJob; group: FileGroup }>(`group-${group}`),
+    result: (group: number) => file<GroupResult>(`result-${group}`),
+    commit: file<CompactionCommit>('commit'),
+  }
+}
+
+function roundFile<T>(store: ObjectStore, location: string): RoundFile<T> {
+  const encode = (content: T) => new TextEncoder().encode(JSON.stringify({ version: 1, content }))
+  return {
+    read: async () => {
+      const json = new TextDecoder().decode(await store.read(location))
+      return expectVersion1<{ version: 1; content: T }>(JSON.parse(json), location).content
+    },
+    exists: async () => (await store.stat(location)) !== undefined,
+    write: (content) => store.write(location, encode(content)),
+    writeOnce: async (content) => {
+      await store.writeIfAbsent(location, encode(content))
+    },
+  }
+}

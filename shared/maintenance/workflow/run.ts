@@ -1,0 +1,72 @@
+// What travels between the steps of one execution. Nothing here grows with the number of files.
+import type { Trigger } from './messages.ts'
+
+// Together these keep an execution inside Step Functions' 25,000 history events, even if every retry is used.
+export const MAX_GROUPS_PER_ROUND = 50
+export const MAX_ROUNDS = 8
+
+const MAX_FAILURES_KEPT = 5
+const MAX_REASON_LENGTH = 600
+
+export interface RunTotals {
+  commits: number
+  filesRemoved: number
+  filesAdded: number
+  bytesRemoved: number
+  bytesAdded: number
+}
+
+export interface Run {
+  version: 1
+  /** Also the name of the execution. */
+  id: string
+  table: string
+  trigger: Trigger
+  startedMs: number
+  /** Rounds planned so far. */
+  rounds: number
+  totals: RunTotals
+  /** The first few. Any of them fails the execution, once all else is done. */
+  failures: string[]
+  /** The last round left work for another. */
+  workRemains: boolean
+  /** The last round changed the table. */
+  progressed: boolean
+  /** The table was dropped under the run. */
+  tableGone?: boolean
+}
+
+export interface Round {
+  run: Run
+  /** Holds the round's plan and results. */
+  folder: string
+  /** The numbers of the groups to rewrite. */
+  groups: number[]
+  hasGroups: boolean
+}
+
+export interface RewriteOutcome {
+  group: number
+  /** Why the group cannot be rewritten. */
+  failure?: string
+  /** The name of the error, where the function itself failed. */
+  crash?: string
+}
+
+export interface RunReport extends Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs' | 'rounds' | 'totals'> {
+  endedMs: number
+  failure?: string
+}
+
+export function newRun(start: Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs'>): Run {
+  const totals = { commits: 0, filesRemoved: 0, filesAdded: 0, bytesRemoved: 0, bytesAdded: 0 }
+  return { version: 1, ...start, rounds: 0, totals, failures: [], workRemains: false, progressed: false }
+}
+
+export function withFailures(run: Run, failures: readonly string[]): Run {
+  return { ...run, failures: [...run.failures, ...failures.map(shorten)].slice(0, MAX_FAILURES_KEPT) }
+}
+
+export function shorten(reason: string): string {
+  return reason.length > MAX_REASON_LENGTH ? `${reason.slice(0, MAX_REASON_LENGTH)}...` : reason
+}

@@ -1,0 +1,34 @@
+import { canonicalLocation, joinLocation } from '../../base/location.ts'
+
+/** The tables that a stack looks after. */
+export interface Scope {
+  /** The folder that the stack may read and write. */
+  warehouse: string
+  /** Whether a table's name is its location below the warehouse. */
+  pathBased: boolean
+  /** Patterns over `db.table`, in which `*` stands for any text. */
+  include: string[]
+  exclude: string[]
+}
+
+/** The rest of a location after the warehouse, or undefined if it lies elsewhere. */
+export function pathInWarehouse({ warehouse }: Scope, location: string): string | undefined {
+  const prefix = joinLocation(canonicalLocation(warehouse), '')
+  const canonical = canonicalLocation(location)
+  return canonical.startsWith(prefix) ? canonical.slice(prefix.length) : undefined
+}
+
+/** `db.table`. The path-based table in `<warehouse>/db/table` goes by that name too. */
+export function dottedName(scope: Scope, table: string): string {
+  return (scope.pathBased && pathInWarehouse(scope, table)?.replaceAll('/', '.')) || table
+}
+
+export function isChosen(scope: Scope, table: string): boolean {
+  const name = dottedName(scope, table)
+  const matches = (pattern: string) => new RegExp(`^${pattern.split('*').map(literal).join('.*')}$`, 's').test(name)
+  return scope.include.some(matches) && !scope.exclude.some(matches)
+}
+
+function literal(text: string): string {
+  return text.replace(/[\\^$.|?+()[\]{}]/g, '\\$&')
+}

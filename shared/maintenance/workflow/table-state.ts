@@ -1,0 +1,41 @@
+import { canonicalLocation } from '../../base/location.ts'
+import type { RecordKey } from '../../base/record-store.ts'
+import type { Trigger } from './messages.ts'
+import type { Pause } from './pauses.ts'
+import type { StepPorts } from './ports.ts'
+import { readRecord, updateRecord } from './records.ts'
+import type { RunReport } from './run.ts'
+
+/** What the stack remembers about one table. */
+export interface TableState {
+  version: 1
+  lease?: { runId: string; untilMs: number }
+  /** A look that came during a run. It stays until a look has been taken, so that a replayed finish still sees it. */
+  owedLook?: Trigger
+  pauses?: Pause[]
+  lastLook?: { atMs: number; metadataLocation: string; found: 'nothing' | 'work' }
+  lastRun?: RunReport
+}
+
+const EMPTY: TableState = { version: 1 }
+
+export async function readTableState(ports: StepPorts, table: string): Promise<TableState> {
+  return (await readRecord<TableState>(ports, keyOf(ports, table))) ?? EMPTY
+}
+
+/** `change` follows the rules of `updateRecord`. */
+export async function updateTableState(
+  ports: StepPorts,
+  table: string,
+  change: (state: TableState) => TableState | undefined,
+): Promise<TableState> {
+  const updated = await updateRecord<TableState>(ports, keyOf(ports, table), (stored) => {
+    const next = change(stored ?? EMPTY)
+    return next === EMPTY ? undefined : next
+  })
+  return updated ?? EMPTY
+}
+
+function keyOf({ deployment }: StepPorts, table: string): RecordKey {
+  return { subject: deployment.scope.pathBased ? canonicalLocation(table) : table, kind: 'table' }
+}

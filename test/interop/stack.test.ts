@@ -1,0 +1,98 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { deployStack } from './support/deploy.ts'
+import { pyiceberg, sortRows, spark, startMiniStack, waitFor } from './support/index.ts'
+
+const COUNTRIES = ['cn', 'de', 'us']
+const ROWS_PER_COMMIT = 30
+// Each is valid in both Spark SQL and PyIceberg.
+const FILTERS = [
+  undefined,
+  "country = 'de'",
+  'id >= 100 and id < 215',
+  'note is null',
+  "amount > 40.00 and country != 'cn'",
+]
+
+const ministack = await startMiniStack()
+afterAll(() => ministack.stop())
+
+const context = { prefix: 'warehouse', eventDelaySeconds: 5, schedule: 'rate(1 minute)' }
+const [stack] = await Promise.all([deployStack(ministack, context), spark.sql('select 1')])
+const { Warehouse: warehouse, CatalogTable: tableName } = stack.outputs
+const { name: catalog } = await spark.dynamoDbCatalog({ warehouse, tableName, endpoint: ministack.endpoint })
+
+/** The same rows, whether they are inserted or computed as the expectation. */
+const rowsOf = (firstCommit, commits) => `
+  select id, element_at(array('${COUNTRIES.join("', '")}'), cast(id % 3 as int) + 1) as country,
+    timestamp_micros(1767225600000001 + id * 1000003) as at, cast(id / 7 as decimal(18, 2)) as amount,
+    if(id % 11 = 0, null, concat('note ', id)) as note, array(id, id + 1) as path
+  from range(${firstCommit * ROWS_PER_COMMIT}, ${(firstCommit + commits) * ROWS_PER_COMMIT}, 1, 1)`
+
+const insert = (table, commit) => spark.sql(`insert into ${catalog}.${table} ${rowsOf(commit, 1)}`)
+
+async function stream(table, commits) {
+  await spark.sql(`create table ${catalog}.${table} (id bigint, country string, at timestamp, amount decimal(18, 2),
+    note string, path array<bigint>) using iceberg partitioned by (country)`)
+  for (let commit = 0; commit < commits; commit++) await insert(table, commit)
+}
+
+async function fileCount(table) {
+  await spark.sql(`refresh table ${catalog}.${table}`)
+  return (await spark.files(`${catalog}.${table}`)).length
+}
+
+/** Fewer than five files in each partition, which is the threshold, and no run under way. */
+async function untilCompacted(table) {
+  const isDone = async () => {
+    const executions = await stack.executions(table)
+    if (executions.length === 0 || executions.some(({ status }) => status === 'RUNNING')) return false
+    expect(executions.filter(({ status }) => status !== 'SUCCEEDED')).toEqual([])
+    return (await fileCount(table)) < 5 * COUNTRIES.length
+  }
+  await waitFor(`${table} to be compacted`, isDone, { timeoutMs: 150_000, intervalMs: 1000 }).catch((error) => {
+    throw new Error(`${error.message}\nMiniStack's log ends:\n${ministack.log().slice(-4000)}`)
+  })
+}
+
+async function expectRows(table, commits) {
+  const python = { endpoint: ministack.endpoint, tableName }
+  await spark.sql(`refresh table ${catalog}.${table}`)
+  for (const where of FILTERS) {
+    const expected = sortRows(await spark.sql(`select * from (${rowsOf(0, commits)}) where ${where ?? 'true'}`))
+    expect(expected.length, where).toBeGreaterThan(0)
+    expect(await spark.read(`${catalog}.${table}`, { where }), where).toEqual(expected)
+    expect(await pyiceberg.readFromDynamoDb(table, { ...python, where }), where).toEqual(expected)
+  }
+}
+
+describe('the stack, deployed to MiniStack by cdk deploy', () => {
+  beforeAll(async () => {
+    await stack.enableOnly(undefined)
+    await spark.sql(`create namespace ${catalog}.db`)
+    await stream('db.scheduled', 6)
+  })
+
+  test('S3 events alone get a table compacted while Spark makes 50 commits to it', async () => {
+    await stack.enableOnly('write')
+    await stream('db.streamed', 50)
+    await untilCompacted('db.streamed')
+    await expectRows('db.streamed', 50)
+    expect(await stack.executions('db.scheduled')).toEqual([])
+  })
+
+  test('the schedule alone gets a table compacted whose events were missed', async () => {
+    expect(await fileCount('db.scheduled')).toBe(6 * COUNTRIES.length)
+    await stack.enableOnly('schedule')
+    await untilCompacted('db.scheduled')
+    expect(await fileCount('db.scheduled')).toBe(COUNTRIES.length)
+    await expectRows('db.scheduled', 6)
+  })
+
+  test('Spark writes on, and no look has failed for good', async () => {
+    await insert('db.streamed', 50)
+    await insert('db.scheduled', 6)
+    await expectRows('db.streamed', 51)
+    await expectRows('db.scheduled', 7)
+    expect(await stack.deadLetterCount()).toBe(0)
+  })
+})
