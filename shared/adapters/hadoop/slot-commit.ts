@@ -88,22 +88,21 @@ async function judgeByHistory(commit: SlotCommit, slotIsOurs: boolean): Promise<
     await store.delete([slot.location])
     return unknown(`another writer wrote ${nameOf(twin.location)} at the same time`)
   }
-  const lineage = lineageOf(await readOutline(store, successor.location), commit)
-  if (lineage === 'ours') return landed
+  if (buildsOnProposal(await readOutline(store, successor.location), commit)) return landed
   // A file in a dead slot is no part of the table, but a reader with an old hint would stop at it.
-  const isStray = lineage === 'foreign' || successor.version > slot.version + 1
+  // Between two neighbours it stays, since removing it would open a gap.
+  const isStray = successor.version > slot.version + 1 || !files.some(({ version }) => version === slot.version - 1)
   if (slotIsOurs && isStray) await store.delete([slot.location])
   return unknown('other writers moved the table on during the commit, and its history does not show this version')
 }
 
-/** Whose file a later version was built on. Its log has the time of each predecessor that it still lists. */
-function lineageOf(later: MetadataOutline, { base, proposed, slot }: SlotCommit): 'ours' | 'foreign' | 'unclear' {
+/** A version's log has the time of each predecessor that it still lists. */
+function buildsOnProposal(later: MetadataOutline, { base, proposed, slot }: SlotCommit): boolean {
   const entry = later.log.findLast(({ location }) => versionOf(location) === slot.version)
-  if (!entry) return 'unclear'
-  if (entry.timestampMs !== proposed.lastUpdatedMs) return 'foreign'
+  if (!entry || entry.timestampMs !== proposed.lastUpdatedMs) return false
   // Two writers can share a millisecond, but not a snapshot.
   const known = new Set([...base.manifestLists, ...later.manifestLists])
-  return proposed.manifestLists.every((list) => known.has(list)) ? 'ours' : 'unclear'
+  return proposed.manifestLists.every((list) => known.has(list))
 }
 
 function lost(detail: string): CommitOutcome {

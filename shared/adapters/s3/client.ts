@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto'
 import { S3Client } from '@aws-sdk/client-s3'
 import { FileError, FirnError, MissingFileError } from '../../base/errors.ts'
 import { clientConfig } from '../aws/client-config.ts'
@@ -24,18 +25,26 @@ export interface S3Address {
 export function createS3Client(options: S3Options): S3Client {
   const endpoint = customEndpoint(options)
   const config = clientConfig(options, IDLE_TIMEOUT_MS)
-  // Other stores lag behind S3's newer checksums. The signature still covers every byte that is sent.
-  const checksums = endpoint === undefined ? undefined : 'WHEN_REQUIRED'
   // Where no region is set, any will do for a start: S3 redirects to the bucket's.
   const region = new S3Client(config).config.region().catch(() => 'us-east-1')
-  return new S3Client({
+  const client = new S3Client({
     ...config,
     region: () => region,
     followRegionRedirects: true,
     forcePathStyle: options.pathStyle ?? (endpoint !== undefined && needsPathStyle(endpoint)),
-    requestChecksumCalculation: checksums,
-    responseChecksumValidation: checksums,
+    requestChecksumCalculation: 'WHEN_REQUIRED',
+    responseChecksumValidation: 'WHEN_REQUIRED',
   })
+  // In place of the SDK's newer checksums, which many compatible stores refuse. Object Lock needs one or the other.
+  client.middlewareStack.add(
+    (next) => (args) => {
+      const { body, headers } = args.request as { body?: string | Uint8Array; headers: Record<string, string> }
+      if (body !== undefined) headers['content-md5'] = createHash('md5').update(body).digest('base64')
+      return next(args)
+    },
+    { step: 'build' },
+  )
+  return client
 }
 
 export function addressOf(location: string): S3Address {

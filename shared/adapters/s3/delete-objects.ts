@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
 import { type _Error, DeleteObjectsCommand, type S3Client } from '@aws-sdk/client-s3'
 import pMap from 'p-map'
@@ -36,7 +35,8 @@ export async function deleteObjects(client: S3Client, locations: readonly string
 async function deleteBatch(client: S3Client, batch: Batch, retry = 0): Promise<DeleteFailure[]> {
   let errors: Map<string | undefined, _Error>
   try {
-    const { Errors = [] } = await client.send(deleteCommand(batch))
+    const Delete = { Objects: batch.targets.map(({ key }) => ({ Key: key })), Quiet: true }
+    const { Errors = [] } = await client.send(new DeleteObjectsCommand({ Bucket: batch.bucket, Delete }))
     errors = new Map(Errors.map((error) => [error.Key, error]))
   } catch (error) {
     return batch.targets.map(({ location }) => ({ location, reason: s3Problem('delete', error) }))
@@ -57,19 +57,4 @@ async function deleteBatch(client: S3Client, batch: Batch, retry = 0): Promise<D
   if (again.length === 0) return failures
   await setTimeout(RETRY_WAITS_MS[retry])
   return failures.concat(await deleteBatch(client, { ...batch, targets: again }, retry + 1))
-}
-
-function deleteCommand({ bucket, targets }: Batch): DeleteObjectsCommand {
-  const Objects = targets.map(({ key }) => ({ Key: key }))
-  const command = new DeleteObjectsCommand({ Bucket: bucket, Delete: { Objects, Quiet: true } })
-  // The SDK has moved on to CRC32, but many S3-compatible stores insist on this header.
-  command.middlewareStack.add(
-    (next) => (args) => {
-      const request = args.request as { body: string | Uint8Array; headers: Record<string, string> }
-      request.headers['content-md5'] = createHash('md5').update(request.body).digest('base64')
-      return next(args)
-    },
-    { step: 'build' },
-  )
-  return command
 }

@@ -57,12 +57,13 @@ export class S3Writer implements ObjectWriter {
     return this.#step(async () => {
       if (this.#uploadId === undefined) {
         await this.#client.send(new PutObjectCommand({ ...this.#address, Body: this.#takePending() }))
-        return
+      } else {
+        await this.#sendPart()
+        await this.#waitForParts(0)
+        await this.#complete()
+        this.#uploadId = undefined
       }
-      await this.#sendPart()
-      await this.#waitForParts(0)
-      await this.#complete()
-      this.#uploadId = undefined
+      this.#failure = new Error('the file is already closed')
     })
   }
 

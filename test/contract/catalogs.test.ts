@@ -1,0 +1,80 @@
+import { randomUUID } from 'node:crypto'
+import { afterAll, beforeAll, describe } from 'vitest'
+import { DynamoDbCatalog } from '../../shared/adapters/dynamodb/dynamodb-catalog.ts'
+import { DynamoDbLock } from '../../shared/adapters/dynamodb/dynamodb-lock.ts'
+import { FileStore } from '../../shared/adapters/files/file-store.ts'
+import { HadoopCatalog } from '../../shared/adapters/hadoop/hadoop-catalog.ts'
+import { systemRandom } from '../../shared/base/random.ts'
+import { type FaultServer, startFaultServer } from '../adapters/fault-server.ts'
+import { type Dynalite, startDynalite } from '../support/dynalite.ts'
+import { MemoryStore } from '../support/memory-store.ts'
+import { type CatalogFixture, catalogContract } from './catalog-contract.ts'
+import { impatientClock, interceptOnce, tempFolder } from './support.ts'
+
+const ports = { clock: impatientClock, random: systemRandom }
+let dynalite: Dynalite
+let proxy: FaultServer
+
+beforeAll(async () => {
+  dynalite = await startDynalite()
+  proxy = await startFaultServer(dynalite.endpoint)
+})
+afterAll(() => Promise.all([proxy.stop(), dynalite.stop()]))
+
+const openLock = () =>
+  new DynamoDbLock({ table: 'locks', endpoint: dynalite.endpoint, createTable: true, leaseMs: 1500 }, ports)
+
+async function dynamoDb(lock?): Promise<CatalogFixture> {
+  proxy.heal()
+  const store = new MemoryStore()
+  const table = randomUUID()
+  const isSwap = (call) => call.operation === 'UpdateItem'
+  return {
+    catalog: new DynamoDbCatalog({ table, endpoint: proxy.endpoint, lock }, { store, ...ports }),
+    rival: new DynamoDbCatalog({ table, endpoint: dynalite.endpoint }, { store, ...ports }),
+    store,
+    warehouse: 's3://bucket/warehouse',
+    nameOf: (namespace, name) => `${namespace}.${name}`,
+    loseReply: (meanwhile) => proxy.strike(isSwap, (call) => call.deliver().then(meanwhile).then(call.reset)),
+    delaySwaps() {
+      proxy.strike(isSwap, (call) => call.reset(), Number.POSITIVE_INFINITY)
+      return async () => {
+        for (const call of proxy.calls.filter(isSwap)) await call.deliver()
+        proxy.heal()
+      }
+    },
+  }
+}
+
+async function pathBased(store, warehouse, lock?): Promise<CatalogFixture> {
+  const catalog = new HadoopCatalog({ warehouse, lock }, { store, ...ports })
+  return {
+    catalog,
+    rival: catalog,
+    store,
+    warehouse,
+    nameOf: (namespace, name) => `${warehouse}/${namespace}/${name}`,
+    loseReply: (meanwhile) =>
+      interceptOnce(store, 'writeIfAbsent', async (put) => {
+        await put()
+        await meanwhile()
+        throw new Error('connection reset')
+      }),
+    delaySwaps() {
+      let delayed: unknown[]
+      const original = store.writeIfAbsent
+      store.writeIfAbsent = async (location, bytes) => {
+        store.writeIfAbsent = original
+        delayed = [location, bytes]
+        throw new Error('timed out')
+      }
+      return () => store.writeIfAbsent(...delayed)
+    },
+  }
+}
+
+describe('the DynamoDB catalog', () => catalogContract(() => dynamoDb()))
+describe('the DynamoDB catalog with a lock', () => catalogContract(() => dynamoDb(openLock())))
+describe('path-based tables in a folder', () => catalogContract(() => pathBased(new FileStore(), tempFolder())))
+describe('path-based tables in an object store, with a lock', () =>
+  catalogContract(() => pathBased(new MemoryStore(), `s3://bucket/${randomUUID()}`, openLock())))

@@ -1,0 +1,69 @@
+import { randomUUID } from 'node:crypto'
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { onTestFinished } from 'vitest'
+import type { Catalog, Proposal, TableVersion } from '../../shared/base/catalog.ts'
+import { type Clock, systemClock } from '../../shared/base/clock.ts'
+import type { ObjectStore } from '../../shared/base/object-store.ts'
+
+export const bytesOf = (text: string) => new TextEncoder().encode(text)
+export const textOf = (bytes: Uint8Array) => new TextDecoder().decode(bytes)
+
+/** Real time, but a wait between retries is over at once. */
+export const impatientClock: Clock = { now: systemClock.now, sleep: (ms) => systemClock.sleep(Math.min(ms, 5)) }
+
+export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
+  const all: T[] = []
+  for await (const item of items) all.push(item)
+  return all
+}
+
+export async function namesIn(store: ObjectStore, folder: string): Promise<string[]> {
+  return (await collect(store.list(folder))).map(({ location }) => location.slice(folder.length + 1))
+}
+
+/** Removed when the test ends. */
+export function tempFolder(): string {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'firn-adapters-')))
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
+  return folder
+}
+
+/** As much metadata as catalogs look at. */
+export function firstMetadata(location: string, fields = {}): string {
+  const empty = { 'last-updated-ms': 1000, snapshots: [], 'metadata-log': [] }
+  return JSON.stringify({ 'format-version': 2, 'table-uuid': randomUUID(), location, ...empty, ...fields })
+}
+
+/** Adds a snapshot that is named for its writer. */
+export function propose(
+  base: TableVersion,
+  writer: string,
+  { gzip = false, logSize = 100, afterMs = 1 } = {},
+): Proposal {
+  const metadata = JSON.parse(base.metadataJson)
+  const entry = { 'metadata-file': base.metadataLocation, 'timestamp-ms': metadata['last-updated-ms'] }
+  metadata['metadata-log'] = [...metadata['metadata-log'], entry].slice(-logSize)
+  metadata['last-updated-ms'] += afterMs
+  metadata.snapshots.push({ 'manifest-list': writer })
+  return { metadataJson: JSON.stringify(metadata), metadataFolder: `${metadata.location}/metadata`, gzip }
+}
+
+export async function commitOnce(catalog: Catalog, table: string, writer: string, options = {}) {
+  const base = await catalog.load(table)
+  return catalog.commit(table, base.metadataLocation, propose(base, writer, options))
+}
+
+export async function writersOf(catalog: Catalog, table: string): Promise<string[]> {
+  return JSON.parse((await catalog.load(table)).metadataJson).snapshots.map((snapshot) => snapshot['manifest-list'])
+}
+
+/** Runs `around` in place of a method's next call. */
+export function interceptOnce(target: object, method: string, around: (original: () => Promise<unknown>) => unknown) {
+  const original = target[method]
+  target[method] = async (...args) => {
+    target[method] = original
+    return around(() => original.apply(target, args))
+  }
+}
