@@ -14,6 +14,8 @@ interface NodeBase {
   repetition: 'REQUIRED' | 'OPTIONAL' | 'REPEATED'
   fieldId?: number
   logicalType?: LogicalType
+  /** Describes an input's annotation that `LogicalType` cannot express. Such a field is never carried over. */
+  foreignType?: string
 }
 
 export interface LeafNode extends NodeBase {

@@ -1,0 +1,59 @@
+import { byteLengthOf, pickedByteLength, sliceValues, type Values } from './values.ts'
+
+/** A decoded run of one column. An entry is a value or a null at any depth. It may begin and end in mid-row. */
+export interface Batch {
+  entries: number
+  /** The rows that begin in it. */
+  rows: number
+  /** The entries that are not null. */
+  present: number
+  /** Absent where the column does not repeat. */
+  repetition: Uint8Array | undefined
+  /** May be absent where no entry is null. */
+  definition: Uint8Array | undefined
+  maxDefinition: number
+  /** The present values in order or, where there are `indexes`, the dictionary that those point into. */
+  values: Values
+  indexes: Int32Array | undefined
+}
+
+export function countLevel(levels: Uint8Array, level: number): number {
+  let count = 0
+  for (let i = 0; i < levels.length; i++) if (levels[i] === level) count++
+  return count
+}
+
+/** What the values take in the PLAIN encoding. */
+export function plainByteLength({ values, indexes }: Batch): number {
+  return indexes ? pickedByteLength(values, indexes) : byteLengthOf(values)
+}
+
+/** Splits, without copying, where the batch's row number `row` begins. The end of an earlier row goes to the head. */
+export function splitBatch(batch: Batch, row: number): [head: Batch, tail: Batch] {
+  const rows = Math.min(row, batch.rows)
+  const entries = batch.repetition ? entryOfRow(batch.repetition, rows) : rows
+  const present = batch.definition ? countLevel(batch.definition.subarray(0, entries), batch.maxDefinition) : entries
+  return [
+    part(batch, rows, [0, entries], [0, present]),
+    part(batch, batch.rows - rows, [entries, batch.entries], [present, batch.present]),
+  ]
+}
+
+function entryOfRow(repetition: Uint8Array, row: number): number {
+  let seen = 0
+  for (let i = 0; i < repetition.length; i++) if (repetition[i] === 0 && seen++ === row) return i
+  return repetition.length
+}
+
+function part(batch: Batch, rows: number, entries: [number, number], present: [number, number]): Batch {
+  return {
+    entries: entries[1] - entries[0],
+    rows,
+    present: present[1] - present[0],
+    repetition: batch.repetition?.subarray(...entries),
+    definition: batch.definition?.subarray(...entries),
+    maxDefinition: batch.maxDefinition,
+    values: batch.indexes ? batch.values : sliceValues(batch.values, ...present),
+    indexes: batch.indexes?.subarray(...present),
+  }
+}

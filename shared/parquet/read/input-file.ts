@@ -1,0 +1,129 @@
+import { MissingFileError, UnsupportedError } from '../../base/errors.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { FormatError, plainBytes, sameBytes, viewOf } from '../bytes.ts'
+import { nameOf } from '../column.ts'
+import { ENCRYPTED_MAGIC, MAGIC, PHYSICAL_TYPES } from '../format/constants.ts'
+import { type ByteRange, type Footer, readFooter } from '../format/footer.ts'
+import { LIMITS } from '../limits.ts'
+
+/** A file up to this size is fetched with one request. */
+export const SMALL_FILE_BYTES = 32 * 1024 * 1024
+const TAIL_BYTES = 256 * 1024
+/** The footer's length, and the magic number. */
+const TRAILER_BYTES = 8
+
+/** A file of which some bytes are at hand, and the rest can be fetched. */
+export class FileBytes {
+  readonly location: string
+  readonly size: number
+  private readonly store: ObjectStore
+  private readonly offset: number
+  private readonly held: Uint8Array
+
+  private constructor(store: ObjectStore, location: string, size: number, offset: number, held: Uint8Array) {
+    this.store = store
+    this.location = location
+    this.size = size
+    this.offset = offset
+    this.held = plainBytes(held)
+  }
+
+  /** Fetches all of a small file, and the end of a large one. `size` may be wrong. */
+  static async open(store: ObjectStore, location: string, size: number): Promise<FileBytes> {
+    if (size > SMALL_FILE_BYTES) return FileBytes.openTail(store, location, size)
+    const bytes = await store.read(location)
+    return new FileBytes(store, location, bytes.length, 0, bytes)
+  }
+
+  static async openTail(store: ObjectStore, location: string, size: number): Promise<FileBytes> {
+    // Asking for one byte more shows a file that is longer than recorded.
+    const readTail = (end: number) =>
+      store.readRange(location, Math.max(0, end - TAIL_BYTES), Math.min(end, TAIL_BYTES) + 1)
+    let end = size
+    let tail = await readTail(end)
+    if (tail.length !== Math.min(end, TAIL_BYTES)) {
+      const info = await store.stat(location)
+      if (!info) throw new MissingFileError(location)
+      end = info.size
+      tail = await readTail(end)
+    }
+    return new FileBytes(store, location, end, Math.max(0, end - TAIL_BYTES), tail)
+  }
+
+  /** The range, if it is at hand. */
+  peek(offset: number, length: number): Uint8Array | undefined {
+    const from = offset - this.offset
+    return from >= 0 && from + length <= this.held.length ? this.held.subarray(from, from + length) : undefined
+  }
+
+  async read(offset: number, length: number): Promise<Uint8Array> {
+    const bytes = this.peek(offset, length) ?? plainBytes(await this.store.readRange(this.location, offset, length))
+    if (bytes.length !== length) throw new FormatError('it ends too early')
+    return bytes
+  }
+
+  /** The same file with these ranges at hand, by one request at most. */
+  async holding(ranges: readonly ByteRange[]): Promise<FileBytes> {
+    const { offset, length } = spanOf(ranges)
+    if (length === 0 || this.peek(offset, length)) return this
+    return new FileBytes(this.store, this.location, this.size, offset, await this.read(offset, length))
+  }
+}
+
+/** The smallest range that covers all of those that are not empty. */
+export function spanOf(ranges: readonly ByteRange[]): ByteRange {
+  let start = Number.POSITIVE_INFINITY
+  let end = 0
+  for (const { offset, length } of ranges) {
+    if (length === 0) continue
+    start = Math.min(start, offset)
+    end = Math.max(end, offset + length)
+  }
+  return end === 0 ? { offset: 0, length: 0 } : { offset: start, length: end - start }
+}
+
+export interface ParquetFile {
+  bytes: FileBytes
+  /** Row groups without rows are left out. */
+  footer: Footer
+  rows: number
+}
+
+/** Reads the footer, and checks that what it points to lies within the file. */
+export async function openParquet(bytes: FileBytes): Promise<ParquetFile> {
+  if (bytes.size < MAGIC.length + TRAILER_BYTES)
+    throw new FormatError(`${bytes.size} bytes are too few for a Parquet file`)
+  const trailer = await bytes.read(bytes.size - TRAILER_BYTES, TRAILER_BYTES)
+  if (sameBytes(trailer.subarray(4), ENCRYPTED_MAGIC)) throw new UnsupportedError('it is encrypted')
+  if (!sameBytes(trailer.subarray(4), MAGIC))
+    throw new FormatError('it does not end as a Parquet file does, and may be cut short')
+  const length = viewOf(trailer).getUint32(0, true)
+  const start = bytes.size - TRAILER_BYTES - length
+  if (start < MAGIC.length) throw new FormatError('its footer is longer than the file')
+  if (length > LIMITS.footerBytes)
+    throw new FormatError(`its footer is larger than the limit of ${LIMITS.footerBytes} bytes`)
+  const footer = readFooter(await bytes.read(start, length))
+  if (footer.isEncrypted) throw new UnsupportedError('it is encrypted')
+  footer.rowGroups = footer.rowGroups.filter(({ rows }) => rows > 0)
+  checkChunks(footer, start)
+  return { bytes, footer, rows: footer.rowGroups.reduce((sum, { rows }) => sum + rows, 0) }
+}
+
+function checkChunks({ rowGroups, schema }: Footer, dataEnd: number): void {
+  const isInside = ({ offset, length }: ByteRange) =>
+    length === 0 || (offset >= MAGIC.length && offset + length <= dataEnd)
+  for (const { rows, chunks } of rowGroups) {
+    if (chunks.length !== schema.columns.length) throw new FormatError('a row group does not match the schema')
+    for (const column of schema.columns) {
+      const chunk = chunks[column.index]
+      if (chunk.isExternal) throw new UnsupportedError(`column ${nameOf(column)} is stored in another file`)
+      if (!isInside(chunk) || !isInside(chunk.columnIndex) || !isInside(chunk.offsetIndex)) {
+        throw new FormatError(`column ${nameOf(column)} lies outside the file`)
+      }
+      const fitsRows = column.maxRepetition > 0 ? chunk.entries >= rows : chunk.entries === rows
+      if (!fitsRows || PHYSICAL_TYPES[chunk.physicalType] !== column.node.physicalType) {
+        throw new FormatError(`the footer contradicts itself about column ${nameOf(column)}`)
+      }
+    }
+  }
+}

@@ -1,0 +1,68 @@
+import { FormatError, NO_BYTES } from '../bytes.ts'
+import { compressorFor } from '../codecs/codecs.ts'
+import type { Column } from '../column.ts'
+import { CODECS } from '../format/constants.ts'
+import type { ByteRange, ChunkMetadata, RowGroupMetadata, StatedStatistics } from '../format/footer.ts'
+import { readColumnIndex, readOffsetIndex } from '../format/page-index.ts'
+import { LIMITS } from '../limits.ts'
+import type { Codec } from '../merge-types.ts'
+import { ChunkReader } from './chunk-reader.ts'
+import { type ParquetFile, spanOf } from './input-file.ts'
+import { isTrustedWriter } from './stated-statistics.ts'
+
+export interface OpenChunk {
+  column: Column
+  chunk: ChunkMetadata
+  codec: Codec
+  reader: ChunkReader
+  /** Empty where the chunk has no column index. */
+  columnIndex(): StatedStatistics[]
+}
+
+/**
+ * Opens some columns of a row group. If they lie within `wholeBytes` they are fetched with one request, and otherwise
+ * each is fetched piece by piece through `fetchRows`.
+ */
+export async function openRowGroup(
+  file: ParquetFile,
+  group: RowGroupMetadata,
+  columns: readonly Column[],
+  wholeBytes: number,
+): Promise<OpenChunk[]> {
+  const chunks = columns.map(({ index }) => group.chunks[index])
+  const indexes = spanOf(chunks.flatMap((chunk) => [chunk.columnIndex, chunk.offsetIndex]))
+  const usesIndexes = isTrustedWriter(file.footer.createdBy) && indexes.length <= LIMITS.footerBytes
+  const [bytes, indexBytes] = await Promise.all([
+    spanOf(chunks).length <= wholeBytes ? file.bytes.holding(chunks) : file.bytes,
+    usesIndexes ? file.bytes.holding([indexes]) : undefined,
+  ])
+  const readIndex = <T>({ offset, length }: ByteRange, read: (bytes: Uint8Array) => T[]): T[] => {
+    const index = indexBytes?.peek(offset, length) ?? NO_BYTES
+    return index.length > 0 ? read(index) : []
+  }
+
+  const opened: OpenChunk[] = []
+  for (const column of columns) {
+    const chunk = group.chunks[column.index]
+    const codec = CODECS[chunk.codec]
+    if (!codec) throw new FormatError(`a column has the unknown codec ${chunk.codec}`)
+    const previous = opened.at(-1)
+    const compressor = previous?.codec === codec ? previous.reader.source.compressor : await compressorFor(codec)
+    const locations = column.maxRepetition > 0 ? readIndex(chunk.offsetIndex, readOffsetIndex) : undefined
+    const reader = new ChunkReader({ bytes, chunk, rows: group.rows, column, compressor, locations })
+    let stated: StatedStatistics[] | undefined
+    opened.push({
+      column,
+      chunk,
+      codec,
+      reader,
+      columnIndex: () => (stated ??= readIndex(chunk.columnIndex, readColumnIndex)),
+    })
+  }
+  return opened
+}
+
+/** Brings the rows before `end` to hand in every chunk. */
+export async function fetchRows(chunks: readonly OpenChunk[], end: number): Promise<void> {
+  await Promise.all(chunks.filter(({ reader }) => !reader.has(end)).map(({ reader }) => reader.fetch(end)))
+}

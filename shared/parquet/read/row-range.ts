@@ -1,0 +1,36 @@
+// The one place that says which of a page's rows are wanted.
+import { type Batch, splitBatch } from '../batch.ts'
+
+/** Rows of one row group, counted from its start. `to` is excluded. */
+export interface RowRange {
+  from: number
+  to: number
+}
+
+/** Where a page lies among the rows of its row group. */
+export interface PageRows {
+  /** The first row that begins in it. */
+  firstRow: number
+  /** How many rows begin in it. */
+  rows: number
+  /** It opens with the rest of the row before `firstRow`. */
+  beginsMidRow: boolean
+  endsMidRow: boolean
+}
+
+export function overlaps(range: RowRange, page: PageRows): boolean {
+  return page.firstRow - (page.beginsMidRow ? 1 : 0) < range.to && page.firstRow + page.rows > range.from
+}
+
+/** Whether the page is whole rows, all of them wanted. */
+export function keepsWhole(range: RowRange, page: PageRows): boolean {
+  return !page.beginsMidRow && !page.endsMidRow && page.firstRow >= range.from && page.firstRow + page.rows <= range.to
+}
+
+/** The wanted part of a page that overlaps the range. */
+export function keptRows(range: RowRange, page: PageRows, decoded: Batch): Batch {
+  let batch = decoded
+  if (page.firstRow + page.rows > range.to) batch = splitBatch(batch, range.to - page.firstRow)[0]
+  if (page.firstRow - (page.beginsMidRow ? 1 : 0) < range.from) batch = splitBatch(batch, range.from - page.firstRow)[1]
+  return batch
+}

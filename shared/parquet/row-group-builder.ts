@@ -1,0 +1,101 @@
+import type { Batch } from './batch.ts'
+import { FormatError } from './bytes.ts'
+import { carryRows, type InputChunk } from './carry.ts'
+import { type Column, nameOf } from './column.ts'
+import { convertBatch } from './column-plan.ts'
+import type { MergeRequest, PageCounts } from './merge-types.ts'
+import type { RowRange } from './read/row-range.ts'
+import { isRowGroupFull } from './sizing.ts'
+import { checkSamples, Digest, type Sample } from './verify.ts'
+import { ChunkWriter, type OutputChunk } from './write/chunk-writer.ts'
+import { sumOf } from './write/footer-encoder.ts'
+import type { PageFormat } from './write/page-encoder.ts'
+
+const SAMPLE_ROWS = 1000
+/** Ranges 0, 1, 4, 16 and so on are sampled. The later ones matter most: the first input's indexes seldom change. */
+const SAMPLE_SPACING = 4
+/** The size estimate is checked where more than this share of it is a guess, a few times at most. */
+const GUESS_TOLERANCE = 0.1
+const MAX_CALIBRATIONS = 4
+
+/** One output row group, held in memory until it is full. */
+export class RowGroupBuilder {
+  rows = 0
+  readonly targetBytes: number
+  /** With full verification: for each column, everything that went in. */
+  readonly digests: Digest[] | undefined
+  private readonly format: PageFormat
+  private readonly writers: ChunkWriter[]
+  private readonly samples: Sample[][]
+  private ranges = 0
+  private nextSampled = 0
+  private calibrations = 0
+  private heldInputBytes = 0
+
+  constructor(columns: readonly Column[], format: PageFormat, targetBytes: number, verify: MergeRequest['verify']) {
+    this.format = format
+    this.targetBytes = targetBytes
+    this.writers = columns.map((column) => new ChunkWriter(column, format))
+    this.samples = columns.map(() => [])
+    this.digests = verify === 'full' ? columns.map(() => new Digest()) : undefined
+  }
+
+  get estimatedBytes(): number {
+    return sumOf(this.writers, (writer) => writer.estimatedBytes)
+  }
+
+  /** `upcoming` gives the bytes still to come after it, from its own size. */
+  isFull(upcoming: (bytes: number) => number): boolean {
+    const looksFull = (bytes: number) => isRowGroupFull(this.targetBytes, bytes, upcoming(bytes))
+    if (!looksFull(this.estimatedBytes)) return false
+    const isRough = sumOf(this.writers, (writer) => writer.guessedBytes) > this.targetBytes * GUESS_TOLERANCE
+    if (!isRough || this.calibrations++ >= MAX_CALIBRATIONS) return true
+    for (const writer of this.writers) writer.calibrate()
+    return looksFull(this.estimatedBytes)
+  }
+
+  /** Adds fetched rows, which stand for about `inputBytes` of their file. */
+  add(chunks: readonly InputChunk[], range: RowRange, inputBytes: number, counts: PageCounts): void {
+    const isSampled = !this.digests && this.ranges++ === this.nextSampled
+    if (isSampled) this.nextSampled = Math.max(1, this.nextSampled * SAMPLE_SPACING)
+    for (const chunk of chunks) {
+      const { source, target } = chunk.plan
+      try {
+        const allSpliced = carryRows(chunk, range, this.writers[target.index], this.format.settings.codec, counts)
+        this.digests?.[target.index].add(convertedBatches(chunk, range))
+        if (isSampled && !allSpliced) this.samples[target.index].push(this.sampleOf(chunk, range))
+      } catch (cause) {
+        throw cause instanceof FormatError
+          ? new FormatError(`column ${nameOf(source)}: ${cause.message}`, { cause })
+          : cause
+      }
+    }
+    this.rows += range.to - range.from
+    // A spliced page keeps all of its file in memory, which matters where the rest of the file shrinks or is dropped.
+    this.heldInputBytes += inputBytes
+    if (this.heldInputBytes > this.targetBytes * 1.5) {
+      for (const writer of this.writers) writer.copyBorrowed()
+      this.heldInputBytes = 0
+    }
+  }
+
+  finish(): OutputChunk[] {
+    const chunks = this.writers.map((writer) => writer.finish())
+    for (const chunk of chunks) checkSamples(chunk, this.samples[chunk.column.index], this.format.compressor)
+    return chunks
+  }
+
+  /** The last rows of the range, whose page is still decoded. */
+  private sampleOf(chunk: InputChunk, { from, to }: RowRange): Sample {
+    const rows = Math.min(SAMPLE_ROWS, to - from)
+    const end = this.rows + to - from
+    return {
+      range: { from: end - rows, to: end },
+      digest: new Digest().add(convertedBatches(chunk, { from: to - rows, to })),
+    }
+  }
+}
+
+function* convertedBatches({ open, plan }: InputChunk, range: RowRange): Generator<Batch> {
+  for (const batch of open.reader.batchesIn(range)) yield convertBatch(plan, batch)
+}

@@ -1,0 +1,121 @@
+import { ByteWriter, FormatError, NO_BYTES, viewOf, withCapacity } from './bytes.ts'
+import { LIMITS } from './limits.ts'
+
+/**
+ * A column's non-null values, laid out as the PLAIN encoding has them, except that a boolean takes a byte.
+ * Nothing interprets them on the way through, which is what keeps them exact.
+ */
+export interface Values {
+  count: number
+  /** Bytes for each value, or 0 where that varies. */
+  width: number
+  bytes: Uint8Array
+  /** Where the width varies: value `i` is its 4-byte length and its content, from `offsets[i]` to `offsets[i + 1]`. */
+  offsets: Int32Array
+}
+
+export const LENGTH_BYTES = 4
+const NO_OFFSETS = new Int32Array(1)
+
+export function fixedValues(bytes: Uint8Array, width: number): Values {
+  return { count: bytes.length / width, width, bytes, offsets: NO_OFFSETS }
+}
+
+export function noValues(width: number): Values {
+  return { count: 0, width, bytes: NO_BYTES, offsets: NO_OFFSETS }
+}
+
+export function startOf(values: Values, index: number): number {
+  return values.width > 0 ? index * values.width : values.offsets[index]
+}
+
+export function byteLengthOf(values: Values): number {
+  return startOf(values, values.count) - startOf(values, 0)
+}
+
+export function bytesOf(values: Values): Uint8Array {
+  return values.bytes.subarray(startOf(values, 0), startOf(values, values.count))
+}
+
+export function sliceValues(values: Values, from: number, to: number): Values {
+  const { width, bytes, offsets } = values
+  if (width > 0) return fixedValues(bytes.subarray(from * width, to * width), width)
+  return { count: to - from, width, bytes, offsets: offsets.subarray(from, to + 1) }
+}
+
+/** The bytes that the picked values take when laid end to end. */
+export function pickedByteLength({ width, offsets }: Values, picks: Int32Array): number {
+  if (width > 0) return picks.length * width
+  let length = 0
+  for (let i = 0; i < picks.length; i++) length += offsets[picks[i] + 1] - offsets[picks[i]]
+  return length
+}
+
+export function checkDecodedSize(bytes: number): void {
+  if (bytes > LIMITS.pageBytes)
+    throw new FormatError(`a page decodes to more than the limit of ${LIMITS.pageBytes} bytes`)
+}
+
+// Below this, a loop is quicker than making the view that `set` needs.
+const SHORT_VALUE = 96
+
+export class ValueBuffer {
+  readonly width: number
+  readonly data = new ByteWriter()
+  offsets = new Int32Array(64)
+  count = 0
+
+  constructor(width: number) {
+    this.width = width
+  }
+
+  /** A view, good until the next change. */
+  values(): Values {
+    return { count: this.count, width: this.width, bytes: this.data.written(), offsets: this.offsets }
+  }
+
+  clear(): void {
+    this.count = 0
+    this.data.length = 0
+  }
+
+  append(values: Values): void {
+    if (this.width === 0) {
+      this.offsets = withCapacity(this.offsets, this.count + values.count + 1)
+      const { offsets, count } = this
+      const shift = this.data.length - values.offsets[0]
+      for (let i = 1; i <= values.count; i++) offsets[count + i] = values.offsets[i] + shift
+    }
+    this.data.append(bytesOf(values))
+    this.count += values.count
+  }
+
+  appendPicked(values: Values, picks: Int32Array): void {
+    const source = viewOf(values.bytes)
+    this.reserve(picks.length, pickedByteLength(values, picks))
+    for (let i = 0; i < picks.length; i++) {
+      this.push(values.bytes, source, startOf(values, picks[i]), startOf(values, picks[i] + 1))
+    }
+  }
+
+  reserve(count: number, bytes: number): void {
+    this.data.reserve(bytes)
+    if (this.width === 0) this.offsets = withCapacity(this.offsets, this.count + count + 1)
+  }
+
+  /** Adds one value, for which room has been reserved. `source` is a view of `bytes`. */
+  push(bytes: Uint8Array, source: DataView, start: number, end: number): void {
+    const { data } = this
+    const { view } = data
+    let to = data.length
+    if (end - start > SHORT_VALUE) data.bytes.set(bytes.subarray(start, end), to)
+    else {
+      let from = start
+      for (; from + 4 <= end; from += 4, to += 4) view.setInt32(to, source.getInt32(from, true), true)
+      for (; from < end; from++, to++) view.setUint8(to, source.getUint8(from))
+    }
+    data.length += end - start
+    this.count++
+    if (this.width === 0) this.offsets[this.count] = data.length
+  }
+}

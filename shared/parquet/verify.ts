@@ -1,0 +1,157 @@
+// Checks outputs against their inputs. Rows are compared by digests, so that no input has to be fetched again.
+import { crc32 } from 'node:zlib'
+import { FirnError } from '../base/errors.ts'
+import type { Batch } from './batch.ts'
+import { concatBytes } from './bytes.ts'
+import type { Compressor } from './codecs/codecs.ts'
+import { type Column, nameOf } from './column.ts'
+import type { Footer } from './format/footer.ts'
+import type { MergeOutput } from './merge-types.ts'
+import { ChunkReader } from './read/chunk-reader.ts'
+import type { ParquetFile } from './read/input-file.ts'
+import { fetchRows, openRowGroup } from './read/row-group-reader.ts'
+import { overlaps, type RowRange } from './read/row-range.ts'
+import { bytesOf, ValueBuffer } from './values.ts'
+import type { OutputChunk } from './write/chunk-writer.ts'
+import { sumOf } from './write/footer-encoder.ts'
+
+export class VerificationError extends FirnError {
+  override name = 'VerificationError'
+
+  constructor(problem: string, options?: ErrorOptions) {
+    super(`the merged data failed its check and was discarded: ${problem}`, options)
+  }
+}
+
+/** Checksums of levels and values, the same however the rows are paged and encoded. */
+export class Digest {
+  private repetition = 0
+  private definition = 0
+  private values = 0
+
+  add(batches: Iterable<Batch>): this {
+    for (const { entries, repetition, definition, maxDefinition, values, indexes } of batches) {
+      if (repetition) this.repetition = extend(this.repetition, repetition)
+      this.definition = extend(this.definition, definition ?? new Uint8Array(entries).fill(maxDefinition))
+      if (!indexes) {
+        this.values = extend(this.values, bytesOf(values))
+        continue
+      }
+      const picked = new ValueBuffer(values.width)
+      for (let from = 0; from < indexes.length; from += PICKED_AT_ONCE) {
+        picked.clear()
+        picked.appendPicked(values, indexes.subarray(from, from + PICKED_AT_ONCE))
+        this.values = extend(this.values, picked.data.written())
+      }
+    }
+    return this
+  }
+
+  equals(other: Digest): boolean {
+    return this.repetition === other.repetition && this.definition === other.definition && this.values === other.values
+  }
+}
+
+const PICKED_AT_ONCE = 1024
+const ROWS_AT_ONCE = 100_000
+
+/** zlib starts afresh when it is given an empty array that has no memory. */
+function extend(crc: number, bytes: Uint8Array): number {
+  return bytes.length > 0 ? crc32(bytes, crc) : crc
+}
+
+/** Rows of an output chunk, and what they were in the input. */
+export interface Sample {
+  range: RowRange
+  digest: Digest
+}
+
+/** Decodes the finished pages that hold the samples, as a reader would. */
+export function checkSamples(
+  { column, dictionary, pages }: OutputChunk,
+  samples: readonly Sample[],
+  compressor: Compressor,
+): void {
+  if (samples.length === 0) return
+  const holds = (range: RowRange, { firstRow, rows }: { firstRow: number; rows: number }) =>
+    overlaps(range, { firstRow, rows, beginsMidRow: false, endsMidRow: false })
+  const chosen = pages.filter((page) => samples.some(({ range }) => holds(range, page)))
+  const bytes = concatBytes(
+    (dictionary ? [dictionary, ...chosen] : chosen).flatMap(({ headerBytes, body }) => [headerBytes, body]),
+  )
+  const reader = new ChunkReader({
+    bytes: { peek: () => bytes, read: async () => bytes },
+    chunk: {
+      offset: 0,
+      length: bytes.length,
+      entries: sumOf(chosen, ({ header }) => header.entries),
+      uncompressedBytes: 0,
+    },
+    rows: sumOf(chosen, ({ rows }) => rows),
+    column,
+    compressor,
+  })
+  for (const { range, digest } of samples) {
+    const leftOut = sumOf(pages, (page) => (page.firstRow < range.from && !chosen.includes(page) ? page.rows : 0))
+    const found = new Digest().add(reader.batchesIn({ from: range.from - leftOut, to: range.to - leftOut }))
+    if (!found.equals(digest)) throw differs(column)
+  }
+}
+
+/** Decodes all of a stored output. `digests` has one for each column of each row group. */
+export async function checkAllRows(file: ParquetFile, digests: readonly Digest[][]): Promise<void> {
+  for (const [ordinal, group] of file.footer.rowGroups.entries()) {
+    const chunks = await openRowGroup(file, group, file.footer.schema.columns, 0)
+    const found = chunks.map(() => new Digest())
+    for (let from = 0; from < group.rows; from += ROWS_AT_ONCE) {
+      const to = Math.min(from + ROWS_AT_ONCE, group.rows)
+      await fetchRows(chunks, to)
+      for (const { column, reader } of chunks) found[column.index].add(reader.batchesIn({ from, to }))
+    }
+    for (const { column } of chunks)
+      if (!found[column.index].equals(digests[ordinal][column.index])) throw differs(column)
+  }
+}
+
+function differs(column: Column): VerificationError {
+  return new VerificationError(`the values of column ${nameOf(column)} differ from the input's`)
+}
+
+export function checkFooter({ bytes, footer, rows }: ParquetFile, output: MergeOutput): void {
+  const offsets = footer.rowGroups.map(({ chunks }) => chunks[0].offset)
+  if (bytes.size !== output.size || rows !== output.rowCount || offsets.join() !== output.rowGroupOffsets.join()) {
+    throw new VerificationError(`${output.location} does not read back as it was written`)
+  }
+}
+
+/** Rows, and each column's values and nulls, as the footers of several files state them. */
+export class Tally {
+  private rows = 0
+  private readonly entries: number[] = []
+  /** NaN once a file's count is unknown. */
+  private readonly nulls: number[] = []
+
+  /** `columns` are the file's own, in the order of the output's. */
+  add({ rowGroups }: Footer, columns: readonly Column[], trustsNulls: boolean): void {
+    for (const { rows, chunks } of rowGroups) {
+      this.rows += rows
+      for (const [i, { index }] of columns.entries()) {
+        const nulls = chunks[index].statistics?.nullCount ?? -1
+        this.entries[i] = (this.entries[i] ?? 0) + chunks[index].entries
+        this.nulls[i] = (this.nulls[i] ?? 0) + (trustsNulls && nulls >= 0 ? nulls : Number.NaN)
+      }
+    }
+  }
+
+  reconcile(inputs: Tally, columns: readonly Column[]): void {
+    const check = (what: string, written = 0, read = 0): void => {
+      if (written !== read && !Number.isNaN(read))
+        throw new VerificationError(`it has ${written} ${what}, and the inputs have ${read}`)
+    }
+    check('rows', this.rows, inputs.rows)
+    for (const column of columns) {
+      check(`values in column ${nameOf(column)}`, this.entries[column.index], inputs.entries[column.index])
+      check(`nulls in column ${nameOf(column)}`, this.nulls[column.index], inputs.nulls[column.index])
+    }
+  }
+}

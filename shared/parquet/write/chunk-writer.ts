@@ -1,0 +1,250 @@
+import { type Batch, plainByteLength, splitBatch } from '../batch.ts'
+import type { Column } from '../column.ts'
+import { directEncoding } from '../encodings/value-encodings.ts'
+import { Encoding, isDictionaryEncoding } from '../format/constants.ts'
+import { encodePageHeader, type PageHeader } from '../format/page-header.ts'
+import type { DataPage } from '../read/chunk-reader.ts'
+import type { Page } from '../read/page-decoder.ts'
+import { type Statistics, statisticsOf } from '../statistics.ts'
+import { byteLengthOf, sliceValues, type Values } from '../values.ts'
+import { Dictionary } from './dictionary.ts'
+import { PageBuffer } from './page-buffer.ts'
+import {
+  checksumOf,
+  dataPageType,
+  encodeDataPage,
+  encodeDictionaryPage,
+  indexEncoding,
+  indexWidth,
+  type PageFormat,
+} from './page-encoder.ts'
+
+export interface OutputPage extends Page {
+  headerBytes: Uint8Array
+}
+
+export interface OutputDataPage extends OutputPage {
+  firstRow: number
+  rows: number
+  statistics: Statistics
+}
+
+export interface OutputChunk {
+  column: Column
+  dictionary: OutputPage | undefined
+  pages: OutputDataPage[]
+}
+
+/** Indexes are packed in at most 24 bits, and an entry takes a byte at least. */
+const MAX_DICTIONARY_ENTRIES = 2 ** 24
+/** What a pending index counts for against the page size. */
+const INDEX_BYTES = 2
+
+/**
+ * Builds one column chunk in the layout of mainstream writers: dictionary-encoded pages for as long as the dictionary
+ * pays and has room, and direct ones from then on. As in parquet-java, the first page decides whether it pays.
+ */
+export class ChunkWriter {
+  private readonly column: Column
+  private readonly format: PageFormat
+  private readonly pages: OutputDataPage[] = []
+  private pending: PageBuffer
+  /** Absent once the chunk has fallen back to direct pages. */
+  private dictionary: Dictionary | undefined
+  /** As much of the dictionary as the finished pages use. */
+  private usedEntries: Values | undefined
+  /** Spliced pages, whose bodies are views of their input files. */
+  private borrowed: OutputDataPage[] = []
+  private rows = 0
+  private pageBytes = 0
+  /** What a byte of the pending page or the dictionary is expected to come to. */
+  private shrinkage = 1
+
+  constructor(column: Column, format: PageFormat) {
+    this.column = column
+    this.format = format
+    this.pending = new PageBuffer(column)
+    const mayUseDictionary = format.settings.dictionaryBytes > 0 && column.node.physicalType !== 'BOOLEAN'
+    this.dictionary = mayUseDictionary ? new Dictionary(column.width) : undefined
+  }
+
+  get usesDictionary(): boolean {
+    return this.dictionary !== undefined
+  }
+
+  get estimatedBytes(): number {
+    return this.pageBytes + this.guessedBytes
+  }
+
+  /** The part of `estimatedBytes` that is not compressed yet. */
+  get guessedBytes(): number {
+    return this.unfinishedBytes() * this.shrinkage
+  }
+
+  /** Compresses what is unfinished, to learn what it comes to. */
+  calibrate(): void {
+    const entries = this.dictionary?.values() ?? this.usedEntries
+    const page =
+      this.pending.entries > 0
+        ? encodeDataPage(this.pending.batch(this.dictionary), this.column, this.format)
+        : undefined
+    const bytes = (page?.body.length ?? 0) + (entries ? encodeDictionaryPage(entries, this.format).body.length : 0)
+    if (page || entries?.count) this.shrinkage = bytes / this.unfinishedBytes()
+  }
+
+  append(batch: Batch): void {
+    const { pageRowLimit, pageBytes } = this.format.settings
+    let rest = batch
+    let plainBytes: number | undefined
+    while (true) {
+      if (!this.dictionary) plainBytes ??= plainByteLength(batch)
+      // Pages are cut by the batch's average row, which spares a look at each.
+      const valueBytes = plainBytes ?? batch.present * INDEX_BYTES
+      const rowBytes = (valueBytes + levelBytes(batch)) / Math.max(1, batch.rows)
+      const fitting = Math.floor((pageBytes - this.pendingBytes()) / rowBytes)
+      const room = Math.max(Math.min(pageRowLimit - this.pending.rows, fitting), this.pending.entries > 0 ? 0 : 1)
+      if (rest.rows <= room) break
+      const [head, tail] = splitBatch(rest, room)
+      const { dictionary } = this
+      this.add(head)
+      rest = tail
+      if (this.dictionary === dictionary) this.endPage()
+    }
+    this.add(rest)
+  }
+
+  /** Whether an input page has the form and size of the pages that this chunk should have. */
+  suits({ header, rows }: DataPage): boolean {
+    const { settings } = this.format
+    const { pageRowLimit, pageBytes, pageVersion } = settings
+    const isLarge = rows >= pageRowLimit / 4 || header.uncompressedBytes >= pageBytes / 8
+    const isTooLarge = rows > pageRowLimit || (rows > 1 && header.uncompressedBytes > pageBytes * 2)
+    return (
+      isLarge &&
+      !isTooLarge &&
+      header.type === dataPageType(settings) &&
+      hasUsualLayout(header, this.column) &&
+      (isDictionaryEncoding(header.encoding) || header.encoding === directEncoding(this.column, pageVersion))
+    )
+  }
+
+  /** Whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */
+  admitsDirect(decode: () => Batch): boolean {
+    if (this.dictionary && this.pages.length === 0) {
+      const batch = decode()
+      const trial = new Dictionary(this.column.width)
+      trial.encode(batch.values, new Int32Array(batch.present), 0)
+      if (!this.pays(trial.values(), batch.present, byteLengthOf(batch.values))) this.fallBack()
+    }
+    return !this.dictionary
+  }
+
+  /**
+   * Whether indexes into `source` mean the same here. The entries that we lack are added only if `wholeChunk` is
+   * given, which says that all of the source's chunk is coming, and so that they will be used.
+   */
+  admitsIndexes(source: Values, wholeChunk: { entries: number } | undefined): boolean {
+    if (!this.dictionary?.agreesWith(source) || source.count === 0) return false
+    if (source.count > this.dictionary.count) {
+      if (!wholeChunk) return false
+      const plainBytes = (wholeChunk.entries * byteLengthOf(source)) / source.count
+      if (!this.pays(source, wholeChunk.entries, plainBytes) || !this.dictionary.extendTo(source)) return false
+    }
+    this.endPage()
+    return this.usesDictionary
+  }
+
+  /** Copies a page that suits the chunk and has been admitted. */
+  splice({ header, body, rows }: DataPage, statistics: Statistics): void {
+    this.endPage()
+    const encoding = this.dictionary ? indexEncoding(this.format.settings) : header.encoding
+    const crc = header.crc ?? checksumOf(body)
+    this.borrowed.push(
+      this.addPage({ header: { ...header, encoding, crc, statistics: undefined }, body }, rows, statistics),
+    )
+  }
+
+  /** Lets go of the input files that spliced pages are part of. */
+  copyBorrowed(): void {
+    for (const page of this.borrowed) page.body = page.body.slice()
+    this.borrowed = []
+  }
+
+  finish(): OutputChunk {
+    this.endPage()
+    const page = this.usedEntries && encodeDictionaryPage(this.usedEntries, this.format)
+    return {
+      column: this.column,
+      dictionary: page && { ...page, headerBytes: encodePageHeader(page.header) },
+      pages: this.pages,
+    }
+  }
+
+  private add(batch: Batch): void {
+    this.pending.add(batch, this.dictionary)
+    if (this.dictionary && !this.hasRoomFor(this.dictionary.count, this.dictionary.byteLength)) this.fallBack()
+  }
+
+  private hasRoomFor(entries: number, bytes: number): boolean {
+    return entries <= MAX_DICTIONARY_ENTRIES && bytes <= this.format.settings.dictionaryBytes
+  }
+
+  private pays(entries: Values, present: number, plainBytes: number): boolean {
+    const bytes = byteLengthOf(entries)
+    return this.hasRoomFor(entries.count, bytes) && bytes + (present * indexWidth(entries.count)) / 8 < plainBytes
+  }
+
+  private fallBack(): void {
+    const batch = this.pending.batch(this.dictionary)
+    this.dictionary = undefined
+    this.pending = new PageBuffer(this.column)
+    if (batch.entries > 0) this.append(batch)
+  }
+
+  private endPage(): void {
+    if (this.pending.entries === 0) return
+    let batch = this.pending.batch(this.dictionary)
+    if (this.dictionary && this.pages.length === 0 && !this.pays(batch.values, batch.present, plainByteLength(batch))) {
+      this.fallBack()
+      batch = this.pending.batch(undefined)
+    }
+    this.addPage(encodeDataPage(batch, this.column, this.format), batch.rows, statisticsOf(batch, this.column))
+    this.pending.clear()
+  }
+
+  private addPage({ header, body }: Page, rows: number, statistics: Statistics): OutputDataPage {
+    header.rows = rows
+    header.nulls = statistics.nulls
+    const page = { header, body, headerBytes: encodePageHeader(header), firstRow: this.rows, rows, statistics }
+    this.pages.push(page)
+    this.rows += rows
+    this.pageBytes += page.headerBytes.length + body.length
+    // Entries are only ever added, so the view stays true.
+    if (this.dictionary) this.usedEntries = sliceValues(this.dictionary.values(), 0, this.dictionary.count)
+    return page
+  }
+
+  private pendingBytes(): number {
+    const { pending } = this
+    return (this.dictionary ? pending.present * INDEX_BYTES : pending.valueBytes) + levelBytes(pending)
+  }
+
+  private unfinishedBytes(): number {
+    return (
+      this.pendingBytes() + (this.dictionary?.byteLength ?? (this.usedEntries ? byteLengthOf(this.usedEntries) : 0))
+    )
+  }
+}
+
+function levelBytes({ entries }: { entries: number }): number {
+  return entries / 8
+}
+
+/** Levels in the RLE encoding, and no v2 page whose compressed part is missing, which not every reader takes. */
+function hasUsualLayout(header: PageHeader, { maxRepetition, maxDefinition }: Column): boolean {
+  return (
+    (maxRepetition === 0 || header.repetitionEncoding === Encoding.RLE) &&
+    (maxDefinition === 0 || header.definitionEncoding === Encoding.RLE) &&
+    header.compressedBytes > header.repetitionBytes + header.definitionBytes
+  )
+}

@@ -1,0 +1,117 @@
+import { sameBytes, viewOf } from '../bytes.ts'
+import { bytesOf, sliceValues, startOf, ValueBuffer, type Values } from '../values.ts'
+
+const UNSEEN = -1
+
+/** An output chunk's dictionary: a hash table over the values' bytes, so that equal means equal to the bit. */
+export class Dictionary {
+  private readonly entries: ValueBuffer
+  /** Pairs of a hash and an entry's index plus one, which is 0 in a free slot. */
+  private slots = new Int32Array(2 * 64)
+  /** For the input dictionary last seen: our index for each of its own. */
+  private translation: { source: Values; indexes: Int32Array } | undefined
+
+  constructor(width: number) {
+    this.entries = new ValueBuffer(width)
+  }
+
+  get count(): number {
+    return this.entries.count
+  }
+
+  get byteLength(): number {
+    return this.entries.data.length
+  }
+
+  /** A view, good until the next addition. */
+  values(): Values {
+    return this.entries.values()
+  }
+
+  /** Writes each value's index to `out`, adding the values that are new. */
+  encode(values: Values, out: Int32Array, at: number): void {
+    const view = viewOf(values.bytes)
+    for (let i = 0; i < values.count; i++) out[at + i] = this.indexOf(values, view, i)
+  }
+
+  /** Translates indexes into another dictionary. Only the entries that they use are added. */
+  remap(source: Values, indexes: Int32Array, out: Int32Array, at: number): void {
+    if (this.translation?.source !== source)
+      this.translation = { source, indexes: new Int32Array(source.count).fill(UNSEEN) }
+    const translated = this.translation.indexes
+    const view = viewOf(source.bytes)
+    for (let i = 0; i < indexes.length; i++) {
+      const index = indexes[i]
+      if (translated[index] === UNSEEN) translated[index] = this.indexOf(source, view, index)
+      out[at + i] = translated[index]
+    }
+  }
+
+  /** Whether the shorter of the two dictionaries is the beginning of the longer. */
+  agreesWith(source: Values): boolean {
+    const shared = Math.min(this.count, source.count)
+    return sameBytes(bytesOf(sliceValues(this.values(), 0, shared)), bytesOf(sliceValues(source, 0, shared)))
+  }
+
+  /** Adds the rest of a dictionary that agrees with this one. False if it repeats an entry, as indexes then differ. */
+  extendTo(source: Values): boolean {
+    const view = viewOf(source.bytes)
+    for (let i = this.count; i < source.count; i++) if (this.indexOf(source, view, i) !== i) return false
+    return true
+  }
+
+  private indexOf(values: Values, view: DataView, index: number): number {
+    const start = startOf(values, index)
+    const end = startOf(values, index + 1)
+    const hash = hashOf(view, start, end)
+    const { slots, entries } = this
+    const mask = slots.length - 2
+    let slot = hash & mask
+    for (; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
+      if (slots[slot] === hash && this.holds(slots[slot + 1] - 1, view, start, end)) return slots[slot + 1] - 1
+    }
+    entries.reserve(1, end - start)
+    entries.push(values.bytes, view, start, end)
+    slots[slot] = hash
+    slots[slot + 1] = entries.count
+    if (entries.count * 4 > slots.length) this.grow()
+    return entries.count - 1
+  }
+
+  /** Values of varying width begin with their length, so two of different lengths differ in the first word. */
+  private holds(entry: number, view: DataView, start: number, end: number): boolean {
+    const { width, offsets, data } = this.entries
+    const own = data.view
+    let at = width > 0 ? entry * width : offsets[entry]
+    let from = start
+    for (; from + 4 <= end; from += 4, at += 4) if (own.getInt32(at, true) !== view.getInt32(from, true)) return false
+    for (; from < end; from++, at++) if (own.getUint8(at) !== view.getUint8(from)) return false
+    return true
+  }
+
+  private grow(): void {
+    const old = this.slots
+    const slots = new Int32Array(old.length * 4)
+    const mask = slots.length - 2
+    for (let from = 0; from < old.length; from += 2) {
+      if (old[from + 1] === 0) continue
+      let slot = old[from] & mask
+      while (slots[slot + 1] !== 0) slot = (slot + 2) & mask
+      slots[slot] = old[from]
+      slots[slot + 1] = old[from + 1]
+    }
+    this.slots = slots
+  }
+}
+
+function hashOf(view: DataView, start: number, end: number): number {
+  let hash = 0
+  let at = start
+  for (; at + 4 <= end; at += 4) {
+    hash = Math.imul(hash ^ view.getInt32(at, true), 0x9e3779b1)
+    hash ^= hash >>> 15
+  }
+  for (; at < end; at++) hash = Math.imul(hash ^ view.getUint8(at), 0x01000193)
+  hash = Math.imul(hash, 0x85ebca6b)
+  return hash ^ (hash >>> 16)
+}

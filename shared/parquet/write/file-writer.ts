@@ -1,0 +1,129 @@
+import type { ObjectWriter } from '../../base/object-store.ts'
+import { ByteWriter } from '../bytes.ts'
+import { MAGIC } from '../format/constants.ts'
+import type { ByteRange, FileSchema } from '../format/footer.ts'
+import { encodeColumnIndex, encodeOffsetIndex } from '../format/page-index.ts'
+import type { ColumnSummary, MergeOutput, WriteSettings } from '../merge-types.ts'
+import { combineStatistics } from '../statistics.ts'
+import type { OutputChunk, OutputPage } from './chunk-writer.ts'
+import { buildColumnIndex } from './column-index.ts'
+import { type ChunkRecord, encodeFooter, type PageKind, type RowGroupRecord, sumOf } from './footer-encoder.ts'
+
+interface EncodedIndexes {
+  chunk: ChunkRecord
+  columnIndex: Uint8Array | undefined
+  offsetIndex: Uint8Array
+}
+
+/** Streams row groups to one output file, and ends it with the page indexes and the footer. */
+export class FileWriter {
+  readonly location: string
+  size = 0
+  private readonly sink: ObjectWriter
+  private readonly schema: FileSchema
+  private readonly settings: WriteSettings
+  private readonly groups: RowGroupRecord[] = []
+  private readonly indexes: EncodedIndexes[] = []
+  private unsent: Uint8Array[] = []
+
+  constructor(location: string, sink: ObjectWriter, schema: FileSchema, settings: WriteSettings) {
+    this.location = location
+    this.sink = sink
+    this.schema = schema
+    this.settings = settings
+    this.put(MAGIC)
+  }
+
+  async writeRowGroup(rows: number, chunks: readonly OutputChunk[]): Promise<void> {
+    this.groups.push({ rows, chunks: chunks.map((chunk) => this.putChunk(chunk)) })
+    await this.send()
+  }
+
+  async close(): Promise<MergeOutput> {
+    for (const { chunk, columnIndex } of this.indexes) chunk.columnIndex = columnIndex && this.put(columnIndex)
+    for (const { chunk, offsetIndex } of this.indexes) chunk.offsetIndex = this.put(offsetIndex)
+    const trailer = new ByteWriter()
+    trailer.int32(this.put(encodeFooter(this.schema, this.groups, this.settings)).length)
+    trailer.append(MAGIC)
+    this.put(trailer.written())
+    await this.send()
+    await this.sink.close()
+    return {
+      location: this.location,
+      size: this.size,
+      rowCount: sumOf(this.groups, ({ rows }) => rows),
+      rowGroupOffsets: this.groups.map(({ chunks }) => chunks[0].offset),
+      columns: this.schema.columns.map(({ index }) => summarize(this.groups.map(({ chunks }) => chunks[index]))),
+    }
+  }
+
+  abort(): Promise<void> {
+    return this.sink.abort()
+  }
+
+  private putChunk({ column, dictionary, pages }: OutputChunk): ChunkRecord {
+    const offset = this.size
+    if (dictionary) this.putPage(dictionary)
+    const locations = pages.map((page) => ({ ...this.putPage(page), firstRow: page.firstRow }))
+    const all = dictionary ? [dictionary, ...pages] : pages
+    const statistics = pages.map((page) => page.statistics)
+    const chunk: ChunkRecord = {
+      column,
+      offset,
+      length: this.size - offset,
+      dataOffset: locations[0].offset,
+      uncompressedBytes: sumOf(all, ({ header, headerBytes }) => headerBytes.length + header.uncompressedBytes),
+      pageKinds: countKinds(all),
+      statistics: combineStatistics(column.order, statistics),
+    }
+    const columnIndex = buildColumnIndex(column, statistics)
+    this.indexes.push({
+      chunk,
+      columnIndex: columnIndex && encodeColumnIndex(columnIndex),
+      offsetIndex: encodeOffsetIndex(locations),
+    })
+    return chunk
+  }
+
+  private putPage({ headerBytes, body }: OutputPage): ByteRange {
+    return { offset: this.put(headerBytes).offset, length: headerBytes.length + this.put(body).length }
+  }
+
+  private put(bytes: Uint8Array): ByteRange {
+    this.unsent.push(bytes)
+    this.size += bytes.length
+    return { offset: this.size - bytes.length, length: bytes.length }
+  }
+
+  private send(): Promise<void> {
+    const chunks = this.unsent
+    this.unsent = []
+    return this.sink.write(chunks)
+  }
+}
+
+function countKinds(pages: readonly OutputPage[]): PageKind[] {
+  const kinds: PageKind[] = []
+  for (const { header } of pages) {
+    const last = kinds.at(-1)
+    if (last?.type === header.type && last.encoding === header.encoding) last.count++
+    else kinds.push({ type: header.type, encoding: header.encoding, count: 1 })
+  }
+  return kinds
+}
+
+function summarize(chunks: ChunkRecord[]): ColumnSummary {
+  const { node, order } = chunks[0].column
+  const { entries, nulls, nans, bounds } = combineStatistics(
+    order,
+    chunks.map(({ statistics }) => statistics),
+  )
+  return {
+    fieldId: node.fieldId,
+    compressedBytes: sumOf(chunks, ({ length }) => length),
+    valueCount: entries,
+    nullCount: nulls,
+    ...(order === 'float' && { nanCount: nans }),
+    ...bounds,
+  }
+}
