@@ -1,30 +1,58 @@
-// Everything here is plain JSON, because the stack stores it between steps. 64-bit numbers are decimal text.
+// Everything here is plain JSON, because the stack stores it between steps. Snapshot ids are decimal text.
+import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
+import type { StoredTuple } from '../../iceberg/partition.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
+import type { Layers } from '../policy/option.ts'
 
-export interface CompactionRequest {
+export interface CompactionRequest extends Layers {
   table: string
-  /** The stack's settings, by property name. Table properties beat them. */
-  settings?: Record<string, string>
-  /** A command's flags, by property name. They beat table properties. */
-  overrides?: Record<string, string>
   /** Unattended: the table can opt out, and groups are sized for one Lambda. */
   automatic?: boolean
+  /** `main` where absent. */
+  branch?: string
+  /** Only files that may hold a row that passes this filter. */
+  where?: string
+  /** Every file, whatever its size. */
+  rewriteAll?: boolean
 }
 
 /** What every group of one run shares. */
 export interface CompactionJob {
   version: 1
   table: string
+  branch: string
   /** Fixed before the first attempt, so that a replayed commit finds itself. */
   snapshotId: string
+  /** The snapshot that the plan was made from. Absent for an empty table. */
+  base?: { snapshotId: string; sequenceNumber: number }
+  /** The table's metadata without its history. The metadata file itself may be deleted while the run goes on. */
+  definition: string
+  verify: 'sample' | 'full'
+}
+
+export interface InputFile {
+  path: string
+  size: number
+  rows: number
+  /** The data sequence number. */
+  sequenceNumber: number
+  /** By field id, where the manifest has them. */
+  nanCounts?: [number, number][]
 }
 
 /** The work of one rewrite: files of one partition. */
 export interface FileGroup {
   /** For people: `day=2026-01-01/country=cn`, or empty. */
   partition: string
+  specId: number
+  tuple: StoredTuple
+  /** In the order of the rows to write. */
+  files: InputFile[]
   bytes: number
-  files: unknown[]
+  /** The size at which to begin the next output. */
+  outputBytes: number
+  /** `merge` is worth a commit only if it ends in fewer files, and `split` only if its largest file shrinks. */
+  purpose: 'merge' | 'split' | 'rewrite'
 }
 
 export interface LeftAlone {
@@ -43,12 +71,20 @@ export interface CompactionPlan {
 
 export interface GroupResult {
   version: 1
+  partition: string
+  specId: number
+  tuple: StoredTuple
+  /** Exactly the files whose rows the outputs hold. Empty where the group came to nothing. */
+  replaced: Pick<InputFile, 'path' | 'size' | 'rows' | 'sequenceNumber'>[]
+  outputs: StoredFile[]
+  /** Written, but not worth a commit. */
+  unusedOutputs: string[]
   leftAlone: LeftAlone[]
   pages: PageCounts
 }
 
 export interface CompactionCommit {
-  /** `nothing`: no group had anything to commit. `conflict`: others changed the inputs of every group. */
+  /** `nothing`: no group had anything to commit. `conflict`: others got in the way of every group. */
   outcome: 'committed' | 'nothing' | 'conflict' | 'unknown'
   reason?: string
   filesRemoved: number
@@ -57,6 +93,6 @@ export interface CompactionCommit {
   bytesAdded: number
   /** Groups that were not committed, with the reason. */
   dropped: LeftAlone[]
-  /** Outputs that no snapshot has or ever will have. The caller deletes them. */
+  /** Files of this run that no snapshot has or ever will have. The caller deletes them. */
   unusedOutputs: string[]
 }

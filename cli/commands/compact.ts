@@ -1,0 +1,47 @@
+import type { Command } from 'commander'
+import { formatBytes } from '../../shared/base/quantities.ts'
+import { compactionOptions } from '../../shared/maintenance/compaction/options.ts'
+import { compactTable } from '../../shared/maintenance/compaction/run.ts'
+import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
+import { describeCompaction } from '../output/compaction.ts'
+import { EXIT_FAILURE, printResult } from '../output/print.ts'
+import { Progress } from '../output/progress.ts'
+import { addPolicyFlags } from '../policy-flags.ts'
+
+interface Flags extends ConnectionFlags {
+  where?: string
+  rewriteAll?: boolean
+  branch?: string
+  dryRun?: boolean
+  json?: boolean
+}
+
+export function addCompact(program: Command): void {
+  const command = program
+    .command('compact')
+    .description('merge small files and split oversized ones')
+    .argument('<table>', TABLE_HELP)
+    .option('--where <filter>', `only files that may hold such rows, as in "country = 'cn'"`)
+    .option('--rewrite-all', 'every file, whatever its size')
+    .option('--branch <name>', 'another branch than main')
+    .option('--dry-run', 'show the plan and change nothing')
+    .option('--json', 'print the result as JSON')
+  const overrides = addPolicyFlags(command.optionsGroup('Policy (beats the table properties):'), compactionOptions)
+
+  withConnectionFlags(command).action(async (table: string, flags: Flags) => {
+    const { where, rewriteAll, branch, dryRun } = flags
+    const progress = new Progress(`${table}: reading manifests`)
+    const report = await compactTable(await connect(flags), {
+      table,
+      where,
+      rewriteAll,
+      branch,
+      dryRun,
+      overrides: overrides(),
+      onProgress: ({ filesDone, files, bytesDone, bytes }) =>
+        progress.update(`${table}: ${filesDone} of ${files} files, ${formatBytes(bytesDone)} of ${formatBytes(bytes)}`),
+    }).finally(() => progress.stop())
+    printResult(report, flags.json, describeCompaction)
+    if (['conflict', 'unknown', 'failed'].includes(report.outcome)) process.exitCode = EXIT_FAILURE
+  })
+}

@@ -1,0 +1,50 @@
+import { formatBytes, plural } from '../../shared/base/quantities.ts'
+import type { CompactionReport } from '../../shared/maintenance/compaction/run.ts'
+import { columns, reasons } from './layout.ts'
+
+function committed(report: CompactionReport): string[] {
+  if (report.snapshotIds.length === 0) return []
+  const { spliced, remapped, recoded } = report.pages
+  const before = `${plural(report.filesRemoved, 'file')} (${formatBytes(report.bytesRemoved)})`
+  const after = `${plural(report.filesAdded, 'file')} (${formatBytes(report.bytesAdded)})`
+  return [
+    `Compacted ${report.table}: ${before} became ${after}.`,
+    `Snapshot ${report.snapshotIds.join(', ')}. Pages: ${spliced} spliced, ${remapped} remapped, ${recoded} recoded.`,
+  ]
+}
+
+function outcome({ table, outcome, reason, groups }: CompactionReport): string[] {
+  switch (outcome) {
+    case 'committed':
+      return []
+    case 'nothing':
+      return [`Nothing to compact in ${table}.`]
+    case 'planned':
+      return [
+        `Would rewrite ${plural(groups.length, 'group')} of ${table}:`,
+        ...columns(
+          ['partition', 'files', 'size'],
+          groups.map(({ partition, files, bytes }) => [partition || '(unpartitioned)', files, formatBytes(bytes)]),
+        ),
+      ]
+    case 'conflict':
+      return [`Nothing was committed to ${table}, because others changed it meanwhile. Run the command again.`]
+    case 'unknown':
+      return [
+        `It is not known whether the commit to ${table} landed: ${reason}.`,
+        'The table is sound either way, and nothing was deleted. It is safe to run the command again.',
+      ]
+    case 'failed':
+      return [`Some groups of ${table} could not be rewritten. Their files are as they were.`]
+  }
+}
+
+export function describeCompaction(report: CompactionReport): string[] {
+  return [
+    ...committed(report),
+    ...outcome(report),
+    ...reasons('Failed', report.failures),
+    ...reasons('Not committed', report.dropped),
+    ...reasons('Left alone', report.leftAlone),
+  ]
+}

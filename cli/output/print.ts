@@ -1,0 +1,30 @@
+import { FileError, FirnError, messageOf, UsageError } from '../../shared/base/errors.ts'
+
+export const EXIT_FAILURE = 1
+export const EXIT_WRONG_CALL = 2
+
+/** Names and partition values come from the table, and must not reach the terminal as control codes. */
+export function printable(line: string): string {
+  return line.replace(/\p{Cc}/gu, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`)
+}
+
+/** The result goes to standard output, and its warnings to standard error. */
+export function printResult<T extends object>(
+  result: T,
+  json: boolean | undefined,
+  describe: (result: T) => string[],
+): void {
+  const warnings = 'warnings' in result && Array.isArray(result.warnings) ? result.warnings : []
+  for (const warning of warnings) console.error(printable(`firn: warning: ${warning}`))
+  console.log(json ? JSON.stringify(result, null, 2) : describe(result).map(printable).join('\n'))
+}
+
+/** Returns the exit code. */
+export function printError(error: unknown, json: boolean): number {
+  const message = messageOf(error)
+  if (error instanceof FirnError) console.error(printable(`firn: ${message}`))
+  else console.error('firn: unexpected failure:', error)
+  const file = error instanceof FileError ? error.location : undefined
+  if (json) console.log(JSON.stringify({ error: { message, file } }, null, 2))
+  return error instanceof UsageError ? EXIT_WRONG_CALL : EXIT_FAILURE
+}

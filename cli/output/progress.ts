@@ -1,0 +1,35 @@
+import { printable } from './print.ts'
+
+const QUIET_MS = 1000
+const TERMINAL_EVERY_MS = 200
+const LOG_EVERY_MS = 5000
+
+/** Progress on standard error: one line redrawn on a terminal, a line now and then in a log. Short work shows none. */
+export class Progress {
+  readonly #startedMs = Date.now()
+  #timer: NodeJS.Timeout
+  #text: string
+  #drawn = false
+
+  constructor(text: string) {
+    this.#text = text
+    this.#timer = setTimeout(() => this.#draw(), QUIET_MS).unref()
+  }
+
+  update(text: string): void {
+    this.#text = text
+  }
+
+  #draw(): void {
+    const { stderr } = process
+    const line = printable(`${this.#text} (${Math.round((Date.now() - this.#startedMs) / 1000)} s)`)
+    stderr.write(stderr.isTTY ? `\r\x1b[K${line.slice(-(stderr.columns - 1))}` : `${line}\n`)
+    this.#drawn = true
+    this.#timer = setTimeout(() => this.#draw(), stderr.isTTY ? TERMINAL_EVERY_MS : LOG_EVERY_MS).unref()
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer)
+    if (this.#drawn && process.stderr.isTTY) process.stderr.write('\r\x1b[K')
+  }
+}

@@ -1,0 +1,89 @@
+// Stands in for a streaming job: each batch is one commit with a small file in every partition.
+import { parquetWriteBuffer } from 'hyparquet-writer'
+import { joinLocation } from '../../shared/base/location.ts'
+import type { Ports } from '../../shared/base/ports.ts'
+import { contentLocation } from '../../shared/iceberg/locations.ts'
+import { Content, type ContentFile } from '../../shared/iceberg/manifest/types.ts'
+import { specOf } from '../../shared/iceberg/metadata/table-metadata.ts'
+import { loadTable } from '../../shared/iceberg/table.ts'
+import { appendFiles } from './append.ts'
+
+const COUNTRIES = ['br', 'cn', 'de']
+const ROWS_PER_FILE = 500
+const COLUMNS = [
+  { name: 'id', iceberg: 'long', type: 'INT64' },
+  { name: 'country', iceberg: 'string', type: 'BYTE_ARRAY', converted_type: 'UTF8' },
+  { name: 'page', iceberg: 'string', type: 'BYTE_ARRAY', converted_type: 'UTF8' },
+  { name: 'seconds', iceberg: 'double', type: 'DOUBLE' },
+] as const
+
+export async function createSampleTable(ports: Ports, name: string, location: string): Promise<void> {
+  const fields = COLUMNS.map((column, i) => ({ id: i + 1, name: column.name, required: true, type: column.iceberg }))
+  const byCountry = { 'source-id': 2, 'field-id': 1000, name: 'country', transform: 'identity' }
+  const metadata = {
+    'format-version': 2,
+    'table-uuid': ports.random.uuid(),
+    location,
+    'last-sequence-number': 0,
+    'last-updated-ms': ports.clock.now(),
+    'last-column-id': fields.length,
+    'current-schema-id': 0,
+    schemas: [{ type: 'struct', 'schema-id': 0, fields }],
+    'default-spec-id': 0,
+    'partition-specs': [{ 'spec-id': 0, fields: [byCountry] }],
+    'last-partition-id': 1000,
+    'default-sort-order-id': 0,
+    'sort-orders': [{ 'order-id': 0, fields: [] }],
+    properties: { 'write.parquet.compression-codec': 'zstd' },
+  }
+  // A path-based table must have no file with a catalog's kind of name.
+  const isPathBased = name.includes('/')
+  const file = joinLocation(location, 'metadata', `${isPathBased ? '' : '00000-'}${ports.random.uuid()}.metadata.json`)
+  await ports.store.write(file, Buffer.from(JSON.stringify(metadata)))
+  await ports.catalog.register(name, file)
+  if (isPathBased) await ports.store.delete([file])
+}
+
+function encodeRows(country: string, firstId: number): Uint8Array {
+  const ids = Array.from({ length: ROWS_PER_FILE }, (_, i) => firstId + i)
+  const data = [
+    ids.map(BigInt),
+    ids.map(() => country),
+    ids.map((id) => `/page/${(id * 7) % 40}`),
+    ids.map((id) => (id % 977) / 8),
+  ]
+  const leaves = COLUMNS.map(({ iceberg, ...leaf }, i) => ({
+    ...leaf,
+    repetition_type: 'REQUIRED' as const,
+    field_id: i + 1,
+  }))
+  return new Uint8Array(
+    parquetWriteBuffer({
+      schema: [{ name: 'table', num_children: leaves.length }, ...leaves],
+      columnData: COLUMNS.map(({ name }, i) => ({ name, data: data[i] })),
+    }),
+  )
+}
+
+export async function appendSampleBatch(ports: Ports, name: string, batchNumber: number): Promise<{ rows: number }> {
+  const { metadata } = await loadTable(ports.catalog, name)
+  const spec = specOf(metadata, metadata.defaultSpecId)
+  const write = async (country: string, i: number): Promise<ContentFile> => {
+    const bytes = encodeRows(country, (batchNumber * COUNTRIES.length + i) * ROWS_PER_FILE)
+    const partition = [country]
+    const path = contentLocation(metadata, spec, partition, `${ports.random.uuid()}.parquet`)
+    await ports.store.write(path, bytes)
+    const size = bytes.length
+    return {
+      content: Content.data,
+      path,
+      format: 'PARQUET',
+      specId: spec.id,
+      partition,
+      recordCount: ROWS_PER_FILE,
+      size,
+    }
+  }
+  await appendFiles(ports, name, await Promise.all(COUNTRIES.map(write)))
+  return { rows: COUNTRIES.length * ROWS_PER_FILE }
+}

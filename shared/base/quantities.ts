@@ -1,0 +1,73 @@
+// Settings as people type them, and figures as people read them.
+
+/** A kind of setting. `parse` gives undefined for text that is not one. */
+export interface ValueKind<T> {
+  /** Completes "it takes …". */
+  takes: string
+  /** Stands for the value in help text. */
+  placeholder: string
+  parse(text: string): T | undefined
+}
+
+function scaled(text: string, units: Record<string, number>): number | undefined {
+  const match = /^\+?(\d[\d_]*(?:\.\d+)?)\s*([a-z]*)$/.exec(text.trim().toLowerCase())
+  if (!match || !Object.hasOwn(units, match[2])) return undefined
+  // A fraction of the base unit is a mistake, such as a forgotten "GB".
+  if (units[match[2]] === 1 && match[1].includes('.')) return undefined
+  return Math.min(Math.round(Number(match[1].replaceAll('_', '')) * units[match[2]]), Number.MAX_SAFE_INTEGER)
+}
+
+/** As in Spark and Flink, a megabyte is 1024 × 1024 bytes however it is spelled. */
+const SIZE_UNITS: Record<string, number> = Object.fromEntries([
+  ...['', 'b', 'byte', 'bytes'].map((unit) => [unit, 1]),
+  ...['k', 'm', 'g', 't'].flatMap((prefix, i) => ['', 'b', 'ib'].map((end) => [prefix + end, 1024 ** (i + 1)])),
+])
+
+function atLeast(min: number, value: number | undefined): number | undefined {
+  return value !== undefined && value >= min ? value : undefined
+}
+
+export function size(min = 1): ValueKind<number> {
+  return {
+    takes: `a size${min > 0 ? ' above zero' : ''}, such as 128MB or 134217728`,
+    placeholder: 'size',
+    parse: (text) => atLeast(min, scaled(text, SIZE_UNITS)),
+  }
+}
+
+export function integer(min = 1): ValueKind<number> {
+  return {
+    takes: `a whole number of ${min} or more`,
+    placeholder: 'number',
+    parse: (text) => atLeast(min, /^\s*-\d+\s*$/.test(text) ? Number(text) : scaled(text, { '': 1 })),
+  }
+}
+
+export function oneOf<const T extends string>(...choices: T[]): ValueKind<T> {
+  return {
+    takes: `one of ${choices.join(', ')}`,
+    placeholder: choices.join('|'),
+    parse: (text) => choices.find((choice) => choice === text.trim().toLowerCase()),
+  }
+}
+
+export const trueOrFalse: ValueKind<boolean> = {
+  takes: 'true or false',
+  placeholder: 'true|false',
+  parse(text) {
+    const word = oneOf('true', 'false').parse(text)
+    return word === undefined ? undefined : word === 'true'
+  },
+}
+
+export function formatBytes(bytes: number): string {
+  const units = ['B', 'KB', 'MB', 'GB', 'TB', 'PB']
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1)
+  const value = bytes / 1024 ** power
+  return `${Number(value.toFixed(value >= 100 ? 0 : 1))} ${units[power]}`
+}
+
+/** `3 files`, `1 file`, `12,000 rows`. */
+export function plural(count: number, noun: string): string {
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${count === 1 ? '' : 's'}`
+}

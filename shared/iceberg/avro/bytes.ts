@@ -1,0 +1,173 @@
+/** Avro's primitive encodings. A read past the end throws; the container names the file. */
+export class AvroReader {
+  readonly buffer: Buffer
+  position: number
+
+  constructor(bytes: Uint8Array, position = 0) {
+    this.buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+    this.position = position
+  }
+
+  get remaining(): number {
+    return this.buffer.length - this.position
+  }
+
+  /** An int, or a long that must be exact as a JavaScript number. */
+  number(): number {
+    const { buffer } = this
+    const start = this.position
+    let zigzag = 0
+    for (let i = 0; i < 4 && start + i < buffer.length; i++) {
+      const byte = buffer[start + i]
+      zigzag |= (byte & 0x7f) << (7 * i)
+      if (byte < 0x80) {
+        this.position = start + i + 1
+        return (zigzag >>> 1) ^ -(zigzag & 1)
+      }
+    }
+    const value = Number(this.long())
+    if (!Number.isSafeInteger(value)) throw new RangeError(`a count or size of ${value} is out of range`)
+    return value
+  }
+
+  long(): bigint {
+    const start = this.position
+    this.skipNumber()
+    // Two halves that each fit a number, since BigInt arithmetic is slow.
+    let low = 0
+    let high = 0
+    for (let i = this.position - start - 1; i >= 0; i--) {
+      const bits = this.buffer[start + i] & 0x7f
+      if (i < 7) low = low * 128 + bits
+      else high = high * 128 + bits
+    }
+    const zigzag = high === 0 ? BigInt(low) : BigInt.asUintN(64, (BigInt(high) << 49n) | BigInt(low))
+    return (zigzag >> 1n) ^ -(zigzag & 1n)
+  }
+
+  skipNumber(): void {
+    const { buffer } = this
+    const limit = Math.min(this.position + 10, buffer.length)
+    for (let at = this.position; at < limit; at++) {
+      if (buffer[at] < 0x80) {
+        this.position = at + 1
+        return
+      }
+    }
+    throw new RangeError('a number is cut short or too long')
+  }
+
+  /** Moves past `length` bytes and returns where they began. */
+  advance(length: number): number {
+    if (length < 0 || length > this.remaining) throw new RangeError('it ends in the middle of a value')
+    this.position += length
+    return this.position - length
+  }
+
+  boolean(): boolean {
+    return this.buffer[this.advance(1)] !== 0
+  }
+
+  float(): number {
+    return this.buffer.readFloatLE(this.advance(4))
+  }
+
+  double(): number {
+    return this.buffer.readDoubleLE(this.advance(8))
+  }
+
+  fixed(length: number): Buffer {
+    return this.buffer.subarray(this.advance(length), this.position)
+  }
+
+  bytes(): Buffer {
+    return this.fixed(this.number())
+  }
+
+  string(): string {
+    return this.buffer.toString('utf8', this.advance(this.number()), this.position)
+  }
+
+  /** The item count of the next block of an array or map; 0 at the end. */
+  blockCount(): number {
+    const count = this.number()
+    if (count < 0) this.skipNumber()
+    // No item that Iceberg stores is empty, so this also bounds the loops that follow.
+    if (Math.abs(count) > this.remaining) throw new RangeError('an array is longer than the data that holds it')
+    return Math.abs(count)
+  }
+
+  eachItem(readItem: (reader: AvroReader) => unknown): void {
+    for (let count = this.blockCount(); count > 0; count = this.blockCount()) {
+      while (count-- > 0) readItem(this)
+    }
+  }
+}
+
+export class AvroWriter {
+  #buffer = Buffer.allocUnsafe(256)
+  length = 0
+
+  /** May replace the buffer, so call it before naming the buffer. */
+  #reserve(size: number): number {
+    if (this.length + size > this.#buffer.length) {
+      const larger = Buffer.allocUnsafe(Math.max(this.#buffer.length * 2, this.length + size))
+      this.#buffer.copy(larger, 0, 0, this.length)
+      this.#buffer = larger
+    }
+    this.length += size
+    return this.length - size
+  }
+
+  #byte(value: number): void {
+    const at = this.#reserve(1)
+    this.#buffer[at] = value
+  }
+
+  number(value: number): void {
+    if (Math.abs(value) >= 2 ** 30) {
+      this.long(BigInt(value))
+      return
+    }
+    let zigzag = (value << 1) ^ (value >> 31)
+    for (; zigzag > 0x7f; zigzag >>>= 7) this.#byte((zigzag & 0x7f) | 0x80)
+    this.#byte(zigzag)
+  }
+
+  long(value: bigint): void {
+    let zigzag = BigInt.asUintN(64, (value << 1n) ^ (value >> 63n))
+    for (; zigzag > 0x7fn; zigzag >>= 7n) this.#byte(Number(zigzag & 0x7fn) | 0x80)
+    this.#byte(Number(zigzag))
+  }
+
+  boolean(value: boolean): void {
+    this.#byte(value ? 1 : 0)
+  }
+
+  fixed(bytes: Uint8Array): void {
+    const at = this.#reserve(bytes.length)
+    this.#buffer.set(bytes, at)
+  }
+
+  bytes(bytes: Uint8Array): void {
+    this.number(bytes.length)
+    this.fixed(bytes)
+  }
+
+  string(text: string): void {
+    const size = Buffer.byteLength(text)
+    this.number(size)
+    const at = this.#reserve(size)
+    this.#buffer.write(text, at)
+  }
+
+  array<T>(items: readonly T[], writeItem: (writer: AvroWriter, item: T) => void): void {
+    if (items.length > 0) this.number(items.length)
+    for (const item of items) writeItem(this, item)
+    this.number(0)
+  }
+
+  finish(): Buffer {
+    return this.#buffer.subarray(0, this.length)
+  }
+}

@@ -1,0 +1,119 @@
+import { FirnError, messageOf } from '../../base/errors.ts'
+import { canonicalLocation, parentOf } from '../../base/location.ts'
+import type { Ports } from '../../base/ports.ts'
+import { integer, oneOf, trueOrFalse } from '../../base/quantities.ts'
+import { backoffMs } from '../../base/retry.ts'
+import { metadataFolder } from '../locations.ts'
+import { formatJson } from '../metadata/json.ts'
+import type { TableMetadata } from '../metadata/table-metadata.ts'
+import { applyUpdates, commitTime, type TableUpdate } from '../metadata/updates.ts'
+import { property } from '../properties.ts'
+import { loadTable, type Table } from '../table.ts'
+
+/** A change to a table, which is worked out and validated afresh against each version that it meets. */
+export interface Change {
+  /** Whether this version already has the change, from an earlier attempt or an earlier run of the same step. */
+  isIn(table: Table): boolean
+  /** No updates means that there is nothing, or nothing any more, to commit. */
+  stage(table: Table, timestampMs: number): Promise<TableUpdate[]>
+  /** What was last staged certainly did not land. */
+  onLost?(): void
+}
+
+export type CommitResult =
+  /** `table` is the version last seen. It holds the change only if `kind` is `found`. */
+  | { kind: 'landed' | 'found' | 'declined'; table: Table }
+  /** Others won every attempt. */
+  | { kind: 'lost'; table: Table; reason: string }
+  /** An attempt may have landed, or may yet. Nothing that it names may be deleted. */
+  | { kind: 'unknown'; table: Table; reason: string }
+
+/** Losing costs a writer nothing and would cost firn a whole rewrite, so it tries more often than Iceberg's 4 times. */
+const MIN_RETRIES = 10
+const MAX_WAIT_MS = 3000
+/** Well inside one Lambda. */
+const MAX_TOTAL_MS = 240_000
+
+function commitSettings({ properties }: TableMetadata) {
+  const retry = (name: string): number | undefined => property(properties, `commit.retry.${name}`, integer(0))
+  return {
+    retries: Math.max(retry('num-retries') ?? 0, MIN_RETRIES),
+    minWaitMs: retry('min-wait-ms') ?? 100,
+    maxWaitMs: Math.min(retry('max-wait-ms') ?? MAX_WAIT_MS, MAX_WAIT_MS),
+    totalMs: Math.min(retry('total-timeout-ms') ?? MAX_TOTAL_MS, MAX_TOTAL_MS),
+    gzip: property(properties, 'write.metadata.compression-codec', oneOf('none', 'gzip')) === 'gzip',
+    previousVersionsMax: property(properties, 'write.metadata.previous-versions-max', integer(0)) ?? 100,
+    deletesOldVersions: property(properties, 'write.metadata.delete-after-commit.enabled', trueOrFalse) ?? false,
+  }
+}
+
+/** Throws if a property that a commit needs is invalid, so that a job can stop before it does costly work. */
+export function checkCommitSettings(metadata: TableMetadata): void {
+  commitSettings(metadata)
+}
+
+/** One by one and oldest first, since a path-based table must have no gap. What stays is a harmless orphan. */
+async function deleteOldVersions({ store }: Ports, base: Table, unlogged: string[]): Promise<void> {
+  const folder = canonicalLocation(metadataFolder(base.metadata))
+  for (const location of unlogged) {
+    // The log is input, not authority: it could name any file.
+    const isOurs = canonicalLocation(parentOf(location)) === folder && /\.metadata\.json(\.gz)?$/.test(location)
+    if (!isOurs || canonicalLocation(location) === canonicalLocation(base.metadataLocation)) continue
+    const failures = await store.delete([location]).catch(() => [location])
+    if (failures.length > 0) return
+  }
+}
+
+async function attempt(ports: Ports, base: Table, change: Change): Promise<CommitResult> {
+  if (change.isIn(base)) return { kind: 'found', table: base }
+  const { gzip, previousVersionsMax, deletesOldVersions } = commitSettings(base.metadata)
+  const timestampMs = commitTime(base.metadata, ports.clock.now())
+  const updates = await change.stage(base, timestampMs)
+  if (updates.length === 0) return { kind: 'declined', table: base }
+
+  const next = applyUpdates(base, updates, { timestampMs, previousVersionsMax })
+  const proposal = { metadataJson: formatJson(next.json), metadataFolder: metadataFolder(base.metadata), gzip }
+  const outcome = await ports.catalog.commit(base.name, base.metadataLocation, proposal)
+  if (outcome.kind !== 'landed') return { ...outcome, table: base }
+  if (deletesOldVersions) await deleteOldVersions(ports, base, next.unlogged)
+  return { kind: 'landed', table: base }
+}
+
+/**
+ * The one commit loop. Trying again after an unknown outcome is safe: the swap is conditional, so at most one
+ * attempt lands on a version, and each attempt first looks for the ones before it.
+ * It throws only where no attempt of this call can have landed.
+ */
+export async function commitChange(
+  ports: Ports,
+  { name, uuid }: { name: string; uuid: string | undefined },
+  change: Change,
+): Promise<CommitResult> {
+  const startedMs = ports.clock.now()
+  const load = async (): Promise<Table> => {
+    const table = await loadTable(ports.catalog, name)
+    if (uuid === undefined || table.metadata.uuid === uuid) return table
+    throw new FirnError(`${name} was dropped and created again while firn worked on it; nothing was committed`)
+  }
+
+  let doubt: Extract<CommitResult, { kind: 'unknown' }> | undefined
+  try {
+    for (let retry = 0; ; retry++) {
+      const result = await attempt(ports, await load(), change)
+      if (result.kind === 'landed' || result.kind === 'found') return result
+      if (result.kind === 'declined') return doubt ?? result
+      if (result.kind === 'unknown') doubt = result
+      else change.onLost?.()
+
+      const settings = commitSettings(result.table.metadata)
+      if (retry >= settings.retries || ports.clock.now() - startedMs > settings.totalMs) {
+        const table = await load()
+        return change.isIn(table) ? { kind: 'found', table } : (doubt ?? result)
+      }
+      await ports.clock.sleep(backoffMs(settings, retry, ports.random))
+    }
+  } catch (error) {
+    if (!doubt) throw error
+    return { ...doubt, reason: `${doubt.reason}; then ${messageOf(error)}` }
+  }
+}

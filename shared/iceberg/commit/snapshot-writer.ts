@@ -1,0 +1,182 @@
+import { createHash } from 'node:crypto'
+import pMap from 'p-map'
+import { joinLocation } from '../../base/location.ts'
+import type { Ports } from '../../base/ports.ts'
+import type { Random } from '../../base/random.ts'
+import { VERSION } from '../../base/version.ts'
+import { metadataFolder } from '../locations.ts'
+import {
+  type ContentFile,
+  fileKey,
+  ManifestContent,
+  type ManifestEntry,
+  type ManifestFile,
+  mayHaveLiveFiles,
+  Status,
+  type StoredEntry,
+} from '../manifest/types.ts'
+import { encodeManifestList, encodeManifests, type NewManifest } from '../manifest/writer.ts'
+import { headOf, type TableMetadata } from '../metadata/table-metadata.ts'
+import type { TableUpdate } from '../metadata/updates.ts'
+import { summarizeChanges } from './summary.ts'
+
+/** How a new snapshot differs from the head of its branch. */
+export interface SnapshotChanges {
+  operation: 'append' | 'replace' | 'overwrite' | 'delete'
+  /** Without a data sequence number, a file takes the new snapshot's. */
+  added: { file: ContentFile; dataSequenceNumber?: number }[]
+  removed: ManifestEntry[]
+  /** The head's manifests that stay as they are. */
+  keptManifests: ManifestFile[]
+  /** The head's other manifests. Every live entry in them is either `removed` or `carried`. */
+  replacedManifests: ManifestFile[]
+  /** Written again, in this order, with their meaning unchanged. */
+  carried: ManifestEntry[]
+  summary?: Record<string, string>
+}
+
+export function newSnapshotId(random: Random): bigint {
+  const bits = BigInt(`0x${random.uuid().replaceAll('-', '')}`)
+  return BigInt.asUintN(63, bits ^ (bits >> 64n))
+}
+
+/** Gives each data manifest that has no row ids the next free ones. */
+function assignRowIds(manifests: ManifestFile[], firstRowId: number): { manifests: ManifestFile[]; addedRows: number } {
+  let next = firstRowId
+  const assigned = manifests.map((manifest) => {
+    if (manifest.content !== ManifestContent.data || manifest.firstRowId !== undefined) return manifest
+    const row = { ...manifest, firstRowId: next }
+    next += (manifest.addedRows ?? 0) + (manifest.existingRows ?? 0)
+    return row
+  })
+  return { manifests: assigned, addedRows: next - firstRowId }
+}
+
+/** Equal for two lists of entries exactly when a manifest written for one serves the other. */
+function fingerprint({ formatVersion }: TableMetadata, entries: StoredEntry[]): string {
+  const hash = createHash('sha256').update(String(formatVersion))
+  for (const { status, snapshotId, dataSequenceNumber, fileSequenceNumber, file } of entries) {
+    hash.update(
+      `\n${status} ${snapshotId} ${dataSequenceNumber} ${fileSequenceNumber} ${file.firstRowId} ${fileKey(file)}`,
+    )
+  }
+  return hash.digest('hex')
+}
+
+/**
+ * Writes the manifests and manifest list of one snapshot, for each attempt to commit it.
+ * An attempt reuses the manifests of the one before where it can, so that it is quick enough to win beside a writer.
+ */
+export class SnapshotWriter {
+  readonly #ports: Ports
+  readonly #snapshotId: bigint
+  readonly #branch: string
+  readonly #prefix: string
+  readonly #manifestsByContent = new Map<string, NewManifest[]>()
+  /** Everything written that no attempt in doubt names. */
+  readonly #disposable = new Set<string>()
+  #staged: string[] = []
+  #manifestCount = 0
+  #attempts = 0
+
+  constructor(ports: Ports, snapshotId: bigint, branch: string) {
+    this.#ports = ports
+    this.#snapshotId = snapshotId
+    this.#branch = branch
+    this.#prefix = ports.random.uuid()
+  }
+
+  async stage(metadata: TableMetadata, changes: SnapshotChanges, timestampMs: number): Promise<TableUpdate[]> {
+    const { formatVersion } = metadata
+    const id = this.#snapshotId
+    const parent = headOf(metadata, this.#branch)
+    const sequenceNumber = formatVersion === 1 ? 0 : metadata.lastSequenceNumber + 1
+
+    const created = (await this.#writeManifests(metadata, changes)).map(({ row, lowestSequenceNumber }) => ({
+      ...row,
+      sequenceNumber,
+      // Other writers drop delete files by this number, so it must be the true minimum.
+      minSequenceNumber: Math.min(lowestSequenceNumber, sequenceNumber),
+      addedSnapshotId: id,
+    }))
+    const kept = changes.keptManifests.filter(mayHaveLiveFiles)
+    const listed = [...created, ...kept].sort((a, b) => a.content - b.content)
+    const lineage = formatVersion >= 3 ? assignRowIds(listed, metadata.nextRowId) : undefined
+
+    const list = joinLocation(metadataFolder(metadata), `snap-${id}-${++this.#attempts}-${this.#prefix}.avro`)
+    const header = { id, parentId: parent?.id, sequenceNumber }
+    await this.#write(list, encodeManifestList(metadata, list, header, lineage?.manifests ?? listed))
+    // From here until it is known to be lost, the attempt may land.
+    this.#staged = [list, ...created.map(({ path }) => path)].filter((path) => this.#disposable.delete(path))
+
+    const files = (entries: { file: ContentFile }[]): ContentFile[] => entries.map(({ file }) => file)
+    const snapshot = {
+      'sequence-number': formatVersion === 1 ? undefined : sequenceNumber,
+      'snapshot-id': id,
+      'parent-snapshot-id': parent?.id,
+      'timestamp-ms': timestampMs,
+      summary: {
+        operation: changes.operation,
+        ...summarizeChanges(parent?.summary, files(changes.added), files(changes.removed)),
+        'manifests-created': String(created.length),
+        'manifests-kept': String(kept.length),
+        'manifests-replaced': String(changes.replacedManifests.length),
+        'engine-name': 'firn',
+        'engine-version': VERSION,
+        ...changes.summary,
+      },
+      'manifest-list': list,
+      'schema-id': metadata.schema.id,
+      'first-row-id': lineage && metadata.nextRowId,
+      'added-rows': lineage?.addedRows,
+    }
+    const ref = { ...metadata.refs.get(this.#branch), snapshotId: id, type: 'branch' } as const
+    return [
+      { action: 'add-snapshot', snapshot },
+      { action: 'set-snapshot-ref', name: this.#branch, ref },
+    ]
+  }
+
+  /** The attempt last staged certainly did not land. */
+  markLost(): void {
+    for (const path of this.#staged) this.#disposable.add(path)
+    this.#staged = []
+  }
+
+  /** What was written for attempts that certainly did not land, and that no other attempt uses. */
+  unusedFiles(): string[] {
+    return [...this.#disposable]
+  }
+
+  async #writeManifests(metadata: TableMetadata, changes: SnapshotChanges): Promise<NewManifest[]> {
+    const snapshotId = this.#snapshotId
+    const parts: StoredEntry[][] = [
+      changes.added.map((added) => ({ ...added, status: Status.added, snapshotId })),
+      changes.carried.map((entry) => ({ ...entry, status: Status.existing })),
+      // A writer that deletes rows learns only from these entries that its target was compacted.
+      // They get manifests of their own, which scans skip and the next commit drops.
+      changes.removed.map((entry) => ({ ...entry, status: Status.deleted, snapshotId })),
+    ]
+    return (await pMap(parts, (entries) => this.#writeOrReuse(metadata, entries))).flat()
+  }
+
+  async #writeOrReuse(metadata: TableMetadata, entries: StoredEntry[]): Promise<NewManifest[]> {
+    const key = fingerprint(metadata, entries)
+    const nextLocation = (): string =>
+      joinLocation(metadataFolder(metadata), `${this.#prefix}-m${this.#manifestCount++}.avro`)
+    const write = async ({ bytes, ...manifest }: NewManifest & { bytes: Uint8Array }): Promise<NewManifest> => {
+      await this.#write(manifest.row.path, bytes)
+      return manifest
+    }
+    const manifests =
+      this.#manifestsByContent.get(key) ??
+      (await pMap(encodeManifests(metadata, entries, nextLocation), write, { concurrency: 4 }))
+    this.#manifestsByContent.set(key, manifests)
+    return manifests
+  }
+
+  #write(location: string, bytes: Uint8Array): Promise<void> {
+    this.#disposable.add(location)
+    return this.#ports.store.write(location, bytes)
+  }
+}

@@ -1,0 +1,50 @@
+import murmur from 'murmurhash'
+import { UnsupportedError } from '../base/errors.ts'
+import { joinLocation, nameOf, parentOf } from '../base/location.ts'
+import { trueOrFalse } from '../base/quantities.ts'
+import type { TableMetadata } from './metadata/table-metadata.ts'
+import { type PartitionSpec, type PartitionTuple, partitionPath } from './partition.ts'
+import { property } from './properties.ts'
+
+export function metadataFolder({ location, properties }: TableMetadata): string {
+  return properties.get('write.metadata.path') ?? joinLocation(location, 'metadata')
+}
+
+export function dataFolder({ location, properties }: TableMetadata): string {
+  if (properties.has('write.location-provider.impl')) {
+    throw new UnsupportedError('write.location-provider.impl names a Java class, so firn cannot tell where files go')
+  }
+  const folder = properties.get('write.data.path')
+  const retired = ['write.object-storage.path', 'write.folder-storage.path'].find((name) => properties.has(name))
+  if (folder === undefined && retired) {
+    throw new UnsupportedError(`Iceberg has retired the property ${retired}; set write.data.path instead`)
+  }
+  return folder ?? joinLocation(location, 'data')
+}
+
+/** Spreads keys over S3's partitions: 20 bits of the name's hash, as folders. */
+function hashFolders(name: string): string {
+  const bits = (murmur.v3(Buffer.from(name), 0) & 0xfffff).toString(2).padStart(20, '0')
+  return bits.replace(/^(.{4})(.{4})(.{4})/, '$1/$2/$3/')
+}
+
+/** Where a new data or delete file goes, by the table's layout. */
+export function contentLocation(
+  metadata: TableMetadata,
+  spec: PartitionSpec,
+  partition: PartitionTuple,
+  fileName: string,
+): string {
+  const { location, properties } = metadata
+  const folder = dataFolder(metadata)
+  const inPartition = spec.fields.length === 0 ? fileName : `${partitionPath(spec, partition)}/${fileName}`
+  if (!property(properties, 'write.object-storage.enabled', trueOrFalse)) return joinLocation(folder, inPartition)
+
+  const withPartitions = property(properties, 'write.object-storage.partitioned-paths', trueOrFalse) ?? true
+  const name = withPartitions ? inPartition : fileName
+  const hash = hashFolders(name)
+  // A folder outside the table may be shared, so the table's own name goes into the path.
+  if (!folder.startsWith(location))
+    return joinLocation(folder, hash, nameOf(parentOf(location)), nameOf(location), name)
+  return joinLocation(folder, `${hash}${withPartitions ? '/' : '-'}${name}`)
+}

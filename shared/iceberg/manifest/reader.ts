@@ -1,0 +1,118 @@
+import pMap, { pMapIterable } from 'p-map'
+import { DamagedFileError, UnsupportedError } from '../../base/errors.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import type { Codec } from '../avro/codecs.ts'
+import { readAvroFile, readAvroHeader } from '../avro/container.ts'
+import { type Snapshot, specOf, type TableMetadata } from '../metadata/table-metadata.ts'
+import { entryCodec, manifestFileCodec } from './codecs.ts'
+import { tally } from './tally.ts'
+import { isLive, ManifestContent, type ManifestEntry, type ManifestFile, Status, type StoredEntry } from './types.ts'
+
+const PARALLEL_READS = 16
+const listCodec = manifestFileCodec(3)
+
+/** Fills in what entries inherit from their manifest's row in the manifest list. */
+function inherit(manifest: ManifestFile, entries: StoredEntry[]): ManifestEntry[] {
+  let nextRowId = manifest.content === ManifestContent.data ? manifest.firstRowId : undefined
+  for (const entry of entries) {
+    entry.snapshotId ??= manifest.addedSnapshotId
+    // A manifest written under v1 has sequence number 0, and so has everything in it.
+    if (entry.status === Status.added || manifest.sequenceNumber === 0) {
+      entry.dataSequenceNumber ??= manifest.sequenceNumber
+      entry.fileSequenceNumber ??= manifest.sequenceNumber
+    }
+    if (!isLive(entry)) entry.dataSequenceNumber ??= manifest.sequenceNumber
+    if (entry.snapshotId === undefined || entry.dataSequenceNumber === undefined) {
+      throw new DamagedFileError(manifest.path, `the entry of ${entry.file.path} has no snapshot or sequence number`)
+    }
+    if (nextRowId === undefined) entry.file.firstRowId = undefined
+    else if (isLive(entry) && entry.file.firstRowId === undefined) {
+      entry.file.firstRowId = nextRowId
+      nextRowId += entry.file.recordCount
+    }
+  }
+  return entries as ManifestEntry[]
+}
+
+/** A file cut exactly between two blocks is valid Avro. Only the manifest list can tell that entries are missing. */
+function checkComplete(manifest: ManifestFile, length: number, entries: StoredEntry[]): void {
+  const { addedFiles, existingFiles, deletedFiles } = manifest
+  const counted = addedFiles !== undefined && existingFiles !== undefined && deletedFiles !== undefined
+  const expected = counted ? addedFiles + existingFiles + deletedFiles : undefined
+  if (length < manifest.length && expected !== entries.length) {
+    throw new DamagedFileError(manifest.path, `it has ${length} bytes, but its manifest list says ${manifest.length}`)
+  }
+  if (expected !== undefined && entries.length < expected) {
+    throw new DamagedFileError(
+      manifest.path,
+      `it has ${entries.length} entries, but its manifest list says ${expected}`,
+    )
+  }
+}
+
+/** Reads the manifest lists and manifests of one version of a table. */
+export class ManifestReader {
+  readonly #store: ObjectStore
+  readonly #metadata: TableMetadata
+  readonly #codecs = new Map<number, Codec<StoredEntry>>()
+
+  constructor(store: ObjectStore, metadata: TableMetadata) {
+    this.#store = store
+    this.#metadata = metadata
+  }
+
+  /** Every row has its counts, which v1 may omit. */
+  async manifests(snapshot: Snapshot | undefined): Promise<ManifestFile[]> {
+    if (!snapshot) return []
+    const options = { concurrency: PARALLEL_READS }
+    if (snapshot.manifestList === undefined) return pMap(snapshot.manifests, (path) => this.#unlisted(path), options)
+    const rows = readAvroFile(snapshot.manifestList, await this.#store.read(snapshot.manifestList), listCodec)
+    const isWhole = (row: ManifestFile): boolean => row.deletedRows !== undefined && row.addedSnapshotId !== undefined
+    const manifests = rows.every(isWhole)
+      ? rows
+      : await pMap(rows, (row) => (isWhole(row) ? row : this.#counted(row)), options)
+    checkListComplete(snapshot.manifestList, snapshot, manifests)
+    return manifests
+  }
+
+  async #unlisted(path: string): Promise<ManifestFile> {
+    const bytes = await this.#store.read(path)
+    const specId = Number(readAvroHeader(path, bytes).get('partition-spec-id') ?? 0)
+    return this.#counted({ path, length: bytes.length, specId, content: 0, sequenceNumber: 0, minSequenceNumber: 0 })
+  }
+
+  async #counted(row: ManifestFile): Promise<ManifestFile> {
+    const entries = await this.entries(row)
+    const author = entries.find((entry) => entry.status !== Status.existing) ?? entries[0]
+    const counts = tally(specOf(this.#metadata, row.specId), entries)
+    return { ...row, ...counts, addedSnapshotId: row.addedSnapshotId ?? author?.snapshotId ?? 0n }
+  }
+
+  /** Deleted entries too. */
+  async entries(manifest: ManifestFile): Promise<ManifestEntry[]> {
+    if (manifest.keyMetadata) throw new UnsupportedError(`${manifest.path}: the manifest is encrypted`)
+    const codec = this.#codecs.get(manifest.specId) ?? entryCodec(3, specOf(this.#metadata, manifest.specId))
+    this.#codecs.set(manifest.specId, codec)
+    const bytes = await this.#store.read(manifest.path)
+    const entries = readAvroFile(manifest.path, bytes, codec)
+    checkComplete(manifest, bytes.length, entries)
+    return inherit(manifest, entries)
+  }
+
+  /** Each manifest's live entries, in order, reading a few ahead so that memory does not follow the table's size. */
+  liveEntries(manifests: ManifestFile[]): AsyncIterable<{ manifest: ManifestFile; entries: ManifestEntry[] }> {
+    const read = async (manifest: ManifestFile) => ({
+      manifest,
+      entries: (await this.entries(manifest)).filter(isLive),
+    })
+    return pMapIterable(manifests, read, { concurrency: PARALLEL_READS })
+  }
+}
+
+/** A list cut right after its header is valid Avro too, and would pass for an empty table. */
+function checkListComplete(location: string, snapshot: Snapshot, manifests: ManifestFile[]): void {
+  const files = Number(snapshot.summary.get('total-data-files') ?? 0)
+  if (manifests.length === 0 && files > 0) {
+    throw new DamagedFileError(location, `it lists no manifests, but its snapshot has ${files} data files`)
+  }
+}

@@ -1,0 +1,87 @@
+import { size } from '../../base/quantities.ts'
+import { AvroFileWriter } from '../avro/container.ts'
+import { formatJson } from '../metadata/json.ts'
+import { specOf, type TableMetadata } from '../metadata/table-metadata.ts'
+import { property } from '../properties.ts'
+import { entryCodec, manifestFileCodec } from './codecs.ts'
+import { tally } from './tally.ts'
+import { Content, isLive, ManifestContent, type ManifestFile, type StoredEntry } from './types.ts'
+
+/** A manifest whose commit is yet to give it a sequence number. */
+export interface NewManifest {
+  row: Omit<ManifestFile, 'sequenceNumber' | 'minSequenceNumber' | 'addedSnapshotId'>
+  /** The lowest that a live entry states. Infinity where none does. */
+  lowestSequenceNumber: number
+}
+
+export function manifestTargetSize({ properties }: TableMetadata): number {
+  return property(properties, 'commit.manifest.target-size-bytes', size()) ?? 8 * 1024 * 1024
+}
+
+function contentOf({ file }: StoredEntry): number {
+  return file.content === Content.data ? ManifestContent.data : ManifestContent.deletes
+}
+
+function header(metadata: TableMetadata, specId: number, content: number): Record<string, string> {
+  return {
+    schema: formatJson(metadata.schema.json),
+    'schema-id': String(metadata.schema.id),
+    'partition-spec': formatJson(specOf(metadata, specId).fields.map((field) => field.json)),
+    'partition-spec-id': String(specId),
+    'format-version': String(metadata.formatVersion),
+    ...(metadata.formatVersion > 1 && { content: content === ManifestContent.data ? 'data' : 'deletes' }),
+  }
+}
+
+/** Encodes entries, in order, as manifests of the table's target size. Each holds one spec, and data or deletes. */
+export function* encodeManifests(
+  metadata: TableMetadata,
+  entries: StoredEntry[],
+  nextLocation: () => string,
+): Generator<NewManifest & { bytes: Uint8Array }> {
+  const kinds = new Map<string, StoredEntry[]>()
+  for (const entry of entries) {
+    const kind = `${contentOf(entry)} ${entry.file.specId}`
+    if (!kinds.get(kind)?.push(entry)) kinds.set(kind, [entry])
+  }
+  const targetSize = manifestTargetSize(metadata)
+  for (const alike of kinds.values()) {
+    const content = contentOf(alike[0])
+    const spec = specOf(metadata, alike[0].file.specId)
+    const codec = entryCodec(metadata.formatVersion, spec)
+    for (let next = 0; next < alike.length; ) {
+      const path = nextLocation()
+      const writer = new AvroFileWriter(path, codec, header(metadata, spec.id, content))
+      const first = next
+      do writer.add(alike[next++])
+      while (next < alike.length && writer.size < targetSize)
+      const held = alike.slice(first, next)
+      const bytes = writer.finish()
+      yield {
+        bytes,
+        row: { path, length: bytes.length, specId: spec.id, content, ...tally(spec, held) },
+        lowestSequenceNumber: held
+          .filter(isLive)
+          .reduce((lowest, entry) => Math.min(lowest, entry.dataSequenceNumber ?? lowest), Number.POSITIVE_INFINITY),
+      }
+    }
+  }
+}
+
+export function encodeManifestList(
+  metadata: TableMetadata,
+  location: string,
+  snapshot: { id: bigint; parentId: bigint | undefined; sequenceNumber: number },
+  manifests: ManifestFile[],
+): Uint8Array {
+  const { formatVersion } = metadata
+  const writer = new AvroFileWriter(location, manifestFileCodec(formatVersion), {
+    'snapshot-id': String(snapshot.id),
+    'parent-snapshot-id': String(snapshot.parentId ?? null),
+    'format-version': String(formatVersion),
+    ...(formatVersion >= 2 && { 'sequence-number': String(snapshot.sequenceNumber) }),
+    ...(formatVersion >= 3 && { 'first-row-id': String(metadata.nextRowId) }),
+  })
+  for (const manifest of manifests) writer.add(manifest)
+  return writer.finish()
+}

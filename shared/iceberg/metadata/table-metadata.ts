@@ -1,0 +1,191 @@
+import { DamagedFileError, FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { type PartitionSpec, parseSpec } from '../partition.ts'
+import { type Column, columnsOf, parseSchema, type Schema } from '../schema.ts'
+import { parseTransform, type Transform } from '../transforms.ts'
+import { formatJson, JsonFields, type JsonObject, parseJson } from './json.ts'
+
+export const MAIN_BRANCH = 'main'
+
+export type FormatVersion = 1 | 2 | 3
+
+export interface Snapshot {
+  id: bigint
+  parentId: bigint | undefined
+  /** 0 for a snapshot made under v1. */
+  sequenceNumber: number
+  timestampMs: number
+  manifestList: string | undefined
+  /** Early v1 snapshots name their manifests here, and have no manifest list. */
+  manifests: string[]
+  summary: ReadonlyMap<string, string>
+}
+
+export interface SnapshotRef {
+  snapshotId: bigint
+  type: 'branch' | 'tag'
+  minSnapshotsToKeep?: number
+  maxSnapshotAgeMs?: number
+  maxRefAgeMs?: number
+}
+
+export interface SortField {
+  sourceId: number
+  transform: Transform
+  descending: boolean
+  nullsFirst: boolean
+}
+
+export interface SortOrder {
+  id: number
+  fields: SortField[]
+}
+
+/** A checked view of a metadata file. Changes are made to `json`, which keeps what firn does not know. */
+export interface TableMetadata {
+  formatVersion: FormatVersion
+  uuid: string | undefined
+  location: string
+  lastSequenceNumber: number
+  lastUpdatedMs: number
+  nextRowId: number
+  schema: Schema
+  /** Every column of every schema by field id, dropped ones too, each in its latest form. */
+  columns: ReadonlyMap<number, Column>
+  specs: ReadonlyMap<number, PartitionSpec>
+  defaultSpecId: number
+  sortOrder: SortOrder
+  properties: ReadonlyMap<string, string>
+  snapshots: ReadonlyMap<bigint, Snapshot>
+  refs: ReadonlyMap<string, SnapshotRef>
+  json: JsonObject
+}
+
+function parseSnapshot(snapshot: JsonFields): Snapshot {
+  const manifestList = snapshot.has('manifests')
+    ? snapshot.optionalString('manifest-list')
+    : snapshot.string('manifest-list')
+  return {
+    id: snapshot.long('snapshot-id'),
+    parentId: snapshot.optionalLong('parent-snapshot-id'),
+    sequenceNumber: snapshot.optionalNumber('sequence-number') ?? 0,
+    timestampMs: snapshot.number('timestamp-ms'),
+    manifestList,
+    manifests: snapshot.list('manifests').map(String),
+    summary: snapshot.strings('summary'),
+  }
+}
+
+function parseRefs(table: JsonFields, snapshots: ReadonlyMap<bigint, Snapshot>): Map<string, SnapshotRef> {
+  const refs = new Map<string, SnapshotRef>()
+  const listed = table.object('refs')
+  for (const name of Object.keys(listed.json)) {
+    const ref = listed.object(name)
+    refs.set(name, {
+      snapshotId: ref.long('snapshot-id'),
+      type: ref.string('type').toLowerCase() === 'tag' ? 'tag' : 'branch',
+      minSnapshotsToKeep: ref.optionalNumber('min-snapshots-to-keep'),
+      maxSnapshotAgeMs: ref.optionalNumber('max-snapshot-age-ms'),
+      maxRefAgeMs: ref.optionalNumber('max-ref-age-ms'),
+    })
+  }
+  const current = table.optionalLong('current-snapshot-id') ?? -1n
+  if (current !== -1n) {
+    const main = refs.get(MAIN_BRANCH) ?? { snapshotId: current, type: 'branch' }
+    if (main.snapshotId !== current) throw new TypeError('"current-snapshot-id" and the branch main disagree')
+    refs.set(MAIN_BRANCH, main)
+  }
+  for (const [name, { snapshotId }] of refs) {
+    if (!snapshots.has(snapshotId))
+      throw new TypeError(`the ref "${name}" names snapshot ${snapshotId}, which is absent`)
+  }
+  return refs
+}
+
+function parseSortOrder(table: JsonFields): SortOrder {
+  const id = table.optionalNumber('default-sort-order-id') ?? 0
+  const order = table.objects('sort-orders').find((candidate) => candidate.number('order-id') === id)
+  const fields = (order?.objects('fields') ?? []).map((field) => ({
+    sourceId: field.optionalNumber('source-id') ?? Number(field.list('source-ids')[0]),
+    transform: parseTransform(field.string('transform')),
+    descending: field.string('direction').toLowerCase() === 'desc',
+    nullsFirst: field.string('null-order').toLowerCase() === 'nulls-first',
+  }))
+  return { id, fields }
+}
+
+function parseCurrentSchema(table: JsonFields): { schema: Schema; columns: Map<number, Column> } {
+  const schemas = (table.has('schemas') ? table.objects('schemas') : [table.object('schema')]).map(parseSchema)
+  const id = table.has('schemas') ? table.number('current-schema-id') : schemas[0].id
+  const schema = schemas.find((candidate) => candidate.id === id)
+  if (!schema || schema.fields.length === 0) throw new TypeError('it has no current schema')
+  const oldestFirst = [...schemas.toSorted((a, b) => a.id - b.id), schema]
+  const columns = oldestFirst.flatMap(({ fields }) => columnsOf(fields))
+  return { schema, columns: new Map(columns.map((column) => [column.id, column])) }
+}
+
+function viewOf(table: JsonFields, metadataLocation: string): TableMetadata {
+  const formatVersion = table.number('format-version')
+  if (formatVersion !== 1 && formatVersion !== 2 && formatVersion !== 3) {
+    throw new UnsupportedError(`${metadataLocation}: format version ${formatVersion} is not supported, only 1 to 3`)
+  }
+  const { schema, columns } = parseCurrentSchema(table)
+  const specs = table.has('partition-specs')
+    ? table.objects('partition-specs').map((spec) => parseSpec(spec.number('spec-id'), spec.objects('fields'), columns))
+    : [parseSpec(0, table.objects('partition-spec'), columns)]
+  const snapshots = new Map(table.objects('snapshots').map((json) => [json.long('snapshot-id'), parseSnapshot(json)]))
+  return {
+    formatVersion,
+    uuid: table.optionalString('table-uuid'),
+    location: table.string('location').replace(/\/+$/, ''),
+    lastSequenceNumber: formatVersion === 1 ? 0 : table.number('last-sequence-number'),
+    lastUpdatedMs: table.number('last-updated-ms'),
+    nextRowId: formatVersion < 3 ? 0 : table.number('next-row-id'),
+    schema,
+    columns,
+    specs: new Map(specs.map((spec) => [spec.id, spec])),
+    defaultSpecId: table.optionalNumber('default-spec-id') ?? 0,
+    sortOrder: parseSortOrder(table),
+    properties: table.strings('properties'),
+    snapshots,
+    refs: parseRefs(table, snapshots),
+    json: table.json,
+  }
+}
+
+export function parseMetadata(text: string, metadataLocation: string): TableMetadata {
+  try {
+    return viewOf(new JsonFields(parseJson(text), 'the table metadata'), metadataLocation)
+  } catch (error) {
+    if (error instanceof FirnError) throw error
+    throw new DamagedFileError(metadataLocation, messageOf(error), { cause: error })
+  }
+}
+
+/** The metadata without its history: all that a writer of files needs, and small enough to hand to each. */
+export function formatDefinition({ json }: TableMetadata): string {
+  const history = ['current-snapshot-id', 'refs', 'snapshots', 'snapshot-log', 'metadata-log']
+  const statistics = ['statistics', 'partition-statistics']
+  const kept = Object.entries(json).filter(([key]) => !history.includes(key) && !statistics.includes(key))
+  return formatJson(Object.fromEntries(kept))
+}
+
+export function specOf(metadata: TableMetadata, specId: number): PartitionSpec {
+  const spec = metadata.specs.get(specId)
+  if (!spec) throw new FirnError(`${metadata.location}: partition spec ${specId} is in use, but not in the metadata`)
+  return spec
+}
+
+export function headOf(metadata: TableMetadata, ref: string): Snapshot | undefined {
+  const id = metadata.refs.get(ref)?.snapshotId
+  return id === undefined ? undefined : metadata.snapshots.get(id)
+}
+
+/** The snapshot, then its parent and so on, as far as history is unbroken. */
+export function ancestorsOf(metadata: TableMetadata, snapshot: Snapshot | undefined): Snapshot[] {
+  const chain = new Set<Snapshot>()
+  for (let at = snapshot; at && !chain.has(at); ) {
+    chain.add(at)
+    at = at.parentId === undefined ? undefined : metadata.snapshots.get(at.parentId)
+  }
+  return [...chain]
+}

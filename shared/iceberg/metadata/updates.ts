@@ -1,0 +1,79 @@
+import { JsonFields, type JsonObject } from './json.ts'
+import { MAIN_BRANCH, type SnapshotRef, type TableMetadata } from './table-metadata.ts'
+
+/** The changes that firn makes to metadata, under the names that the REST protocol gives them. */
+export type TableUpdate =
+  { action: 'add-snapshot'; snapshot: JsonObject } | { action: 'set-snapshot-ref'; name: string; ref: SnapshotRef }
+
+export interface NextVersion {
+  json: JsonObject
+  /** Metadata files that this version no longer logs, oldest first. */
+  unlogged: string[]
+}
+
+function addSnapshot(table: JsonFields, snapshot: JsonFields): JsonObject {
+  const changes: JsonObject = { snapshots: [...table.list('snapshots'), snapshot.json] }
+  if (snapshot.has('sequence-number')) changes['last-sequence-number'] = snapshot.long('sequence-number')
+  if (snapshot.has('first-row-id')) changes['next-row-id'] = snapshot.long('first-row-id') + snapshot.long('added-rows')
+  return changes
+}
+
+function setRef(table: JsonFields, name: string, ref: SnapshotRef, timestampMs: number): JsonObject {
+  const refs = table.object('refs')
+  const before = Object.hasOwn(refs.json, name) ? refs.object(name) : new JsonFields({}, 'a ref')
+  // An unchanged setting keeps its stored form: the largest long does not survive a number.
+  const setting = (key: string, value: number | undefined): JsonObject => ({
+    [key]: value === before.optionalNumber(key) ? before.json[key] : value,
+  })
+  const json = {
+    ...before.json,
+    'snapshot-id': ref.snapshotId,
+    type: ref.type,
+    ...setting('min-snapshots-to-keep', ref.minSnapshotsToKeep),
+    ...setting('max-snapshot-age-ms', ref.maxSnapshotAgeMs),
+    ...setting('max-ref-age-ms', ref.maxRefAgeMs),
+  }
+  const current = table.optionalLong('current-snapshot-id') ?? -1n
+  // Readers take main from "refs" once it exists, so early v1 metadata must not gain one without it.
+  const impliedMain = current === -1n ? {} : { [MAIN_BRANCH]: { 'snapshot-id': current, type: 'branch' } }
+  const changes: JsonObject = { refs: { ...impliedMain, ...refs.json, [name]: json } }
+  if (name !== MAIN_BRANCH || current === ref.snapshotId) return changes
+  return {
+    ...changes,
+    'current-snapshot-id': ref.snapshotId,
+    'snapshot-log': [...table.list('snapshot-log'), { 'timestamp-ms': timestampMs, 'snapshot-id': ref.snapshotId }],
+  }
+}
+
+function changesOf(table: JsonFields, update: TableUpdate, timestampMs: number): JsonObject {
+  switch (update.action) {
+    case 'add-snapshot':
+      return addSnapshot(table, new JsonFields(update.snapshot, 'the new snapshot'))
+    case 'set-snapshot-ref':
+      return setRef(table, update.name, update.ref, timestampMs)
+  }
+}
+
+/** Java refuses to load metadata whose times step back, which a slow clock here would cause. */
+export function commitTime(base: TableMetadata, nowMs: number): number {
+  return Math.max(nowMs, base.lastUpdatedMs)
+}
+
+export function applyUpdates(
+  base: { metadata: TableMetadata; metadataLocation: string },
+  updates: TableUpdate[],
+  { timestampMs, previousVersionsMax }: { timestampMs: number; previousVersionsMax: number },
+): NextVersion {
+  const table = new JsonFields({ ...base.metadata.json, 'last-updated-ms': timestampMs }, 'the table metadata')
+  for (const update of updates) Object.assign(table.json, changesOf(table, update, timestampMs))
+
+  const log = [
+    ...table.objects('metadata-log').map((entry) => entry.json),
+    { 'timestamp-ms': base.metadata.lastUpdatedMs, 'metadata-file': base.metadataLocation },
+  ]
+  const unlogged = log.splice(0, Math.max(0, log.length - Math.max(1, previousVersionsMax)))
+  return {
+    json: { ...table.json, 'metadata-log': log },
+    unlogged: unlogged.map((entry) => String(entry['metadata-file'])),
+  }
+}

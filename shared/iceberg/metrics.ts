@@ -1,0 +1,134 @@
+import { integer, type ValueKind } from '../base/quantities.ts'
+import { MetricMap } from './manifest/metric-map.ts'
+import type { FileMetrics } from './manifest/types.ts'
+import type { TableMetadata } from './metadata/table-metadata.ts'
+import { property } from './properties.ts'
+import { type Column, columnsOf, type Field, isPrimitive, type PrimitiveType } from './schema.ts'
+import { preservesOrder } from './transforms.ts'
+
+/** `full` is bounds of unlimited length. */
+export type MetricsMode = { kind: 'none' | 'counts' } | { kind: 'bounds'; length: number }
+
+/** What is known of one column of a new file. Bounds are exact, and in Iceberg's binary form. */
+export interface ColumnFacts {
+  bytes: number
+  valueCount: number
+  nullCount: number
+  nanCount?: number
+  lower?: Uint8Array
+  upper?: Uint8Array
+}
+
+const DEFAULT_MODE: MetricsMode = { kind: 'bounds', length: 16 }
+const NONE: MetricsMode = { kind: 'none' }
+
+const metricsMode: ValueKind<MetricsMode> = {
+  takes: 'none, counts, full or truncate(N)',
+  placeholder: 'mode',
+  parse(text) {
+    const word = text.trim().toLowerCase()
+    if (word === 'none' || word === 'counts') return { kind: word }
+    if (word === 'full') return { kind: 'bounds', length: Number.POSITIVE_INFINITY }
+    const length = /^truncate\(\s*([1-9]\d*)\s*\)$/.exec(word)?.[1]
+    return length === undefined ? undefined : { kind: 'bounds', length: Number(length) }
+  },
+}
+
+/** Leaves in the order in which they get default metrics: a struct's own before those of its children. */
+function leavesByPriority(fields: Field[]): number[] {
+  const own = fields.filter(({ type }) => !('fields' in type)).map(({ id }) => id)
+  return [...own, ...fields.flatMap(({ type }) => ('fields' in type ? leavesByPriority(type.fields) : []))]
+}
+
+export function metricsModes({ schema, properties, sortOrder }: TableMetadata): Map<Column, MetricsMode> {
+  const configured = property(properties, 'write.metadata.metrics.default', metricsMode)
+  const limit = property(properties, 'write.metadata.metrics.max-inferred-column-defaults', integer(0)) ?? 100
+  const inferred = new Set(leavesByPriority(schema.fields).slice(0, limit))
+  const sorted = new Set(sortOrder.fields.filter((f) => preservesOrder(f.transform)).map((f) => f.sourceId))
+
+  const modeOf = (column: Column): MetricsMode => {
+    const own = property(properties, `write.metadata.metrics.column.${column.path.join('.')}`, metricsMode)
+    const general = configured ?? (inferred.has(column.id) ? DEFAULT_MODE : NONE)
+    return own ?? (sorted.has(column.id) && general.kind !== 'bounds' ? DEFAULT_MODE : general)
+  }
+  return new Map(columnsOf(schema.fields).map((column) => [column, modeOf(column)]))
+}
+
+const strictUtf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true })
+
+/** Readers decode a string bound as UTF-8, so one that is not valid would not mean what its bytes say. */
+function codePointsOf(bytes: Uint8Array): number[] | undefined {
+  try {
+    return Array.from(strictUtf8.decode(bytes), (char) => char.codePointAt(0) ?? 0)
+  } catch {
+    return undefined
+  }
+}
+
+/** The least sequence of at most `length` units that is above every sequence with this prefix. */
+function raisedPrefix(
+  units: number[],
+  length: number,
+  next: (unit: number) => number | undefined,
+): number[] | undefined {
+  for (let at = length - 1; at >= 0; at--) {
+    const raised = next(units[at])
+    if (raised !== undefined) return [...units.slice(0, at), raised]
+  }
+  return undefined
+}
+
+function nextCodePoint(codePoint: number): number | undefined {
+  if (codePoint === 0xd7ff) return 0xe000
+  return codePoint < 0x10ffff ? codePoint + 1 : undefined
+}
+
+function truncateBound(
+  type: PrimitiveType,
+  bytes: Uint8Array,
+  length: number,
+  isUpper: boolean,
+): Uint8Array | undefined {
+  if (type.kind === 'binary') {
+    if (bytes.length <= length) return bytes
+    if (!isUpper) return bytes.subarray(0, length)
+    const raised = raisedPrefix([...bytes.subarray(0, length)], length, (byte) => (byte < 0xff ? byte + 1 : undefined))
+    return raised && Uint8Array.from(raised)
+  }
+  if (type.kind !== 'string') return bytes
+  const codePoints = codePointsOf(bytes)
+  if (!codePoints || codePoints.length <= length) return codePoints && bytes
+  const kept = isUpper ? raisedPrefix(codePoints, length, nextCodePoint) : codePoints.slice(0, length)
+  return kept && Buffer.from(kept.map((codePoint) => String.fromCodePoint(codePoint)).join(''))
+}
+
+/** A new file's metrics, as far as each column's mode allows. Columns in lists and maps get only their size. */
+export function fileMetrics(
+  modes: ReadonlyMap<Column, MetricsMode>,
+  facts: ReadonlyMap<number, ColumnFacts>,
+): FileMetrics {
+  const [sizes, values, nulls, nans]: [number, number][][] = [[], [], [], []]
+  const [lowers, uppers]: [number, Uint8Array][][] = [[], []]
+  for (const [{ id, type, repeated }, mode] of modes) {
+    const column = facts.get(id)
+    if (!column || mode.kind === 'none' || !isPrimitive(type)) continue
+    sizes.push([id, column.bytes])
+    if (repeated) continue
+    values.push([id, column.valueCount])
+    nulls.push([id, column.nullCount])
+    if (column.nanCount !== undefined) nans.push([id, column.nanCount])
+    if (mode.kind !== 'bounds') continue
+    const lower = column.lower && truncateBound(type, column.lower, mode.length, false)
+    const upper = column.upper && truncateBound(type, column.upper, mode.length, true)
+    if (lower) lowers.push([id, lower])
+    if (upper) uppers.push([id, upper])
+  }
+  return {
+    columnSizes: MetricMap.ofCounts(sizes),
+    valueCounts: MetricMap.ofCounts(values),
+    nullValueCounts: MetricMap.ofCounts(nulls),
+    nanValueCounts: MetricMap.ofCounts(nans),
+    lowerBounds: MetricMap.ofBounds(lowers),
+    upperBounds: MetricMap.ofBounds(uppers),
+  }
+}

@@ -1,0 +1,106 @@
+import { UnsupportedError } from '../base/errors.ts'
+import type { JsonFields, JsonObject } from './metadata/json.ts'
+import { type Column, isPrimitive, type PrimitiveType } from './schema.ts'
+import { parseTransform, resultType, type Transform } from './transforms.ts'
+import { formatPartitionValue } from './value-text.ts'
+import { decodeValue, encodeValue, type Value } from './values.ts'
+
+export interface PartitionField {
+  id: number
+  name: string
+  sourceId: number
+  transform: Transform
+  /** Of the partition value. Undefined where the transform or its source column is unknown. */
+  type: PrimitiveType | undefined
+  json: JsonObject
+}
+
+export interface PartitionSpec {
+  id: number
+  fields: PartitionField[]
+}
+
+/** One value for each field of a spec. Undefined is null. */
+export type PartitionTuple = (Value | undefined)[]
+
+const FIRST_PARTITION_FIELD_ID = 1000
+
+export function parseSpec(id: number, fields: JsonFields[], columns: ReadonlyMap<number, Column>): PartitionSpec {
+  return {
+    id,
+    fields: fields.map((field, position) => {
+      const sourceIds = field.has('source-id') ? [field.number('source-id')] : field.list('source-ids').map(Number)
+      const transform = parseTransform(field.string('transform'))
+      const source = sourceIds.length === 1 ? columns.get(sourceIds[0])?.type : undefined
+      // A void field outlives its column in v1 tables, and holds only nulls.
+      const sourceless = transform.kind === 'void' ? ({ kind: 'int' } as const) : undefined
+      const fieldId = field.optionalNumber('field-id') ?? FIRST_PARTITION_FIELD_ID + position
+      return {
+        id: fieldId,
+        name: field.string('name'),
+        sourceId: sourceIds[0],
+        transform,
+        type: source && isPrimitive(source) ? resultType(transform, source) : sourceless,
+        json: { ...field.json, 'field-id': fieldId },
+      }
+    }),
+  }
+}
+
+export function partitionType(field: PartitionField): PrimitiveType {
+  if (field.type) return field.type
+  const cause =
+    field.transform.kind === 'unknown'
+      ? `the unknown transform "${field.transform.name}"`
+      : `column ${field.sourceId}, which no schema has as a primitive`
+  throw new UnsupportedError(`the partition field "${field.name}" uses ${cause}`)
+}
+
+/** Equality deletes under such a spec apply to the whole table. */
+export function isUnpartitioned(spec: PartitionSpec): boolean {
+  return spec.fields.every((field) => field.transform.kind === 'void')
+}
+
+/** Equal for two files exactly when they are in the same partition of the same spec. */
+export function partitionKey(specId: number, tuple: PartitionTuple): string {
+  let key = String(specId)
+  for (const value of tuple) {
+    if (typeof value === 'string') key += `/${value.length}:${value}`
+    else if (value instanceof Uint8Array) key += `/${Buffer.from(value).toString('hex')}`
+    else key += Object.is(value, -0) ? '/-0' : `/${value}`
+  }
+  return key
+}
+
+function spell(spec: PartitionSpec, tuple: PartitionTuple, escapeText: (text: string) => string): string {
+  const segments = spec.fields.map((field, i) => {
+    const value = formatPartitionValue(field.transform, partitionType(field), tuple[i])
+    return `${escapeText(field.name)}=${escapeText(value)}`
+  })
+  return segments.join('/')
+}
+
+/** For people. Empty for a spec with no fields. */
+export function partitionLabel(spec: PartitionSpec, tuple: PartitionTuple): string {
+  return spell(spec, tuple, (text) => text)
+}
+
+/** For locations: names and values are form-encoded, so no value can leave its folder. */
+export function partitionPath(spec: PartitionSpec, tuple: PartitionTuple): string {
+  return spell(spec, tuple, (text) => new URLSearchParams([['', text]]).toString().slice(1))
+}
+
+/** A tuple as JSON: each value in its binary form, as base64. */
+export type StoredTuple = (string | null)[]
+
+export function storeTuple(spec: PartitionSpec, tuple: PartitionTuple): StoredTuple {
+  return tuple.map((value, i) =>
+    value === undefined ? null : Buffer.from(encodeValue(partitionType(spec.fields[i]), value)).toString('base64'),
+  )
+}
+
+export function restoreTuple(spec: PartitionSpec, stored: StoredTuple): PartitionTuple {
+  return stored.map((text, i) =>
+    text === null ? undefined : decodeValue(partitionType(spec.fields[i]), Buffer.from(text, 'base64')),
+  )
+}

@@ -1,0 +1,13 @@
+import { FirnError } from '../base/errors.ts'
+import type { ValueKind } from '../base/quantities.ts'
+
+export type Properties = ReadonlyMap<string, string>
+
+/** Undefined where the table does not set the property. */
+export function property<T>(properties: Properties, name: string, kind: ValueKind<T>): T | undefined {
+  const text = properties.get(name)
+  if (text === undefined) return undefined
+  const value = kind.parse(text)
+  if (value === undefined) throw new FirnError(`the table property ${name} is "${text}", but it takes ${kind.takes}`)
+  return value
+}

@@ -1,0 +1,72 @@
+// Which files of a partition to rewrite, and in which groups. Pure: sizes in, groups out.
+import type { CompactionPolicy } from './options.ts'
+import type { FileGroup } from './types.ts'
+
+export type SizePolicy = Pick<
+  CompactionPolicy,
+  'targetFileSize' | 'minFileSize' | 'maxFileSize' | 'minInputFiles' | 'maxGroupSize' | 'maxGroupFiles'
+>
+
+interface Sized {
+  size: number
+}
+
+export interface Bin<File> extends Pick<FileGroup, 'bytes' | 'outputBytes' | 'purpose'> {
+  files: File[]
+}
+
+export function totalSize(files: readonly Sized[]): number {
+  return files.reduce((sum, file) => sum + file.size, 0)
+}
+
+/** A remainder is spread over the other files where they grow by less than a tenth. */
+export function expectedOutputs(bytes: number, { targetFileSize, minFileSize, maxFileSize }: SizePolicy): number {
+  const whole = Math.floor(bytes / targetFileSize)
+  const remainder = bytes % targetFileSize
+  if (whole === 0) return 1
+  const largest = Math.min(1.1 * targetFileSize, (targetFileSize + maxFileSize) / 2)
+  return remainder <= minFileSize && bytes / whole < largest ? whole : whole + Number(remainder > 0)
+}
+
+/** In order, so that files written close in time stay together. */
+function cut<File extends Sized>(files: File[], { maxGroupSize, maxGroupFiles }: SizePolicy): File[][] {
+  const runs: File[][] = []
+  let bytes = 0
+  for (const file of files) {
+    const last = runs.at(-1)
+    const fits = last && last.length < maxGroupFiles && bytes + file.size <= maxGroupSize
+    if (fits) last.push(file)
+    else runs.push([file])
+    bytes = (fits ? bytes : 0) + file.size
+  }
+  return runs
+}
+
+export function toBin<File extends Sized>(files: File[], purpose: FileGroup['purpose'], policy: SizePolicy): Bin<File> {
+  const bytes = totalSize(files)
+  // The slack keeps an output that comes out a little larger than its inputs from spilling into a tiny last file.
+  const share = Math.ceil((bytes / expectedOutputs(bytes, policy)) * 1.01)
+  const outputBytes = Math.min(Math.max(policy.targetFileSize, share), (policy.targetFileSize + policy.maxFileSize) / 2)
+  return { files, bytes, outputBytes: Math.floor(outputBytes), purpose }
+}
+
+/** Spark's rule for when a partition's small files are due. */
+function isDue(small: Sized[], policy: SizePolicy): boolean {
+  return small.length >= policy.minInputFiles || totalSize(small) > policy.targetFileSize
+}
+
+/** Without this, two files of 56% of the target would be rewritten as two files for ever. */
+export function hasGain({ files, bytes, purpose }: Bin<Sized>, policy: SizePolicy): boolean {
+  return purpose !== 'merge' || expectedOutputs(bytes, policy) < files.length
+}
+
+export function packPartition<File extends Sized>(files: File[], policy: SizePolicy, rewriteAll: boolean): Bin<File>[] {
+  if (rewriteAll) return cut(files, policy).map((run) => toBin(run, 'rewrite', policy))
+
+  const isLarge = (file: Sized): boolean => file.size > policy.maxFileSize
+  const misfits = files.filter((file) => file.size < policy.minFileSize || isLarge(file))
+  if (!misfits.some(isLarge) && !isDue(misfits, policy)) return []
+  return cut(misfits, policy)
+    .map((run) => toBin(run, run.some(isLarge) ? 'split' : 'merge', policy))
+    .filter((bin) => hasGain(bin, policy))
+}

@@ -1,0 +1,13 @@
+import { FirnError } from '../../base/errors.ts'
+import { parseMetadata, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { CompactionJob } from './types.ts'
+
+export function checkVersion(record: { version: number }, what: string): void {
+  if (record.version !== 1) throw new FirnError(`${what} has version ${record.version}; a later firn must have made it`)
+}
+
+/** The table as it was defined when the job was planned. */
+export function definitionOf(job: CompactionJob): TableMetadata {
+  checkVersion(job, `the plan for ${job.table}`)
+  return parseMetadata(job.definition, `the plan for ${job.table}`)
+}

@@ -1,0 +1,147 @@
+import pMap from 'p-map'
+import { messageOf } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
+import { loadTable } from '../../iceberg/table.ts'
+import type { PageCounts } from '../../parquet/merge-types.ts'
+import { commitCompaction } from './commit.ts'
+import type { CompactionPolicy } from './options.ts'
+import { planTable } from './plan.ts'
+import { rewriteGroup } from './rewrite.ts'
+import type { CompactionJob, CompactionRequest, FileGroup, GroupResult, LeftAlone } from './types.ts'
+
+export interface CompactionProgress {
+  filesDone: number
+  files: number
+  bytesDone: number
+  bytes: number
+}
+
+export interface CompactionRun extends CompactionRequest {
+  dryRun?: boolean
+  onProgress?(progress: CompactionProgress): void
+}
+
+/** What `firn compact --json` prints. */
+export interface CompactionReport {
+  table: string
+  /** `planned` is a dry run that found work. `failed` has its causes in `failures`. */
+  outcome: 'committed' | 'nothing' | 'planned' | 'conflict' | 'unknown' | 'failed'
+  reason?: string
+  groups: { partition: string; files: number; bytes: number }[]
+  snapshotIds: string[]
+  filesRemoved: number
+  filesAdded: number
+  bytesRemoved: number
+  bytesAdded: number
+  pages: PageCounts
+  leftAlone: LeftAlone[]
+  /** Groups that were rewritten but not committed, because others changed their files. */
+  dropped: LeftAlone[]
+  /** With partial progress: groups that could not be rewritten. */
+  failures: LeftAlone[]
+  warnings: string[]
+}
+
+function batchesOf(groups: FileGroup[], { partialProgress, maxCommits }: CompactionPolicy): FileGroup[][] {
+  const size = partialProgress ? Math.ceil(groups.length / maxCommits) : groups.length
+  return groups.flatMap((_, i) => (i % size === 0 ? [groups.slice(i, i + size)] : []))
+}
+
+async function discard({ store }: Ports, locations: string[], report: CompactionReport): Promise<void> {
+  if (locations.length === 0) return
+  const failures = await store
+    .delete(locations)
+    .catch((error) => [{ location: locations[0], reason: messageOf(error) }])
+  for (const { location, reason } of failures) report.warnings.push(`the unused file ${location} is left: ${reason}`)
+}
+
+function filesOf(results: GroupResult[]): string[] {
+  return results.flatMap(({ outputs, unusedOutputs }) => [...outputs.map(({ path }) => path), ...unusedOutputs])
+}
+
+/** Without partial progress, one failure undoes the batch and is thrown. */
+async function rewriteBatch(
+  ports: Ports,
+  { job, policy, report }: { job: CompactionJob; policy: CompactionPolicy; report: CompactionReport },
+  groups: FileGroup[],
+  onProgress: (inputBytes: number) => void,
+): Promise<GroupResult[]> {
+  const errors: unknown[] = []
+  const rewrite = async (group: FileGroup): Promise<GroupResult[]> => {
+    if (errors.length > 0) return []
+    try {
+      return [await rewriteGroup(ports, job, group, onProgress)]
+    } catch (error) {
+      if (policy.partialProgress)
+        report.failures.push({ subject: group.partition || job.table, reason: messageOf(error) })
+      else errors.push(error)
+      return []
+    }
+  }
+  const results = (await pMap(groups, rewrite, { concurrency: policy.concurrentGroups })).flat()
+  if (errors.length === 0) return results
+  await discard(ports, filesOf(results), report)
+  throw errors[0]
+}
+
+async function commitBatch(
+  ports: Ports,
+  job: CompactionJob,
+  results: GroupResult[],
+  report: CompactionReport,
+): Promise<void> {
+  const commit = await commitCompaction(ports, job, results, { runsOnce: true })
+  await discard(ports, commit.unusedOutputs, report)
+  for (const { leftAlone, pages } of results) {
+    report.leftAlone = report.leftAlone.concat(leftAlone)
+    for (const way of ['spliced', 'remapped', 'recoded'] as const) report.pages[way] += pages[way]
+  }
+  for (const total of ['filesRemoved', 'filesAdded', 'bytesRemoved', 'bytesAdded'] as const)
+    report[total] += commit[total]
+  report.dropped = report.dropped.concat(commit.dropped)
+  if (commit.outcome === 'committed') report.snapshotIds.push(job.snapshotId)
+  if (commit.outcome === 'nothing' || (commit.outcome === 'conflict' && report.outcome === 'committed')) return
+  report.outcome = commit.outcome
+  report.reason = commit.reason
+}
+
+/** Plan, rewrite and commit in one process. */
+export async function compactTable(ports: Ports, run: CompactionRun): Promise<CompactionReport> {
+  const { plan, policy } = await planTable(ports, await loadTable(ports.catalog, run.table), run)
+  const report: CompactionReport = {
+    table: run.table,
+    outcome: 'nothing',
+    groups: plan.groups.map(({ partition, files, bytes }) => ({ partition, files: files.length, bytes })),
+    snapshotIds: [],
+    filesRemoved: 0,
+    filesAdded: 0,
+    bytesRemoved: 0,
+    bytesAdded: 0,
+    pages: { spliced: 0, remapped: 0, recoded: 0 },
+    leftAlone: plan.leftAlone,
+    dropped: [],
+    failures: [],
+    warnings: plan.warnings,
+  }
+  if (plan.groups.length === 0) return report
+  if (run.dryRun) return { ...report, outcome: 'planned' }
+  await ports.catalog.assertWritable(run.table)
+
+  const progress: CompactionProgress = { filesDone: 0, files: 0, bytesDone: 0, bytes: 0 }
+  for (const { files, bytes } of report.groups) {
+    progress.files += files
+    progress.bytes += bytes
+  }
+  const onProgress = (inputBytes: number): void => {
+    progress.filesDone++
+    progress.bytesDone += inputBytes
+    run.onProgress?.({ ...progress })
+  }
+  for (const groups of batchesOf(plan.groups, policy)) {
+    const job = { ...plan.job, snapshotId: String(newSnapshotId(ports.random)) }
+    await commitBatch(ports, job, await rewriteBatch(ports, { job, policy, report }, groups, onProgress), report)
+    if (report.outcome === 'unknown') return report
+  }
+  return report.failures.length > 0 ? { ...report, outcome: 'failed' } : report
+}

@@ -1,0 +1,75 @@
+// Whether rewritten groups still fit the table. Pure, and repeated on every attempt to commit.
+//
+// It judges the files that the head has, and not the snapshots since the plan. So it sees a delete whichever
+// operation added it, and it needs no history that somebody may have expired.
+import type { DeleteIndex } from '../../iceberg/deletes/delete-index.ts'
+import { Content, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { ancestorsOf, headOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { columnsOf } from '../../iceberg/schema.ts'
+import type { CompactionJob, GroupResult } from './types.ts'
+
+type Base = NonNullable<CompactionJob['base']>
+
+/** What rules out every group at once. */
+export function tableConflict(
+  planned: TableMetadata,
+  now: TableMetadata,
+  branch: string,
+  base: Base,
+): string | undefined {
+  if (now.refs.get(branch)?.type !== 'branch') return `the branch ${branch} is gone`
+  if (now.formatVersion !== planned.formatVersion)
+    return `the table was upgraded to format version ${now.formatVersion}`
+  const baseId = BigInt(base.snapshotId)
+  const history = ancestorsOf(now, headOf(now, branch))
+  if (history.some(({ id, parentId }) => id === baseId || parentId === baseId)) return undefined
+  const oldest = history[history.length - 1]
+  const endsAtGap =
+    oldest.parentId !== undefined && (now.formatVersion === 1 || oldest.sequenceNumber > base.sequenceNumber)
+  return endsAtGap ? undefined : `the branch ${branch} was rolled back`
+}
+
+export interface HeadState {
+  /** Live data files by path. A path that is there twice has two entries. */
+  data: ReadonlyMap<string, ManifestEntry[]>
+  deleteIndex: DeleteIndex
+}
+
+export function groupConflict(
+  planned: TableMetadata,
+  base: Base,
+  group: GroupResult,
+  head: HeadState,
+): string | undefined {
+  const written = new Set(columnsOf(planned.schema.fields).map(({ id }) => id))
+  for (const { path, sequenceNumber } of group.replaced) {
+    const entries = head.data.get(path) ?? []
+    if (entries.length === 0) return `${path} is no longer in the table`
+    if (entries.length > 1 || entries[0].dataSequenceNumber !== sequenceNumber) return `${path} was added again`
+    for (const { file, dataSequenceNumber } of head.deleteIndex.forDataFile(entries[0])) {
+      // The outputs carry the plan's sequence number, so a later equality delete reaches them as well.
+      const reachesOutputs =
+        file.content === Content.equalityDeletes &&
+        dataSequenceNumber > base.sequenceNumber &&
+        file.equalityIds?.every((id) => written.has(id))
+      if (!reachesOutputs) return `rows of ${path} were deleted in the meantime`
+    }
+  }
+  return undefined
+}
+
+/**
+ * True where the job's snapshot could not have landed and expired since the plan without leaving a gap to see.
+ * Only then does its absence prove that nothing refers to the outputs.
+ */
+export function historyIsWhole({ snapshots }: TableMetadata, base: Base): boolean {
+  const planned = snapshots.get(BigInt(base.snapshotId))
+  if (!planned) return false
+  // Writers' clocks differ, so where there are sequence numbers they say what came later.
+  const later = [...snapshots.values()].filter((snapshot) =>
+    snapshot.sequenceNumber > 0
+      ? snapshot.sequenceNumber > planned.sequenceNumber
+      : snapshot !== planned && snapshot.timestampMs >= planned.timestampMs - 60_000,
+  )
+  return later.every(({ parentId }) => parentId === undefined || snapshots.has(parentId))
+}

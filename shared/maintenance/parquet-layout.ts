@@ -1,0 +1,128 @@
+// How an Iceberg table's schema and properties become Parquet, and how a written file becomes a manifest entry.
+import { UnsupportedError } from '../base/errors.ts'
+import { integer, oneOf, size } from '../base/quantities.ts'
+import { VERSION } from '../base/version.ts'
+import type { FileMetrics } from '../iceberg/manifest/types.ts'
+import { type ColumnFacts, fileMetrics, type MetricsMode } from '../iceberg/metrics.ts'
+import { type Properties, property } from '../iceberg/properties.ts'
+import { type Column, decimalBytes, type Field, type PrimitiveType, sanitizeName } from '../iceberg/schema.ts'
+import { decodeValue, unscaledFromBytes, unscaledToBytes } from '../iceberg/values.ts'
+import type { Codec, MergeOutput, WriteSettings } from '../parquet/merge-types.ts'
+import type { LeafNode, SchemaNode } from '../parquet/schema.ts'
+
+const MIB = 1024 * 1024
+
+function leafType(type: PrimitiveType): Pick<LeafNode, 'physicalType' | 'typeLength' | 'logicalType'> {
+  switch (type.kind) {
+    case 'boolean':
+      return { physicalType: 'BOOLEAN' }
+    case 'int':
+      return { physicalType: 'INT32' }
+    case 'long':
+      return { physicalType: 'INT64' }
+    case 'float':
+      return { physicalType: 'FLOAT' }
+    case 'double':
+      return { physicalType: 'DOUBLE' }
+    case 'date':
+      return { physicalType: 'INT32', logicalType: { type: 'DATE' } }
+    case 'time':
+      return { physicalType: 'INT64', logicalType: { type: 'TIME', unit: 'MICROS', isAdjustedToUTC: false } }
+    case 'string':
+      return { physicalType: 'BYTE_ARRAY', logicalType: { type: 'STRING' } }
+    case 'binary':
+      return { physicalType: 'BYTE_ARRAY' }
+    case 'uuid':
+      return { physicalType: 'FIXED_LEN_BYTE_ARRAY', typeLength: 16, logicalType: { type: 'UUID' } }
+    case 'fixed':
+      return { physicalType: 'FIXED_LEN_BYTE_ARRAY', typeLength: type.length }
+    case 'decimal': {
+      const { precision, scale } = type
+      const logicalType = { type: 'DECIMAL', precision, scale } as const
+      if (precision <= 18) return { physicalType: precision <= 9 ? 'INT32' : 'INT64', logicalType }
+      return { physicalType: 'FIXED_LEN_BYTE_ARRAY', typeLength: decimalBytes(precision), logicalType }
+    }
+    default: {
+      const unit = type.kind.endsWith('_ns') ? 'NANOS' : 'MICROS'
+      const isAdjustedToUTC = type.kind.startsWith('timestamptz')
+      return { physicalType: 'INT64', logicalType: { type: 'TIMESTAMP', unit, isAdjustedToUTC } }
+    }
+  }
+}
+
+export function parquetSchema(fields: Field[]): SchemaNode[] {
+  return fields.map(({ id, name, required, type }): SchemaNode => {
+    const node = { name: sanitizeName(name), repetition: required ? 'REQUIRED' : 'OPTIONAL', fieldId: id } as const
+    switch (type.kind) {
+      case 'struct':
+        return { ...node, children: parquetSchema(type.fields) }
+      case 'list':
+      case 'map': {
+        const middle = type.kind === 'list' ? 'list' : 'key_value'
+        return {
+          ...node,
+          logicalType: { type: type.kind === 'list' ? 'LIST' : 'MAP' },
+          children: [{ name: middle, repetition: 'REPEATED', children: parquetSchema(type.fields) }],
+        }
+      }
+      case 'opaque':
+        throw new UnsupportedError(`the column "${name}" has the type ${type.name}, which firn cannot carry over`)
+      default:
+        return { ...node, ...leafType(type) }
+    }
+  })
+}
+
+const CODECS = {
+  uncompressed: 'UNCOMPRESSED',
+  none: 'UNCOMPRESSED',
+  snappy: 'SNAPPY',
+  gzip: 'GZIP',
+  brotli: 'BROTLI',
+  lz4: 'LZ4',
+  lz4_raw: 'LZ4_RAW',
+  zstd: 'ZSTD',
+} as const satisfies Record<string, Codec>
+
+/** The table's `write.parquet.*` properties, with Iceberg's defaults. */
+export function writeSettings(properties: Properties, keyValueMetadata: Record<string, string>): WriteSettings {
+  const name = (suffix: string): string => `write.parquet.${suffix}`
+  const codecs = oneOf(...(Object.keys(CODECS) as (keyof typeof CODECS)[]))
+  return {
+    codec: CODECS[property(properties, name('compression-codec'), codecs) ?? 'gzip'],
+    compressionLevel: property(properties, name('compression-level'), integer(-131072)),
+    rowGroupBytes: property(properties, name('row-group-size-bytes'), size()) ?? 128 * MIB,
+    pageBytes: property(properties, name('page-size-bytes'), size()) ?? MIB,
+    pageRowLimit: property(properties, name('page-row-limit'), integer()) ?? 20_000,
+    pageVersion: property(properties, name('page-version'), oneOf('v1', 'v2')) === 'v2' ? 2 : 1,
+    dictionaryBytes: property(properties, name('dict-size-bytes'), size()) ?? 2 * MIB,
+    createdBy: `firn version ${VERSION}`,
+    keyValueMetadata,
+  }
+}
+
+/** Parquet's plain form is Iceberg's binary form, but for decimals. */
+function toBound({ type }: Column, plain: Uint8Array | undefined): Uint8Array | undefined {
+  if (!plain || type.kind !== 'decimal') return plain
+  const unscaled = type.precision <= 18 ? decodeValue({ kind: 'long' }, plain) : unscaledFromBytes(plain)
+  return typeof unscaled === 'bigint' ? unscaledToBytes(unscaled) : undefined
+}
+
+export function outputMetrics(modes: ReadonlyMap<Column, MetricsMode>, output: MergeOutput): FileMetrics {
+  const summaries = new Map(output.columns.map((summary) => [summary.fieldId, summary]))
+  const facts = new Map<number, ColumnFacts>()
+  for (const column of modes.keys()) {
+    const summary = summaries.get(column.id)
+    if (!summary) continue
+    const { compressedBytes: bytes, valueCount, nullCount, nanCount, min, max } = summary
+    facts.set(column.id, {
+      bytes,
+      valueCount,
+      nullCount,
+      nanCount,
+      lower: toBound(column, min),
+      upper: toBound(column, max),
+    })
+  }
+  return fileMetrics(modes, facts)
+}

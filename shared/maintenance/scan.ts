@@ -1,0 +1,75 @@
+import { FirnError } from '../base/errors.ts'
+import type { ObjectStore } from '../base/object-store.ts'
+import { DeleteIndex } from '../iceberg/deletes/delete-index.ts'
+import { ManifestReader } from '../iceberg/manifest/reader.ts'
+import { ManifestContent, type ManifestEntry, type ManifestFile, mayHaveLiveFiles } from '../iceberg/manifest/types.ts'
+import { type Snapshot, specOf, type TableMetadata } from '../iceberg/metadata/table-metadata.ts'
+import { type PartitionSpec, type PartitionTuple, partitionKey, partitionLabel } from '../iceberg/partition.ts'
+
+export interface ScannedPartition<File> {
+  spec: PartitionSpec
+  tuple: PartitionTuple
+  label: string
+  /** Oldest first. */
+  files: File[]
+  deletes: ManifestEntry[]
+}
+
+export interface Scan<File> {
+  manifests: ManifestFile[]
+  partitions: ScannedPartition<File>[]
+  deleteIndex: DeleteIndex
+}
+
+/**
+ * Reads a snapshot's live files by partition. Only what `describe` returns is kept of each data file,
+ * so that a table of a million files fits in memory.
+ */
+export async function scanSnapshot<File>(
+  store: ObjectStore,
+  metadata: TableMetadata,
+  snapshot: Snapshot | undefined,
+  describe: (entry: ManifestEntry, deleteIndex: DeleteIndex) => File,
+): Promise<Scan<File>> {
+  const reader = new ManifestReader(store, metadata)
+  const manifests = await reader.manifests(snapshot)
+  // Writers put their newest manifest first.
+  const oldestFirst = (content: number): ManifestFile[] =>
+    manifests.filter((manifest) => manifest.content === content && mayHaveLiveFiles(manifest)).reverse()
+
+  const partitions = new Map<string, ScannedPartition<File>>()
+  const partitionOf = ({ file }: ManifestEntry): ScannedPartition<File> => {
+    const key = partitionKey(file.specId, file.partition)
+    let partition = partitions.get(key)
+    if (!partition) {
+      const spec = specOf(metadata, file.specId)
+      partition = { spec, tuple: file.partition, label: partitionLabel(spec, file.partition), files: [], deletes: [] }
+      partitions.set(key, partition)
+    }
+    return partition
+  }
+
+  for await (const { entries } of reader.liveEntries(oldestFirst(ManifestContent.deletes))) {
+    for (const entry of entries) partitionOf(entry).deletes.push(entry)
+  }
+  const deleteIndex = new DeleteIndex(
+    metadata,
+    [...partitions.values()].flatMap(({ deletes }) => deletes),
+  )
+
+  const paths = new Set<string>()
+  for await (const { entries } of reader.liveEntries(oldestFirst(ManifestContent.data))) {
+    for (const entry of entries) {
+      const { path } = entry.file
+      if (paths.has(path)) {
+        throw new FirnError(
+          `${path} is in the table twice, so readers may count its rows twice and a rewrite would change what they see. ` +
+            'Remove one of its entries first.',
+        )
+      }
+      paths.add(path)
+      partitionOf(entry).files.push(describe(entry, deleteIndex))
+    }
+  }
+  return { manifests, partitions: [...partitions.values()], deleteIndex }
+}
