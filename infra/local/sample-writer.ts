@@ -65,7 +65,7 @@ function encodeRows(country: string, firstId: number): Uint8Array {
   )
 }
 
-export async function appendSampleBatch(ports: Ports, name: string, batchNumber: number): Promise<{ rows: number }> {
+export async function appendSampleBatch(ports: Ports, name: string, batchNumber: number): Promise<{ files: number; rows: number }> {
   const { metadata } = await loadTable(ports.catalog, name)
   const spec = specOf(metadata, metadata.defaultSpecId)
   const write = async (country: string, i: number): Promise<ContentFile> => {
@@ -85,5 +85,5 @@ export async function appendSampleBatch(ports: Ports, name: string, batchNumber:
     }
   }
   await appendFiles(ports, name, await Promise.all(COUNTRIES.map(write)))
-  return { rows: COUNTRIES.length * ROWS_PER_FILE }
+  return { files: COUNTRIES.length, rows: COUNTRIES.length * ROWS_PER_FILE }
 }
