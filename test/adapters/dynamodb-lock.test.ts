@@ -4,7 +4,7 @@ import { DynamoDB } from '@aws-sdk/client-dynamodb'
 import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest'
 import { DynamoDbLock } from '../../shared/adapters/dynamodb/dynamodb-lock.ts'
 import { systemRandom } from '../../shared/base/random.ts'
-import { impatientClock } from '../contract/support.ts'
+import { impatientClock, steppedClock } from '../contract/support.ts'
 import { type Dynalite, startDynalite } from '../support/dynalite.ts'
 import { dynamoDbFailure, type FaultServer, startFaultServer } from './fault-server.ts'
 
@@ -31,19 +31,6 @@ const javaHolds = (id, leaseMs = 15_000) =>
       leaseDurationMs: { N: String(leaseMs) },
     },
   })
-
-/** Time passes only in `sleep`, a second at a time, and `onTick` runs in between. */
-function steppedClock(onTick = async () => {}) {
-  const clock = {
-    nowMs: 0,
-    now: () => clock.nowMs,
-    async sleep() {
-      clock.nowMs += 1000
-      await onTick()
-    },
-  }
-  return clock
-}
 
 beforeAll(async () => {
   dynalite = await startDynalite()

@@ -1,5 +1,5 @@
 import { createServer, request as httpRequest, type IncomingHttpHeaders, type ServerResponse } from 'node:http'
-import type { AddressInfo } from 'node:net'
+import { listenOnLoopback } from '../../infra/local/servers.ts'
 
 export interface Call {
   method: string
@@ -45,9 +45,8 @@ export async function startFaultServer(upstream?: string) {
     faults.calls.push(call)
     await faults.handle(call)
   })
-  await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve))
   const faults = {
-    endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    ...(await listenOnLoopback(server)),
     calls: [] as Call[],
     handle: (call: Call): unknown => call.pass(),
     /** Gives the next `times` matching requests to `fault`, and relays all others. */
@@ -59,11 +58,6 @@ export async function startFaultServer(upstream?: string) {
       faults.calls = []
       faults.handle = (call) => call.pass()
     },
-    stop: () =>
-      new Promise((resolve) => {
-        server.close(resolve)
-        server.closeAllConnections()
-      }),
   }
   return faults
 }

@@ -9,7 +9,7 @@ import { type FaultServer, startFaultServer } from '../adapters/fault-server.ts'
 import { type Dynalite, startDynalite } from '../support/dynalite.ts'
 import { MemoryStore } from '../support/memory-store.ts'
 import { type CatalogFixture, catalogContract } from './catalog-contract.ts'
-import { impatientClock, interceptOnce, tempFolder } from './support.ts'
+import { impatientClock, interceptOnce, steppedClock, tempFolder } from './support.ts'
 
 const ports = { clock: impatientClock, random: systemRandom }
 let dynalite: Dynalite
@@ -21,8 +21,8 @@ beforeAll(async () => {
 })
 afterAll(() => Promise.all([proxy.stop(), dynalite.stop()]))
 
-const openLock = () =>
-  new DynamoDbLock({ table: 'locks', endpoint: dynalite.endpoint, createTable: true, leaseMs: 1500 }, ports)
+const openLock = (clock = impatientClock) =>
+  new DynamoDbLock({ table: 'locks', endpoint: dynalite.endpoint, createTable: true }, { ...ports, clock })
 
 async function dynamoDb(lock?): Promise<CatalogFixture> {
   proxy.heal()
@@ -46,11 +46,12 @@ async function dynamoDb(lock?): Promise<CatalogFixture> {
   }
 }
 
-async function pathBased(store, warehouse, lock?): Promise<CatalogFixture> {
-  const catalog = new HadoopCatalog({ warehouse, lock }, { store, ...ports })
+async function pathBased(store, warehouse, locked = false): Promise<CatalogFixture> {
+  const open = (clock) => new HadoopCatalog({ warehouse, lock: locked ? openLock(clock) : undefined }, { store, clock })
   return {
-    catalog,
-    rival: catalog,
+    catalog: open(impatientClock),
+    // So that it need not sit out an abandoned lease.
+    rival: open(steppedClock()),
     store,
     warehouse,
     nameOf: (namespace, name) => `${warehouse}/${namespace}/${name}`,
@@ -77,4 +78,4 @@ describe('the DynamoDB catalog', () => catalogContract(() => dynamoDb()))
 describe('the DynamoDB catalog with a lock', () => catalogContract(() => dynamoDb(openLock())))
 describe('path-based tables in a folder', () => catalogContract(() => pathBased(new FileStore(), tempFolder())))
 describe('path-based tables in an object store, with a lock', () =>
-  catalogContract(() => pathBased(new MemoryStore(), `s3://bucket/${randomUUID()}`, openLock())))
+  catalogContract(() => pathBased(new MemoryStore(), `s3://bucket/${randomUUID()}`, true)))

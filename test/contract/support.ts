@@ -13,6 +13,19 @@ export const textOf = (bytes: Uint8Array) => new TextDecoder().decode(bytes)
 /** Real time, but a wait between retries is over at once. */
 export const impatientClock: Clock = { now: systemClock.now, sleep: (ms) => systemClock.sleep(Math.min(ms, 5)) }
 
+/** Time passes only in `sleep`, a second at a time, and `onTick` runs in between. */
+export function steppedClock(onTick = async () => {}) {
+  const clock = {
+    nowMs: 0,
+    now: () => clock.nowMs,
+    async sleep() {
+      clock.nowMs += 1000
+      await onTick()
+    },
+  }
+  return clock
+}
+
 export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
   const all: T[] = []
   for await (const item of items) all.push(item)
