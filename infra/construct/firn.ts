@@ -33,7 +33,7 @@ export class Firn extends Construct {
     const { bucket, workBucket, catalogTable, lockTable, stateTable } = storage
     const { queue, deadLetterQueue } = createQueues(this, props)
 
-    const warehouse = bucket.s3UrlForObject(prefix)
+    const warehouse = bucket.s3UrlForObject(prefix || undefined)
     const config: FunctionConfig = {
       catalog: catalogTable
         ? { type: 'dynamodb', table: catalogTable.tableName, lockTable: lockTable.tableName }

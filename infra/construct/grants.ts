@@ -24,7 +24,7 @@ export function grantAccess(functions: Functions, resources: Resources): void {
   allow([commit], ['s3:DeleteObject'], warehouse('*.metadata.json'), warehouse('*.metadata.json.gz'))
   allow([housekeep], ['s3:DeleteObject'], warehouse('*'))
 
-  allow([rewrite], ['s3:ListBucket'], workBucket.bucketArn)
+  allow([rewrite, housekeep], ['s3:ListBucket'], workBucket.bucketArn)
   allow([rewrite, commit, housekeep], ['s3:GetObject'], workBucket.arnForObjects('*'))
   allow([plan, rewrite, commit], ['s3:PutObject'], workBucket.arnForObjects('*'))
 
@@ -36,7 +36,7 @@ export function grantAccess(functions: Functions, resources: Resources): void {
     allow([schedule], ['s3:ListBucket'], bucket.bucketArn)
     allow([schedule], ['s3:GetObject'], warehouse('*/metadata/*'))
   }
-  allowOnTable([evaluate, plan, commit], ['GetItem'], lockTable)
+  allowOnTable([evaluate, commit], ['GetItem'], lockTable)
   allowOnTable([commit], ['PutItem', 'DeleteItem'], lockTable)
   allowOnTable([evaluate, plan, rewrite, commit, housekeep, finish], ['GetItem', 'PutItem'], stateTable)
   allowOnTable([evaluate, finish], ['DeleteItem'], stateTable)

@@ -57,10 +57,10 @@ async function demonstrate(stack: LocalStack): Promise<void> {
   console.log()
   row('', 'files', 'rows')
   row('Before (as written)', count(before.files), count(before.rows))
-  row('After', count(after.files), count(after.rows))
+  row('After', count(after.dataFiles), count(after.rows))
 
   const failed = stack.executions.some(({ status }) => status === 'failed') || stack.deadLetters.length > 0
-  if (failed || after.rows !== before.rows || after.files >= before.files) {
+  if (failed || after.rows !== before.rows || after.dataFiles >= before.files) {
     console.error('\nThe table was not compacted as it should have been.')
     process.exitCode = 1
   } else {

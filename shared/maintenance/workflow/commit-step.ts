@@ -33,12 +33,14 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
     const reason = failureOf(rewrite)
     return reason === undefined ? [] : [{ partition: partitions[rewrite.group], reason }]
   })
-  const fruitless = done.flatMap(({ group }, i): Setback[] => {
-    if (commit.outcome === 'committed' && results[i].outputs.length > 0) return []
-    const reason = results[i].leftAlone[0]?.reason ?? commit.reason ?? 'the rewrite changed nothing'
-    return [{ partition: partitions[group], reason: shorten(reason) }]
-  })
-  await notePauses(ports, run, partitions, [...failed, ...fruitless])
+  const succeeded: string[] = []
+  const fruitless: Setback[] = []
+  for (const { partition, replaced, leftAlone } of results) {
+    const reason = (replaced.length > 0 ? commit.reason : leftAlone[0]?.reason) ?? 'the rewrite changed nothing'
+    if (commit.outcome === 'committed' && replaced.length > 0) succeeded.push(partition)
+    else fruitless.push({ partition, reason: shorten(reason) })
+  }
+  await notePauses(ports, run, succeeded, [...failed, ...fruitless])
 
   const failures = failed.map(({ reason }) => reason)
   if (commit.outcome === 'unknown') failures.push(`It is unknown whether the commit landed: ${commit.reason}`)
@@ -49,8 +51,8 @@ function failureOf({ group, failure, crash }: RewriteOutcome): string | undefine
   return crash === undefined ? failure : `The rewrite of group ${group} failed with ${crash}. Its log has the cause.`
 }
 
-async function notePauses(ports: StepPorts, run: Run, partitions: string[], setbacks: Setback[]): Promise<void> {
-  const succeeded = partitions.filter((partition) => !setbacks.some((setback) => setback.partition === partition))
+/** A partition that had both is paused only briefly, since part of it can still be helped. */
+async function notePauses(ports: StepPorts, run: Run, succeeded: string[], setbacks: Setback[]): Promise<void> {
   await updateTableState(ports, run.table, (state) => {
     if (setbacks.length === 0 && !state.pauses?.length) return state
     return { ...state, pauses: withSetbacks(withSuccesses(state.pauses, succeeded), setbacks, ports.clock.now()) }

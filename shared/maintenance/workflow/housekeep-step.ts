@@ -13,8 +13,9 @@ export async function housekeepStep(ports: StepPorts, round: Round): Promise<{ r
 }
 
 async function deleteUnusedOutputs({ store }: StepPorts, { folder }: Round): Promise<string[]> {
-  const { outcome, unusedOutputs } = await roundFiles(store, folder).commit.read()
+  const files = roundFiles(store, folder)
+  const { outcome, unusedOutputs } = await files.commit.read()
   if (outcome === 'unknown') return []
-  const failures = await store.delete(unusedOutputs)
+  const failures = await store.delete([...unusedOutputs, ...(await files.readAllDiscards())])
   return failures.map(({ location, reason }) => `${location}: this unused output could not be deleted: ${reason}`)
 }

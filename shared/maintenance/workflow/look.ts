@@ -5,7 +5,7 @@ import { leaseHolder, STARTING_LEASE_MS, withoutLease } from './lease.ts'
 import { type LookMessage, mergeTriggers, type Trigger } from './messages.ts'
 import { activePause } from './pauses.ts'
 import type { LookPorts } from './ports.ts'
-import { newRun, type Run, shorten } from './run.ts'
+import { newRun, shorten } from './run.ts'
 import { dottedName, isChosen, pathInWarehouse } from './scope.ts'
 import { type TableState, updateTableState } from './table-state.ts'
 
@@ -14,7 +14,7 @@ type Look = Pick<LookMessage, 'table' | 'trigger'>
 export type LookResult =
   | { outcome: 'started' | 'busy'; runId: string }
   | { outcome: 'paused' | 'left-alone'; reason: string }
-  | { outcome: 'nothing'; reasons?: string[] }
+  | { outcome: 'nothing'; reasons: string[] }
   | { outcome: 'unchanged' | 'dropped' }
 
 const MAX_REASONS_LOGGED = 5
@@ -57,8 +57,8 @@ async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResu
   await updateTableState(ports, table, (latest) =>
     leaseHolder(latest, ports.clock.now()) ? latest : { ...latest, lastLook, owedLook: undefined },
   )
-  const reasons = plan.leftAlone.slice(0, MAX_REASONS_LOGGED).map((left) => shorten(`${left.subject}: ${left.reason}`))
-  return { outcome: 'nothing', reasons }
+  const reasons = [...plan.warnings, ...plan.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`)]
+  return { outcome: 'nothing', reasons: reasons.slice(0, MAX_REASONS_LOGGED).map(shorten) }
 }
 
 /** The schedule looks afresh even so: time has passed, and the settings may have changed. */
@@ -67,14 +67,15 @@ function isAlreadySeen({ lastLook }: TableState, trigger: Trigger, metadataLocat
 }
 
 async function startRun(ports: LookPorts, look: Look, metadataLocation: string): Promise<LookResult> {
+  await ports.catalog.assertWritable(look.table)
   const nowMs = ports.clock.now()
-  const run: Run = newRun({ id: newRunId(ports, look.table), ...look, startedMs: nowMs })
+  const run = newRun({ id: newRunId(ports, look.table), ...look, startedMs: nowMs })
   const lease = { runId: run.id, untilMs: nowMs + STARTING_LEASE_MS }
   const lastLook = { atMs: nowMs, metadataLocation, found: 'work' } as const
   const state = await unlessBusy(ports, look, (idle) => ({ ...idle, lease, lastLook, owedLook: undefined }), run.id)
   if (state.lease && state.lease.runId !== run.id) return { outcome: 'busy', runId: state.lease.runId }
   try {
-    await ports.executions.start(run.id, run)
+    await ports.executions.start(run.id, { run })
   } catch (error) {
     // If it started after all, its first step takes the lease again or gives way.
     await updateTableState(ports, look.table, (latest) => withoutLease(latest, run.id))

@@ -1,4 +1,5 @@
 import { DamagedFileError, MissingFileError, UnsupportedError } from '../../base/errors.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
 import { rewriteGroup } from '../compaction/rewrite.ts'
 import { holdLease } from './lease.ts'
 import type { StepPorts } from './ports.ts'
@@ -17,14 +18,29 @@ export async function rewriteStep(ports: StepPorts, { run, folder, group }: Rewr
   const files = roundFiles(ports.store, folder)
   if (await files.result(group).exists()) return { group }
   const planned = await files.group(group).read()
+  const discards: string[] = []
+  const store = notingDeletes(ports.store, discards)
   try {
     // Once only: every attempt at the commit must see the same outputs.
-    await files.result(group).writeOnce(await rewriteGroup(ports, planned.job, planned.group))
+    await files.result(group).writeOnce(await rewriteGroup({ ...ports, store }, planned.job, planned.group))
     return { group }
   } catch (error) {
     const lasting =
       error instanceof DamagedFileError || error instanceof MissingFileError || error instanceof UnsupportedError
     if (lasting) return { group, failure: shorten(error.message) }
     throw error
+  } finally {
+    if (discards.length > 0) await files.discards(ports.random.uuid()).write(discards)
   }
+}
+
+/** A rewrite may not delete data files, not even its own unfinished ones. They are noted for housekeeping. */
+function notingDeletes(store: ObjectStore, noted: string[]): ObjectStore {
+  const note: ObjectStore['delete'] = async (locations) => {
+    noted.push(...locations)
+    return []
+  }
+  return new Proxy(store, {
+    get: (target, name: keyof ObjectStore) => (name === 'delete' ? note : target[name].bind(target)),
+  })
 }

@@ -27,6 +27,15 @@ export function roundFiles(store: ObjectStore, folder: string) {
     group: (group: number) => file<{ job: CompactionJob; group: FileGroup }>(`group-${group}`),
     result: (group: number) => file<GroupResult>(`result-${group}`),
     commit: file<CompactionCommit>('commit'),
+    /** What one attempt at a rewrite wrote and then gave up. */
+    discards: (attempt: string) => file<string[]>(`discards/${attempt}`),
+    async readAllDiscards(): Promise<string[]> {
+      const locations: string[] = []
+      for await (const { location } of store.list(joinLocation(folder, 'discards'))) {
+        locations.push(...(await roundFile<string[]>(store, location).read()))
+      }
+      return locations
+    },
   }
 }
 

@@ -1,0 +1,162 @@
+import { App } from 'aws-cdk-lib'
+import { Template } from 'aws-cdk-lib/assertions'
+import { describe, expect, test } from 'vitest'
+import { createStack } from '../../infra/stack.ts'
+import { LEASE_MS, STARTING_LEASE_MS } from '../../shared/maintenance/workflow/lease.ts'
+import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../shared/maintenance/workflow/run.ts'
+
+const stackWith = (context) => createStack(new App({ context: { ...context, 'aws:cdk:disable-asset-staging': true } }))
+const synth = (context = {}) => Template.fromStack(stackWith(context))
+const propertiesOf = (template, type) => Object.values(template.findResources(type)).map((r) => r.Properties)
+/** A string with each reference in it replaced by `ref`. */
+const textOf = (value) =>
+  value['Fn::Join']?.[1].map((part) => (typeof part === 'string' ? part : 'ref')).join('') ?? value
+
+function configOf(template) {
+  const [{ Environment }] = propertiesOf(template, 'AWS::Lambda::Function').filter((f) => f.Environment)
+  return JSON.parse(textOf(Environment.Variables.FIRN_CONFIG))
+}
+
+/** `Commit s3:PutObject <resource>`, for every grant to a function of ours. */
+function grantsOf(template) {
+  return Object.entries(template.findResources('AWS::IAM::Policy')).flatMap(([id, { Properties }]) => {
+    const name = /^Firn([A-Z][a-z]+)ServiceRole/.exec(id)?.[1]
+    if (!name) return []
+    return Properties.PolicyDocument.Statement.flatMap(({ Action, Resource }) =>
+      [Action].flat().flatMap((action) => [Resource].flat().map((arn) => ({ name, action, resource: textOf(arn) }))),
+    )
+  })
+}
+
+describe('with the defaults', () => {
+  const template = synth()
+  const { States } = JSON.parse(textOf(propertiesOf(template, 'AWS::StepFunctions::StateMachine')[0].DefinitionString))
+  const map = States['Rewrite groups']
+  const rewrite = map.ItemProcessor.States.Rewrite
+
+  test('what holds data keeps its logical id, outlives the stack and cannot block the next one by its name', () => {
+    const stateful = { ...template.findResources('AWS::S3::Bucket'), ...template.findResources('AWS::DynamoDB::Table') }
+    expect(Object.keys(stateful).sort()).toEqual([
+      'FirnBucket4C34C7CB',
+      'FirnCatalogTable669202F2',
+      'FirnLockTableBC01065A',
+      'FirnStateTableD35115EF',
+      'FirnWorkBucketBB78B89F',
+    ])
+    for (const { DeletionPolicy, UpdateReplacePolicy, Properties } of Object.values(stateful)) {
+      expect([DeletionPolicy, UpdateReplacePolicy]).toEqual(['Retain', 'Retain'])
+      expect(Properties.BucketName ?? Properties.TableName).toBeUndefined()
+    }
+  })
+
+  test('only the work bucket expires objects', () => {
+    const expiries = Object.entries(template.findResources('AWS::S3::Bucket')).map(([id, { Properties }]) => [
+      id.replace(/[0-9A-F]{8}$/, ''),
+      Properties.LifecycleConfiguration.Rules.map((rule) => rule.ExpirationInDays),
+    ])
+    expect(Object.fromEntries(expiries)).toEqual({ FirnBucket: [undefined], FirnWorkBucket: [14] })
+  })
+
+  test("the functions run Node 24 on arm64, within a new account's quotas", () => {
+    const functions = propertiesOf(template, 'AWS::Lambda::Function')
+    expect(functions).toHaveLength(7)
+    for (const properties of functions) {
+      expect(properties).toMatchObject({ Runtime: 'nodejs24.x', Architectures: ['arm64'], RecursiveLoop: 'Allow' })
+      expect(properties.MemorySize).toBeLessThanOrEqual(3008)
+      expect(properties.ReservedConcurrentExecutions).toBeUndefined()
+    }
+    const [mapping] = propertiesOf(template, 'AWS::Lambda::EventSourceMapping')
+    expect(mapping.ScalingConfig.MaximumConcurrency + map.MaxConcurrency).toBeLessThan(10)
+  })
+
+  test('the queue delays, reports failures one by one, and redelivers after a lease that never started', () => {
+    const [mapping] = propertiesOf(template, 'AWS::Lambda::EventSourceMapping')
+    expect(mapping.FunctionResponseTypes).toEqual(['ReportBatchItemFailures'])
+    const [queue] = propertiesOf(template, 'AWS::SQS::Queue').filter(({ RedrivePolicy }) => RedrivePolicy)
+    expect(queue.DelaySeconds).toBe(60)
+    expect(queue.VisibilityTimeout * 1000).toBeGreaterThan(STARTING_LEASE_MS)
+  })
+
+  test('the longest run fits the history limit, even if every retry is used', () => {
+    const attempts = 1 + rewrite.Retry.reduce((sum, { MaxAttempts }) => sum + MaxAttempts, 0)
+    // Scheduled, started and ended for each attempt; entered and exited for the task, its iteration and the next state.
+    const eventsPerTask = 3 * attempts + 6
+    expect(MAX_ROUNDS * (MAX_GROUPS_PER_ROUND + 5) * eventsPerTask).toBeLessThan(25_000)
+  })
+
+  test('the lease outlasts the longest step and the throttling of the next', () => {
+    const [{ IntervalSeconds, MaxAttempts, MaxDelaySeconds }] = rewrite.Retry
+    const waits = Array.from({ length: MaxAttempts }, (_, i) => Math.min(IntervalSeconds * 2 ** i, MaxDelaySeconds))
+    expect((rewrite.TimeoutSeconds + waits.reduce((a, b) => a + b)) * 1000).toBeLessThan(LEASE_MS)
+  })
+})
+
+describe('with an existing bucket and tables', () => {
+  const template = synth({
+    bucket: 'my-lake',
+    prefix: '/warehouse/',
+    catalogTable: 'iceberg',
+    lockTable: 'locks',
+    stateTable: 'state',
+    include: 'sales.*, logs.*',
+    exclude: ['sales.raw'],
+    'firn.compaction.min-input-files': 8,
+  })
+
+  test('it creates none of them, and adds to the notifications without owning them', () => {
+    expect(Object.keys(template.findResources('AWS::S3::Bucket'))).toEqual([expect.stringContaining('WorkBucket')])
+    template.resourceCountIs('AWS::DynamoDB::Table', 0)
+    expect(propertiesOf(template, 'Custom::S3BucketNotifications')).toMatchObject([
+      { BucketName: 'my-lake', Managed: false, NotificationConfiguration: { EventBridgeConfiguration: {} } },
+    ])
+  })
+
+  test('the functions are told the options', () => {
+    const { catalog, stateTable, deployment } = configOf(template)
+    expect([catalog, stateTable]).toEqual([{ type: 'dynamodb', table: 'iceberg', lockTable: 'locks' }, 'state'])
+    expect(deployment.settings).toEqual({ 'firn.compaction.min-input-files': '8' })
+    expect(deployment.scope).toEqual({
+      warehouse: 's3://my-lake/warehouse',
+      pathBased: false,
+      include: ['sales.*', 'logs.*'],
+      exclude: ['sales.raw'],
+    })
+  })
+
+  test('grants stop at the prefix, only housekeep can delete data, and only commit can move a pointer', () => {
+    const grants = grantsOf(template)
+    const who = (action, end) =>
+      grants.filter((g) => g.action === action && g.resource.endsWith?.(end)).map((g) => g.name)
+    expect(grants.filter(({ action, resource }) => action.includes('*') || resource === '*')).toEqual([])
+    const onObjects = grants.filter(({ resource }) => resource.includes?.(':::my-lake/'))
+    expect(onObjects.length).toBeGreaterThan(0)
+    for (const { resource } of onObjects) expect(resource).toContain(':::my-lake/warehouse/')
+    expect(who('s3:DeleteObject', '/warehouse/*')).toEqual(['Housekeep'])
+    expect(who('s3:PutObject', '/warehouse/*').sort()).toEqual(['Commit', 'Rewrite'])
+    expect(who('dynamodb:UpdateItem', 'table/iceberg')).toEqual(['Commit'])
+  })
+})
+
+test('a path-based warehouse has no catalog table, and tells its writers to take the lock', () => {
+  const template = synth({ catalog: 'hadoop' })
+  template.resourceCountIs('AWS::DynamoDB::Table', 2)
+  expect(configOf(template).catalog).toEqual({ type: 'hadoop', warehouse: 's3://ref', lockTable: 'ref' })
+  expect(textOf(template.toJSON().Outputs.WriterProperties.Value)).toContain('DynamoDbLockManager lock.table=ref')
+})
+
+test.each([
+  [{ catalog: 'glue' }, /catalog must be "dynamodb" or "hadoop"/],
+  [{ catalog: 'hadoop', catalogTable: 'iceberg' }, /catalogTable has no use/],
+  [{ prefix: 's3://lake/warehouse' }, /prefix must be a folder in the bucket/],
+  [{ include: 'sales' }, /"sales\.\*" for a database/],
+  [{ include: '' }, /include is empty/],
+  [{ include: Array.from({ length: 300 }, (_, i) => `db.table_${i}`) }, /too long for a Lambda environment/],
+  [{ schedule: 'hourly' }, /schedule must be an EventBridge expression/],
+  [{ eventDelaySeconds: 901 }, /from 0 to 900/],
+  [{ memorySize: '3GB' }, /memorySize must be a whole number/],
+  [{ maxConcurrency: 41 }, /from 1 to 40/],
+  [{ 'firn.compaction.min-input-file': 3 }, /firn\.compaction\.min-input-file\b/],
+  [{ 'firn.compaction.min-input-files': 'few' }, /few/],
+])('a wrong option fails at synth with the remedy: %#', (context, message) => {
+  expect(() => stackWith(context)).toThrow(message)
+})
