@@ -98,3 +98,20 @@ export async function writeAllTypes(table, { sizes, properties = {} }) {
   )
   await appendRows(table, ALL_TYPES_ROW, sizes)
 }
+
+/** Most of these find only an edge value, which a wrong bound or dictionary would hide. They need 200 rows. */
+export const ALL_TYPES_FILTERS = [
+  "kind = 'kind-3' AND id >= 100",
+  `text = '${'🧊'.repeat(40)}'`,
+  { spark: 'isnan(wide) OR wide = double("-Infinity")', pyiceberg: 'wide IS NAN' },
+  `top_text >= 'z${'\u{10FFFF}'.repeat(20)}'`,
+  'big > 9223372036854775806 OR small < -2147483647',
+  'dec38 < -9999999999999999999999999999.0000000000',
+  "day = '0001-01-01'",
+  "ts > '9999-12-31T23:59:59+00:00'",
+  { pyiceberg: "uid = 'ffffffff-ffff-ffff-ffff-ffffffffffff'" },
+  "point.label.name = 'p3' AND flag IS NULL",
+  { spark: `bytes = X'${'FF'.repeat(24)}'` },
+  { spark: "fixed = X'FFFFFFFF'" },
+  { spark: 'zeros = 0 AND only_null IS NULL' },
+]

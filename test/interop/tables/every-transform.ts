@@ -41,3 +41,13 @@ export async function writeEveryTransform(table, { sizes, properties = {} }) {
   )
   await appendRows(table, ['id', `concat('d', id)`, ...COLUMNS.map(columnValue)].join(', '), sizes)
 }
+
+/** These prune by the manifests' partition values. */
+export const EVERY_TRANSFORM_FILTERS = [
+  { spark: "`the name/é` = 'a b/c=d%2F+é🧊' AND big = 9007199254740993", pyiceberg: 'big = 9007199254740993' },
+  "user = '🧊' AND key = -1 AND n < 0 AND price < 0.00 AND cost < 0.00",
+  "word LIKE '🧊é%' AND y >= '2026-01-01' AND m > '2026-03-01T00:00:00+00:00'",
+  "h < '1970-01-01T00:00:00+00:00' AND day = '1969-12-31' AND d < '1970-01-01T00:00:00'",
+  'flag IS NULL AND word IS NULL AND h IS NULL',
+  { spark: "bytes = X'80' AND ratio = 0" },
+]
