@@ -16,6 +16,9 @@ export interface InputChunk {
   trusted: TrustedChunk | undefined
 }
 
+/** For fewer values, working out the statistics is quicker than reading them. */
+const MIN_STATED_ENTRIES = 500
+
 /** Returns whether every page was spliced. */
 export function carryRows(
   input: InputChunk,
@@ -45,7 +48,9 @@ export function carryRows(
       continue
     }
     const batch = convertBatch(plan, keptRows(range, page, reader.decode(page)))
-    writer.append(batch)
+    const isWorthAsking = trusted && isVerbatim(plan) && keepsWhole(range, page) && batch.entries >= MIN_STATED_ENTRIES
+    const stated = isWorthAsking ? statedStatistics(trusted, page, isWhole) : undefined
+    writer.append(batch, stated?.nulls === batch.entries - batch.present ? stated : undefined)
     allSpliced = false
     // A page that two ranges share counts once, with the range that ends it.
     if (page.firstRow + page.rows > range.to) continue

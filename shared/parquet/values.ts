@@ -58,6 +58,7 @@ export function checkDecodedSize(bytes: number): void {
 
 // Below this, a loop is quicker than making the view that `set` needs.
 const SHORT_VALUE = 96
+const STRIDE = 16
 
 export class ValueBuffer {
   readonly width: number
@@ -91,31 +92,67 @@ export class ValueBuffer {
   }
 
   appendPicked(values: Values, picks: Int32Array): void {
-    const source = viewOf(values.bytes)
-    this.reserve(picks.length, pickedByteLength(values, picks))
-    for (let i = 0; i < picks.length; i++) {
-      this.push(values.bytes, source, startOf(values, picks[i]), startOf(values, picks[i] + 1))
-    }
+    const length = pickedByteLength(values, picks)
+    this.reserve(picks.length, length + STRIDE)
+    const { width, data } = this
+    if (width === 0) pickVariable(values, picks, data, this.offsets.subarray(this.count + 1))
+    else if (width % 4 === 0) pickWords(viewOf(values.bytes), width, picks, data.view, data.length)
+    else pickBytes(values.bytes, width, picks, data.bytes, data.length)
+    data.length += length
+    this.count += picks.length
   }
 
-  reserve(count: number, bytes: number): void {
-    this.data.reserve(bytes)
-    if (this.width === 0) this.offsets = withCapacity(this.offsets, this.count + count + 1)
-  }
-
-  /** Adds one value, for which room has been reserved. `source` is a view of `bytes`. */
-  push(bytes: Uint8Array, source: DataView, start: number, end: number): void {
+  /** Adds the value from `start` to `end` of `bytes`. */
+  push(bytes: Uint8Array, start: number, end: number): void {
+    this.reserve(1, end - start)
     const { data } = this
-    const { view } = data
-    let to = data.length
-    if (end - start > SHORT_VALUE) data.bytes.set(bytes.subarray(start, end), to)
-    else {
-      let from = start
-      for (; from + 4 <= end; from += 4, to += 4) view.setInt32(to, source.getInt32(from, true), true)
-      for (; from < end; from++, to++) view.setUint8(to, source.getUint8(from))
-    }
+    const target = data.bytes
+    if (end - start > SHORT_VALUE) target.set(bytes.subarray(start, end), data.length)
+    else for (let from = start, to = data.length; from < end; ) target[to++] = bytes[from++]
     data.length += end - start
     this.count++
     if (this.width === 0) this.offsets[this.count] = data.length
+  }
+
+  private reserve(count: number, bytes: number): void {
+    this.data.reserve(bytes)
+    if (this.width === 0) this.offsets = withCapacity(this.offsets, this.count + count + 1)
+  }
+}
+
+function pickWords(source: DataView, width: number, picks: Int32Array, target: DataView, at: number): void {
+  for (let word = 0; word < width; word += 4) {
+    for (let i = 0, to = at + word; i < picks.length; i++, to += width) {
+      target.setInt32(to, source.getInt32(picks[i] * width + word, true), true)
+    }
+  }
+}
+
+function pickBytes(source: Uint8Array, width: number, picks: Int32Array, target: Uint8Array, at: number): void {
+  for (let i = 0, to = at; i < picks.length; i++) {
+    for (let from = picks[i] * width, end = from + width; from < end; ) target[to++] = source[from++]
+  }
+}
+
+/** Copies in whole strides. What passes a value's end is overwritten by the next value. */
+function pickVariable({ bytes, offsets }: Values, picks: Int32Array, data: ByteWriter, ends: Int32Array): void {
+  const source = viewOf(bytes)
+  const target = data.view
+  const lastSafeEnd = bytes.length - STRIDE
+  let at = data.length | 0
+  for (let i = 0; i < picks.length; i++) {
+    const start = offsets[picks[i]]
+    const end = offsets[picks[i] + 1]
+    if (end - start > SHORT_VALUE || end > lastSafeEnd) data.bytes.set(bytes.subarray(start, end), at)
+    else {
+      for (let from = start, to = at; from < end; from += STRIDE, to += STRIDE) {
+        target.setInt32(to, source.getInt32(from, true), true)
+        target.setInt32(to + 4, source.getInt32(from + 4, true), true)
+        target.setInt32(to + 8, source.getInt32(from + 8, true), true)
+        target.setInt32(to + 12, source.getInt32(from + 12, true), true)
+      }
+    }
+    at += end - start
+    ends[i] = at
   }
 }

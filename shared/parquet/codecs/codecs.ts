@@ -3,7 +3,7 @@ import { messageOf } from '../../base/errors.ts'
 import { ByteReader, FormatError, NO_BYTES, plainBytes } from '../bytes.ts'
 import type { Codec } from '../merge-types.ts'
 import { compressLz4Hadoop, compressLz4Raw, decompressLz4Hadoop, decompressLz4Raw } from './lz4.ts'
-import { boundedOutput, loadZstd } from './zstd.ts'
+import { loadZstd } from './zstd.ts'
 
 export interface Compressor {
   /** The result shares no memory with `bytes`. */
@@ -30,6 +30,11 @@ const LOADERS: Record<Codec, () => Compressor | Promise<Compressor>> = {
       zlib.brotliCompressSync(bytes, { params: { [zlib.constants.BROTLI_PARAM_QUALITY]: level } }),
     decompress: (bytes, size) => zlib.brotliDecompressSync(bytes, boundedOutput(size)),
   }),
+}
+
+/** Options that make a zlib call fill one buffer, and stop past `size` bytes. */
+function boundedOutput(size: number): zlib.ZlibOptions {
+  return { chunkSize: size + zlib.constants.Z_MIN_CHUNK, maxOutputLength: size + 1 }
 }
 
 async function loadSnappy(): Promise<Compressor> {

@@ -1,39 +1,16 @@
-import zlib from 'node:zlib'
 import { ByteReader, concatBytes, FormatError, NO_BYTES } from '../bytes.ts'
-
-interface FrameCodec {
-  compress(bytes: Uint8Array, level?: number): Uint8Array
-  /** One whole frame, into at most `capacity` bytes. */
-  decompress(frame: Uint8Array, capacity: number): Uint8Array
-}
-
-/** What `node:zlib` has had since Node 22.15. */
-interface NativeZstd {
-  zstdCompressSync(bytes: Uint8Array, options: object): Uint8Array
-  zstdDecompressSync(bytes: Uint8Array, options: object): Uint8Array
-}
+import { type FrameCodec, nativeZstd } from './native-zstd.ts'
 
 const DEFAULT_LEVEL = 3
-const LEVEL_PARAMETER = 100
 const FRAME_MAGIC = 0xfd2fb528
 const SKIPPABLE_MAGIC = 0x184d2a5
 const RUN_BLOCK = 1
 
-export async function loadZstd(): Promise<FrameCodec> {
-  const frames = 'zstdCompressSync' in zlib ? nativeZstd(zlib as unknown as NativeZstd) : await wasmZstd()
-  return { compress: frames.compress, decompress: (bytes, size) => decompressFrames(frames, bytes, size) }
-}
-
-/** Options that make a zlib call fill one buffer, and stop at `size` bytes. */
-export function boundedOutput(size: number): zlib.ZlibOptions {
-  return { chunkSize: size + zlib.constants.Z_MIN_CHUNK, maxOutputLength: size + 1 }
-}
-
-function nativeZstd(native: NativeZstd): FrameCodec {
+export async function loadZstd() {
+  const frames = nativeZstd() ?? (await wasmZstd())
   return {
-    compress: (bytes, level = DEFAULT_LEVEL) =>
-      native.zstdCompressSync(bytes, { params: { [LEVEL_PARAMETER]: level }, chunkSize: 256 * 1024 }),
-    decompress: (frame, capacity) => native.zstdDecompressSync(frame, boundedOutput(capacity)),
+    compress: (bytes: Uint8Array, level = DEFAULT_LEVEL): Uint8Array => frames.compress(bytes, level),
+    decompress: (bytes: Uint8Array, size: number): Uint8Array => decompressFrames(frames, bytes, size),
   }
 }
 
@@ -46,7 +23,7 @@ async function wasmZstd(): Promise<FrameCodec> {
   const compressor = wasm.createCCtx()
   const decompressor = wasm.createDCtx()
   return {
-    compress: (bytes, level = DEFAULT_LEVEL) => wasm.compressUsingDict(compressor, bytes, NO_BYTES, level),
+    compress: (bytes, level) => wasm.compressUsingDict(compressor, bytes, NO_BYTES, level),
     decompress: (frame, capacity) =>
       wasm.decompressUsingDict(decompressor, frame, NO_BYTES, { defaultHeapSize: capacity }),
   }

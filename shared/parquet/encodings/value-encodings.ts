@@ -1,5 +1,5 @@
 // Between `Values` and every encoding but the dictionary's.
-import { ByteReader, type ByteWriter, FormatError, viewOf } from '../bytes.ts'
+import { ByteReader, type ByteWriter, FormatError, shortLivedBytes, shortLivedInts, viewOf } from '../bytes.ts'
 import type { Column } from '../column.ts'
 import { Encoding } from '../format/constants.ts'
 import { bytesOf, fixedValues, LENGTH_BYTES, noValues, type Values } from '../values.ts'
@@ -16,7 +16,7 @@ export function decodeValues(bytes: Uint8Array, encoding: number, column: Column
     return width > 0 ? fixedValues(reader.take(count * width), width) : indexByteArrays(bytes, count)
   }
   if (encoding === Encoding.RLE && type === 'BOOLEAN') {
-    const booleans = new Uint8Array(count)
+    const booleans = shortLivedBytes(count)
     decodeRle(reader.take(reader.littleEndian(4)), 1, 2, booleans)
     return fixedValues(booleans, 1)
   }
@@ -33,7 +33,7 @@ export function decodeValues(bytes: Uint8Array, encoding: number, column: Column
 }
 
 function unpackBooleans(bytes: Uint8Array, count: number): Values {
-  const booleans = new Uint8Array(count)
+  const booleans = shortLivedBytes(count)
   for (let i = 0; i < count; i++) booleans[i] = (bytes[i >> 3] >> (i & 7)) & 1
   return fixedValues(booleans, 1)
 }
@@ -42,7 +42,7 @@ function indexByteArrays(bytes: Uint8Array, count: number): Values {
   const end = bytes.length
   if (count * LENGTH_BYTES > end) throw new FormatError('a page has fewer values than it declares')
   const view = viewOf(bytes)
-  const offsets = new Int32Array(count + 1)
+  const offsets = shortLivedInts(count + 1)
   for (let i = 0, at = 0; i < count; i++) {
     const length = at + LENGTH_BYTES <= end ? view.getInt32(at, true) : -1
     if (length < 0 || length > end - at - LENGTH_BYTES) throw new FormatError('a value runs past the end of its page')

@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib'
 import { type Batch, countLevel } from '../batch.ts'
-import { ByteReader, FormatError } from '../bytes.ts'
+import { ByteReader, FormatError, shortLivedBytes, shortLivedInts } from '../bytes.ts'
 import type { Compressor } from '../codecs/codecs.ts'
 import type { Column } from '../column.ts'
 import { bitWidthOf, decodeBitPacked, decodeRle, isOneRun } from '../encodings/rle.ts'
@@ -50,7 +50,7 @@ export function decodePage(page: Page, column: Column, compressor: Compressor, d
     repetition = readV1Levels(data, header.repetitionEncoding, maxRepetition, entries)
     definition = readV1Levels(data, header.definitionEncoding, maxDefinition, entries)
   }
-  if (maxRepetition > 0) repetition ??= new Uint8Array(entries).fill(maxRepetition)
+  if (maxRepetition > 0) repetition ??= shortLivedBytes(entries).fill(maxRepetition)
   const rows = repetition ? countLevel(repetition, 0) : entries
   const present = definition ? countLevel(definition, maxDefinition) : entries
 
@@ -60,7 +60,7 @@ export function decodePage(page: Page, column: Column, compressor: Compressor, d
   else if (present === 0) values = noValues(column.width)
   else {
     values = dictionary()
-    indexes = new Int32Array(present)
+    indexes = shortLivedInts(present)
     const width = data.byte()
     decodeRle(data.rest(), width, values.count, indexes)
   }
@@ -70,7 +70,7 @@ export function decodePage(page: Page, column: Column, compressor: Compressor, d
 /** Gives nothing where it is plain to see that every level is `max`. */
 function decodeLevels(bytes: Uint8Array, max: number, entries: number): Uint8Array | undefined {
   if (max === 0 || isOneRun(bytes, max, entries)) return undefined
-  const levels = new Uint8Array(entries)
+  const levels = shortLivedBytes(entries)
   decodeRle(bytes, bitWidthOf(max), max + 1, levels)
   return levels
 }
@@ -79,7 +79,7 @@ function readV1Levels(data: ByteReader, encoding: number, max: number, entries: 
   if (max === 0) return undefined
   if (encoding === Encoding.RLE) return decodeLevels(data.take(data.littleEndian(4)), max, entries)
   if (encoding !== Encoding.BIT_PACKED) throw new FormatError(`a page's levels have encoding ${encoding}`)
-  const levels = new Uint8Array(entries)
+  const levels = shortLivedBytes(entries)
   decodeBitPacked(data, bitWidthOf(max), max + 1, levels)
   return levels
 }

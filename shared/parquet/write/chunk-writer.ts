@@ -5,7 +5,7 @@ import { Encoding, isDictionaryEncoding } from '../format/constants.ts'
 import { encodePageHeader, type PageHeader } from '../format/page-header.ts'
 import type { DataPage } from '../read/chunk-reader.ts'
 import type { Page } from '../read/page-decoder.ts'
-import { type Statistics, statisticsOf } from '../statistics.ts'
+import type { Statistics } from '../statistics.ts'
 import { byteLengthOf, sliceValues, type Values } from '../values.ts'
 import { Dictionary } from './dictionary.ts'
 import { PageBuffer } from './page-buffer.ts'
@@ -92,7 +92,8 @@ export class ChunkWriter {
     if (page || entries?.count) this.shrinkage = bytes / this.unfinishedBytes()
   }
 
-  append(batch: Batch): void {
+  /** `known` are the batch's statistics, where the input states them. */
+  append(batch: Batch, known?: Statistics): void {
     const { pageRowLimit, pageBytes } = this.format.settings
     let rest = batch
     let plainBytes: number | undefined
@@ -104,13 +105,18 @@ export class ChunkWriter {
       const fitting = Math.floor((pageBytes - this.pendingBytes()) / rowBytes)
       const room = Math.max(Math.min(pageRowLimit - this.pending.rows, fitting), this.pending.entries > 0 ? 0 : 1)
       if (rest.rows <= room) break
+      // A page that is half full ends here rather than cut a batch in two, and so lose what is known of it.
+      if (known && this.isHalfFull() && rest === batch) {
+        this.endPage()
+        continue
+      }
       const [head, tail] = splitBatch(rest, room)
       const { dictionary } = this
       this.add(head)
       rest = tail
       if (this.dictionary === dictionary) this.endPage()
     }
-    this.add(rest)
+    this.add(rest, rest === batch ? known : undefined)
   }
 
   /** Whether an input page has the form and size of the pages that this chunk should have. */
@@ -180,8 +186,13 @@ export class ChunkWriter {
     }
   }
 
-  private add(batch: Batch): void {
-    this.pending.add(batch, this.dictionary)
+  private isHalfFull(): boolean {
+    const { pageRowLimit, pageBytes } = this.format.settings
+    return this.pending.rows * 2 >= pageRowLimit || this.pendingBytes() * 2 >= pageBytes
+  }
+
+  private add(batch: Batch, known?: Statistics): void {
+    this.pending.add(batch, this.dictionary, known)
     if (this.dictionary && !this.hasRoomFor(this.dictionary.count, this.dictionary.byteLength)) this.fallBack()
   }
 
@@ -208,7 +219,7 @@ export class ChunkWriter {
       this.fallBack()
       batch = this.pending.batch(undefined)
     }
-    this.addPage(encodeDataPage(batch, this.column, this.format), batch.rows, statisticsOf(batch, this.column))
+    this.addPage(encodeDataPage(batch, this.column, this.format), batch.rows, this.pending.statistics(batch))
     this.pending.clear()
   }
 

@@ -1,4 +1,4 @@
-import { sameBytes, viewOf } from '../bytes.ts'
+import { sameBytes, shortLivedInts, viewOf } from '../bytes.ts'
 import { bytesOf, sliceValues, startOf, ValueBuffer, type Values } from '../values.ts'
 
 const UNSEEN = -1
@@ -37,7 +37,7 @@ export class Dictionary {
   /** Translates indexes into another dictionary. Only the entries that they use are added. */
   remap(source: Values, indexes: Int32Array, out: Int32Array, at: number): void {
     if (this.translation?.source !== source)
-      this.translation = { source, indexes: new Int32Array(source.count).fill(UNSEEN) }
+      this.translation = { source, indexes: shortLivedInts(source.count).fill(UNSEEN) }
     const translated = this.translation.indexes
     const view = viewOf(source.bytes)
     for (let i = 0; i < indexes.length; i++) {
@@ -70,8 +70,7 @@ export class Dictionary {
     for (; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
       if (slots[slot] === hash && this.holds(slots[slot + 1] - 1, view, start, end)) return slots[slot + 1] - 1
     }
-    entries.reserve(1, end - start)
-    entries.push(values.bytes, view, start, end)
+    entries.push(values.bytes, start, end)
     slots[slot] = hash
     slots[slot + 1] = entries.count
     if (entries.count * 4 > slots.length) this.grow()

@@ -1,6 +1,7 @@
 import type { Batch } from '../batch.ts'
 import { withCapacity } from '../bytes.ts'
 import type { Column } from '../column.ts'
+import { combineStatistics, type Statistics, statisticsOf } from '../statistics.ts'
 import { ValueBuffer } from '../values.ts'
 import type { Dictionary } from './dictionary.ts'
 
@@ -14,6 +15,8 @@ export class PageBuffer {
   private repetition = new Uint8Array(64)
   private definition = new Uint8Array(64)
   private indexes = new Int32Array(16)
+  /** Absent unless every batch came with its statistics. */
+  private known: Statistics[] | undefined = []
 
   constructor(column: Column) {
     this.column = column
@@ -24,7 +27,11 @@ export class PageBuffer {
     return this.values.data.length
   }
 
-  add(batch: Batch, dictionary: Dictionary | undefined): void {
+  /** `known` are the batch's statistics, where they can be had without looking at its values. */
+  add(batch: Batch, dictionary: Dictionary | undefined, known: Statistics | undefined): void {
+    if (batch.entries === 0) return
+    if (known) this.known?.push(known)
+    else this.known = undefined
     const end = this.entries + batch.entries
     if (batch.repetition) {
       this.repetition = withCapacity(this.repetition, end)
@@ -61,7 +68,12 @@ export class PageBuffer {
     }
   }
 
+  statistics(batch: Batch): Statistics {
+    return this.known ? combineStatistics(this.column.order, this.known) : statisticsOf(batch, this.column)
+  }
+
   clear(): void {
+    this.known = []
     this.entries = 0
     this.rows = 0
     this.present = 0
