@@ -65,7 +65,11 @@ function encodeRows(country: string, firstId: number): Uint8Array {
   )
 }
 
-export async function appendSampleBatch(ports: Ports, name: string, batchNumber: number): Promise<{ files: number; rows: number }> {
+export async function appendSampleBatch(
+  ports: Ports,
+  name: string,
+  batchNumber: number,
+): Promise<{ files: number; rows: number }> {
   const { metadata } = await loadTable(ports.catalog, name)
   const spec = specOf(metadata, metadata.defaultSpecId)
   const write = async (country: string, i: number): Promise<ContentFile> => {

@@ -102,6 +102,12 @@ function truncateBound(
   return kept && Buffer.from(kept.map((codePoint) => String.fromCodePoint(codePoint)).join(''))
 }
 
+/** Java compares UUIDs as two signed longs, so a range in byte order can hide rows from its filters. */
+function readersAgreeOn(type: PrimitiveType, { lower, upper }: ColumnFacts): boolean {
+  if (type.kind !== 'uuid' || !lower || !upper) return true
+  return Buffer.compare(lower, upper) === 0
+}
+
 /** A new file's metrics, as far as each column's mode allows. Columns in lists and maps get only their size. */
 export function fileMetrics(
   modes: ReadonlyMap<Column, MetricsMode>,
@@ -117,7 +123,7 @@ export function fileMetrics(
     values.push([id, column.valueCount])
     nulls.push([id, column.nullCount])
     if (column.nanCount !== undefined) nans.push([id, column.nanCount])
-    if (mode.kind !== 'bounds') continue
+    if (mode.kind !== 'bounds' || !readersAgreeOn(type, column)) continue
     const lower = column.lower && truncateBound(type, column.lower, mode.length, false)
     const upper = column.upper && truncateBound(type, column.upper, mode.length, true)
     if (lower) lowers.push([id, lower])

@@ -100,7 +100,7 @@ function parseInteger(text: string, bits: number): bigint | undefined {
 }
 
 function parseDate(text: string): number | undefined {
-  const match = /^([+-]?\d{4,7})-(\d\d?)-(\d\d?)$/.exec(text)
+  const match = /^(\+?\d{4,7}|-\d{3,7})-(\d\d?)-(\d\d?)$/.exec(text)
   return match ? epochDayOf({ year: Number(match[1]), month: Number(match[2]), day: Number(match[3]) }) : undefined
 }
 

@@ -1,5 +1,5 @@
 import { FirnError, messageOf } from '../../base/errors.ts'
-import { canonicalLocation, parentOf } from '../../base/location.ts'
+import { canonicalLocation, joinLocation, nameOf, parentOf } from '../../base/location.ts'
 import type { Ports } from '../../base/ports.ts'
 import { integer, oneOf, trueOrFalse } from '../../base/quantities.ts'
 import { backoffMs } from '../../base/retry.ts'
@@ -52,12 +52,21 @@ export function checkCommitSettings(metadata: TableMetadata): void {
   commitSettings(metadata)
 }
 
+function isInMetadataFolder({ metadata }: Table, location: string): boolean {
+  return canonicalLocation(parentOf(location)) === canonicalLocation(metadataFolder(metadata))
+}
+
+/** The user may have named an `s3a://` table as `s3://`, which its writers may be unable to open. */
+function inOwnSpelling(table: Table): string {
+  const location = table.metadataLocation
+  return isInMetadataFolder(table, location) ? joinLocation(metadataFolder(table.metadata), nameOf(location)) : location
+}
+
 /** One by one and oldest first, since a path-based table must have no gap. What stays is a harmless orphan. */
 async function deleteOldVersions({ store }: Ports, base: Table, unlogged: string[]): Promise<void> {
-  const folder = canonicalLocation(metadataFolder(base.metadata))
   for (const location of unlogged) {
     // The log is input, not authority: it could name any file.
-    const isOurs = canonicalLocation(parentOf(location)) === folder && /\.metadata\.json(\.gz)?$/.test(location)
+    const isOurs = isInMetadataFolder(base, location) && /\.metadata\.json(\.gz)?$/.test(location)
     if (!isOurs || canonicalLocation(location) === canonicalLocation(base.metadataLocation)) continue
     const failures = await store.delete([location]).catch(() => [location])
     if (failures.length > 0) return
@@ -71,7 +80,10 @@ async function attempt(ports: Ports, base: Table, change: Change): Promise<Commi
   const updates = await change.stage(base, timestampMs)
   if (updates.length === 0) return { kind: 'declined', table: base }
 
-  const next = applyUpdates(base, updates, { timestampMs, previousVersionsMax })
+  const next = applyUpdates({ ...base, metadataLocation: inOwnSpelling(base) }, updates, {
+    timestampMs,
+    previousVersionsMax,
+  })
   const proposal = { metadataJson: formatJson(next.json), metadataFolder: metadataFolder(base.metadata), gzip }
   const outcome = await ports.catalog.commit(base.name, base.metadataLocation, proposal)
   if (outcome.kind !== 'landed') return { ...outcome, table: base }
