@@ -25,7 +25,7 @@ export const pyarrow = {
   async merge(input, folder) {
     const script = fileURLToPath(new URL('pyarrow_merge.py', import.meta.url))
     const merged = join(folder, 'merged.parquet')
-    const args = [script, merged, input.codec, input.level, input.rowGroupBytes, ...input.files]
+    const args = [script, merged, input.codec, input.level, ...input.files]
     return { usage: await measure(await installPyIceberg(), args.map(String)), files: [merged] }
   },
 }

@@ -9,7 +9,8 @@ code = subprocess.call(sys.argv[1:], stdout=sys.stderr)
 wall = time.perf_counter() - start
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(json.dumps({"cpuSeconds": usage.ru_utime + usage.ru_stime, "wallSeconds": wall, "peakBytes": peak}))
+cpu = usage.ru_utime + usage.ru_stime
+print(json.dumps({"cpuSeconds": cpu, "systemSeconds": usage.ru_stime, "wallSeconds": wall, "peakBytes": peak}))
 sys.exit(code)`
 
 /** What a whole process used, from its start to its exit. */

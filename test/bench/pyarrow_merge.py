@@ -1,19 +1,22 @@
-"""A bare merge of Parquet files: no Iceberg, no checksums, no verification. One thread, which costs the least CPU."""
+"""A bare merge of Parquet files: no Iceberg, no checksums, no verification.
 
-import os
+It streams on one thread, in row groups of pyarrow's default size. Larger ones would double its memory.
+"""
+
 import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-output, codec, level, row_group_bytes, *inputs = sys.argv[1:]
+ROW_GROUP_ROWS = 1024 * 1024
 
-with pq.ParquetWriter(output, pq.ParquetFile(inputs[0]).schema_arrow, compression=codec, compression_level=int(level)) as writer:
-    tables, size = [], 0
+output, codec, level, *inputs = sys.argv[1:]
+
+with pq.ParquetWriter(output, pq.read_schema(inputs[0]), compression=codec, compression_level=int(level)) as writer:
+    tables, rows = [], 0
     for path in inputs:
         tables.append(pq.ParquetFile(path, pre_buffer=False).read(use_threads=False))
-        size += os.path.getsize(path)
-        if size >= int(row_group_bytes) or path == inputs[-1]:
-            row_group = pa.concat_tables(tables)
-            writer.write_table(row_group, row_group_size=row_group.num_rows)
-            tables, size = [], 0
+        rows += tables[-1].num_rows
+        if rows >= ROW_GROUP_ROWS or path == inputs[-1]:
+            writer.write_table(pa.concat_tables(tables), row_group_size=rows)
+            tables, rows = [], 0

@@ -37,11 +37,12 @@ async function mergeAndCheck(contender, input) {
 }
 
 async function tableRow(contender, runs) {
-  const { cpuSeconds, wallSeconds, peakBytes } = medians(runs.map((run) => run.usage))
+  const { cpuSeconds, systemSeconds, wallSeconds, peakBytes } = medians(runs.map((run) => run.usage))
   const { bytes, rowGroups } = runs[0].output
   return [
     `${contender.name} ${await contender.version()}`,
     `${cpuSeconds.toFixed(2)} (${runs.map((run) => run.usage.cpuSeconds.toFixed(2)).join(', ')})`,
+    systemSeconds.toFixed(2),
     wallSeconds.toFixed(2),
     mebibytes(peakBytes),
     mebibytes(bytes),
@@ -51,7 +52,7 @@ async function tableRow(contender, runs) {
 
 /** In Markdown, as docs/performance.md has it. */
 function printTable(rows) {
-  const header = ['', 'CPU s (each run)', 'Wall s', 'Peak MiB', 'Output MiB', 'Row groups, MiB']
+  const header = ['', 'CPU s (each run)', 'In the kernel', 'Wall s', 'Peak MiB', 'Output MiB', 'Row groups, MiB']
   const widths = header.map((title, column) => Math.max(title.length, ...rows.map((row) => `${row[column]}`.length)))
   for (const row of [header, widths.map((width) => '-'.repeat(width)), ...rows]) {
     console.log(`| ${row.map((cell, column) => `${cell}`.padEnd(widths[column])).join(' | ')} |`)
