@@ -7,14 +7,16 @@ import type { Construct } from 'constructs'
 import type { FirnCatalog, FirnProps } from './construct/props.ts'
 
 export function propsFromContext(scope: Construct): FirnProps {
+  const known = ['stackName']
   const read = <T>(key: string, parse: (text: string, key: string) => T): T | undefined => {
+    known.push(key)
     const value: unknown = scope.node.tryGetContext(key)
     return value === undefined ? undefined : parse(String(value), key)
   }
   const table = (name: string, key: string) => Table.fromTableName(scope, `Existing-${key}`, name)
 
   const catalogTable = read('catalogTable', table)
-  return {
+  const props: FirnProps = {
     bucket: read('bucket', (name) => Bucket.fromBucketName(scope, 'ExistingBucket', name)),
     prefix: read('prefix', (text) => text),
     catalog: parseCatalog(read('catalog', (text) => text) ?? 'dynamodb', catalogTable),
@@ -28,6 +30,10 @@ export function propsFromContext(scope: Construct): FirnProps {
     memorySize: read('memorySize', parseNumber),
     maxConcurrency: read('maxConcurrency', parseNumber),
   }
+  // A mistyped `bucket` would otherwise deploy a new one. CDK's own keys all have punctuation.
+  const unknown = Object.keys(scope.node.getAllContext()).find((key) => /^\w+$/.test(key) && !known.includes(key))
+  if (unknown) throw new Error(`there is no option "${unknown}". The options are ${known.join(', ')} and firn.*.`)
+  return props
 }
 
 /** Each `firn.*` key is a setting, so that one `-c` changes one of them and leaves the rest. */

@@ -34,7 +34,7 @@ export function grantAccess(functions: Functions, resources: Resources): void {
     allowOnTable([commit], ['UpdateItem'], catalogTable)
   } else {
     allow([schedule], ['s3:ListBucket'], bucket.bucketArn)
-    allow([schedule], ['s3:GetObject'], warehouse('*/metadata/*'))
+    allow([schedule], ['s3:GetObject'], warehouse('*metadata/*'))
   }
   allowOnTable([evaluate, commit], ['GetItem'], lockTable)
   allowOnTable([commit], ['PutItem', 'DeleteItem'], lockTable)

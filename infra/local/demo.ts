@@ -1,5 +1,5 @@
 // `npm start`: a writer streams small commits into a table, and the stack, running in this process, compacts them.
-import { mkdtemp, rm } from 'node:fs/promises'
+import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -13,7 +13,7 @@ const TABLE = 'demo.events'
 const COMMITS = 40
 const COMMIT_INTERVAL_MS = 100
 /** Deployed, a write is looked at a minute later. */
-const EVENT_DELAY_SECONDS = 2
+const EVENT_DELAY_SECONDS = 1
 
 const count = (value: number) => value.toLocaleString('en-US')
 const say = (who: string, what: string) => console.log(`  ${who.padEnd(7)} ${what}`)
@@ -69,11 +69,10 @@ async function demonstrate(stack: LocalStack): Promise<void> {
 }
 
 console.log('Starting the stack in this process: its own handlers and state machine, with a folder as the bucket.')
-const folder = await mkdtemp(join(tmpdir(), 'firn-demo-'))
-try {
-  const context = { eventDelaySeconds: String(EVENT_DELAY_SECONDS) }
-  const stack = await startLocalStack({ folder, context, onLog: narrate })
-  await demonstrate(stack).finally(stack.stop)
-} finally {
-  await rm(folder, { recursive: true, force: true })
-}
+const folder = mkdtempSync(join(tmpdir(), 'firn-demo-'))
+process.once('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }))
+process.once('SIGINT', () => process.exit(130))
+
+const context = { eventDelaySeconds: String(EVENT_DELAY_SECONDS) }
+const stack = await startLocalStack({ folder, context, onLog: narrate })
+await demonstrate(stack).finally(stack.stop)

@@ -4,6 +4,7 @@ import type { SQSBatchResponse } from 'aws-lambda'
 interface QueueSetup {
   delaySeconds: number
   batchSize: number
+  batchWindowSeconds: number
   maxReceiveCount: number
   consume(event: { Records: { messageId: string; body: string }[] }): Promise<unknown>
 }
@@ -30,11 +31,11 @@ export class LocalQueue {
     this.#messages.add({ messageId: randomUUID(), body, dueMs, receives: 0 })
   }
 
-  /** Hands the consumer one batch, if any message is due. */
+  /** Hands the consumer one batch, if a message has been due for the batching window. */
   async deliver(): Promise<void> {
-    const { batchSize, maxReceiveCount, consume } = this.#setup
+    const { batchSize, batchWindowSeconds, maxReceiveCount, consume } = this.#setup
     const batch = [...this.#messages].filter(({ dueMs }) => dueMs <= Date.now()).slice(0, batchSize)
-    if (batch.length === 0) return
+    if (!batch.some(({ dueMs }) => dueMs + batchWindowSeconds * 1000 <= Date.now())) return
     const failedIds = await consume({ Records: batch.map(({ messageId, body }) => ({ messageId, body })) }).then(
       (response) => (response as SQSBatchResponse).batchItemFailures.map(({ itemIdentifier }) => itemIdentifier),
       () => batch.map(({ messageId }) => messageId),

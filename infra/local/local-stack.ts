@@ -126,13 +126,20 @@ async function createFunctions(resources: ResourcesOfType, aws: Record<string, s
 }
 
 function createQueue(resources: ResourcesOfType, invoke: (id: string, payload: unknown) => Promise<unknown>) {
-  type Mapping = { EventSourceArn: string; FunctionName: string; BatchSize: number }
+  type Mapping = {
+    EventSourceArn: string
+    FunctionName: string
+    BatchSize: number
+    MaximumBatchingWindowInSeconds: number
+  }
   type Queue = { DelaySeconds: number; RedrivePolicy: { maxReceiveCount: number } }
   const [{ properties: mapping }] = resources<Mapping>('AWS::Lambda::EventSourceMapping')
   const [{ properties: queue }] = resources<Queue>('AWS::SQS::Queue').filter(({ id }) => id === mapping.EventSourceArn)
   return new LocalQueue({
     delaySeconds: queue.DelaySeconds,
     batchSize: mapping.BatchSize,
+    // Lambda insists on a window of a second, which a run that asked for no delay can do without.
+    batchWindowSeconds: Math.min(mapping.MaximumBatchingWindowInSeconds, queue.DelaySeconds),
     maxReceiveCount: queue.RedrivePolicy.maxReceiveCount,
     consume: (event) => invoke(mapping.FunctionName, event),
   })

@@ -21,6 +21,8 @@ interface TemplateResource {
 export function synthesize(context: Record<string, string>, outdir: string): ResourcesOfType {
   const app = new App({
     outdir,
+    // It takes seconds, and `cdk deploy` does it anyway.
+    builtinCloudFormationValidation: false,
     context: { ...context, 'aws:cdk:disable-asset-staging': true, 'aws:cdk:enable-asset-metadata': true },
   })
   const { artifactId } = createStack(app)

@@ -145,6 +145,7 @@ test('a path-based warehouse has no catalog table, and tells its writers to take
 })
 
 test.each([
+  [{ buckett: 'my-lake' }, /no option "buckett".*bucket,/],
   [{ catalog: 'glue' }, /catalog must be "dynamodb" or "hadoop"/],
   [{ catalog: 'hadoop', catalogTable: 'iceberg' }, /catalogTable has no use/],
   [{ prefix: 's3://lake/warehouse' }, /prefix must be a folder in the bucket/],

@@ -10,7 +10,7 @@ const FILTERS = [
   "country = 'de'",
   'id >= 100 and id < 215',
   'note is null',
-  "amount > 40.00 and country != 'cn'",
+  "amount > 10.00 and country != 'cn'",
 ]
 
 const ministack = await startMiniStack()

@@ -99,6 +99,14 @@ describe('finding the table of a written file', () => {
     await scheduleLooks(world.ports)
     expect(world.sent).toEqual([lookMessage('s3://lake/wh/db/t', 'schedule')])
   })
+
+  test('a warehouse can be one path-based table', async () => {
+    const world = await createWorld({ scope: { pathBased: true } })
+    await world.createTable('s3://lake/wh', 5, 's3://lake/wh')
+    expect(outcomes(await world.deliver('s3://lake/wh/metadata/v6.metadata.json'))).toEqual({
+      's3://lake/wh': 'started',
+    })
+  })
 })
 
 describe('a batch', () => {

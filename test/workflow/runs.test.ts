@@ -4,10 +4,11 @@ import { finishStep } from '../../shared/maintenance/workflow/finish-step.ts'
 import { housekeepStep } from '../../shared/maintenance/workflow/housekeep-step.ts'
 import { LEASE_MS, STARTING_LEASE_MS } from '../../shared/maintenance/workflow/lease.ts'
 import { lookMessage } from '../../shared/maintenance/workflow/messages.ts'
-import { activePause, withSetbacks } from '../../shared/maintenance/workflow/pauses.ts'
+import { withSetbacks } from '../../shared/maintenance/workflow/pauses.ts'
 import { planStep } from '../../shared/maintenance/workflow/plan-step.ts'
 import { rewriteStep } from '../../shared/maintenance/workflow/rewrite-step.ts'
 import { MAX_ROUNDS } from '../../shared/maintenance/workflow/run.ts'
+import { updateTableState } from '../../shared/maintenance/workflow/table-state.ts'
 import { createWorld, MINUTE } from './world.ts'
 
 const TABLE = 'db.t'
@@ -237,12 +238,16 @@ describe('work that gets nowhere', () => {
     expect((await world.state(TABLE)).pauses).toEqual([])
   })
 
-  test('a replayed setback counts once, and too many partitions in trouble pause the table', () => {
+  test('a replayed setback counts once, and too many partitions in trouble pause the table', async () => {
     const setbacks = Array.from({ length: 1000 }, (_, i) => ({ partition: `day=${i}`, reason: 'x'.repeat(600) }))
-    const pauses = withSetbacks([], setbacks, 0)
-    expect(withSetbacks(pauses, setbacks, 1000)).toEqual(pauses)
-    expect(activePause(pauses, 1000)).toBeDefined()
-    expect(JSON.stringify(pauses).length).toBeLessThan(200_000)
+    const pauses = withSetbacks([], setbacks, Date.now())
+    expect(withSetbacks(pauses, setbacks, Date.now() + 1000)).toEqual(pauses)
+
+    const world = await worldWithWork()
+    const run = await world.startRun(TABLE)
+    await updateTableState(world.ports, TABLE, (state) => ({ ...state, pauses }))
+    await finishStep(world.ports, { run })
+    expect(await world.look(TABLE)).toMatchObject({ outcome: 'paused' })
   })
 })
 

@@ -1,6 +1,6 @@
 import { leaseHolder, withoutLease } from './lease.ts'
 import { lookMessage, mergeTriggers } from './messages.ts'
-import { withSetbacks, withSuccesses } from './pauses.ts'
+import { activePause, withSetbacks, withSuccesses } from './pauses.ts'
 import type { QueuePorts } from './ports.ts'
 import { type Run, type RunReport, shorten } from './run.ts'
 import { type TableState, updateTableState } from './table-state.ts'
@@ -24,9 +24,7 @@ export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending
     if ((leaseHolder(held, endedMs) ?? id) !== id) return held
     // A look that is owed may be for a new table of the same name.
     if (run.tableGone) return held.owedLook && { version: 1, owedLook: held.owedLook }
-    const pauses =
-      reason === undefined ? withSuccesses(held.pauses, [undefined]) : withSetbacks(held.pauses, [{ reason }], endedMs)
-    return { ...withoutLease(held, id), pauses, lastRun: report }
+    return { ...withoutLease(held, id), pauses: pausesAfter(held, reason, endedMs), lastRun: report }
   })
 
   // What got nowhere is paused by now, so the next run takes up other work, or none.
@@ -34,4 +32,10 @@ export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending
     await ports.queue.send([lookMessage(table, mergeTriggers('write', state.owedLook))])
   }
   return report
+}
+
+function pausesAfter({ pauses }: TableState, reason: string | undefined, nowMs: number): TableState['pauses'] {
+  if (reason !== undefined) return withSetbacks(pauses, [{ reason }], nowMs)
+  // A pause in force was set by this very run, for having too many partitions in trouble.
+  return activePause(pauses, nowMs) ? pauses : withSuccesses(pauses, [undefined])
 }

@@ -1,4 +1,4 @@
-import { joinLocation, nameOf, parentOf } from '../../base/location.ts'
+import { joinLocation, nameOf, parentOf, withoutTrailingSlash } from '../../base/location.ts'
 import { type FolderOwners, folderOf, ownerFinder, type TablePointer } from './folder-index.ts'
 import type { WriteMessage } from './messages.ts'
 import type { QueuePorts } from './ports.ts'
@@ -59,7 +59,7 @@ function pathBasedTable(scope: Scope, location: string): string[] {
   const folder = parentOf(location)
   if (!PATH_BASED_NAME.test(nameOf(location)) || nameOf(folder) !== 'metadata') return []
   const path = pathInWarehouse(scope, parentOf(folder))
-  return path === undefined ? [] : [joinLocation(scope.warehouse, path)]
+  return path === undefined ? [] : [withoutTrailingSlash(joinLocation(scope.warehouse, path))]
 }
 
 function isAhead(written: string, { metadataLocation }: TablePointer): boolean {

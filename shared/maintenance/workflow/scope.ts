@@ -15,7 +15,7 @@ export interface Scope {
 export function pathInWarehouse({ warehouse }: Scope, location: string): string | undefined {
   const prefix = joinLocation(canonicalLocation(warehouse), '')
   const canonical = canonicalLocation(location)
-  return canonical.startsWith(prefix) ? canonical.slice(prefix.length) : undefined
+  return joinLocation(canonical, '').startsWith(prefix) ? canonical.slice(prefix.length) : undefined
 }
 
 /** `db.table`. The path-based table in `<warehouse>/db/table` goes by that name too. */
