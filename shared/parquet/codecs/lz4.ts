@@ -1,5 +1,5 @@
 // LZ4 blocks, bare (the LZ4_RAW codec) and in Hadoop's frames (the LZ4 codec).
-import { ByteReader, ByteWriter, FormatError, viewOf } from '../bytes.ts'
+import { ByteReader, ByteWriter, FormatError, NO_BYTES, viewOf } from '../bytes.ts'
 
 const MIN_MATCH = 4
 const MAX_DISTANCE = 0xffff
@@ -42,6 +42,8 @@ export function decompressLz4Raw(bytes: Uint8Array, size: number): Uint8Array {
 
 /** Old versions of Arrow wrote bare blocks under this codec's name. */
 export function decompressLz4Hadoop(bytes: Uint8Array, size: number): Uint8Array {
+  // Hadoop and Arrow frame an empty page differently.
+  if (size === 0) return NO_BYTES
   try {
     return decodeFrames(bytes, size)
   } catch (error) {

@@ -1,0 +1,34 @@
+import { compressors } from 'hyparquet-compressors'
+import { expect, test } from 'vitest'
+import { compressorFor } from '../../shared/parquet/codecs/codecs.ts'
+import { seeded } from './support/model.ts'
+
+const rng = seeded(1)
+const words = Array.from({ length: 300 }, () => rng.bytes(1 + rng.below(40)))
+const DATA = new Uint8Array(
+  Buffer.concat([...Array.from({ length: 20_000 }, () => rng.pick(words)), Buffer.alloc(900), rng.bytes(700)]),
+)
+const CODECS = ['SNAPPY', 'GZIP', 'BROTLI', 'ZSTD', 'LZ4', 'LZ4_RAW'] as const
+
+test.each(CODECS)('another library decompresses our %s', async (codec) => {
+  const { compress } = await compressorFor(codec)
+  for (const bytes of [DATA, DATA.subarray(0, 13), DATA.subarray(0, 1)]) {
+    expect(Buffer.compare(compressors[codec](compress(bytes), bytes.length), bytes)).toBe(0)
+  }
+  expect(compress(DATA).length).toBeLessThan(DATA.length / 2)
+})
+
+test.each(CODECS)('%s refuses data that is cut short or of another length, and works afterwards', async (codec) => {
+  const { compress, decompress } = await compressorFor(codec)
+  const compressed = compress(DATA)
+  for (const cut of [1, 100, 700, 9000])
+    expect(() => decompress(compressed.subarray(0, -cut), DATA.length), `less ${cut}`).toThrow(codec)
+  for (const size of [DATA.length - 1, DATA.length + 1, 10]) expect(() => decompress(compressed, size)).toThrow(codec)
+  expect(Buffer.compare(decompress(compressed, DATA.length), DATA)).toBe(0)
+})
+
+test.each(['GZIP', 'ZSTD'] as const)('a %s page may be several streams in a row', async (codec) => {
+  const { compress, decompress } = await compressorFor(codec)
+  const page = Buffer.concat([compress(DATA.subarray(0, 999)), compress(DATA.subarray(999))])
+  expect(Buffer.compare(decompress(page, DATA.length), DATA)).toBe(0)
+})
