@@ -11,6 +11,8 @@ import { expectOrders, ORDER_FILTERS, ORDER_ROW, writeOrders } from './tables/or
 import { appendRows } from './tables/sql.ts'
 
 const FIVE_SMALL = [20, 20, 20, 20, 20]
+/** Rows 5 and 6 of the table of all types. */
+const UUID_FILTERS = ["uid = 'e4da3b7f-bbce-2345-d777-2b0674a318d5'", "uid = '1679091c-5a88-0faf-6fb5-e6087eb1b2dc'"]
 
 const catalog = await spark.hadoopCatalog()
 let tableCount = 0
@@ -70,9 +72,21 @@ describe('readers see the same values', () => {
     expect(await partitions()).toEqual([...new Set(before)])
   })
 
+  // Manifests summarize partition values, and Java prunes by those too with its signed order.
+  test('in a table partitioned by a UUID and by fixed bytes', async () => {
+    const { table, compact } = await create(writeAllTypes, { sizes: [] })
+    await spark.sql(`ALTER TABLE ${table} ADD PARTITION FIELD uid`, `ALTER TABLE ${table} ADD PARTITION FIELD fixed`)
+    for (let copy = 0; copy < 2; copy++) await appendRows(table, ALL_TYPES_ROW, [1, 1], 5)
+    // PyIceberg finds no row by a UUID partition, even in Spark's own files.
+    const filters = UUID_FILTERS.map((filter) => ({ spark: filter }))
+    await expectSameReads(table, () => compact('--min-input-files', '2'), { filters })
+    expect(await spark.files(table)).toHaveLength(2)
+  })
+
   test.each([
     ['snappy', 'SNAPPY'],
     ['gzip', 'GZIP'],
+    // Java's lz4 is Hadoop's framing, for which pyarrow has no name.
     ['lz4', 'UNKNOWN'],
     ['lz4_raw', 'LZ4'],
     ['uncompressed', 'UNCOMPRESSED'],
@@ -102,10 +116,7 @@ describe('readers see the same values', () => {
   test("when they filter on a UUID, which Spark's own rewrite breaks", async () => {
     const { table, compact } = await create(writeAllTypes, { sizes: [] })
     await appendRows(table, ALL_TYPES_ROW, [1, 1], 5)
-    const filters = ['1679091c-5a88-0faf-6fb5-e6087eb1b2dc', 'e4da3b7f-bbce-2345-d777-2b0674a318d5'].map(
-      (id) => `uid = '${id}'`,
-    )
-    await expectSameReads(table, () => compact('--rewrite-all'), { filters })
+    await expectSameReads(table, () => compact('--rewrite-all'), { filters: UUID_FILTERS })
     expect(await spark.files(table)).toHaveLength(1)
   })
 
@@ -174,6 +185,7 @@ describe('readers see the same values', () => {
 })
 
 describe("metrics equal those of Spark's own rewrite", () => {
+  const UUID_FIELD_ID = 21
   const METRICS = [
     'record-count',
     'value-counts',
@@ -212,6 +224,8 @@ describe("metrics equal those of Spark's own rewrite", () => {
     )
     const sparks = await spark.files(table)
     expect(sparks).toHaveLength(1)
+    // The one difference: firn leaves out the UUID bounds that would hide rows from Java.
+    for (const bounds of ['lower-bounds', 'upper-bounds']) delete sparks[0][bounds][UUID_FIELD_ID]
     expect(ours.map(metricsOf)).toEqual(sparks.map(metricsOf))
     expect(ours[0]['data-sequence-number']).toBe(sparks[0]['data-sequence-number'])
   })
@@ -222,11 +236,14 @@ describe('the table lives on', () => {
     const { table, folder, compact } = await create(writeOrders, { sizes: FIVE_SMALL, partitionedBy: 'country' })
     const history = await spark.sql(`SELECT snapshot_id FROM ${table}.snapshots ORDER BY committed_at`)
     const inputs = await spark.files(table)
-    await compact()
+    const report = await compact()
 
     const bytes = (files) => String(files.reduce((sum, file) => sum + file['file-size-in-bytes'], 0))
     const outputs = await spark.files(table)
-    const [{ summary }] = await spark.sql(`SELECT summary FROM ${table}.snapshots WHERE operation = 'replace'`)
+    const [{ id, summary }] = await spark.sql(
+      `SELECT string(snapshot_id) AS id, summary FROM ${table}.snapshots WHERE operation = 'replace'`,
+    )
+    expect(report).toMatchObject({ outcome: 'committed', snapshotIds: [id], filesRemoved: 10, filesAdded: 2 })
     expect(Object.fromEntries(summary)).toMatchObject({
       'added-data-files': '2',
       'deleted-data-files': '10',
@@ -246,7 +263,7 @@ describe('the table lives on', () => {
     await expectOrders(await pyiceberg.read(folder, { snapshotId: third }), 60)
 
     const settled = await filesUnder(folder)
-    await compact()
+    expect(await compact()).toMatchObject({ outcome: 'nothing' })
     expect(await filesUnder(folder)).toEqual(settled)
   })
 
@@ -335,9 +352,12 @@ describe('what is left alone', () => {
   test('everything, by inspect, by a dry run and below the thresholds', async () => {
     const { table, folder, compact } = await create(writeOrders, { sizes: FIVE_SMALL })
     const before = await filesUnder(folder)
-    await firn(['inspect', folder])
-    await compact('--dry-run')
-    await compact('--min-input-files', '6')
+    const [totals] = await spark.sql(
+      `SELECT count(*) AS dataFiles, sum(record_count) AS rows, sum(file_size_in_bytes) AS bytes FROM ${table}.files`,
+    )
+    expect(await firn(['inspect', folder])).toMatchObject({ ...totals, snapshots: 5 })
+    expect(await compact('--dry-run')).toMatchObject({ outcome: 'planned', groups: [{ files: 5 }] })
+    expect(await compact('--min-input-files', '6')).toMatchObject({ outcome: 'nothing' })
     expect(await filesUnder(folder)).toEqual(before)
     await compact()
     expect(await spark.files(table)).toHaveLength(1)
@@ -353,7 +373,8 @@ describe('what is left alone', () => {
     const properties = { 'format-version': version, 'write.delete.mode': 'merge-on-read' }
     const { table, compact } = await create(writeOrders, { sizes: FIVE_SMALL, partitionedBy: 'country', properties })
     await spark.sql(`DELETE FROM ${table} WHERE id IN (2, 44)`)
-    await expectSameReads(table, () => compact('--rewrite-all'))
+    const { leftAlone } = await expectSameReads(table, () => compact('--rewrite-all'))
+    expect(leftAlone).toContainEqual(expect.objectContaining({ reason: expect.stringMatching(/delete|version/) }))
     expect(await spark.read(table)).toHaveLength(98)
   })
 
