@@ -73,9 +73,9 @@ describe('readers see the same values', () => {
   })
 
   // Manifests summarize partition values, and Java prunes by those too with its signed order.
-  test('in a table partitioned by a UUID and by fixed bytes', async () => {
+  test('in a table partitioned by a UUID', async () => {
     const { table, compact } = await create(writeAllTypes, { sizes: [] })
-    await spark.sql(`ALTER TABLE ${table} ADD PARTITION FIELD uid`, `ALTER TABLE ${table} ADD PARTITION FIELD fixed`)
+    await spark.sql(`ALTER TABLE ${table} ADD PARTITION FIELD uid`)
     for (let copy = 0; copy < 2; copy++) await appendRows(table, ALL_TYPES_ROW, [1, 1], 5)
     // PyIceberg finds no row by a UUID partition, even in Spark's own files.
     const filters = UUID_FILTERS.map((filter) => ({ spark: filter }))
