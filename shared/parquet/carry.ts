@@ -1,4 +1,5 @@
 // Takes rows of one input chunk into an output chunk, each page by the cheapest way that is right.
+import { FormatError } from './bytes.ts'
 import { type ColumnPlan, convertBatch, isVerbatim } from './column-plan.ts'
 import { isDictionaryEncoding } from './format/constants.ts'
 import type { Codec, PageCounts } from './merge-types.ts'
@@ -38,12 +39,14 @@ export function carryRows(
   }
 
   let allSpliced = true
+  let nulls = 0
   for (const page of reader.pagesIn(range)) {
     if (maySplice && keepsWhole(range, page) && writer.suits(page) && isAdmitted(page)) {
       const statistics =
         (trusted && statedStatistics(trusted, page, isWhole)) ?? statisticsOf(reader.decode(page), plan.target)
       reader.check(page)
       writer.splice(page, statistics)
+      nulls += statistics.nulls
       counts.spliced++
       continue
     }
@@ -51,11 +54,15 @@ export function carryRows(
     const isWorthAsking = trusted && isVerbatim(plan) && keepsWhole(range, page) && batch.entries >= MIN_STATED_ENTRIES
     const stated = isWorthAsking ? statedStatistics(trusted, page, isWhole) : undefined
     writer.append(batch, stated?.nulls === batch.entries - batch.present ? stated : undefined)
+    nulls += batch.entries - batch.present
     allSpliced = false
     // A page that two ranges share counts once, with the range that ends it.
     if (page.firstRow + page.rows > range.to) continue
     if (batch.indexes && writer.usesDictionary && isVerbatim(plan)) counts.remapped++
     else counts.recoded++
   }
+  const statedNulls = isWhole ? (trusted?.chunk.statistics?.nullCount ?? -1) : -1
+  if (statedNulls >= 0 && statedNulls !== nulls)
+    throw new FormatError(`it has ${nulls} nulls, and the footer says ${statedNulls}`)
   return allSpliced
 }

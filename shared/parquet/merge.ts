@@ -13,8 +13,8 @@ import { prefetch } from './read/prefetch.ts'
 import { fetchRows, openRowGroup } from './read/row-group-reader.ts'
 import { isTrustedWriter } from './read/stated-statistics.ts'
 import { rowsToTake } from './sizing.ts'
+import { sumOf } from './sum.ts'
 import { Tally } from './verify.ts'
-import { sumOf } from './write/footer-encoder.ts'
 
 /**
  * Merges Parquet files into full-sized ones, rows in order. A damaged or missing input throws an error that names it.

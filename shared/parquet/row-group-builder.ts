@@ -6,9 +6,9 @@ import { convertBatch } from './column-plan.ts'
 import type { MergeRequest, PageCounts } from './merge-types.ts'
 import type { RowRange } from './read/row-range.ts'
 import { isRowGroupFull } from './sizing.ts'
+import { sumOf } from './sum.ts'
 import { checkSamples, Digest, type Sample } from './verify.ts'
 import { ChunkWriter, type OutputChunk } from './write/chunk-writer.ts'
-import { sumOf } from './write/footer-encoder.ts'
 import type { PageFormat } from './write/page-encoder.ts'
 
 const SAMPLE_ROWS = 1000

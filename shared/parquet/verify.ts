@@ -11,9 +11,13 @@ import { ChunkReader } from './read/chunk-reader.ts'
 import type { ParquetFile } from './read/input-file.ts'
 import { fetchRows, openRowGroup } from './read/row-group-reader.ts'
 import { overlaps, type RowRange } from './read/row-range.ts'
-import { bytesOf, ValueBuffer } from './values.ts'
+import { sumOf } from './sum.ts'
+import { bytesOf, pickedByteLength, ValueBuffer } from './values.ts'
 import type { OutputChunk } from './write/chunk-writer.ts'
-import { sumOf } from './write/footer-encoder.ts'
+
+/** A dictionary page can stand for far more bytes than fit in memory, so it is expanded in pieces. */
+const PICKED_BYTES = 256 * 1024
+const ROWS_AT_ONCE = 100_000
 
 export class VerificationError extends FirnError {
   override name = 'VerificationError'
@@ -38,9 +42,10 @@ export class Digest {
         continue
       }
       const picked = new ValueBuffer(values.width)
-      for (let from = 0; from < indexes.length; from += PICKED_AT_ONCE) {
+      const step = Math.ceil((indexes.length * PICKED_BYTES) / pickedByteLength(values, indexes))
+      for (let from = 0; from < indexes.length; from += step) {
         picked.clear()
-        picked.appendPicked(values, indexes.subarray(from, from + PICKED_AT_ONCE))
+        picked.appendPicked(values, indexes.subarray(from, from + step))
         this.values = extend(this.values, picked.data.written())
       }
     }
@@ -51,9 +56,6 @@ export class Digest {
     return this.repetition === other.repetition && this.definition === other.definition && this.values === other.values
   }
 }
-
-const PICKED_AT_ONCE = 1024
-const ROWS_AT_ONCE = 100_000
 
 /** zlib starts afresh when it is given an empty array that has no memory. */
 function extend(crc: number, bytes: Uint8Array): number {

@@ -38,6 +38,14 @@ describe('a bad input is named, and no output is left', () => {
     expect(await bench.outputsLeft()).toEqual([])
   })
 
+  test('miscounting its nulls', async () => {
+    const bench = new Workbench()
+    const input = await bench.write(EVENTS, events(0, 10), { ...TRUSTED, statistics: 'wrong' })
+    await expect(bench.merge(EVENTS, [input])).rejects.toThrow(
+      `${input.location}: the file is damaged: column label: it has 1 nulls`,
+    )
+  })
+
   test('holding other rows than are on record', async () => {
     const bench = new Workbench()
     const input = { ...(await bench.write(EVENTS, events(0, 10))), rowCount: 11 }

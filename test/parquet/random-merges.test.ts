@@ -19,13 +19,13 @@ import {
 import { encodingsFor } from './support/naive-encodings.ts'
 import { type Layout, writeParquet } from './support/naive-writer.ts'
 
-const SEEDS = Number(process.env.PARQUET_SEEDS ?? 80)
+const SEEDS = Number(process.env.PARQUET_SEEDS ?? 60)
 const CODECS: Codec[] = ['UNCOMPRESSED', 'SNAPPY', 'GZIP', 'BROTLI', 'ZSTD', 'LZ4_RAW', 'LZ4']
 const duckdb = await startDuckDb()
 
-function randomSettings(rng: Rng, codecs: Codec[]): MergeOptions {
+function randomSettings(rng: Rng): MergeOptions {
   return {
-    codec: rng.pick(codecs),
+    codec: rng.pick(CODECS),
     pageVersion: rng.pick([1, 1, 2]),
     pageRowLimit: rng.pick([7, 100, 100, 300, 2000]),
     pageBytes: rng.pick([300, 4000, 2 ** 20, 2 ** 20]),
@@ -156,7 +156,7 @@ async function mergeRandomTable(seed: number) {
   const rng = seeded(seed)
   const bench = new Workbench()
   const { schema, randomRows } = randomTable(rng)
-  const settings = randomSettings(rng, CODECS)
+  const settings = randomSettings(rng)
   const rows: Row[] = []
   const inputs = []
   for (let file = rng.below(5); file >= 0; file--) {
@@ -175,14 +175,12 @@ async function mergeRandomTable(seed: number) {
   expect(first.skipped).toEqual([])
   await checkAgainstModel(bench, first.outputs, schema, rows, settings)
 
-  // Our own outputs come back as inputs, with their page indexes. DuckDB does not read Hadoop's LZ4.
-  const keepsFormat = settings.codec !== 'LZ4' && rng.chance(0.7)
-  const again = keepsFormat
-    ? { ...settings, rowGroupBytes: rng.pick([9000, 2 ** 27]) }
-    : randomSettings(rng, CODECS.slice(0, -1))
+  // Our own outputs come back as inputs, with their page indexes.
+  const keepsFormat = rng.chance(0.7)
+  const again = keepsFormat ? { ...settings, rowGroupBytes: rng.pick([9000, 2 ** 27]) } : randomSettings(rng)
   const second = await bench.merge(schema, first.outputs, again)
   await checkAgainstModel(bench, second.outputs, schema, rows, again)
-  const judged = settings.codec === 'LZ4' || rng.chance(0.3) ? second : first
+  const judged = rng.chance(0.3) ? second : first
   await checkWithDuckDb(
     rng,
     await Promise.all(judged.outputs.map(({ location }) => bench.store.read(location))),

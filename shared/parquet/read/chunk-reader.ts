@@ -18,7 +18,7 @@ export interface DataPage extends Page, PageRows {
   ordinal: number
 }
 
-export interface ChunkSource {
+interface ChunkSource {
   bytes: Pick<FileBytes, 'peek' | 'read'>
   chunk: Pick<ChunkMetadata, 'offset' | 'length' | 'entries' | 'uncompressedBytes'>
   rows: number

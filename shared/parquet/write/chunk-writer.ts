@@ -23,7 +23,7 @@ export interface OutputPage extends Page {
   headerBytes: Uint8Array
 }
 
-export interface OutputDataPage extends OutputPage {
+interface OutputDataPage extends OutputPage {
   firstRow: number
   rows: number
   statistics: Statistics

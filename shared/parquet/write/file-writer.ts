@@ -5,9 +5,10 @@ import type { ByteRange, FileSchema } from '../format/footer.ts'
 import { encodeColumnIndex, encodeOffsetIndex } from '../format/page-index.ts'
 import type { ColumnSummary, MergeOutput, WriteSettings } from '../merge-types.ts'
 import { combineStatistics } from '../statistics.ts'
+import { sumOf } from '../sum.ts'
 import type { OutputChunk, OutputPage } from './chunk-writer.ts'
 import { buildColumnIndex } from './column-index.ts'
-import { type ChunkRecord, encodeFooter, type PageKind, type RowGroupRecord, sumOf } from './footer-encoder.ts'
+import { type ChunkRecord, encodeFooter, type PageKind, type RowGroupRecord } from './footer-encoder.ts'
 
 interface EncodedIndexes {
   chunk: ChunkRecord

@@ -5,6 +5,7 @@ import { writeSchema } from '../format/schema-elements.ts'
 import { ThriftWriter } from '../format/thrift.ts'
 import type { WriteSettings } from '../merge-types.ts'
 import type { Statistics } from '../statistics.ts'
+import { sumOf } from '../sum.ts'
 import { publishedBounds } from './column-index.ts'
 
 export interface PageKind {
@@ -28,10 +29,6 @@ export interface ChunkRecord extends ByteRange {
 export interface RowGroupRecord {
   rows: number
   chunks: ChunkRecord[]
-}
-
-export function sumOf<T>(items: readonly T[], measure: (item: T) => number): number {
-  return items.reduce((sum, item) => sum + measure(item), 0)
 }
 
 export function encodeFooter(

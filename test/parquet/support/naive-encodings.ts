@@ -47,7 +47,7 @@ function delta(numbers: bigint[], bits = 32): Buffer {
   const deltas = numbers.slice(1).map((n, i) => BigInt.asIntN(bits, n - numbers[i]))
   for (let at = 0; at < deltas.length; at += 256) {
     const block = deltas.slice(at, at + 256)
-    const min = block.reduce((a, b) => (a < b ? a : b))
+    const min = block.toSorted((a, b) => Number(a - b))[0]
     const minis = [0, 64, 128, 192].map((from) => block.slice(from, from + 64).map((n) => n - min))
     const widths = minis.map((mini) => Math.max(0, ...mini.map(widthOf)))
     parts.push(zigzag(min), Buffer.from(widths), ...minis.map((mini, i) => pack(mini, widths[i], 64)))
