@@ -7,6 +7,8 @@ import { repoRoot, run } from './install.ts'
 import { childEnv, region, scratchFolder } from './processes.ts'
 
 const ACCOUNT = '000000000000'
+/** CDK would wait an hour for a resource that never answers. */
+const CDK_TIMEOUT_MS = 240_000
 
 /** `context` is passed with `-c`. Both rules are enabled, as after any deployment. */
 export async function deployStack(ministack, context = {}) {
@@ -21,7 +23,11 @@ export async function deployStack(ministack, context = {}) {
         ...Object.entries(context).flatMap(([key, value]) => ['-c', `${key}=${value}`]),
         ...['--output', join(folder, 'cdk.out'), '--no-notices', '--no-version-reporting'],
       ],
-      { cwd: repoRoot, env: childEnv({ ...ministack.env, CDK_HOME: folder, CDK_DISABLE_VERSION_CHECK: 'true' }) },
+      {
+        cwd: repoRoot,
+        timeout: CDK_TIMEOUT_MS,
+        env: childEnv({ ...ministack.env, CDK_HOME: folder, CDK_DISABLE_VERSION_CHECK: 'true' }),
+      },
     )
   await cdk('bootstrap', `aws://${ACCOUNT}/${region}`)
   await cdk('deploy', '--require-approval', 'never', '--outputs-file', outputsFile)
