@@ -22,35 +22,6 @@ export function sameBytes(a: Uint8Array, b: Uint8Array): boolean {
   return Buffer.compare(a, b) === 0
 }
 
-const SLAB_BYTES = 256 * 1024
-let slab = new ArrayBuffer(0)
-let slabUsed = 0
-
-/** Small arrays are cut from a shared buffer, since a buffer of their own costs more than the work on a tiny page. */
-function allocate<T>(
-  Kind: new (buffer: ArrayBuffer, offset: number, length: number) => T,
-  length: number,
-  bytes: number,
-): T {
-  if (bytes > SLAB_BYTES / 16) return new Kind(new ArrayBuffer(bytes), 0, length)
-  if (slabUsed + bytes > slab.byteLength) {
-    slab = new ArrayBuffer(SLAB_BYTES)
-    slabUsed = 0
-  }
-  const offset = slabUsed
-  slabUsed += (bytes + 7) & ~7
-  return new Kind(slab, offset, length)
-}
-
-/** Zeros. Keeping the array keeps a larger buffer alive. */
-export function shortLivedBytes(length: number): Uint8Array {
-  return allocate<Uint8Array>(Uint8Array, length, length)
-}
-
-export function shortLivedInts(length: number): Int32Array {
-  return allocate<Int32Array>(Int32Array, length, length * 4)
-}
-
 /** A cursor that throws rather than pass the end. */
 export class ByteReader {
   readonly bytes: Uint8Array

@@ -5,6 +5,7 @@ import { type Column, nameOf } from './column.ts'
 import { convertBatch } from './column-plan.ts'
 import type { MergeRequest, PageCounts } from './merge-types.ts'
 import type { RowRange } from './read/row-range.ts'
+import { withScratch } from './scratch.ts'
 import { isRowGroupFull } from './sizing.ts'
 import { sumOf } from './sum.ts'
 import { checkSamples, Digest, type Sample } from './verify.ts'
@@ -59,16 +60,10 @@ export class RowGroupBuilder {
     const isSampled = !this.digests && this.ranges++ === this.nextSampled
     if (isSampled) this.nextSampled = Math.max(1, this.nextSampled * SAMPLE_SPACING)
     for (const chunk of chunks) {
-      const { source, target } = chunk.plan
-      try {
-        const allSpliced = carryRows(chunk, range, this.writers[target.index], this.format.settings.codec, counts)
-        this.digests?.[target.index].add(convertedBatches(chunk, range))
-        if (isSampled && !allSpliced) this.samples[target.index].push(this.sampleOf(chunk, range))
-      } catch (cause) {
-        throw cause instanceof FormatError
-          ? new FormatError(`column ${nameOf(source)}: ${cause.message}`, { cause })
-          : cause
-      }
+      const addChunk = () => this.addChunk(chunk, range, isSampled, counts)
+      // A reader keeps its dictionary and last page for the next range, and the writers copy what they keep.
+      if (range.to === chunk.open.reader.source.rows) withScratch(addChunk)
+      else addChunk()
     }
     this.rows += range.to - range.from
     // A spliced page keeps all of its file in memory, which matters where the rest of the file shrinks or is dropped.
@@ -83,6 +78,19 @@ export class RowGroupBuilder {
     const chunks = this.writers.map((writer) => writer.finish())
     for (const chunk of chunks) checkSamples(chunk, this.samples[chunk.column.index], this.format.compressor)
     return chunks
+  }
+
+  private addChunk(chunk: InputChunk, range: RowRange, isSampled: boolean, counts: PageCounts): void {
+    const { source, target } = chunk.plan
+    try {
+      const allSpliced = carryRows(chunk, range, this.writers[target.index], this.format.settings.codec, counts)
+      this.digests?.[target.index].add(convertedBatches(chunk, range))
+      if (isSampled && !allSpliced) this.samples[target.index].push(this.sampleOf(chunk, range))
+    } catch (cause) {
+      throw cause instanceof FormatError
+        ? new FormatError(`column ${nameOf(source)}: ${cause.message}`, { cause })
+        : cause
+    }
   }
 
   /** The last rows of the range, whose page is still decoded. */

@@ -1,6 +1,8 @@
+import zlib from 'node:zlib'
 import { compressors } from 'hyparquet-compressors'
 import { expect, test } from 'vitest'
 import { compressorFor } from '../../shared/parquet/codecs/codecs.ts'
+import { nativeZstd } from '../../shared/parquet/codecs/native-zstd.ts'
 import { seeded } from './support/model.ts'
 
 const rng = seeded(1)
@@ -31,4 +33,8 @@ test.each(['GZIP', 'ZSTD'] as const)('a %s page may be several streams in a row'
   const { compress, decompress } = await compressorFor(codec)
   const page = Buffer.concat([compress(DATA.subarray(0, 999)), compress(DATA.subarray(999))])
   expect(Buffer.compare(decompress(page, DATA.length), DATA)).toBe(0)
+})
+
+test("Node's own zstd passes its self-test wherever Node has one", () => {
+  expect(nativeZstd() !== undefined).toBe('createZstdCompress' in zlib)
 })

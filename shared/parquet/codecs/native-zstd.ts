@@ -2,7 +2,8 @@
 // longer than a small page does and keeps the garbage collector busy. So this drives one stream's handle, as those
 // calls do inside. The handle is not a documented API: it is tried first, and the caller has another zstd if it fails.
 import zlib from 'node:zlib'
-import { ByteWriter, FormatError, sameBytes, shortLivedBytes } from '../bytes.ts'
+import { ByteWriter, FormatError, sameBytes } from '../bytes.ts'
+import { scratchBytes } from '../scratch.ts'
 
 export interface FrameCodec {
   compress(bytes: Uint8Array, level: number): Uint8Array
@@ -74,7 +75,7 @@ export function nativeZstd(): FrameCodec | undefined {
       return scratch.bytes.slice(0, length)
     },
     decompress(frame, capacity) {
-      const output = shortLivedBytes(capacity + 1)
+      const output = scratchBytes(capacity + 1)
       return output.subarray(0, decompressor(frame, output))
     },
   }

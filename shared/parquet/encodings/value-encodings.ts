@@ -1,7 +1,8 @@
 // Between `Values` and every encoding but the dictionary's.
-import { ByteReader, type ByteWriter, FormatError, shortLivedBytes, shortLivedInts, viewOf } from '../bytes.ts'
+import { ByteReader, type ByteWriter, FormatError, viewOf } from '../bytes.ts'
 import type { Column } from '../column.ts'
 import { Encoding } from '../format/constants.ts'
+import { scratchBytes, scratchInts } from '../scratch.ts'
 import { bytesOf, fixedValues, LENGTH_BYTES, noValues, type Values } from '../values.ts'
 import { decodeDeltaBytes, decodeDeltaIntegers, encodeDeltaBytes, encodeDeltaIntegers } from './delta.ts'
 import { decodeRle, encodeRle, packBits } from './rle.ts'
@@ -16,7 +17,7 @@ export function decodeValues(bytes: Uint8Array, encoding: number, column: Column
     return width > 0 ? fixedValues(reader.take(count * width), width) : indexByteArrays(bytes, count)
   }
   if (encoding === Encoding.RLE && type === 'BOOLEAN') {
-    const booleans = shortLivedBytes(count)
+    const booleans = scratchBytes(count)
     decodeRle(reader.take(reader.littleEndian(4)), 1, 2, booleans)
     return fixedValues(booleans, 1)
   }
@@ -33,7 +34,7 @@ export function decodeValues(bytes: Uint8Array, encoding: number, column: Column
 }
 
 function unpackBooleans(bytes: Uint8Array, count: number): Values {
-  const booleans = shortLivedBytes(count)
+  const booleans = scratchBytes(count)
   for (let i = 0; i < count; i++) booleans[i] = (bytes[i >> 3] >> (i & 7)) & 1
   return fixedValues(booleans, 1)
 }
@@ -42,7 +43,8 @@ function indexByteArrays(bytes: Uint8Array, count: number): Values {
   const end = bytes.length
   if (count * LENGTH_BYTES > end) throw new FormatError('a page has fewer values than it declares')
   const view = viewOf(bytes)
-  const offsets = shortLivedInts(count + 1)
+  const offsets = scratchInts(count + 1)
+  offsets[0] = 0
   for (let i = 0, at = 0; i < count; i++) {
     const length = at + LENGTH_BYTES <= end ? view.getInt32(at, true) : -1
     if (length < 0 || length > end - at - LENGTH_BYTES) throw new FormatError('a value runs past the end of its page')

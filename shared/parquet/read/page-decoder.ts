@@ -1,12 +1,13 @@
 import { crc32 } from 'node:zlib'
 import { type Batch, countLevel } from '../batch.ts'
-import { ByteReader, FormatError, shortLivedBytes, shortLivedInts } from '../bytes.ts'
+import { ByteReader, FormatError } from '../bytes.ts'
 import type { Compressor } from '../codecs/codecs.ts'
 import type { Column } from '../column.ts'
 import { bitWidthOf, decodeBitPacked, decodeRle, isOneRun } from '../encodings/rle.ts'
 import { decodeValues } from '../encodings/value-encodings.ts'
 import { Encoding, isDictionaryEncoding, PageType } from '../format/constants.ts'
 import type { PageHeader } from '../format/page-header.ts'
+import { scratchBytes, scratchInts } from '../scratch.ts'
 import { noValues, type Values } from '../values.ts'
 
 export interface Page {
@@ -50,7 +51,7 @@ export function decodePage(page: Page, column: Column, compressor: Compressor, d
     repetition = readV1Levels(data, header.repetitionEncoding, maxRepetition, entries)
     definition = readV1Levels(data, header.definitionEncoding, maxDefinition, entries)
   }
-  if (maxRepetition > 0) repetition ??= shortLivedBytes(entries).fill(maxRepetition)
+  if (maxRepetition > 0) repetition ??= scratchBytes(entries).fill(maxRepetition)
   const rows = repetition ? countLevel(repetition, 0) : entries
   const present = definition ? countLevel(definition, maxDefinition) : entries
 
@@ -60,7 +61,7 @@ export function decodePage(page: Page, column: Column, compressor: Compressor, d
   else if (present === 0) values = noValues(column.width)
   else {
     values = dictionary()
-    indexes = shortLivedInts(present)
+    indexes = scratchInts(present)
     const width = data.byte()
     decodeRle(data.rest(), width, values.count, indexes)
   }
@@ -70,7 +71,7 @@ export function decodePage(page: Page, column: Column, compressor: Compressor, d
 /** Gives nothing where it is plain to see that every level is `max`. */
 function decodeLevels(bytes: Uint8Array, max: number, entries: number): Uint8Array | undefined {
   if (max === 0 || isOneRun(bytes, max, entries)) return undefined
-  const levels = shortLivedBytes(entries)
+  const levels = scratchBytes(entries)
   decodeRle(bytes, bitWidthOf(max), max + 1, levels)
   return levels
 }
@@ -79,7 +80,7 @@ function readV1Levels(data: ByteReader, encoding: number, max: number, entries: 
   if (max === 0) return undefined
   if (encoding === Encoding.RLE) return decodeLevels(data.take(data.littleEndian(4)), max, entries)
   if (encoding !== Encoding.BIT_PACKED) throw new FormatError(`a page's levels have encoding ${encoding}`)
-  const levels = shortLivedBytes(entries)
+  const levels = scratchBytes(entries)
   decodeBitPacked(data, bitWidthOf(max), max + 1, levels)
   return levels
 }

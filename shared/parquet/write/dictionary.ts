@@ -1,10 +1,14 @@
-import { sameBytes, shortLivedInts, viewOf } from '../bytes.ts'
+import { sameBytes, viewOf } from '../bytes.ts'
+import { scratchInts } from '../scratch.ts'
 import { bytesOf, sliceValues, startOf, ValueBuffer, type Values } from '../values.ts'
 
 const UNSEEN = -1
+const LOOKAHEAD = 128
 
 /** An output chunk's dictionary: a hash table over the values' bytes, so that equal means equal to the bit. */
 export class Dictionary {
+  /** Only so that the compiler keeps the reads that warm the cache. */
+  touched = 0
   private readonly entries: ValueBuffer
   /** Pairs of a hash and an entry's index plus one, which is 0 in a free slot. */
   private slots = new Int32Array(2 * 64)
@@ -30,21 +34,19 @@ export class Dictionary {
 
   /** Writes each value's index to `out`, adding the values that are new. */
   encode(values: Values, out: Int32Array, at: number): void {
-    const view = viewOf(values.bytes)
-    for (let i = 0; i < values.count; i++) out[at + i] = this.indexOf(values, view, i)
+    this.lookUp(values, undefined, out.subarray(at, at + values.count))
   }
 
   /** Translates indexes into another dictionary. Only the entries that they use are added. */
   remap(source: Values, indexes: Int32Array, out: Int32Array, at: number): void {
     if (this.translation?.source !== source)
-      this.translation = { source, indexes: shortLivedInts(source.count).fill(UNSEEN) }
+      this.translation = { source, indexes: scratchInts(source.count).fill(UNSEEN) }
     const translated = this.translation.indexes
-    const view = viewOf(source.bytes)
-    for (let i = 0; i < indexes.length; i++) {
-      const index = indexes[i]
-      if (translated[index] === UNSEEN) translated[index] = this.indexOf(source, view, index)
-      out[at + i] = translated[index]
-    }
+    const unseen = takeUnseen(indexes, translated)
+    const found = scratchInts(unseen.length)
+    this.lookUp(source, unseen, found)
+    for (let i = 0; i < unseen.length; i++) translated[unseen[i]] = found[i]
+    translate(indexes, translated, out, at)
   }
 
   /** Whether the shorter of the two dictionaries is the beginning of the longer. */
@@ -55,15 +57,32 @@ export class Dictionary {
 
   /** Adds the rest of a dictionary that agrees with this one. False if it repeats an entry, as indexes then differ. */
   extendTo(source: Values): boolean {
-    const view = viewOf(source.bytes)
-    for (let i = this.count; i < source.count; i++) if (this.indexOf(source, view, i) !== i) return false
-    return true
+    const rest = sliceValues(source, this.count, source.count)
+    this.encode(rest, scratchInts(rest.count), 0)
+    return this.count === source.count
   }
 
-  private indexOf(values: Values, view: DataView, index: number): number {
+  /** Fills `out` with the indexes of the picked values, or of all. */
+  private lookUp(values: Values, picks: Int32Array | undefined, out: Int32Array): void {
+    const view = viewOf(values.bytes)
+    for (let from = 0; from < out.length; from += LOOKAHEAD) {
+      const to = Math.min(from + LOOKAHEAD, out.length)
+      for (let i = from; i < to; i++) {
+        const index = picks ? picks[i] : i
+        out[i] = hashOf(view, startOf(values, index), startOf(values, index + 1))
+      }
+      // A large table is not in the cache. Touching the slots first has the processor fetch them all at once.
+      const { slots } = this
+      let touched = 0
+      for (let i = from; i < to; i++) touched |= slots[(out[i] & (slots.length - 2)) + 1]
+      this.touched = touched
+      for (let i = from; i < to; i++) out[i] = this.indexOf(values, view, picks ? picks[i] : i, out[i])
+    }
+  }
+
+  private indexOf(values: Values, view: DataView, index: number, hash: number): number {
     const start = startOf(values, index)
     const end = startOf(values, index + 1)
-    const hash = hashOf(view, start, end)
     const { slots, entries } = this
     const mask = slots.length - 2
     let slot = hash & mask
@@ -90,7 +109,7 @@ export class Dictionary {
 
   private grow(): void {
     const old = this.slots
-    const slots = new Int32Array(old.length * 4)
+    const slots = new Int32Array(old.length * 2)
     const mask = slots.length - 2
     for (let from = 0; from < old.length; from += 2) {
       if (old[from + 1] === 0) continue
@@ -101,6 +120,23 @@ export class Dictionary {
     }
     this.slots = slots
   }
+}
+
+/** The indexes that have no translation yet, once each and in order of first use. Marks them as seen. */
+function takeUnseen(indexes: Int32Array, translated: Int32Array): Int32Array {
+  const unseen = scratchInts(Math.min(indexes.length, translated.length))
+  let count = 0
+  for (let i = 0; i < indexes.length && count < unseen.length; i++) {
+    const index = indexes[i]
+    if (translated[index] !== UNSEEN) continue
+    translated[index] = 0
+    unseen[count++] = index
+  }
+  return unseen.subarray(0, count)
+}
+
+function translate(indexes: Int32Array, translated: Int32Array, out: Int32Array, at: number): void {
+  for (let i = 0; i < indexes.length; i++) out[at + i] = translated[indexes[i]]
 }
 
 function hashOf(view: DataView, start: number, end: number): number {

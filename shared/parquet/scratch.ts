@@ -1,0 +1,38 @@
+// Memory for decoded pages. Allocating it afresh for each page keeps the garbage collector and the kernel busier than
+// the decoding itself, so work that keeps none of what it decodes can use the same memory over and over.
+
+const SCRATCH_BYTES = 8 * 1024 * 1024
+
+let scratch: ArrayBuffer | undefined
+let used = SCRATCH_BYTES
+
+/** Pages decoded during `work`, which is synchronous, must not be looked at after it. */
+export function withScratch(work: () => void): void {
+  scratch ??= new ArrayBuffer(SCRATCH_BYTES)
+  used = 0
+  try {
+    work()
+  } finally {
+    used = SCRATCH_BYTES
+  }
+}
+
+/** Where the bytes begin in the scratch memory, or -1 if it is not open or has no room. */
+function claim(bytes: number): number {
+  if (used + bytes >= SCRATCH_BYTES) return -1
+  const offset = used
+  used += (bytes + 7) & ~7
+  return offset
+}
+
+/** The content is arbitrary. */
+export function scratchBytes(length: number): Uint8Array {
+  const offset = claim(length)
+  return scratch && offset >= 0 ? new Uint8Array(scratch, offset, length) : new Uint8Array(length)
+}
+
+/** The content is arbitrary. */
+export function scratchInts(length: number): Int32Array {
+  const offset = claim(length * 4)
+  return scratch && offset >= 0 ? new Int32Array(scratch, offset, length) : new Int32Array(length)
+}
