@@ -2,8 +2,10 @@
 import { Command, CommanderError } from 'commander'
 import { VERSION } from '../shared/base/version.ts'
 import { addCompact } from './commands/compact.ts'
+import { addHistoryCommands } from './commands/history.ts'
 import { addInspect } from './commands/inspect.ts'
 import { addRegister } from './commands/register.ts'
+import { addStorageCommands } from './commands/storage.ts'
 import { EXIT_WRONG_CALL, printError } from './output/print.ts'
 
 // The SDK's notice about Node 20 is not the user's concern: its version is locked in the bundle.
@@ -23,6 +25,8 @@ const program = new Command('firn')
 
 addInspect(program)
 addCompact(program)
+addStorageCommands(program)
+addHistoryCommands(program)
 addRegister(program)
 
 try {

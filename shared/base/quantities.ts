@@ -35,6 +35,28 @@ export function size(min = 1): ValueKind<number> {
   }
 }
 
+const DURATION_UNITS: Record<string, number> = Object.fromEntries(
+  (
+    [
+      [1, ['', 'ms', 'milli', 'millis', 'millisecond', 'milliseconds']],
+      [1000, ['s', 'sec', 'secs', 'second', 'seconds']],
+      [60_000, ['m', 'min', 'mins', 'minute', 'minutes']],
+      [3_600_000, ['h', 'hr', 'hrs', 'hour', 'hours']],
+      [86_400_000, ['d', 'day', 'days']],
+      [604_800_000, ['w', 'week', 'weeks']],
+    ] as const
+  ).flatMap(([ms, names]) => names.map((name) => [name, ms])),
+)
+
+/** In milliseconds, which is also what a bare number means, as in Iceberg's and Paimon's properties. */
+export function duration(min = 0): ValueKind<number> {
+  return {
+    takes: `a length of time${min > 0 ? ' above zero' : ''}, such as 5m, 12 h, 3d or 60000 (milliseconds)`,
+    placeholder: 'duration',
+    parse: (text) => atLeast(min, scaled(text, DURATION_UNITS)),
+  }
+}
+
 export function integer(min = 1): ValueKind<number> {
   return {
     takes: `a whole number of ${min} or more`,

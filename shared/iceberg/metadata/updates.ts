@@ -3,7 +3,11 @@ import { MAIN_BRANCH, type SnapshotRef, type TableMetadata } from './table-metad
 
 /** The changes that firn makes to metadata, under the names that the REST protocol gives them. */
 export type TableUpdate =
-  { action: 'add-snapshot'; snapshot: JsonObject } | { action: 'set-snapshot-ref'; name: string; ref: SnapshotRef }
+  | { action: 'add-snapshot'; snapshot: JsonObject }
+  | { action: 'set-snapshot-ref'; name: string; ref: SnapshotRef }
+  | { action: 'remove-snapshot-ref'; name: string }
+  /** Their statistics go with them. No ref may still name one. */
+  | { action: 'remove-snapshots'; snapshotIds: bigint[] }
 
 export interface NextVersion {
   json: JsonObject
@@ -45,12 +49,41 @@ function setRef(table: JsonFields, name: string, ref: SnapshotRef, timestampMs: 
   }
 }
 
+function removeRef(table: JsonFields, name: string): JsonObject {
+  if (name === MAIN_BRANCH) throw new TypeError('the branch main cannot be removed')
+  return { refs: Object.fromEntries(Object.entries(table.object('refs').json).filter(([each]) => each !== name)) }
+}
+
+function removeSnapshots(table: JsonFields, ids: ReadonlySet<bigint | undefined>): JsonObject {
+  const refs = table.object('refs')
+  const heads = [
+    table.optionalLong('current-snapshot-id'),
+    ...Object.keys(refs.json).map((name) => refs.object(name).long('snapshot-id')),
+  ]
+  if (heads.some((id) => ids.has(id))) throw new TypeError('a snapshot that a ref names cannot be removed')
+  const isRemoved = (entry: JsonFields): boolean => ids.has(entry.long('snapshot-id'))
+  const remaining = (key: string): JsonObject =>
+    table.has(key) ? { [key]: table.objects(key).flatMap((entry) => (isRemoved(entry) ? [] : [entry.json])) } : {}
+  // With a gap in the log, time travel to a moment inside the gap would silently give an older state.
+  const log = table.objects('snapshot-log')
+  return {
+    ...remaining('snapshots'),
+    ...remaining('statistics'),
+    ...remaining('partition-statistics'),
+    'snapshot-log': log.slice(log.findLastIndex(isRemoved) + 1).map((entry) => entry.json),
+  }
+}
+
 function changesOf(table: JsonFields, update: TableUpdate, timestampMs: number): JsonObject {
   switch (update.action) {
     case 'add-snapshot':
       return addSnapshot(table, new JsonFields(update.snapshot, 'the new snapshot'))
     case 'set-snapshot-ref':
       return setRef(table, update.name, update.ref, timestampMs)
+    case 'remove-snapshot-ref':
+      return removeRef(table, update.name)
+    case 'remove-snapshots':
+      return removeSnapshots(table, new Set(update.snapshotIds))
   }
 }
 

@@ -1,13 +1,17 @@
 import { UsageError } from '../../base/errors.ts'
 import type { Properties } from '../../iceberg/properties.ts'
 import { compactionOptions } from '../compaction/options.ts'
+import { historyOptionGroups } from './history-options.ts'
 import { type Options, parseSetting } from './option.ts'
+import { storageOptionGroups } from './storage-options.ts'
 import { tableOptions } from './table-options.ts'
 
 /** Every setting that firn has, under the headings of the reference page. */
 export const optionGroups: Record<string, Options> = {
   Table: tableOptions,
   Compaction: compactionOptions,
+  ...storageOptionGroups,
+  ...historyOptionGroups,
 }
 
 const byProperty = new Map(

@@ -1,0 +1,3 @@
+import type { Options } from './option.ts'
+
+export const historyOptionGroups: Record<string, Options> = {}
