@@ -11,7 +11,7 @@ import { Outputs } from './outputs.ts'
 import { type FileBytes, openParquet, type ParquetFile } from './read/input-file.ts'
 import { prefetch } from './read/prefetch.ts'
 import { fetchRows, openRowGroup } from './read/row-group-reader.ts'
-import { isTrustedWriter } from './read/stated-statistics.ts'
+import { isTrustedColumn } from './read/stated-statistics.ts'
 import { rowsToTake } from './sizing.ts'
 import { sumOf } from './sum.ts'
 import { Tally } from './verify.ts'
@@ -43,7 +43,6 @@ export async function mergeParquet(store: ObjectStore, request: MergeRequest): P
 interface AcceptedInput extends Pick<MergeInput, 'nanCounts'> {
   file: ParquetFile
   plans: ColumnPlan[]
-  isTrusted: boolean
 }
 
 class Merge {
@@ -70,12 +69,12 @@ class Merge {
       this.upcomingBytes -= input.size
       const accepted = await this.accept(input, bytes)
       if (!accepted) return
-      const { file, plans, isTrusted } = accepted
+      const { file, plans } = accepted
       this.upcomingBytes += bytes.size
       this.tally.add(
         file.footer,
         plans.map(({ source }) => source),
-        isTrusted,
+        (column) => isTrustedColumn(file.footer.createdBy, column),
       )
       for (const group of file.footer.rowGroups) await this.addRowGroup(accepted, group)
     } catch (cause) {
@@ -92,11 +91,11 @@ class Merge {
       const file = await openParquet(bytes)
       if (file.rows !== rowCount) throw new FormatError(`it holds ${file.rows} rows, and ${rowCount} are on record`)
       if (file.rows === 0) return undefined
-      const { schema, createdBy } = file.footer
+      const { schema } = file.footer
       const plans = this.plans.get(schema) ?? planColumns(this.schema, schema)
       this.plans.set(schema, plans)
       checkChunksFit(plans, file.footer)
-      return { file, plans, nanCounts, isTrusted: isTrustedWriter(createdBy) }
+      return { file, plans, nanCounts }
     } catch (error) {
       if (!(error instanceof UnsupportedError)) throw error
       this.skipped.push({ location, reason: error.message })
@@ -104,10 +103,7 @@ class Merge {
     }
   }
 
-  private async addRowGroup(
-    { file, plans, nanCounts, isTrusted }: AcceptedInput,
-    group: RowGroupMetadata,
-  ): Promise<void> {
+  private async addRowGroup({ file, plans, nanCounts }: AcceptedInput, group: RowGroupMetadata): Promise<void> {
     const { codec, rowGroupBytes, pageRowLimit } = this.request.settings
     const opened = await openRowGroup(
       file,
@@ -118,7 +114,7 @@ class Merge {
     const chunks = opened.map((open, i): InputChunk => {
       const { column, chunk, columnIndex } = open
       const hasNoNans = nanCounts?.get(column.node.fieldId ?? -1) === 0
-      const trusts = isTrusted && file.footer.hasTypeOrder[column.index]
+      const trusts = isTrustedColumn(file.footer.createdBy, column) && file.footer.hasTypeOrder[column.index]
       return { open, plan: plans[i], trusted: trusts ? { column, chunk, columnIndex, hasNoNans } : undefined }
     })
     // Under another codec the uncompressed size is the safe guess: taking too few rows only costs another step.

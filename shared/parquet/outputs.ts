@@ -81,7 +81,7 @@ export class Outputs {
       const stored = await openParquet(await FileBytes.openTail(this.store, output.location, output.size))
       checkFooter(stored, output)
       if (this.request.verify === 'full') await checkAllRows(stored, digests)
-      this.tally.add(stored.footer, this.schema.columns, true)
+      this.tally.add(stored.footer, this.schema.columns, () => true)
     })
     this.finished.push(output)
   }

@@ -134,13 +134,14 @@ export class Tally {
   private readonly nulls: number[] = []
 
   /** `columns` are the file's own, in the order of the output's. */
-  add({ rowGroups }: Footer, columns: readonly Column[], trustsNulls: boolean): void {
+  add({ rowGroups }: Footer, columns: readonly Column[], trustsNulls: (column: Column) => boolean): void {
     for (const { rows, chunks } of rowGroups) {
       this.rows += rows
-      for (const [i, { index }] of columns.entries()) {
+      for (const [i, column] of columns.entries()) {
+        const { index } = column
         const nulls = chunks[index].statistics?.nullCount ?? -1
         this.entries[i] = (this.entries[i] ?? 0) + chunks[index].entries
-        this.nulls[i] = (this.nulls[i] ?? 0) + (trustsNulls && nulls >= 0 ? nulls : Number.NaN)
+        this.nulls[i] = (this.nulls[i] ?? 0) + (trustsNulls(column) && nulls >= 0 ? nulls : Number.NaN)
       }
     }
   }

@@ -180,6 +180,18 @@ describe('a plan', () => {
     })
   })
 
+  test('leaves a table alone that is partitioned by a fixed-length value', async () => {
+    const table = await TestTable.create()
+    await table.appendMany(5)
+    await table.edit((json) => {
+      json.schemas[0].fields[1].type = 'fixed[2]'
+      json['partition-specs'][0].fields = [{ 'source-id': 2, 'field-id': 1000, name: 'region', transform: 'identity' }]
+    })
+    expect((await compact(table)).leftAlone).toEqual([
+      { subject: table.name, reason: expect.stringContaining('engines disagree') },
+    ])
+  })
+
   test('of an empty table is empty', async () => {
     expect(await compact(await TestTable.create())).toMatchObject({ outcome: 'nothing', leftAlone: [] })
   })

@@ -70,7 +70,8 @@ function checkChunk({ column, chunk, pages, columnIndex }, file: Uint8Array, set
   const entries = pages.flatMap((page) => page.entries)
   const { nulls, nans } = summarize(leaf, entries)
   expect(chunk.statistics.nullCount).toBe(nulls)
-  expect(keysOf(leaf, chunk.statistics)).toEqual(nans > 0 ? [undefined, undefined] : expectedBounds(leaf, entries))
+  const hasNoBounds = nans > 0 || leaf.logicalType?.type === 'UUID'
+  expect(keysOf(leaf, chunk.statistics)).toEqual(hasNoBounds ? [undefined, undefined] : expectedBounds(leaf, entries))
 
   const kinds = pages.map(({ header }) => (isDictionaryEncoding(header.encoding) ? 'd' : header.encoding))
   expect(kinds.join('')).toMatch(/^d*(\d?)\1*$/)

@@ -1,3 +1,4 @@
+import { UnsupportedError } from '../../base/errors.ts'
 import type { AvroReader } from '../avro/bytes.ts'
 import { type Codec, fieldSchema, optional, unexpectedType } from '../avro/codecs.ts'
 import { type AvroType, skipper } from '../avro/schema.ts'
@@ -80,6 +81,10 @@ function uuidFromText(text: string): Value {
 
 function valueCodec(field: PartitionField): Codec<Value | undefined> {
   const type = partitionType(field)
+  // Java puts a length before such a value, against its own schema, and PyIceberg does not. Neither reads the other.
+  if (type.kind === 'fixed' && field.transform.kind !== 'void') {
+    throw new UnsupportedError(`engines disagree on how to store the fixed-length partition field "${field.name}"`)
+  }
   return optional<Value | undefined>({
     schema: avroSchema(type, field.id),
     write(writer, value) {

@@ -2,6 +2,7 @@ import { size } from '../../base/quantities.ts'
 import { AvroFileWriter } from '../avro/container.ts'
 import { formatJson } from '../metadata/json.ts'
 import { specOf, type TableMetadata } from '../metadata/table-metadata.ts'
+import { partitionType } from '../partition.ts'
 import { property } from '../properties.ts'
 import { entryCodec, manifestFileCodec } from './codecs.ts'
 import { tally } from './tally.ts'
@@ -33,6 +34,17 @@ function header(metadata: TableMetadata, specId: number, content: number): Recor
   }
 }
 
+/**
+ * Java orders UUIDs as two signed halves, and other readers as bytes. A manifest's partition summary suits both only
+ * if its UUIDs agree in those two signs.
+ */
+function uuidSigns(metadata: TableMetadata, { file }: StoredEntry): string {
+  const { fields } = specOf(metadata, file.specId)
+  const signs = (value: unknown, i: number): string =>
+    value instanceof Uint8Array && partitionType(fields[i]).kind === 'uuid' ? `${value[0] >> 7}${value[8] >> 7}` : ''
+  return file.partition.map(signs).join()
+}
+
 /** Encodes entries, in order, as manifests of the table's target size. Each holds one spec, and data or deletes. */
 export function* encodeManifests(
   metadata: TableMetadata,
@@ -41,7 +53,7 @@ export function* encodeManifests(
 ): Generator<NewManifest & { bytes: Uint8Array }> {
   const kinds = new Map<string, StoredEntry[]>()
   for (const entry of entries) {
-    const kind = `${contentOf(entry)} ${entry.file.specId}`
+    const kind = `${contentOf(entry)} ${entry.file.specId} ${uuidSigns(metadata, entry)}`
     if (!kinds.get(kind)?.push(entry)) kinds.set(kind, [entry])
   }
   const targetSize = manifestTargetSize(metadata)

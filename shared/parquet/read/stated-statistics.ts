@@ -17,6 +17,11 @@ export function isTrustedWriter(createdBy: string): boolean {
   return name === 'firn' || name === 'iceberg-firn'
 }
 
+/** Arrow C++ leaves null and empty lists out of some repeated columns' null counts. */
+export function isTrustedColumn(createdBy: string, { maxRepetition }: Column): boolean {
+  return isTrustedWriter(createdBy) && (maxRepetition === 0 || !createdBy.startsWith('parquet-cpp'))
+}
+
 /** A chunk by a trusted writer, whose bounds follow the order of its type. */
 export interface TrustedChunk {
   column: Column

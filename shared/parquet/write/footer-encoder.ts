@@ -93,8 +93,9 @@ function writeChunk(writer: ThriftWriter, chunk: ChunkRecord, settings: WriteSet
   writer.i32(7, chunk.columnIndex?.length)
 }
 
-function writeStatistics(writer: ThriftWriter, statistics: Statistics, { order }: Column): void {
-  const bounds = publishedBounds(statistics)
+function writeStatistics(writer: ThriftWriter, statistics: Statistics, { order, node }: Column): void {
+  // Iceberg Java compares UUIDs as signed numbers, and would skip a row group by its true bounds.
+  const bounds = node.logicalType?.type === 'UUID' ? undefined : publishedBounds(statistics)
   writer.i64(3, statistics.nulls)
   writer.binary(5, bounds?.max)
   writer.binary(6, bounds?.min)
