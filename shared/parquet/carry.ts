@@ -1,20 +1,22 @@
 // Takes rows of one input chunk into an output chunk, each page by the cheapest way that is right.
 import { FormatError } from './bytes.ts'
-import { type ColumnPlan, convertBatch, isVerbatim } from './column-plan.ts'
+import { isVerbatim } from './column-plan.ts'
+import { convertBatch } from './convert.ts'
 import { isDictionaryEncoding } from './format/constants.ts'
+import { type InputChunk, outputBatches } from './input.ts'
 import type { Codec, PageCounts } from './merge-types.ts'
 import type { DataPage } from './read/chunk-reader.ts'
-import type { OpenChunk } from './read/row-group-reader.ts'
+import { dropRows } from './read/dropped-rows.ts'
 import { keepsWhole, keptRows, type RowRange } from './read/row-range.ts'
-import { statedStatistics, type TrustedChunk } from './read/stated-statistics.ts'
+import { statedStatistics } from './read/stated-statistics.ts'
 import { statisticsOf } from './statistics.ts'
+import type { Tally } from './verify.ts'
 import type { ChunkWriter } from './write/chunk-writer.ts'
 
-export interface InputChunk {
-  open: OpenChunk
-  plan: ColumnPlan
-  /** Absent where the file's statistics cannot be believed. */
-  trusted: TrustedChunk | undefined
+/** What a merge counts as it goes. */
+export interface Ledger {
+  pages: PageCounts
+  tally: Tally
 }
 
 /** For fewer values, working out the statistics is quicker than reading them. */
@@ -26,13 +28,24 @@ export function carryRows(
   range: RowRange,
   writer: ChunkWriter,
   codec: Codec,
-  counts: PageCounts,
+  { pages: counts, tally }: Ledger,
 ): boolean {
   const { open, plan, trusted } = input
+  if (!open || plan.fill) {
+    for (const batch of outputBatches(input, range)) writer.append(batch)
+    return false
+  }
   const { reader } = open
   // Two framings go by the name LZ4, and not every reader takes both.
-  const maySplice = isVerbatim(plan) && open.codec === codec && codec !== 'LZ4'
-  const isWhole = range.from === 0 && range.to === reader.source.rows
+  const maySplice = open.codec === codec && codec !== 'LZ4'
+  const isAllRead = range.from === 0 && range.to === reader.source.rows
+  // With rows dropped, neither the chunk's bounds nor all of its dictionary may reach the output.
+  const isWhole = isAllRead && !range.dropped
+  const isUnchanged = (page: DataPage): boolean => {
+    if (!isVerbatim(plan) || !keepsWhole(range, page)) return false
+    if (!plan.backfill || trusted?.chunk.statistics?.nullCount === 0) return true
+    return reader.decode(page).present === page.header.entries
+  }
   const isAdmitted = (page: DataPage): boolean => {
     if (!isDictionaryEncoding(page.header.encoding)) return writer.admitsDirect(() => reader.decode(page))
     return writer.usesDictionary && writer.admitsIndexes(reader.dictionary(), isWhole ? open.chunk : undefined)
@@ -41,7 +54,7 @@ export function carryRows(
   let allSpliced = true
   let nulls = 0
   for (const page of reader.pagesIn(range)) {
-    if (maySplice && keepsWhole(range, page) && writer.suits(page) && isAdmitted(page)) {
+    if (maySplice && isUnchanged(page) && writer.suits(page) && isAdmitted(page)) {
       const statistics =
         (trusted && statedStatistics(trusted, page, isWhole)) ?? statisticsOf(reader.decode(page), plan.target)
       reader.check(page)
@@ -50,18 +63,25 @@ export function carryRows(
       counts.spliced++
       continue
     }
-    const batch = convertBatch(plan, keptRows(range, page, reader.decode(page)))
-    const isWorthAsking = trusted && isVerbatim(plan) && keepsWhole(range, page) && batch.entries >= MIN_STATED_ENTRIES
+    const row = Math.max(range.from, page.firstRow)
+    const read = keptRows(range, page, reader.decode(page))
+    const all = convertBatch(plan, read, input.position + row)
+    const batch = dropRows(all, range.dropped, row)
+    if (batch !== all) {
+      const entries = all.entries - batch.entries
+      tally.drop(plan.target, entries - (all.rows - batch.rows), entries - (all.present - batch.present))
+    }
+    const isWorthAsking = trusted && batch.entries >= MIN_STATED_ENTRIES && isUnchanged(page)
     const stated = isWorthAsking ? statedStatistics(trusted, page, isWhole) : undefined
     writer.append(batch, stated?.nulls === batch.entries - batch.present ? stated : undefined)
-    nulls += batch.entries - batch.present
+    nulls += read.entries - read.present
     allSpliced = false
     // A page that two ranges share counts once, with the range that ends it.
     if (page.firstRow + page.rows > range.to) continue
     if (batch.indexes && writer.usesDictionary && isVerbatim(plan)) counts.remapped++
     else counts.recoded++
   }
-  const statedNulls = isWhole ? (trusted?.chunk.statistics?.nullCount ?? -1) : -1
+  const statedNulls = isAllRead ? (trusted?.chunk.statistics?.nullCount ?? -1) : -1
   if (statedNulls >= 0 && statedNulls !== nulls)
     throw new FormatError(`it has ${nulls} nulls, and the footer says ${statedNulls}`)
   return allSpliced

@@ -1,102 +1,110 @@
 // Decides, from footers alone, how each output column is made from an input. `convertBatch` carries that out.
-import { UnsupportedError } from '../base/errors.ts'
-import type { Batch } from './batch.ts'
-import { FormatError } from './bytes.ts'
+import { FirnError, UnsupportedError } from '../base/errors.ts'
 import { type Column, nameOf } from './column.ts'
+import { type ColumnMatch, labelOf, matchColumns, type Pair } from './column-match.ts'
 import { CODECS, Encoding } from './format/constants.ts'
 import type { FileSchema, Footer } from './format/footer.ts'
-import { describeLogicalType } from './format/logical-types.ts'
-import type { SchemaNode } from './schema.ts'
+import type { Backfill, MergeInput } from './merge-types.ts'
 
 export interface ColumnPlan {
-  source: Column
   target: Column
+  /** Where there is a `fill`, only its levels count, and there may be none. */
+  source: Column | undefined
   /** The output's definition level for each of the input's. Absent where they are the same. */
   definitions: Uint8Array | undefined
+  /** For a column that the input lacks. */
+  fill?: Fill
+  backfill?: Backfill & { start: number }
+}
+
+export interface Fill {
+  /** Absent for null. */
+  value: Uint8Array | undefined
+  /** The source's entries that repeat deeper than this have no counterpart. */
+  maxRepetition: number
 }
 
 /** In `definitions`: a null in a field that the output requires. */
-const FORBIDDEN = 0xff
+export const FORBIDDEN = 0xff
 const KNOWN_ENCODINGS = new Set<number>(Object.values(Encoding))
 
-/** Whether the input's pages mean the same in the output as they stand. */
+/** Whether the input's pages mean the same in the output as they stand, apart from any nulls to backfill. */
 export function isVerbatim(plan: ColumnPlan): boolean {
   return plan.definitions === undefined
 }
 
-/** A plan for each target column, in order. Throws an `UnsupportedError` with the reason where there is none. */
-export function planColumns(target: FileSchema, input: FileSchema): ColumnPlan[] {
-  const sources = new Map<SchemaNode, Column>(input.columns.map((column) => [column.node, column]))
-  const plans: ColumnPlan[] = []
-  const visit = (wanted: SchemaNode[], offered: SchemaNode[], ancestors: Pair[]): void => {
-    for (const node of wanted) {
-      const name = [...ancestors.map((pair) => pair.target.name), node.name].join('.')
-      const match = findMatch(node, wanted, offered, name)
-      if (describe(match) !== describe(node) || match.foreignType) {
-        throw new UnsupportedError(
-          match.foreignType
-            ? `column ${name} has a type that is not supported: ${match.foreignType}`
-            : `column ${name} is stored as ${describe(match)}, not as ${describe(node)}`,
-        )
-      }
-      const path = [...ancestors, { source: match, target: node }]
-      const source = sources.get(match)
-      if ('children' in node && 'children' in match) visit(node.children, match.children, path)
-      else if (source) plans.push({ source, target: target.columns[plans.length], definitions: mapDefinitions(path) })
-    }
+/** Plans the columns of one schema from file after file. */
+export class Planner {
+  private readonly schema: FileSchema
+  /** A plan for each column that the input has, and the match for each that it lacks. */
+  private readonly known = new WeakMap<FileSchema, (ColumnPlan | ColumnMatch)[]>()
+
+  constructor(schema: FileSchema) {
+    this.schema = schema
   }
-  visit(target.fields, input.fields, [])
-  return plans
-}
 
-interface Pair {
-  source: SchemaNode
-  target: SchemaNode
-}
-
-function findMatch(node: SchemaNode, siblings: SchemaNode[], offered: SchemaNode[], name: string): SchemaNode {
-  const { fieldId } = node
-  // The repeated group inside a list or map has no id, and writers name it as they like.
-  if (fieldId === undefined && node.repetition === 'REPEATED' && siblings.length === 1 && offered.length === 1)
-    return offered[0]
-  const matches = offered.filter((field) =>
-    fieldId === undefined ? field.name === node.name : field.fieldId === fieldId,
-  )
-  if (matches.length === 1) return matches[0]
-  const label = fieldId === undefined ? name : `${name} (field id ${fieldId})`
-  if (matches.length > 1) throw new UnsupportedError(`it has ${matches.length} columns that could be ${label}`)
-  if (fieldId !== undefined && offered.some((field) => field.fieldId === undefined)) {
-    throw new UnsupportedError(`it has columns without field ids, and none with the id of ${label}`)
+  /** A plan for each column, in order. Throws an `UnsupportedError` with the reason where there is none. */
+  plan(footer: Footer, input: MergeInput): ColumnPlan[] {
+    const known =
+      this.known.get(footer.schema) ??
+      matchColumns(this.schema, footer.schema).map((match) => (match.lacked.length > 0 ? match : planCopy(match)))
+    this.known.set(footer.schema, known)
+    const plans = known.map((each) => ('lacked' in each ? planFill(each, input) : each))
+    for (const backfill of input.backfills ?? []) addBackfill(plans, backfill)
+    checkChunksFit(plans, footer)
+    return plans
   }
-  throw new UnsupportedError(`it lacks column ${label}`)
 }
 
-/** Equivalent spellings of a type have the same description. */
-function describe(node: SchemaNode): string {
-  const logical = node.logicalType && describeLogicalType(node.logicalType)
-  const prefix = node.repetition === 'REPEATED' ? 'repeated ' : ''
-  if ('children' in node) return prefix + (logical ?? 'group')
-  const physical =
-    node.physicalType === 'FIXED_LEN_BYTE_ARRAY' ? `${node.physicalType}(${node.typeLength})` : node.physicalType
-  const isImplied = logical === undefined || logical === `INTEGER(${node.physicalType.slice('INT'.length)}, signed)`
-  return prefix + (isImplied ? physical : `${physical} ${logical}`)
+function planCopy({ target, source, found }: ColumnMatch): ColumnPlan {
+  const levels = [...nullLevels(found), target.maxDefinition]
+  const isSame = levels.every((output, input) => output === input)
+  return { target, source, definitions: isSame ? undefined : Uint8Array.from(levels) }
 }
 
-function mapDefinitions(path: Pair[]): Uint8Array | undefined {
+function planFill({ target, source, found, lacked }: ColumnMatch, input: MergeInput): ColumnPlan {
+  const labelAt = (depth: number) => labelOf(target.path.slice(0, found.length + depth + 1).join('.'), lacked[depth])
+  if (input.requiresAllColumns) throw new UnsupportedError(`it lacks column ${labelAt(0)}`)
+  let level = found.filter((pair) => pair.target.repetition !== 'REQUIRED').length
+  let value: Uint8Array | undefined
+  for (const [depth, { fieldId, repetition }] of lacked.entries()) {
+    value = fieldId === undefined ? undefined : input.constants?.get(fieldId)
+    if (!value && repetition === 'REQUIRED')
+      throw new UnsupportedError(`it lacks column ${labelAt(depth)}, which is required and has no default`)
+    if (!value) break
+    if (repetition !== 'REQUIRED') level++
+  }
+  if (value && target.width > 0 && value.length !== target.width)
+    throw new FirnError(`the constant for column ${nameOf(target)} has ${value.length} bytes, not ${target.width}`)
+  const definitions = new Uint8Array((source?.maxDefinition ?? 0) + 1).fill(level)
+  definitions.set(nullLevels(found))
+  const maxRepetition = found.filter((pair) => pair.source.repetition === 'REPEATED').length
+  return { target, source, definitions, fill: { value, maxRepetition } }
+}
+
+/** The output's definition level for each of the input's at which a field of the path is null or empty. */
+function nullLevels(path: Pair[]): number[] {
   const levels: number[] = []
   let level = 0
   for (const { source, target } of path) {
     if (source.repetition !== 'REQUIRED') levels.push(target.repetition === 'REQUIRED' ? FORBIDDEN : level)
     if (target.repetition !== 'REQUIRED') level++
   }
-  levels.push(level)
-  return levels.every((output, input) => output === input) ? undefined : Uint8Array.from(levels)
+  return levels
+}
+
+function addBackfill(plans: ColumnPlan[], { fieldId, start, step }: Backfill): void {
+  const plan = plans.find(({ target }) => target.node.fieldId === fieldId && target.path.length === 1)
+  if (plan?.target.node.physicalType !== 'INT64' || plan.target.node.repetition !== 'OPTIONAL')
+    throw new FirnError(`field ${fieldId} is not a top-level optional INT64 column, and cannot be backfilled`)
+  if (start !== undefined) plans[plan.target.index] = { ...plan, backfill: { fieldId, start, step } }
 }
 
 /** Throws an `UnsupportedError` with the reason if this file's chunks cannot follow the plans. */
-export function checkChunksFit(plans: readonly ColumnPlan[], footer: Footer): void {
+function checkChunksFit(plans: readonly ColumnPlan[], footer: Footer): void {
   for (const { chunks } of footer.rowGroups) {
     for (const { source, target, definitions } of plans) {
+      if (!source) continue
       const { codec, encodings, statistics } = chunks[source.index]
       const encoding = encodings.find((number) => !KNOWN_ENCODINGS.has(number))
       let problem: string | undefined
@@ -107,12 +115,4 @@ export function checkChunksFit(plans: readonly ColumnPlan[], footer: Footer): vo
       if (problem) throw new UnsupportedError(`column ${nameOf(target)} ${problem}`)
     }
   }
-}
-
-export function convertBatch({ definitions, target }: ColumnPlan, batch: Batch): Batch {
-  if (!definitions) return batch
-  const definition = batch.definition?.map((level) => definitions[level])
-  if (definition?.includes(FORBIDDEN))
-    throw new FormatError('it holds a null although its statistics say that it has none')
-  return { ...batch, definition, maxDefinition: target.maxDefinition }
 }

@@ -1,4 +1,6 @@
+import type { RowSet } from '../base/row-set.ts'
 import type { SchemaNode } from './schema.ts'
+import type { RowSlice } from './slices.ts'
 
 export type Codec = 'UNCOMPRESSED' | 'SNAPPY' | 'GZIP' | 'BROTLI' | 'LZ4' | 'LZ4_RAW' | 'ZSTD'
 
@@ -16,14 +18,48 @@ export interface WriteSettings {
   keyValueMetadata: Record<string, string>
 }
 
-export interface MergeInput {
+/** A file to read, and how its columns are found. */
+export interface FileInput {
   location: string
   /** As the caller has it on record. It decides between one GET and range reads. */
   size: number
   /** The file counts as damaged if it holds another number of rows. */
   rowCount: number
+  /** A column of the wanted schema that the file lacks makes it unsupported, where it would otherwise be filled in. */
+  requiresAllColumns?: boolean
+  /**
+   * By field id: the value of a leaf that the file lacks, plain-encoded in the target's type with no length prefix (a
+   * boolean is one byte). Other leaves are null. A struct that the file lacks is null too, unless its own id has an
+   * entry, with any content: then it is present and made of its fields' constants. A list or map with one is empty.
+   */
+  constants?: ReadonlyMap<number, Uint8Array>
+  /** Gives ids to the columns of a file that has none. */
+  nameMapping?: NameMapping[]
+}
+
+export interface NameMapping {
+  names: string[]
+  fieldId?: number
+  fields?: NameMapping[]
+}
+
+/** Fills a top-level optional INT64 column wherever the input has a null or lacks the column. */
+export interface Backfill {
+  fieldId: number
+  /** The value is `start + step * position`, by the row's position before any is dropped. Undefined leaves the nulls. */
+  start: number | undefined
+  step: 0 | 1
+}
+
+export interface MergeInput extends FileInput {
   /** NaN counts that the caller already knows, by field id. Other floating-point columns are decoded for theirs. */
   nanCounts?: ReadonlyMap<number, number>
+  backfills?: Backfill[]
+  /**
+   * Called once, after the file is accepted and before any of its rows is used, unless it has no rows. `readColumns`
+   * reads from the file already fetched. An `UnsupportedError` from it skips the file with that reason.
+   */
+  droppedRows?(readColumns: (schema: SchemaNode[]) => AsyncIterable<RowSlice>): Promise<RowSet | undefined>
 }
 
 export interface MergeRequest {

@@ -1,24 +1,25 @@
-import { DamagedFileError, UnsupportedError } from '../base/errors.ts'
+import { FirnError, UnsupportedError } from '../base/errors.ts'
 import type { ObjectStore } from '../base/object-store.ts'
-import { FormatError } from './bytes.ts'
-import type { InputChunk } from './carry.ts'
+import type { RowSet } from '../base/row-set.ts'
 import { compressorFor } from './codecs/codecs.ts'
 import { columnsOf } from './column.ts'
-import { type ColumnPlan, checkChunksFit, planColumns } from './column-plan.ts'
+import { Planner } from './column-plan.ts'
 import type { FileSchema, RowGroupMetadata } from './format/footer.ts'
+import { blame, openChunks, openInput, type PlannedInput, planInput } from './input.ts'
 import type { MergeInput, MergeRequest, MergeResult, PageCounts } from './merge-types.ts'
 import { Outputs } from './outputs.ts'
-import { type FileBytes, openParquet, type ParquetFile } from './read/input-file.ts'
+import { countKept, maskOf } from './read/dropped-rows.ts'
+import type { FileBytes } from './read/input-file.ts'
 import { prefetch } from './read/prefetch.ts'
-import { fetchRows, openRowGroup } from './read/row-group-reader.ts'
-import { isTrustedColumn } from './read/stated-statistics.ts'
+import { fetchRows } from './read/row-group-reader.ts'
+import { readSlices } from './read-columns.ts'
 import { rowsToTake } from './sizing.ts'
 import { sumOf } from './sum.ts'
 import { Tally } from './verify.ts'
 
 /**
  * Merges Parquet files into full-sized ones, rows in order. A damaged or missing input throws an error that names it.
- * After any throw, no output is left.
+ * After any throw, no output is left. Without rows, nothing is written.
  */
 export async function mergeParquet(store: ObjectStore, request: MergeRequest): Promise<MergeResult> {
   const schema: FileSchema = { fields: request.schema, columns: columnsOf(request.schema) }
@@ -40,9 +41,8 @@ export async function mergeParquet(store: ObjectStore, request: MergeRequest): P
   return { outputs: outputs.finished, skipped: merge.skipped, pages: merge.pages }
 }
 
-interface AcceptedInput extends Pick<MergeInput, 'nanCounts'> {
-  file: ParquetFile
-  plans: ColumnPlan[]
+interface AcceptedInput extends PlannedInput {
+  dropped: RowSet | undefined
 }
 
 class Merge {
@@ -50,16 +50,15 @@ class Merge {
   readonly pages: PageCounts = { spliced: 0, remapped: 0, recoded: 0 }
   readonly tally = new Tally()
   private readonly request: MergeRequest
-  private readonly schema: FileSchema
   private readonly outputs: Outputs
-  private readonly plans = new WeakMap<FileSchema, ColumnPlan[]>()
+  private readonly planner: Planner
   // Both are in bytes of input, for projecting how much output is still to come.
   private usedBytes = 0
   private upcomingBytes: number
 
   constructor(request: MergeRequest, schema: FileSchema, outputs: Outputs) {
     this.request = request
-    this.schema = schema
+    this.planner = new Planner(schema)
     this.outputs = outputs
     this.upcomingBytes = sumOf(request.inputs, ({ size }) => size)
   }
@@ -69,33 +68,28 @@ class Merge {
       this.upcomingBytes -= input.size
       const accepted = await this.accept(input, bytes)
       if (!accepted) return
-      const { file, plans } = accepted
       this.upcomingBytes += bytes.size
-      this.tally.add(
-        file.footer,
-        plans.map(({ source }) => source),
-        (column) => isTrustedColumn(file.footer.createdBy, column),
-      )
-      for (const group of file.footer.rowGroups) await this.addRowGroup(accepted, group)
+      let position = 0
+      for (const group of accepted.file.footer.rowGroups) {
+        await this.addRowGroup(accepted, group, position)
+        position += group.rows
+      }
     } catch (cause) {
-      throw cause instanceof FormatError ? new DamagedFileError(input.location, cause.message, { cause }) : cause
+      throw blame(input.location, cause)
     }
   }
 
   /** Everything that can make an input be skipped is decided here, before any of its rows is used. */
-  private async accept(
-    { location, rowCount, nanCounts }: MergeInput,
-    bytes: FileBytes,
-  ): Promise<AcceptedInput | undefined> {
+  private async accept(input: MergeInput, bytes: FileBytes): Promise<AcceptedInput | undefined> {
+    const { location, rowCount } = input
     try {
-      const file = await openParquet(bytes)
-      if (file.rows !== rowCount) throw new FormatError(`it holds ${file.rows} rows, and ${rowCount} are on record`)
+      const file = await openInput(bytes, rowCount)
       if (file.rows === 0) return undefined
-      const { schema } = file.footer
-      const plans = this.plans.get(schema) ?? planColumns(this.schema, schema)
-      this.plans.set(schema, plans)
-      checkChunksFit(plans, file.footer)
-      return { file, plans, nanCounts }
+      const planned = planInput(file, input, this.planner)
+      const dropped = await input.droppedRows?.((schema) => readSlices(file, input, schema))
+      if (dropped && dropped.rows !== rowCount)
+        throw new FirnError(`${location} has ${rowCount} rows, but those to drop are out of ${dropped.rows}`)
+      return { ...planned, dropped }
     } catch (error) {
       if (!(error instanceof UnsupportedError)) throw error
       this.skipped.push({ location, reason: error.message })
@@ -103,31 +97,28 @@ class Merge {
     }
   }
 
-  private async addRowGroup({ file, plans, nanCounts }: AcceptedInput, group: RowGroupMetadata): Promise<void> {
+  private async addRowGroup(input: AcceptedInput, group: RowGroupMetadata, position: number): Promise<void> {
     const { codec, rowGroupBytes, pageRowLimit } = this.request.settings
-    const opened = await openRowGroup(
-      file,
-      group,
-      plans.map(({ source }) => source),
-      rowGroupBytes / 2,
-    )
-    const chunks = opened.map((open, i): InputChunk => {
-      const { column, chunk, columnIndex } = open
-      const hasNoNans = nanCounts?.get(column.node.fieldId ?? -1) === 0
-      const trusts = isTrustedColumn(file.footer.createdBy, column) && file.footer.hasTypeOrder[column.index]
-      return { open, plan: plans[i], trusted: trusts ? { column, chunk, columnIndex, hasNoNans } : undefined }
-    })
+    const { file } = input
+    const dropped = input.dropped && maskOf(input.dropped, position, group.rows)
+    const kept = countKept({ from: 0, to: group.rows, dropped })
+    if (kept === 0) {
+      this.upcomingBytes -= (file.bytes.size * group.rows) / file.rows
+      return
+    }
+    this.tally.addInput(input, group, kept)
+    const { chunks, opened } = await openChunks(input, group, position, rowGroupBytes / 2)
     // Under another codec the uncompressed size is the safe guess: taking too few rows only costs another step.
     const groupBytes = sumOf(opened, (open) =>
       Math.max(open.chunk.length, open.codec === codec ? 1 : open.chunk.uncompressedBytes),
     )
     for (let from = 0; from < group.rows; ) {
       const builder = await this.outputs.rowGroup(this.upcomingBytes / this.usedBytes)
-      const offer = { rows: group.rows - from, rowBytes: groupBytes / group.rows, pageRows: pageRowLimit }
+      const offer = { rows: group.rows - from, rowBytes: Math.max(groupBytes, 1) / group.rows, pageRows: pageRowLimit }
       const to = from + rowsToTake(builder.targetBytes, builder.estimatedBytes, offer)
       const inputBytes = (file.bytes.size * (to - from)) / file.rows
       await fetchRows(opened, to)
-      builder.add(chunks, { from, to }, inputBytes, this.pages)
+      builder.add(chunks, { from, to, dropped }, inputBytes, this)
       this.usedBytes += inputBytes
       this.upcomingBytes -= inputBytes
       from = to

@@ -9,13 +9,15 @@ import { checkAllRows, checkFooter, type Digest, Tally, VerificationError } from
 import { FileWriter } from './write/file-writer.ts'
 import type { PageFormat } from './write/page-encoder.ts'
 
+type OutputRequest = Pick<MergeRequest, 'fileBytes' | 'nextLocation' | 'verify'>
+
 /** The files of one merge: begins and ends their row groups, rolls them, and reads each one back. */
 export class Outputs {
   readonly finished: MergeOutput[] = []
   /** From the footers as they were read back. */
   readonly tally = new Tally()
   private readonly store: ObjectStore
-  private readonly request: MergeRequest
+  private readonly request: OutputRequest
   private readonly schema: FileSchema
   private readonly format: PageFormat
   private readonly targets: SizeTargets
@@ -24,17 +26,17 @@ export class Outputs {
   private group: RowGroupBuilder | undefined
   private writtenBytes = 0
 
-  constructor(store: ObjectStore, request: MergeRequest, schema: FileSchema, format: PageFormat) {
+  constructor(store: ObjectStore, request: OutputRequest, schema: FileSchema, format: PageFormat) {
     this.store = store
     this.request = request
     this.schema = schema
     this.format = format
-    this.targets = { rowGroupBytes: request.settings.rowGroupBytes, fileBytes: request.fileBytes }
+    this.targets = { rowGroupBytes: format.settings.rowGroupBytes, fileBytes: request.fileBytes }
   }
 
   /** The row group for the next rows. `upcomingShare` is the input still to come, over the input used so far. */
   async rowGroup(upcomingShare: number): Promise<RowGroupBuilder> {
-    if (this.group?.isFull((bytes) => (this.writtenBytes + bytes) * upcomingShare)) {
+    if (this.group?.rows && this.group.isFull((bytes) => (this.writtenBytes + bytes) * upcomingShare)) {
       const file = await this.endRowGroup(this.group)
       if (isFileFull(this.targets, file.size, this.writtenBytes * upcomingShare)) await this.endFile()
     }
@@ -44,7 +46,7 @@ export class Outputs {
   }
 
   async finish(): Promise<void> {
-    if (this.group) await this.endRowGroup(this.group)
+    if (this.group?.rows) await this.endRowGroup(this.group)
     await this.endFile()
   }
 
@@ -69,7 +71,7 @@ export class Outputs {
   private beginFile(): FileWriter {
     const location = this.request.nextLocation()
     this.begun.push(location)
-    return new FileWriter(location, this.store.openWriter(location), this.schema, this.request.settings)
+    return new FileWriter(location, this.store.openWriter(location), this.schema, this.format.settings)
   }
 
   private async endFile(): Promise<void> {
@@ -81,7 +83,7 @@ export class Outputs {
       const stored = await openParquet(await FileBytes.openTail(this.store, output.location, output.size))
       checkFooter(stored, output)
       if (this.request.verify === 'full') await checkAllRows(stored, digests)
-      this.tally.add(stored.footer, this.schema.columns, () => true)
+      for (const group of stored.footer.rowGroups) this.tally.addOutput(group)
     })
     this.finished.push(output)
   }

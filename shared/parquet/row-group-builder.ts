@@ -1,9 +1,10 @@
 import type { Batch } from './batch.ts'
 import { FormatError } from './bytes.ts'
-import { carryRows, type InputChunk } from './carry.ts'
+import { carryRows, type Ledger } from './carry.ts'
 import { type Column, nameOf } from './column.ts'
-import { convertBatch } from './column-plan.ts'
-import type { MergeRequest, PageCounts } from './merge-types.ts'
+import { type InputChunk, outputBatches } from './input.ts'
+import type { MergeRequest } from './merge-types.ts'
+import { countKept } from './read/dropped-rows.ts'
 import type { RowRange } from './read/row-range.ts'
 import { withScratch } from './scratch.ts'
 import { isRowGroupFull } from './sizing.ts'
@@ -56,16 +57,17 @@ export class RowGroupBuilder {
   }
 
   /** Adds fetched rows, which stand for about `inputBytes` of their file. */
-  add(chunks: readonly InputChunk[], range: RowRange, inputBytes: number, counts: PageCounts): void {
-    const isSampled = !this.digests && this.ranges++ === this.nextSampled
+  add(chunks: readonly InputChunk[], range: RowRange, inputBytes: number, ledger: Ledger): void {
+    const kept = countKept(range)
+    const isSampled = !this.digests && kept > 0 && this.ranges++ === this.nextSampled
     if (isSampled) this.nextSampled = Math.max(1, this.nextSampled * SAMPLE_SPACING)
     for (const chunk of chunks) {
-      const addChunk = () => this.addChunk(chunk, range, isSampled, counts)
+      const addChunk = () => this.addChunk(chunk, range, isSampled ? kept : 0, ledger)
       // A reader keeps its dictionary and last page for the next range, and the writers copy what they keep.
-      if (range.to === chunk.open.reader.source.rows) withScratch(addChunk)
+      if (range.to === chunk.open?.reader.source.rows) withScratch(addChunk)
       else addChunk()
     }
-    this.rows += range.to - range.from
+    this.rows += kept
     // A spliced page keeps all of its file in memory, which matters where the rest of the file shrinks or is dropped.
     this.heldInputBytes += inputBytes
     if (this.heldInputBytes > this.targetBytes * 1.5) {
@@ -74,36 +76,44 @@ export class RowGroupBuilder {
     }
   }
 
+  /** Adds the same whole rows to every column. Only full verification checks these. */
+  addBatches(columns: readonly (readonly Batch[])[]): void {
+    for (const [i, batches] of columns.entries()) {
+      for (const batch of batches) this.writers[i].append(batch)
+      this.digests?.[i].add(batches)
+    }
+    this.rows += sumOf(columns[0], ({ rows }) => rows)
+  }
+
   finish(): OutputChunk[] {
     const chunks = this.writers.map((writer) => writer.finish())
     for (const chunk of chunks) checkSamples(chunk, this.samples[chunk.column.index], this.format.compressor)
     return chunks
   }
 
-  private addChunk(chunk: InputChunk, range: RowRange, isSampled: boolean, counts: PageCounts): void {
+  /** `sampledRows` are the rows that the range keeps, or 0 if it is not sampled. */
+  private addChunk(chunk: InputChunk, range: RowRange, sampledRows: number, ledger: Ledger): void {
     const { source, target } = chunk.plan
     try {
-      const allSpliced = carryRows(chunk, range, this.writers[target.index], this.format.settings.codec, counts)
-      this.digests?.[target.index].add(convertedBatches(chunk, range))
-      if (isSampled && !allSpliced) this.samples[target.index].push(this.sampleOf(chunk, range))
+      const allSpliced = carryRows(chunk, range, this.writers[target.index], this.format.settings.codec, ledger)
+      this.digests?.[target.index].add(outputBatches(chunk, range))
+      if (sampledRows > 0 && !allSpliced) this.samples[target.index].push(this.sampleOf(chunk, range, sampledRows))
     } catch (cause) {
       throw cause instanceof FormatError
-        ? new FormatError(`column ${nameOf(source)}: ${cause.message}`, { cause })
+        ? new FormatError(`column ${nameOf(source ?? target)}: ${cause.message}`, { cause })
         : cause
     }
   }
 
   /** The last rows of the range, whose page is still decoded. */
-  private sampleOf(chunk: InputChunk, { from, to }: RowRange): Sample {
-    const rows = Math.min(SAMPLE_ROWS, to - from)
-    const end = this.rows + to - from
+  private sampleOf(chunk: InputChunk, range: RowRange, kept: number): Sample {
+    const rows = Math.min(SAMPLE_ROWS, kept)
+    let from = range.to
+    for (let left = rows; left > 0; from--) if (range.dropped?.[from - 1] !== 1) left--
+    const end = this.rows + kept
     return {
       range: { from: end - rows, to: end },
-      digest: new Digest().add(convertedBatches(chunk, { from: to - rows, to })),
+      digest: new Digest().add(outputBatches(chunk, { ...range, from })),
     }
   }
-}
-
-function* convertedBatches({ open, plan }: InputChunk, range: RowRange): Generator<Batch> {
-  for (const batch of open.reader.batchesIn(range)) yield convertBatch(plan, batch)
 }

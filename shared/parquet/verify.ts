@@ -5,12 +5,14 @@ import type { Batch } from './batch.ts'
 import { concatBytes } from './bytes.ts'
 import type { Compressor } from './codecs/codecs.ts'
 import { type Column, nameOf } from './column.ts'
-import type { Footer } from './format/footer.ts'
+import type { RowGroupMetadata } from './format/footer.ts'
+import type { PlannedInput } from './input.ts'
 import type { MergeOutput } from './merge-types.ts'
 import { ChunkReader } from './read/chunk-reader.ts'
 import type { ParquetFile } from './read/input-file.ts'
 import { fetchRows, openRowGroup } from './read/row-group-reader.ts'
 import { overlaps, type RowRange } from './read/row-range.ts'
+import { isTrustedColumn } from './read/stated-statistics.ts'
 import { sumOf } from './sum.ts'
 import { bytesOf, pickedByteLength, ValueBuffer } from './values.ts'
 import type { OutputChunk } from './write/chunk-writer.ts'
@@ -129,21 +131,38 @@ export function checkFooter({ bytes, footer, rows }: ParquetFile, output: MergeO
 /** Rows, and each column's values and nulls, as the footers of several files state them. */
 export class Tally {
   private rows = 0
+  // A count is NaN once a file's is unknown.
   private readonly entries: number[] = []
-  /** NaN once a file's count is unknown. */
   private readonly nulls: number[] = []
 
-  /** `columns` are the file's own, in the order of the output's. */
-  add({ rowGroups }: Footer, columns: readonly Column[], trustsNulls: (column: Column) => boolean): void {
-    for (const { rows, chunks } of rowGroups) {
-      this.rows += rows
-      for (const [i, column] of columns.entries()) {
-        const { index } = column
-        const nulls = chunks[index].statistics?.nullCount ?? -1
-        this.entries[i] = (this.entries[i] ?? 0) + chunks[index].entries
-        this.nulls[i] = (this.nulls[i] ?? 0) + (trustsNulls(column) && nulls >= 0 ? nulls : Number.NaN)
+  addOutput({ rows, chunks }: RowGroupMetadata): void {
+    this.rows += rows
+    for (const [i, { entries, statistics }] of chunks.entries()) this.count(i, entries, statistics?.nullCount ?? -1)
+  }
+
+  /** What a row group should come to with its `kept` rows, once `drop` has been told of the others. */
+  addInput({ file, plans }: PlannedInput, { rows, chunks }: RowGroupMetadata, kept: number): void {
+    this.rows += kept
+    for (const { source, target, fill, backfill } of plans) {
+      if (!source || fill) {
+        this.count(target.index, target.maxRepetition > 0 ? Number.NaN : kept, backfill ? 0 : Number.NaN)
+        continue
       }
+      const { entries, statistics } = chunks[source.index]
+      const stated = statistics?.nullCount ?? -1
+      const nulls = stated >= 0 && isTrustedColumn(file.footer.createdBy, source) ? stated : Number.NaN
+      this.count(target.index, entries - (rows - kept), backfill ? 0 : nulls)
     }
+  }
+
+  /** Takes off what dropped rows held: their nulls, and their entries beyond the one that every row has. */
+  drop(column: Column, furtherEntries: number, nulls: number): void {
+    this.count(column.index, -furtherEntries, -nulls)
+  }
+
+  private count(index: number, entries: number, nulls: number): void {
+    this.entries[index] = (this.entries[index] ?? 0) + entries
+    this.nulls[index] = (this.nulls[index] ?? 0) + nulls
   }
 
   reconcile(inputs: Tally, columns: readonly Column[]): void {

@@ -7,7 +7,7 @@ const duckdb = await startDuckDb()
 const [ID, LABEL] = EVENTS
 
 test.each<[string, SchemaNode[], string]>([
-  ['a missing column', [ID], 'it lacks column label (field id 2)'],
+  ['a missing required column', [LABEL], 'it lacks column id (field id 1), which is required and has no default'],
   ['a narrower type', [{ ...ID, physicalType: 'INT32' }, LABEL], 'column id is stored as INT32, not as INT64'],
   [
     'another logical type',
@@ -23,7 +23,7 @@ test.each<[string, SchemaNode[], string]>([
 ])('an input with %s is skipped, and the rest are merged', async (_, fields, reason) => {
   const bench = new Workbench()
   const rows = events(0, 5).map((row, i) =>
-    i === 0 && fields[0].repetition === 'OPTIONAL' ? { ...row, 1: null } : row,
+    i === 0 && fields[0].fieldId === 1 && fields[0].repetition === 'OPTIONAL' ? { ...row, 1: null } : row,
   )
   const odd = await bench.write(fields, rows, TRUSTED)
   const { outputs, skipped } = await bench.merge(EVENTS, [odd, await bench.write(EVENTS, events(5, 7))])

@@ -3,7 +3,7 @@ import { isDictionaryEncoding } from '../../shared/parquet/format/constants.ts'
 import { readOffsetIndex } from '../../shared/parquet/format/page-index.ts'
 import type { Codec, MergeOutput } from '../../shared/parquet/merge-types.ts'
 import type { LeafNode, SchemaNode } from '../../shared/parquet/schema.ts'
-import { type MergeOptions, startDuckDb, TRUSTED, Workbench } from './support/harness.ts'
+import { dropping, type MergeOptions, startDuckDb, TRUSTED, Workbench } from './support/harness.ts'
 import {
   type Entry,
   leafPaths,
@@ -166,11 +166,17 @@ async function mergeRandomTable(seed: number) {
     const nanCounts = new Map(
       leafPaths(fields).map((path) => [path.at(-1).fieldId, summarize(path.at(-1) as LeafNode, shred(path, own)).nans]),
     )
+    const dropShare = rng.pick([0, 0, 0, 0.005, 0.3, file === 0 ? 0.9 : 1])
+    const lostRun = rng.chance(0.2) ? rng.below(3) : -1
+    const isDropped = own.map(
+      (_, i) => (file > 0 || i > 0) && (rng.chance(dropShare) || Math.floor(i / 90) === lostRun),
+    )
     inputs.push({
+      droppedRows: dropping(own.length, (row) => isDropped[row]),
       ...(await bench.write(fields, own, randomLayout(rng, settings))),
       nanCounts: rng.chance(0.7) ? nanCounts : undefined,
     })
-    rows.push(...own)
+    rows.push(...own.filter((_, i) => !isDropped[i]))
   }
   const first = await bench.merge(schema, inputs, settings)
   expect(first.skipped).toEqual([])

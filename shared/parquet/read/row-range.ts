@@ -5,6 +5,8 @@ import { type Batch, splitBatch } from '../batch.ts'
 export interface RowRange {
   from: number
   to: number
+  /** For each row of the row group, 1 where it is to be left out. */
+  dropped?: Uint8Array
 }
 
 /** Where a page lies among the rows of its row group. */
@@ -24,10 +26,12 @@ export function overlaps(range: RowRange, page: PageRows): boolean {
 
 /** Whether the page is whole rows, all of them wanted. */
 export function keepsWhole(range: RowRange, page: PageRows): boolean {
-  return !page.beginsMidRow && !page.endsMidRow && page.firstRow >= range.from && page.firstRow + page.rows <= range.to
+  const end = page.firstRow + page.rows
+  if (page.beginsMidRow || page.endsMidRow || page.firstRow < range.from || end > range.to) return false
+  return !range.dropped?.subarray(page.firstRow, end).includes(1)
 }
 
-/** The wanted part of a page that overlaps the range. */
+/** The part of a page that lies in the range, dropped rows included. */
 export function keptRows(range: RowRange, page: PageRows, decoded: Batch): Batch {
   let batch = decoded
   if (page.firstRow + page.rows > range.to) batch = splitBatch(batch, range.to - page.firstRow)[0]

@@ -3,11 +3,13 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { DuckDBInstance } from '@duckdb/node-api'
 import { afterAll } from 'vitest'
+import { RowSet } from '../../../shared/base/row-set.ts'
 import { mergeParquet } from '../../../shared/parquet/merge.ts'
 import type { MergeInput, MergeRequest, WriteSettings } from '../../../shared/parquet/merge-types.ts'
 import { FileBytes, openParquet } from '../../../shared/parquet/read/input-file.ts'
 import { openRowGroup } from '../../../shared/parquet/read/row-group-reader.ts'
 import type { SchemaNode } from '../../../shared/parquet/schema.ts'
+import type { RowSlice } from '../../../shared/parquet/slices.ts'
 import { startOf } from '../../../shared/parquet/values.ts'
 import { MemoryStore } from '../../support/memory-store.ts'
 import { type Entry, int, type Row } from './model.ts'
@@ -27,6 +29,37 @@ export function events(from: number, count: number): Row[] {
     1: int(from + i, 8),
     2: i % 9 === 8 ? null : Buffer.from(`label ${(from + i) % 7}`),
   }))
+}
+
+export const SETTINGS: WriteSettings = {
+  codec: 'UNCOMPRESSED',
+  rowGroupBytes: 2 ** 27,
+  pageBytes: 2 ** 20,
+  pageRowLimit: 20_000,
+  pageVersion: 1,
+  dictionaryBytes: 2 ** 21,
+  createdBy: 'firn version 0.0.0',
+  keyValueMetadata: {},
+}
+
+export const dropping = (rows: number, isDropped: (row: number) => boolean) => async () => {
+  const set = new RowSet(rows)
+  for (let row = 0; row < rows; row++) if (isDropped(row)) set.add(row)
+  return set
+}
+
+const contentOf = (values, index: number) =>
+  Buffer.from(values.bytes.subarray(startOf(values, index) + (values.width ? 0 : 4), startOf(values, index + 1)))
+
+/** By column. The slices are looked at only once all have been read. */
+export async function cellsOf(reading: AsyncIterable<RowSlice>): Promise<(Buffer | null)[][]> {
+  const slices: RowSlice[] = []
+  for await (const slice of reading) slices.push(slice)
+  return (slices[0]?.columns ?? []).map((_, i) =>
+    slices.flatMap(({ columns }) =>
+      Array.from(columns[i].picks, (pick) => (pick < 0 ? null : contentOf(columns[i].values, pick))),
+    ),
+  )
 }
 
 export type MergeOptions = Partial<WriteSettings> & Partial<Pick<MergeRequest, 'fileBytes' | 'verify' | 'onProgress'>>
@@ -55,17 +88,7 @@ export class Workbench {
       verify,
       onProgress,
       nextLocation: () => `/out/${this.names++}.parquet`,
-      settings: {
-        codec: 'UNCOMPRESSED',
-        rowGroupBytes: 2 ** 27,
-        pageBytes: 2 ** 20,
-        pageRowLimit: 20_000,
-        pageVersion: 1,
-        dictionaryBytes: 2 ** 21,
-        createdBy: 'firn version 0.0.0',
-        keyValueMetadata: {},
-        ...settings,
-      },
+      settings: { ...SETTINGS, ...settings },
     })
   }
 
@@ -96,12 +119,7 @@ export class Workbench {
 
 function entriesOf({ entries, repetition, definition, maxDefinition, values, indexes }): Entry[] {
   let present = 0
-  const next = () => {
-    const index = indexes ? indexes[present++] : present++
-    return Buffer.from(
-      values.bytes.subarray(startOf(values, index) + (values.width ? 0 : 4), startOf(values, index + 1)),
-    )
-  }
+  const next = () => contentOf(values, indexes ? indexes[present++] : present++)
   return Array.from({ length: entries }, (_, i) => {
     const level = definition?.[i] ?? maxDefinition
     return { repetition: repetition?.[i] ?? 0, definition: level, value: level === maxDefinition ? next() : undefined }

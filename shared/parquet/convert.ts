@@ -1,0 +1,95 @@
+// Turns an input's levels and values into the output's, as a column's plan says.
+import { type Batch, countLevel } from './batch.ts'
+import { FormatError, viewOf } from './bytes.ts'
+import { type ColumnPlan, type Fill, FORBIDDEN } from './column-plan.ts'
+import { fixedValues, LENGTH_BYTES, noValues, type Values } from './values.ts'
+
+/** `position` is that of the batch's first row in its file. */
+export function convertBatch(plan: ColumnPlan, batch: Batch, position: number): Batch {
+  let converted = batch
+  if (plan.fill) converted = fillIn(plan, plan.fill, batch)
+  else if (plan.definitions) converted = mapLevels(batch, plan.definitions, plan.target.maxDefinition)
+  const { backfill } = plan
+  if (!backfill || converted.present === converted.entries) return converted
+  return replaceNulls(converted, backfill.start + backfill.step * position, backfill.step)
+}
+
+/** Stands in for the source of a column that needs none. */
+export function blankRows(rows: number): Batch {
+  return {
+    entries: rows,
+    rows,
+    present: rows,
+    repetition: undefined,
+    definition: undefined,
+    maxDefinition: 0,
+    values: noValues(0),
+    indexes: undefined,
+  }
+}
+
+function mapLevels(batch: Batch, definitions: Uint8Array, maxDefinition: number): Batch {
+  const whenPresent = definitions[batch.maxDefinition]
+  let definition = batch.definition?.map((level) => definitions[level])
+  if (whenPresent !== maxDefinition) definition ??= new Uint8Array(batch.entries).fill(whenPresent)
+  if (definition?.includes(FORBIDDEN))
+    throw new FormatError('it holds a null although its statistics say that it has none')
+  return { ...batch, definition, maxDefinition }
+}
+
+function fillIn({ target, definitions }: ColumnPlan, { value, maxRepetition }: Fill, guide: Batch): Batch {
+  let { repetition, definition } = definitions ? mapLevels(guide, definitions, target.maxDefinition) : guide
+  const levels = repetition
+  if (levels) {
+    definition = definition?.filter((_, i) => levels[i] <= maxRepetition)
+    repetition = levels.filter((level) => level <= maxRepetition)
+  }
+  const entries = repetition?.length ?? guide.entries
+  const present = definition ? countLevel(definition, target.maxDefinition) : entries
+  return {
+    entries,
+    rows: guide.rows,
+    present,
+    repetition: target.maxRepetition > 0 ? (repetition ?? new Uint8Array(entries)) : undefined,
+    definition,
+    maxDefinition: target.maxDefinition,
+    // Made afresh for each batch: a writer remembers a dictionary by its identity, in scratch memory.
+    values: value ? oneValue(value, target.width) : noValues(target.width),
+    indexes: value && new Int32Array(present),
+  }
+}
+
+function oneValue(content: Uint8Array, width: number): Values {
+  if (width > 0) return fixedValues(new Uint8Array(content), width)
+  const bytes = new Uint8Array(LENGTH_BYTES + content.length)
+  viewOf(bytes).setInt32(0, content.length, true)
+  bytes.set(content, LENGTH_BYTES)
+  return { count: 1, width, bytes, offsets: Int32Array.of(0, bytes.length) }
+}
+
+/** For a top-level INT64 column. */
+function replaceNulls(batch: Batch, start: number, step: number): Batch {
+  const { entries, definition, indexes } = batch
+  const stored = viewOf(batch.values.bytes)
+  const isConstant = step === 0 && batch.present === 0
+  const count = isConstant ? 1 : entries
+  const words = new Int32Array(count * 2)
+  for (let row = 0, next = 0; row < count; row++) {
+    if (definition?.[row] === 0) {
+      const value = start + step * row
+      words[row * 2] = value
+      words[row * 2 + 1] = Math.floor(value / 2 ** 32)
+    } else {
+      const at = (indexes ? indexes[next++] : next++) * 8
+      words[row * 2] = stored.getInt32(at, true)
+      words[row * 2 + 1] = stored.getInt32(at + 4, true)
+    }
+  }
+  return {
+    ...batch,
+    present: entries,
+    definition: undefined,
+    values: fixedValues(new Uint8Array(words.buffer), 8),
+    indexes: isConstant ? new Int32Array(entries) : undefined,
+  }
+}

@@ -1,0 +1,79 @@
+// An input file, read as columns of the wanted schema.
+import { DamagedFileError } from '../base/errors.ts'
+import type { Batch } from './batch.ts'
+import { FormatError } from './bytes.ts'
+import type { ColumnPlan, Planner } from './column-plan.ts'
+import { blankRows, convertBatch } from './convert.ts'
+import type { RowGroupMetadata } from './format/footer.ts'
+import type { MergeInput } from './merge-types.ts'
+import { dropRows } from './read/dropped-rows.ts'
+import { type FileBytes, openParquet, type ParquetFile } from './read/input-file.ts'
+import { type OpenChunk, openRowGroup } from './read/row-group-reader.ts'
+import { keptRows, type RowRange } from './read/row-range.ts'
+import { isTrustedColumn, type TrustedChunk } from './read/stated-statistics.ts'
+
+export interface PlannedInput extends Pick<MergeInput, 'nanCounts'> {
+  file: ParquetFile
+  plans: ColumnPlan[]
+}
+
+export interface InputChunk {
+  /** Absent where the plan has no source. */
+  open: OpenChunk | undefined
+  plan: ColumnPlan
+  /** Absent where the file's statistics cannot be believed. */
+  trusted: TrustedChunk | undefined
+  /** Where its row group begins in the file. */
+  position: number
+}
+
+const BLANK_ROWS = 20_000
+
+export async function openInput(bytes: FileBytes, rowCount: number): Promise<ParquetFile> {
+  const file = await openParquet(bytes)
+  if (file.rows !== rowCount) throw new FormatError(`it holds ${file.rows} rows, and ${rowCount} are on record`)
+  return file
+}
+
+/** Throws an `UnsupportedError` with the reason if the file cannot be read exactly. */
+export function planInput(file: ParquetFile, input: MergeInput, planner: Planner): PlannedInput {
+  return { file, plans: planner.plan(file.footer, input), nanCounts: input.nanCounts }
+}
+
+/** Makes broken bytes an error that names their file. */
+export function blame(location: string, cause: unknown): unknown {
+  return cause instanceof FormatError ? new DamagedFileError(location, cause.message, { cause }) : cause
+}
+
+/** A chunk for each plan. `opened` are those that have something to fetch. */
+export async function openChunks(
+  { file, plans, nanCounts }: PlannedInput,
+  group: RowGroupMetadata,
+  position: number,
+  wholeBytes: number,
+): Promise<{ chunks: InputChunk[]; opened: OpenChunk[] }> {
+  const sources = plans.map(({ source }) => source).filter((source) => source !== undefined)
+  const opened = await openRowGroup(file, group, sources, wholeBytes)
+  let next = 0
+  const chunks = plans.map((plan): InputChunk => {
+    if (!plan.source) return { open: undefined, plan, trusted: undefined, position }
+    const open = opened[next++]
+    const { column, chunk, columnIndex } = open
+    const hasNoNans = nanCounts?.get(plan.target.node.fieldId ?? -1) === 0
+    const trusts = isTrustedColumn(file.footer.createdBy, column) && file.footer.hasTypeOrder[column.index]
+    return { open, plan, trusted: trusts ? { column, chunk, columnIndex, hasNoNans } : undefined, position }
+  })
+  return { chunks, opened }
+}
+
+/** The fetched rows of the range that are not dropped, as the output has them. */
+export function* outputBatches({ open, plan, position }: InputChunk, range: RowRange): Generator<Batch> {
+  const finish = (batch: Batch, row: number) => dropRows(convertBatch(plan, batch, position + row), range.dropped, row)
+  if (open) {
+    for (const page of open.reader.pagesIn(range))
+      yield finish(keptRows(range, page, open.reader.decode(page)), Math.max(range.from, page.firstRow))
+  } else {
+    for (let row = range.from; row < range.to; row += BLANK_ROWS)
+      yield finish(blankRows(Math.min(BLANK_ROWS, range.to - row)), row)
+  }
+}

@@ -1,0 +1,85 @@
+import { UnsupportedError } from '../base/errors.ts'
+import type { ObjectStore } from '../base/object-store.ts'
+import type { Batch } from './batch.ts'
+import { columnsOf, nameOf } from './column.ts'
+import { Planner } from './column-plan.ts'
+import { blame, openChunks, openInput, outputBatches, planInput } from './input.ts'
+import type { FileInput } from './merge-types.ts'
+import { FileBytes, type ParquetFile } from './read/input-file.ts'
+import { fetchRows } from './read/row-group-reader.ts'
+import type { SchemaNode } from './schema.ts'
+import type { ColumnSlice, RowSlice } from './slices.ts'
+import { sumOf } from './sum.ts'
+import { ValueBuffer } from './values.ts'
+
+const SLICE_ROWS = 20_000
+const SLICE_BYTES = 8 * 1024 * 1024
+/** Chunks that lie this close together are fetched with one request. */
+const WHOLE_BYTES = 1024 * 1024
+
+/**
+ * All rows in order, converted as a merge would. Leaves may lie in structs, not in lists or maps. Of a large file only
+ * those columns are fetched. Every error names the file.
+ */
+export async function* readColumns(
+  store: ObjectStore,
+  input: FileInput,
+  schema: SchemaNode[],
+): AsyncIterable<RowSlice> {
+  const { location, size, rowCount } = input
+  try {
+    yield* readSlices(await openInput(await FileBytes.open(store, location, size), rowCount), input, schema)
+  } catch (cause) {
+    if (!(cause instanceof UnsupportedError)) throw blame(location, cause)
+    throw new UnsupportedError(`${location} cannot be read: ${cause.message}`, { cause })
+  }
+}
+
+/** The same from a file that is open. */
+export async function* readSlices(file: ParquetFile, input: FileInput, fields: SchemaNode[]): AsyncIterable<RowSlice> {
+  const columns = columnsOf(fields)
+  const repeated = columns.find(({ maxRepetition }) => maxRepetition > 0)
+  if (repeated) throw new UnsupportedError(`column ${nameOf(repeated)} lies in a list or a map`)
+  if (file.rows === 0) return
+  const { location, size, rowCount, requiresAllColumns, constants, nameMapping } = input
+  // A merge's input has backfills as well, which belong to another schema.
+  const own: FileInput = { location, size, rowCount, requiresAllColumns, constants, nameMapping }
+  const planned = planInput(file, own, new Planner({ fields, columns }))
+  let position = 0
+  for (const group of file.footer.rowGroups) {
+    const { chunks, opened } = await openChunks(planned, group, position, WHOLE_BYTES)
+    const bytes = sumOf(opened, ({ chunk }) => Math.max(chunk.length, chunk.uncompressedBytes))
+    const step = Math.min(SLICE_ROWS, Math.ceil((SLICE_BYTES * group.rows) / bytes))
+    // Fetching for one slice at a time would take a request for every few pages.
+    const rowsAhead = Math.ceil((SLICE_BYTES * group.rows) / bytes)
+    for (let from = 0; from < group.rows; from += step) {
+      const to = Math.min(from + step, group.rows)
+      if (!opened.every(({ reader }) => reader.has(to))) await fetchRows(opened, Math.min(from + rowsAhead, group.rows))
+      const rows = to - from
+      yield { rows, columns: chunks.map((chunk) => toSlice([...outputBatches(chunk, { from, to })], rows)) }
+    }
+    position += group.rows
+  }
+}
+
+function toSlice(batches: Batch[], rows: number): ColumnSlice {
+  const first = batches.find(({ present }) => present > 0) ?? batches[0]
+  const isShared = batches.every(
+    (batch) => batch === first || batch.present === 0 || (batch.indexes && batch.values === first.values),
+  )
+  const joined = isShared ? undefined : new ValueBuffer(first.values.width)
+  const picks = new Int32Array(rows)
+  let row = 0
+  for (const batch of batches) {
+    const { entries, definition, maxDefinition, values } = batch
+    const indexes = joined ? undefined : batch.indexes
+    let next = joined?.count ?? 0
+    for (let i = 0; i < entries; i++) {
+      if (definition && definition[i] !== maxDefinition) picks[row++] = -1
+      else picks[row++] = indexes ? indexes[next++] : next++
+    }
+    if (batch.indexes) joined?.appendPicked(values, batch.indexes)
+    else joined?.append(values)
+  }
+  return { values: joined?.values() ?? first.values, picks }
+}
