@@ -1,4 +1,5 @@
 export { firn, tryFirn } from './firn.ts'
+export { flink } from './flink.ts'
 export { repoRoot, run } from './install.ts'
 export { childEnv, credentials, freePort, region, scratchFolder, startProcess, waitFor } from './processes.ts'
 export { pyiceberg } from './pyiceberg.ts'

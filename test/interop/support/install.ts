@@ -19,6 +19,17 @@ const PINS = {
     'software.amazon.awssdk:apache-client:2.54.17',
     'software.amazon.awssdk:s3-transfer-manager:2.54.17',
   ],
+  // A Flink mini-cluster with Iceberg's sink. Unlike the jars above, these come with their dependencies.
+  flink: [
+    'org.apache.iceberg:iceberg-flink-runtime-2.1:1.12.0',
+    'org.apache.iceberg:iceberg-aws-bundle:1.12.0',
+    'org.apache.flink:flink-clients:2.1.2',
+    'org.apache.flink:flink-connector-base:2.1.2',
+    'org.apache.flink:flink-table-runtime:2.1.2',
+    'org.apache.hadoop:hadoop-client-api:3.4.2',
+    'org.apache.hadoop:hadoop-client-runtime:3.4.2',
+    'org.slf4j:slf4j-simple:1.7.36',
+  ],
   pyiceberg: ['pyiceberg[dynamodb,sql-sqlite,pyiceberg-core]==0.12.0', 'pyarrow==25.0.1'],
   ministack: ['ministack==1.5.33'],
   minio: ['minio-server=2025.01.20.14.49.07'],
@@ -107,23 +118,52 @@ async function installPython(name) {
   return join(folder, 'bin/python')
 }
 
+function runDependencyPlugin(goal, args, cwd) {
+  need(probe('mvn', ['--version']), 'Maven as mvn (Debian: apt install maven)')
+  return run('mvn', ['-B', '-q', `org.apache.maven.plugins:maven-dependency-plugin:3.6.1:${goal}`, ...args], { cwd })
+}
+
 async function installIcebergJars() {
   const folder = await cached('peers/iceberg-jars', PINS.icebergJars, async (jars) => {
-    need(probe('mvn', ['--version']), 'Maven as mvn (Debian: apt install maven)')
-    for (const artifact of PINS.icebergJars) {
-      const goal = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy'
-      await run('mvn', ['-B', '-q', goal, `-Dartifact=${artifact}`, `-DoutputDirectory=${jars}`], { cwd: jars })
-    }
+    for (const artifact of PINS.icebergJars)
+      await runDependencyPlugin('copy', [`-Dartifact=${artifact}`, `-DoutputDirectory=${jars}`], jars)
   })
   return (await readdir(folder)).filter((name) => name.endsWith('.jar')).map((name) => join(folder, name))
 }
 
+function javaTool(name) {
+  const tool = process.env.JAVA_HOME ? join(process.env.JAVA_HOME, 'bin', name) : name
+  const suitable = /^\w+ (17|21)\b/m.test(probe(tool, ['--version']) ?? '')
+  need(suitable, `${name} 17 or 21, in JAVA_HOME or on PATH (Debian: apt install openjdk-17-jdk-headless)`)
+  return tool
+}
+
 export async function installSpark() {
-  const java = process.env.JAVA_HOME ? join(process.env.JAVA_HOME, 'bin/java') : 'java'
-  const suitable = /version "(17|21)[."]/.test(probe(java, ['-version']) ?? '')
-  need(suitable, 'Java 17 or 21, in JAVA_HOME or on PATH (Debian: apt install openjdk-17-jre-headless)')
+  javaTool('java')
   const [python, jars] = await Promise.all([installPython('spark'), installIcebergJars()])
   return { python, jars }
+}
+
+function pomOf(artifacts) {
+  const coordinates = (artifact) => {
+    const [group, name, version] = artifact.split(':')
+    return `<groupId>${group}</groupId><artifactId>${name}</artifactId><version>${version}</version>`
+  }
+  const dependencies = artifacts.map((artifact) => `<dependency>${coordinates(artifact)}</dependency>`).join('')
+  return `<project><modelVersion>4.0.0</modelVersion>${coordinates('firn:peer:1')}<dependencies>${dependencies}</dependencies></project>`
+}
+
+/** Installs Flink and compiles the job in the Java file `source` against it. */
+export async function installFlink(source) {
+  const [java, javac] = ['java', 'javac'].map(javaTool)
+  const jars = await cached('peers/flink', PINS.flink, async (target) => {
+    await writeFile(join(target, 'pom.xml'), pomOf(PINS.flink))
+    await runDependencyPlugin('copy-dependencies', [`-DoutputDirectory=${target}`], target)
+  })
+  const classes = await cached('peers/flink-job', [PINS.flink, await readFile(source, 'utf8')], (target) =>
+    run(javac, ['--release', '17', '-proc:none', '-cp', join(jars, '*'), '-d', target, source]),
+  )
+  return { java, classpath: `${classes}:${join(jars, '*')}` }
 }
 
 /** Returns a Python that has PyIceberg and pyarrow. */

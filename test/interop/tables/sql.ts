@@ -1,4 +1,4 @@
-import { spark } from '../support/index.ts'
+import { spark } from '../support/spark.ts'
 
 export function tableProperties(properties) {
   const pairs = Object.entries(properties).map(([key, value]) => `'${key}' = '${value}'`)
