@@ -1,0 +1,44 @@
+import type { Command } from 'commander'
+import { integer } from '../../shared/base/quantities.ts'
+import { manifestOptions } from '../../shared/maintenance/manifests/options.ts'
+import { rewriteManifests } from '../../shared/maintenance/manifests/rewrite.ts'
+import { parseSetting } from '../../shared/maintenance/policy/option.ts'
+import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
+import { describeManifestRewrite } from '../output/manifests.ts'
+import { printOutcome } from '../output/outcome.ts'
+import { Progress } from '../output/progress.ts'
+import { addPolicyFlags } from '../policy-flags.ts'
+
+interface Flags extends ConnectionFlags {
+  rewriteAll?: boolean
+  specId?: string
+  branch?: string
+  dryRun?: boolean
+  json?: boolean
+}
+
+export function addRewriteManifests(program: Command): void {
+  const command = program
+    .command('rewrite-manifests')
+    .description('merge small manifests, clustered by partition')
+    .argument('<table>', TABLE_HELP)
+    .option('--rewrite-all', 'every manifest, whatever its size')
+    .option('--spec-id <id>', 'only the manifests of this partition spec')
+    .option('--branch <name>', 'another branch than main')
+    .option('--dry-run', 'show the plan and change nothing')
+    .option('--json', 'print the result as JSON')
+  const overrides = addPolicyFlags(command.optionsGroup('Policy (beats the table properties):'), manifestOptions)
+
+  withConnectionFlags(command).action(async (table: string, flags: Flags) => {
+    const { rewriteAll, branch, dryRun } = flags
+    const specId = parseSetting(integer(0), '--spec-id', flags.specId)
+    const ports = await connect(flags)
+    const progress = new Progress(`${table}: rewriting manifests`)
+    const request = { table, rewriteAll, specId, branch, dryRun, overrides: overrides() }
+    printOutcome(
+      await rewriteManifests(ports, request).finally(() => progress.stop()),
+      flags.json,
+      describeManifestRewrite,
+    )
+  })
+}

@@ -1,0 +1,111 @@
+// Sorts the entries of many manifests by partition, holding only a slice of them as objects at a time.
+import { pMapIterable } from 'p-map'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { AvroFileWriter, readAvroFile } from '../../iceberg/avro/container.ts'
+import { entryCodec } from '../../iceberg/manifest/codecs.ts'
+import { ManifestReader } from '../../iceberg/manifest/reader.ts'
+import { isLive, type ManifestFile, Status, type StoredEntry } from '../../iceberg/manifest/types.ts'
+import { encodeManifests, manifestTargetSize, type NewManifest } from '../../iceberg/manifest/writer.ts'
+import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { type PartitionTuple, partitionKey } from '../../iceberg/partition.ts'
+import { compareValues } from '../../iceberg/values.ts'
+import { liveFiles, totalLength } from './plan.ts'
+
+const SLICE_ENTRIES = 50_000
+/** Of stored manifests. It is the tighter bound where entries have metrics for many columns. */
+const SLICE_BYTES = 16 * 1024 ** 2
+const READ_AHEAD_BYTES = 4 * 1024 ** 2
+const MAX_PARALLEL_READS = 16
+
+function comparePartitions(a: PartitionTuple, b: PartitionTuple): number {
+  for (let i = 0; i < a.length; i++) {
+    const [x, y] = [a[i], b[i]]
+    const order =
+      x === undefined || y === undefined ? Number(y === undefined) - Number(x === undefined) : compareValues(x, y)
+    if (order !== 0) return order
+  }
+  return 0
+}
+
+function compareEntries(a: StoredEntry, b: StoredEntry): number {
+  return (
+    comparePartitions(a.file.partition, b.file.partition) || (a.dataSequenceNumber ?? 0) - (b.dataSequenceNumber ?? 0)
+  )
+}
+
+/** Each manifest's live entries, with all that they inherited spelled out. */
+function carriedEntries(reader: ManifestReader, inputs: ManifestFile[]): AsyncIterable<StoredEntry[]> {
+  const largest = inputs.reduce((max, { length }) => Math.max(max, length), 1)
+  const concurrency = Math.min(Math.ceil(READ_AHEAD_BYTES / largest), MAX_PARALLEL_READS)
+  const read = async (manifest: ManifestFile): Promise<StoredEntry[]> =>
+    (await reader.entries(manifest)).filter(isLive).map((entry) => ({ ...entry, status: Status.existing }))
+  return pMapIterable(inputs, read, { concurrency })
+}
+
+/** Where each partition's entries begin in the sorted whole. */
+async function partitionStarts(reader: ManifestReader, inputs: ManifestFile[]): Promise<Map<string, number>> {
+  const partitions = new Map<string, { tuple: PartitionTuple; count: number }>()
+  for await (const entries of carriedEntries(reader, inputs)) {
+    for (const { file } of entries) {
+      const key = partitionKey(file.specId, file.partition)
+      const known = partitions.get(key)
+      if (known) known.count++
+      // Bytes are copied, since a view would keep its manifest's whole block alive.
+      else
+        partitions.set(key, {
+          tuple: file.partition.map((v) => (v instanceof Uint8Array ? Uint8Array.from(v) : v)),
+          count: 1,
+        })
+    }
+  }
+  const starts = new Map<string, number>()
+  let start = 0
+  for (const [key, { count }] of [...partitions].sort(([, a], [, b]) => comparePartitions(a.tuple, b.tuple))) {
+    starts.set(key, start)
+    start += count
+  }
+  return starts
+}
+
+/** Writes the live entries of manifests of one kind again, in the order of their partitions. */
+export async function* clusterManifests(
+  store: ObjectStore,
+  metadata: TableMetadata,
+  inputs: ManifestFile[],
+  nextLocation: () => string,
+  sliceEntries = SLICE_ENTRIES,
+): AsyncGenerator<NewManifest & { bytes: Uint8Array }> {
+  const reader = new ManifestReader(store, metadata)
+  const total = liveFiles(inputs)
+  const sliceCount = Math.ceil(Math.max(total / sliceEntries, totalLength(inputs) / SLICE_BYTES))
+  if (sliceCount <= 1) {
+    const all: StoredEntry[][] = []
+    for await (const entries of carriedEntries(reader, inputs)) all.push(entries)
+    yield* encodeManifests(metadata, all.flat().sort(compareEntries), nextLocation)
+    return
+  }
+
+  // The slices wait as compressed Avro, so together they are no larger than the inputs.
+  const codec = entryCodec(3, specOf(metadata, inputs[0].specId))
+  const slices = Array.from({ length: sliceCount }, () => new AvroFileWriter('slice', codec, {}))
+  const positions = await partitionStarts(reader, inputs)
+  for await (const entries of carriedEntries(reader, inputs)) {
+    for (const entry of entries) {
+      const key = partitionKey(entry.file.specId, entry.file.partition)
+      const position = positions.get(key) ?? 0
+      positions.set(key, position + 1)
+      slices[Math.min(Math.floor((position * sliceCount) / total), sliceCount - 1)].add(entry)
+    }
+  }
+
+  const targetSize = manifestTargetSize(metadata)
+  let unfilled: StoredEntry[] = []
+  for (let slice = slices.shift(); slice; slice = slices.shift()) {
+    const entries = unfilled.concat(readAvroFile('slice', slice.finish(), codec)).sort(compareEntries)
+    unfilled = []
+    for (const manifest of encodeManifests(metadata, entries, nextLocation)) {
+      if (manifest.bytes.length >= targetSize || slices.length === 0) yield manifest
+      else unfilled = unfilled.concat(readAvroFile('slice', manifest.bytes, codec))
+    }
+  }
+}

@@ -1,0 +1,94 @@
+import { UnsupportedError } from '../../base/errors.ts'
+import { ManifestContent, type ManifestFile, mayHaveLiveFiles } from '../../iceberg/manifest/types.ts'
+import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
+import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { partitionType } from '../../iceberg/partition.ts'
+import { type Layers, resolveOptions } from '../policy/option.ts'
+import { manifestOptions } from './options.ts'
+
+const AUTOMATIC_MIN_INPUTS = 100
+/** In the name of each manifest that a rewrite makes. */
+export const CLUSTERED = '-clustered-m'
+
+export interface ManifestChoice extends Layers {
+  /** Follows `firn.manifests.enabled` and the higher threshold. */
+  automatic?: boolean
+  rewriteAll?: boolean
+  specId?: number
+}
+
+export interface ManifestPlan {
+  /** Each has one partition spec, and data or deletes. */
+  groups: ManifestFile[][]
+  leftAlone: { subject: string; reason: string }[]
+}
+
+export function totalLength(manifests: { length: number }[]): number {
+  return manifests.reduce((sum, { length }) => sum + length, 0)
+}
+
+export function liveFiles(manifests: Pick<ManifestFile, 'addedFiles' | 'existingFiles'>[]): number {
+  return manifests.reduce((sum, { addedFiles = 0, existingFiles = 0 }) => sum + addedFiles + existingFiles, 0)
+}
+
+function whyUnsupported(metadata: TableMetadata, manifests: ManifestFile[]): string | undefined {
+  if (metadata.properties.has('encryption.key-id') || manifests.some(({ keyMetadata }) => keyMetadata))
+    return 'they are encrypted'
+  try {
+    specOf(metadata, manifests[0].specId).fields.forEach(partitionType)
+    return undefined
+  } catch (error) {
+    if (error instanceof UnsupportedError) return error.message
+    throw error
+  }
+}
+
+function isWorthRewriting(manifests: ManifestFile[], targetSize: number): boolean {
+  // One rewrite may leave several odd sizes, as for UUID partitions. Another would only make the same again.
+  const isSettled = ({ path, addedSnapshotId }: ManifestFile): boolean =>
+    path.includes(CLUSTERED) && addedSnapshotId === manifests[0].addedSnapshotId
+  if (manifests.every(isSettled)) return false
+  return manifests.length > 1 || (manifests[0].length > targetSize && liveFiles(manifests) > 1)
+}
+
+export function planManifests(
+  metadata: TableMetadata,
+  manifests: ManifestFile[],
+  choice: ManifestChoice,
+): ManifestPlan {
+  const policy = resolveOptions(manifestOptions, metadata.properties, choice)
+  const targetSize = manifestTargetSize(metadata)
+  const kinds = new Map<string, ManifestFile[]>()
+  for (const manifest of manifests.filter(mayHaveLiveFiles)) {
+    const isOddSize = manifest.length < targetSize * 0.75 || manifest.length > targetSize * 1.8
+    if (!(isOddSize || choice.rewriteAll) || manifest.specId !== (choice.specId ?? manifest.specId)) continue
+    const kind = `the ${manifest.content === ManifestContent.data ? 'data' : 'delete'} manifests of spec ${manifest.specId}`
+    if (!kinds.get(kind)?.push(manifest)) kinds.set(kind, [manifest])
+  }
+
+  const plan: ManifestPlan = { groups: [], leftAlone: [] }
+  const isWanted = (group: ManifestFile[]): boolean => choice.rewriteAll || isWorthRewriting(group, targetSize)
+  const wanted = [...kinds].filter(([subject, group]) => {
+    if (!isWanted(group)) return false
+    const reason = whyUnsupported(metadata, group)
+    if (reason !== undefined) plan.leftAlone.push({ subject, reason })
+    return reason === undefined
+  })
+  const threshold = policy.minInputManifests ?? (choice.automatic ? AUTOMATIC_MIN_INPUTS : 1)
+  if (!choice.rewriteAll && wanted.flatMap(([, group]) => group).length < threshold) return plan
+
+  let room = policy.maxInputSize
+  for (const [subject, group] of wanted) {
+    // The smallest first, since they gain the most. A run takes at least two, or it could never make progress.
+    const taken = group
+      .toSorted((a, b) => a.length - b.length)
+      .filter(({ length }, i) => {
+        room -= length
+        return room >= 0 || (plan.groups.length === 0 && i < 2)
+      })
+    if (taken.length > 0 && isWanted(taken)) plan.groups.push(taken)
+    if (taken.length < group.length)
+      plan.leftAlone.push({ subject, reason: 'some are over max-input-size-bytes, and wait for the next run' })
+  }
+  return plan
+}

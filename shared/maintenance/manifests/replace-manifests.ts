@@ -1,0 +1,137 @@
+import { FirnError } from '../../base/errors.ts'
+import { joinLocation } from '../../base/location.ts'
+import type { Ports } from '../../base/ports.ts'
+import type { Change } from '../../iceberg/commit/commit-loop.ts'
+import { newSnapshotId, SnapshotWriter } from '../../iceberg/commit/snapshot-writer.ts'
+import { metadataFolder } from '../../iceberg/locations.ts'
+import { ManifestReader } from '../../iceberg/manifest/reader.ts'
+import { type ManifestFile, mayHaveLiveFiles } from '../../iceberg/manifest/types.ts'
+import type { NewManifest } from '../../iceberg/manifest/writer.ts'
+import { headOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
+import type { Table } from '../../iceberg/table.ts'
+import { clusterManifests } from './cluster.ts'
+import { CLUSTERED, liveFiles, type ManifestChoice, planManifests } from './plan.ts'
+
+export interface RewrittenGroup {
+  formatVersion: number
+  inputs: ManifestFile[]
+  outputs: NewManifest[]
+}
+
+/** The first commit after an upgrade to v3 gives old manifests row ids, which outputs from before it would lose. */
+function stillFits(
+  { formatVersion, inputs }: RewrittenGroup,
+  metadata: TableMetadata,
+  head: Map<string, ManifestFile>,
+): boolean {
+  return (
+    formatVersion === metadata.formatVersion &&
+    inputs.every(({ path, firstRowId }) => head.has(path) && head.get(path)?.firstRowId === firstRowId)
+  )
+}
+
+/**
+ * Swaps manifests for their rewritten form in one `replace` snapshot. What others add meanwhile is kept as it is.
+ * Where they have replaced an input, its group is rewritten again from the new head.
+ */
+export class ReplaceManifests implements Change {
+  readonly snapshotId: bigint
+  /** Of the attempt last staged. */
+  groups: RewrittenGroup[] = []
+  readonly #ports: Ports
+  readonly #branch: string
+  readonly #choice: ManifestChoice
+  readonly #writer: SnapshotWriter
+  readonly #prefix: string
+  /** Manifests that no attempt in doubt names. */
+  readonly #disposable = new Set<string>()
+  #staged: string[] = []
+  #written = 0
+
+  constructor(ports: Ports, branch: string, choice: ManifestChoice) {
+    this.#ports = ports
+    this.#branch = branch
+    this.#choice = choice
+    this.snapshotId = newSnapshotId(ports.random)
+    this.#writer = new SnapshotWriter(ports, this.snapshotId, branch)
+    this.#prefix = ports.random.uuid() + CLUSTERED
+  }
+
+  isIn({ metadata }: Table): boolean {
+    return metadata.snapshots.has(this.snapshotId)
+  }
+
+  onLost(): void {
+    this.#writer.markLost()
+    for (const path of this.#staged) this.#disposable.add(path)
+    this.#staged = []
+  }
+
+  unusedFiles(): string[] {
+    return [...this.#disposable, ...this.#writer.unusedFiles()]
+  }
+
+  /** Does the slow part, and may be called ahead of the commit. */
+  async rewrite(metadata: TableMetadata, groups: ManifestFile[][]): Promise<void> {
+    const { store } = this.#ports
+    const nextLocation = (): string => joinLocation(metadataFolder(metadata), `${this.#prefix}${this.#written++}.avro`)
+    for (const inputs of groups) {
+      const outputs: NewManifest[] = []
+      for await (const { bytes, ...output } of clusterManifests(store, metadata, inputs, nextLocation)) {
+        this.#disposable.add(output.row.path)
+        await store.write(output.row.path, bytes)
+        outputs.push(output)
+      }
+      const [listed, found] = [liveFiles(inputs), liveFiles(outputs.map(({ row }) => row))]
+      if (listed !== found) {
+        throw new FirnError(
+          `${metadata.location}: the manifest list counts ${listed} files where its manifests hold ${found}; nothing was committed`,
+        )
+      }
+      this.groups.push({ formatVersion: metadata.formatVersion, inputs, outputs })
+    }
+  }
+
+  async stage({ metadata }: Table, timestampMs: number): Promise<TableUpdate[]> {
+    // An earlier attempt that is still staged is in doubt, so its files are never given up.
+    this.#staged = []
+    const head = await new ManifestReader(this.#ports.store, metadata).manifests(headOf(metadata, this.#branch))
+    const byPath = new Map(head.map((manifest) => [manifest.path, manifest]))
+    const untouched = (): ManifestFile[] => {
+      const replaced = new Set(this.groups.flatMap(({ inputs }) => inputs.map(({ path }) => path)))
+      return head.filter((manifest) => !replaced.has(manifest.path) && mayHaveLiveFiles(manifest))
+    }
+    const planned = this.groups.length
+    this.groups = this.groups.filter((group) => stillFits(group, metadata, byPath))
+    if (this.groups.length < planned)
+      await this.rewrite(metadata, planManifests(metadata, untouched(), this.#choice).groups)
+    if (this.groups.length === 0) return []
+
+    const sequenceNumber = metadata.formatVersion === 1 ? 0 : metadata.lastSequenceNumber + 1
+    const created = this.groups
+      .flatMap(({ outputs }) => outputs)
+      .map(({ row, lowestSequenceNumber }) => ({
+        ...row,
+        sequenceNumber,
+        minSequenceNumber: Math.min(lowestSequenceNumber, sequenceNumber),
+        addedSnapshotId: this.snapshotId,
+      }))
+    const kept = untouched()
+    const replacedManifests = this.groups.flatMap(({ inputs }) => inputs)
+    const summary = {
+      'manifests-created': String(created.length),
+      'manifests-kept': String(kept.length),
+      'entries-processed': String(liveFiles(created)),
+    }
+    // The new manifests are written already, so the snapshot's writer has only to list them.
+    const manifests = { keptManifests: [...created, ...kept], replacedManifests }
+    const updates = await this.#writer.stage(
+      metadata,
+      { operation: 'replace', added: [], removed: [], carried: [], ...manifests, summary },
+      timestampMs,
+    )
+    this.#staged = created.map(({ path }) => path).filter((path) => this.#disposable.delete(path))
+    return updates
+  }
+}

@@ -1,0 +1,106 @@
+import { messageOf, UsageError } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import { checkCommitSettings, commitChange } from '../../iceberg/commit/commit-loop.ts'
+import { ManifestReader } from '../../iceberg/manifest/reader.ts'
+import type { ManifestFile } from '../../iceberg/manifest/types.ts'
+import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
+import { loadTable, type Table } from '../../iceberg/table.ts'
+import { type Outcome, outcomeOf } from '../outcome.ts'
+import { type Layers, resolveOptions } from '../policy/option.ts'
+import { manifestOptions } from './options.ts'
+import { liveFiles, type ManifestChoice, type ManifestPlan, planManifests, totalLength } from './plan.ts'
+import { ReplaceManifests } from './replace-manifests.ts'
+
+export interface ManifestRewriteRequest extends ManifestChoice {
+  table: string
+  branch?: string
+  dryRun?: boolean
+}
+
+/** What `firn rewrite-manifests --json` prints. A dry run has the figures of the inputs alone. */
+export interface ManifestRewriteReport extends Outcome {
+  table: string
+  snapshotId?: string
+  manifestsRemoved: number
+  manifestsAdded: number
+  bytesRemoved: number
+  bytesAdded: number
+  entries: number
+  leftAlone: ManifestPlan['leftAlone']
+  warnings: string[]
+}
+
+async function planOf(
+  { store }: Ports,
+  { name, metadata }: Table,
+  branch: string,
+  choice: ManifestChoice,
+): Promise<ManifestPlan> {
+  if (branch !== MAIN_BRANCH && metadata.refs.get(branch)?.type !== 'branch')
+    throw new UsageError(`${name} has no branch "${branch}"`)
+  if (choice.specId !== undefined && !metadata.specs.has(choice.specId)) {
+    throw new UsageError(
+      `${name} has no partition spec ${choice.specId}, only ${[...metadata.specs.keys()].join(', ')}`,
+    )
+  }
+  if (choice.automatic && !resolveOptions(manifestOptions, metadata.properties, choice).enabled)
+    return { groups: [], leftAlone: [] }
+  return planManifests(metadata, await new ManifestReader(store, metadata).manifests(headOf(metadata, branch)), choice)
+}
+
+/** Reads the manifest list, and no manifest. */
+export async function manifestRewriteIsDue(ports: Ports, table: Table, layers: Layers): Promise<boolean> {
+  return (await planOf(ports, table, MAIN_BRANCH, { ...layers, automatic: true })).groups.length > 0
+}
+
+/** Returns a warning for each file that stays. */
+async function discard({ store }: Ports, locations: string[]): Promise<string[]> {
+  if (locations.length === 0) return []
+  const failures = await store
+    .delete(locations)
+    .catch((error) => [{ location: locations[0], reason: messageOf(error) }])
+  return failures.map(({ location, reason }) => `the unused file ${location} is left: ${reason}`)
+}
+
+/** Safe to replay: a second run finds nothing to do. */
+export async function rewriteManifests(ports: Ports, request: ManifestRewriteRequest): Promise<ManifestRewriteReport> {
+  const { branch = MAIN_BRANCH } = request
+  const table = await loadTable(ports.catalog, request.table)
+  const { groups, leftAlone } = await planOf(ports, table, branch, request)
+  const report = (
+    outcome: Outcome,
+    inputs: ManifestFile[] = [],
+    outputs: { length: number }[] = [],
+  ): ManifestRewriteReport => ({
+    table: table.name,
+    ...outcome,
+    manifestsRemoved: inputs.length,
+    manifestsAdded: outputs.length,
+    bytesRemoved: totalLength(inputs),
+    bytesAdded: totalLength(outputs),
+    entries: liveFiles(inputs),
+    leftAlone,
+    warnings: [],
+  })
+  if (groups.length === 0) return report({ outcome: 'nothing' })
+  if (request.dryRun) return report({ outcome: 'planned' }, groups.flat())
+  checkCommitSettings(table.metadata)
+  await ports.catalog.assertWritable(table.name)
+
+  const change = new ReplaceManifests(ports, branch, request)
+  let outcome: Outcome
+  try {
+    await change.rewrite(table.metadata, groups)
+    outcome = outcomeOf(await commitChange(ports, { name: table.name, uuid: table.metadata.uuid }, change))
+  } catch (error) {
+    // The commit loop throws only where no attempt can have landed.
+    change.onLost()
+    await discard(ports, change.unusedFiles())
+    throw error
+  }
+  const warnings = outcome.outcome === 'unknown' ? [] : await discard(ports, change.unusedFiles())
+  if (outcome.outcome !== 'committed') return { ...report(outcome), warnings }
+  const inputs = change.groups.flatMap((group) => group.inputs)
+  const outputs = change.groups.flatMap((group) => group.outputs.map(({ row }) => row))
+  return { ...report(outcome, inputs, outputs), snapshotId: String(change.snapshotId), warnings }
+}

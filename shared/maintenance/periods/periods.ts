@@ -1,0 +1,77 @@
+// The periods of automatic tags and their names, as Paimon has them. Nothing here knows a table format.
+// A period goes by the wall time of its start.
+import { firstInstantAt, type TimeZone, wallTime } from './time-zone.ts'
+
+const HOUR_MS = 3_600_000
+
+export const PERIOD_NAMES = ['daily', 'hourly', 'two-hours'] as const
+export const FORMATTERS = ['with_dashes', 'without_dashes', 'without_dashes_and_spaces'] as const
+export type PeriodName = (typeof PERIOD_NAMES)[number]
+export type Formatter = (typeof FORMATTERS)[number]
+
+export interface Periods {
+  lengthMs: number
+  /** A name, with Y, M, D, H and N (minute) in place of its digits. */
+  pattern: string
+}
+
+export interface Schedule extends Periods {
+  /** How long after its end a period closes. */
+  delayMs: number
+  zone: TimeZone
+}
+
+/** The days of batch tags. */
+export const BATCH_DAYS: Periods = { lengthMs: 24 * HOUR_MS, pattern: 'batch-write-YYYY-MM-DD' }
+
+/** A length in milliseconds stands for `tag.creation-period-duration`. */
+export function periodsOf(period: PeriodName | number, formatter: Formatter): Periods {
+  if (typeof period === 'number') return { lengthMs: period, pattern: 'YYYYMMDDHHNN' }
+  if (period === 'two-hours') return { lengthMs: 2 * HOUR_MS, pattern: 'YYYY-MM-DD HH' }
+  const day = formatter === 'with_dashes' ? 'YYYY-MM-DD' : 'YYYYMMDD'
+  if (period === 'daily') return { lengthMs: 24 * HOUR_MS, pattern: day }
+  return { lengthMs: HOUR_MS, pattern: formatter === 'without_dashes_and_spaces' ? `${day}HH` : `${day} HH` }
+}
+
+const ISO_PATTERN = 'YYYY-MM-DDTHH:NN'
+const FIELDS = /YYYY|MM|DD|HH|NN/g
+
+function fieldOf(text: string, pattern: string, field: string): string {
+  const at = pattern.indexOf(field)
+  return at < 0 ? '00' : text.slice(at, at + field.length)
+}
+
+export function periodName({ pattern }: Periods, start: number): string {
+  const iso = new Date(start).toISOString()
+  return pattern.replace(FIELDS, (field) => fieldOf(iso, ISO_PATTERN, field))
+}
+
+/** Undefined for a name that is not in the periods' pattern, or is no real date. */
+export function periodNamed(periods: Periods, name: string): number | undefined {
+  const start = Date.parse(`${ISO_PATTERN.replace(FIELDS, (field) => fieldOf(name, periods.pattern, field))}Z`)
+  return !Number.isNaN(start) && periodName(periods, start) === name ? start : undefined
+}
+
+export function periodAt({ lengthMs, zone }: Periods & { zone: TimeZone }, instantMs: number): number {
+  return Math.floor(wallTime(zone, instantMs) / lengthMs) * lengthMs
+}
+
+/** The instant from which a period's tag is due. */
+export function closingTime({ lengthMs, delayMs, zone }: Schedule, start: number): number {
+  return firstInstantAt(zone, start + lengthMs + delayMs)
+}
+
+export function lastClosedPeriod(schedule: Schedule, instantMs: number): number {
+  const { lengthMs, delayMs, zone } = schedule
+  let start = (Math.floor((wallTime(zone, instantMs) - delayMs) / lengthMs) - 1) * lengthMs
+  // A period that has closed stays closed when the clocks go back.
+  while (closingTime(schedule, start + lengthMs) <= instantMs) start += lengthMs
+  return start
+}
+
+/** The periods later than `after` that have closed by an instant, oldest first: the last `limit` of them. */
+export function closedPeriods(schedule: Schedule, after: number, instantMs: number, limit: number): number[] {
+  const last = lastClosedPeriod(schedule, instantMs)
+  const count = Math.max(0, Math.min(limit, Math.ceil((last - after) / schedule.lengthMs)))
+  return Array.from({ length: count }, (_, i) => last - (count - 1 - i) * schedule.lengthMs)
+}
