@@ -7,11 +7,16 @@ function committed(report: CompactionReport): string[] {
   const { spliced, remapped, recoded } = report.pages
   const before = `${plural(report.filesRemoved, 'file')} (${formatBytes(report.bytesRemoved)})`
   const after = `${plural(report.filesAdded, 'file')} (${formatBytes(report.bytesAdded)})`
+  const { deleteFilesRemoved, deleteFilesAdded, rowsPurged } = report
+  const deletes = `Removed ${plural(deleteFilesRemoved, 'delete file')} and ${plural(rowsPurged, 'dead row')}; added ${plural(deleteFilesAdded, 'delete file')}.`
   return [
-    `Compacted ${report.table}: ${before} became ${after}.`,
+    `Compacted ${report.table}: ${report.filesRemoved > 0 ? `${before} became ${after}` : 'no data file was rewritten'}.`,
+    ...(deleteFilesRemoved + deleteFilesAdded + rowsPurged > 0 ? [deletes] : []),
     `Snapshot ${report.snapshotIds.join(', ')}. Pages: ${spliced} spliced, ${remapped} remapped, ${recoded} recoded.`,
   ]
 }
+
+const WORK = { merge: 'merge', split: 'split', rewrite: 'rewrite', settle: 'clear deletes' }
 
 function outcome({ table, outcome, reason, groups }: CompactionReport): string[] {
   switch (outcome) {
@@ -23,8 +28,14 @@ function outcome({ table, outcome, reason, groups }: CompactionReport): string[]
       return [
         `Would rewrite ${plural(groups.length, 'group')} of ${table}:`,
         ...columns(
-          ['partition', 'files', 'size'],
-          groups.map(({ partition, files, bytes }) => [partition || '(unpartitioned)', files, formatBytes(bytes)]),
+          ['partition', 'files', 'size', 'deletes', 'work'],
+          groups.map((group) => [
+            group.partition || '(unpartitioned)',
+            group.files,
+            formatBytes(group.bytes),
+            group.deleteFiles,
+            WORK[group.purpose],
+          ]),
         ),
       ]
     case 'conflict':

@@ -65,6 +65,16 @@ export function integer(min = 1): ValueKind<number> {
   }
 }
 
+export const ratio: ValueKind<number> = {
+  takes: 'a share above 0 and up to 1, such as 0.3 or 30%',
+  placeholder: 'ratio',
+  parse(text) {
+    const match = /^(\d*\.?\d+)\s*(%?)$/.exec(text.trim())
+    const value = match ? Number(match[1]) / (match[2] ? 100 : 1) : 0
+    return value > 0 && value <= 1 ? value : undefined
+  },
+}
+
 export function oneOf<const T extends string>(...choices: T[]): ValueKind<T> {
   return {
     takes: `one of ${choices.join(', ')}`,

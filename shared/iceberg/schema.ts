@@ -47,6 +47,8 @@ export interface Schema {
 /** A field at any depth. */
 export interface Column extends Field {
   path: string[]
+  /** The field ids along the path. */
+  ids: number[]
   /** Inside a list or a map. */
   repeated: boolean
 }
@@ -117,12 +119,15 @@ export function parseSchema(schema: JsonFields): Schema {
 }
 
 /** Every field, each before its own children. */
-export function columnsOf(fields: Field[], parent: string[] = [], repeated = false): Column[] {
+export function columnsOf(fields: Field[], parent?: Column): Column[] {
   return fields.flatMap((field) => {
-    const { type } = field
-    const path = [...parent, field.name]
-    const children = 'fields' in type ? columnsOf(type.fields, path, repeated || type.kind !== 'struct') : []
-    return [{ ...field, path, repeated }, ...children]
+    const column = {
+      ...field,
+      path: [...(parent?.path ?? []), field.name],
+      ids: [...(parent?.ids ?? []), field.id],
+      repeated: parent !== undefined && (parent.repeated || parent.type.kind !== 'struct'),
+    }
+    return [column, ...('fields' in field.type ? columnsOf(field.type.fields, column) : [])]
   })
 }
 

@@ -6,7 +6,7 @@ import type { FileMetrics } from '../iceberg/manifest/types.ts'
 import { type ColumnFacts, fileMetrics, type MetricsMode } from '../iceberg/metrics.ts'
 import { type Properties, property } from '../iceberg/properties.ts'
 import { type Column, decimalBytes, type Field, type PrimitiveType, sanitizeName } from '../iceberg/schema.ts'
-import { decodeValue, unscaledFromBytes, unscaledToBytes } from '../iceberg/values.ts'
+import { decodeValue, encodeValue, unscaledFromBytes, unscaledToBytes, type Value } from '../iceberg/values.ts'
 import type { Codec, MergeOutput, WriteSettings } from '../parquet/merge-types.ts'
 import type { LeafNode, SchemaNode } from '../parquet/schema.ts'
 
@@ -102,6 +102,12 @@ export function writeSettings(properties: Properties, keyValueMetadata: Record<s
 }
 
 /** Parquet's plain form is Iceberg's binary form, but for decimals. */
+export function plainValue(type: PrimitiveType, value: Value): Uint8Array {
+  if (type.kind !== 'decimal' || typeof value !== 'bigint') return encodeValue(type, value)
+  if (type.precision > 18) return unscaledToBytes(value, decimalBytes(type.precision))
+  return unscaledToBytes(value, type.precision > 9 ? 8 : 4).reverse()
+}
+
 function toBound({ type }: Column, plain: Uint8Array | undefined): Uint8Array | undefined {
   if (!plain || type.kind !== 'decimal') return plain
   const unscaled = type.precision <= 18 ? decodeValue({ kind: 'long' }, plain) : unscaledFromBytes(plain)

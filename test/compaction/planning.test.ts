@@ -13,7 +13,7 @@ const pack = (sizes, using = policy) =>
   packPartition(
     sizes.map((size) => ({ size })),
     using,
-    false,
+    () => false,
   ).map((bin) => bin.files.map(({ size }) => size))
 
 describe('thresholds', () => {
@@ -48,7 +48,7 @@ describe('thresholds', () => {
     const sizes = fc.array(fc.integer({ min: 1, max: 400 }), { maxLength: 40 })
     const property = fc.property(sizes, fc.integer({ min: 1, max: 120 }), (before, percent) => {
       const files = before.map((size) => ({ size }))
-      const bins = packPartition(files, policy, false)
+      const bins = packPartition(files, policy, () => false)
       const after = files.filter((file) => !bins.some((bin) => bin.files.includes(file))).map(({ size }) => size)
       for (const { bytes, outputBytes } of bins) {
         for (let left = Math.ceil((bytes * percent) / 100); left > 0; left -= outputBytes)

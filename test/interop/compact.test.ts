@@ -373,8 +373,8 @@ describe('what is left alone', () => {
     const properties = { 'format-version': version, 'write.delete.mode': 'merge-on-read' }
     const { table, compact } = await create(writeOrders, { sizes: FIVE_SMALL, partitionedBy: 'country', properties })
     await spark.sql(`DELETE FROM ${table} WHERE id IN (2, 44)`)
-    const { leftAlone } = await expectSameReads(table, () => compact('--rewrite-all'))
-    expect(leftAlone).toContainEqual(expect.objectContaining({ reason: expect.stringMatching(/delete|version/) }))
+    const report = await expectSameReads(table, () => compact('--rewrite-all'))
+    expect(report).toMatchObject({ rowsPurged: 2, leftAlone: [] })
     expect(await spark.read(table)).toHaveLength(98)
   })
 

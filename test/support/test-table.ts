@@ -1,5 +1,7 @@
 // A table that tests write to as other engines would. hyparquet-writer makes its files, and the peer reader reads them.
+import { crc32 } from 'node:zlib'
 import { parquetWriteBuffer } from 'hyparquet-writer'
+import { RoaringBitmap32 } from 'roaring-wasm'
 import { appendFiles } from '../../infra/local/append.ts'
 import { commitChange } from '../../shared/iceberg/commit/commit-loop.ts'
 import { newSnapshotId, SnapshotWriter } from '../../shared/iceberg/commit/snapshot-writer.ts'
@@ -47,6 +49,14 @@ function encodeParquet(fields, rows, options) {
   const columnData = fields.map(({ name }, i) => ({ name: leaves[i].name, data: rows.map((row) => row[name] ?? null) }))
   const schema = [{ name: 'table', num_children: leaves.length }, ...leaves]
   return new Uint8Array(parquetWriteBuffer({ schema, columnData, ...options }))
+}
+
+export function encodeVector(positions) {
+  const bitmap = new RoaringBitmap32(positions)
+  bitmap.optimize()
+  const body = Buffer.concat([Buffer.from('d1d33964' + '0100000000000000' + '00000000', 'hex'), bitmap.serialize(true)])
+  const bigEndian = (value) => Buffer.from(Uint32Array.of(value).buffer).reverse()
+  return Buffer.concat([bigEndian(body.length), body, bigEndian(crc32(body))])
 }
 
 function metricsOf(fields, rows) {
@@ -185,6 +195,22 @@ export class TestTable {
     return this.#write(await this.load(), { content: 1, fields: POSITION_FIELDS, rows, specId, partition, metrics })
   }
 
+  /** One Puffin file with a vector for each target, encoded by CRoaring. Its footer is left out: readers need none. */
+  async deletionVectors(...targets) {
+    const metadata = await this.load()
+    const { specId, partition } = targets[0][0]
+    const path = contentLocation(metadata, metadata.specs.get(specId), partition, `${this.ports.random.uuid()}.puffin`)
+    const blobs = targets.map(([, positions]) => encodeVector(positions))
+    const bytes = Buffer.concat([Buffer.from('PFA1'), ...blobs])
+    await this.ports.store.write(path, bytes)
+    return targets.map(([data, positions], i) => ({
+      ...{ content: 1, path, format: 'PUFFIN', specId, partition, recordCount: positions.length, size: bytes.length },
+      referencedDataFile: data.path,
+      contentOffset: 4 + Buffer.concat(blobs.slice(0, i)).length,
+      contentSize: blobs[i].length,
+    }))
+  }
+
   /** Returns the snapshot's id. */
   commit(files, options = {}) {
     const operation = files.some(({ content }) => content !== 0) ? 'overwrite' : 'append'
@@ -250,6 +276,20 @@ export class TestTable {
       json.refs = { ...json.refs, [name]: { 'snapshot-id': BigInt(snapshotId), ...fields } }
       if (name === 'main') json['current-snapshot-id'] = BigInt(snapshotId)
     })
+  }
+
+  /** Makes a spec with identity on these columns the default, and returns its id. */
+  async repartition(...names) {
+    const { schema, specs } = await this.load()
+    await this.edit((json) => {
+      const fields = names.map((name) => {
+        const sourceId = schema.fields.find((field) => field.name === name).id
+        return { 'source-id': sourceId, 'field-id': ++json['last-partition-id'], name, transform: 'identity' }
+      })
+      json['partition-specs'].push({ 'spec-id': specs.size, fields })
+      json['default-spec-id'] = specs.size
+    })
+    return specs.size
   }
 
   upgrade(formatVersion) {

@@ -29,7 +29,7 @@ export function expectedOutputs(bytes: number, { targetFileSize, minFileSize, ma
 }
 
 /** In order, so that files written close in time stay together. */
-function cut<File extends Sized>(files: File[], { maxGroupSize, maxGroupFiles }: SizePolicy): File[][] {
+export function cutIntoRuns<File extends Sized>(files: File[], { maxGroupSize, maxGroupFiles }: SizePolicy): File[][] {
   const runs: File[][] = []
   let bytes = 0
   for (const file of files) {
@@ -60,13 +60,18 @@ export function hasGain({ files, bytes, purpose }: Bin<Sized>, policy: SizePolic
   return purpose !== 'merge' || expectedOutputs(bytes, policy) < files.length
 }
 
-export function packPartition<File extends Sized>(files: File[], policy: SizePolicy, rewriteAll: boolean): Bin<File>[] {
-  if (rewriteAll) return cut(files, policy).map((run) => toBin(run, 'rewrite', policy))
-
+/** Files of the wrong size go along with those that `isForced` picks. */
+export function packPartition<File extends Sized>(
+  files: File[],
+  policy: SizePolicy,
+  isForced: (file: File) => boolean,
+): Bin<File>[] {
   const isLarge = (file: Sized): boolean => file.size > policy.maxFileSize
-  const misfits = files.filter((file) => file.size < policy.minFileSize || isLarge(file))
-  if (!misfits.some(isLarge) && !isDue(misfits, policy)) return []
-  return cut(misfits, policy)
-    .map((run) => toBin(run, run.some(isLarge) ? 'split' : 'merge', policy))
+  const chosen = files.filter((file) => file.size < policy.minFileSize || isLarge(file) || isForced(file))
+  const purposeOf = (run: File[]): FileGroup['purpose'] =>
+    run.some(isForced) ? 'rewrite' : run.some(isLarge) ? 'split' : 'merge'
+  if (purposeOf(chosen) === 'merge' && !isDue(chosen, policy)) return []
+  return cutIntoRuns(chosen, policy)
+    .map((run) => toBin(run, purposeOf(run), policy))
     .filter((bin) => hasGain(bin, policy))
 }

@@ -1,5 +1,5 @@
 import { FirnError, UsageError } from '../../base/errors.ts'
-import { formatBytes, integer, oneOf, size, trueOrFalse } from '../../base/quantities.ts'
+import { formatBytes, integer, oneOf, ratio, size, trueOrFalse } from '../../base/quantities.ts'
 import type { Properties } from '../../iceberg/properties.ts'
 import { type Layers, type Option, option, type Resolved, resolveOptions } from '../policy/option.ts'
 
@@ -41,6 +41,34 @@ export const compactionOptions = {
     default: 5,
     help: 'A partition with this many small files is merged, however few bytes they hold.',
   }),
+  partitionDeleteFiles: named<number | undefined>('partition-delete-file-threshold', {
+    kind: integer(),
+    default: undefined,
+    defaultText: '1; 10 when automatic',
+    help: 'A partition with this many delete files has its small files rewritten and its large ones examined.',
+  }),
+  deleteRatio: named<number>('delete-ratio-threshold', {
+    kind: ratio,
+    default: 0.3,
+    help: 'A large file is rewritten once this share of its rows is deleted.',
+  }),
+  deleteFiles: named<number>('delete-file-threshold', {
+    kind: integer(),
+    default: Number.POSITIVE_INFINITY,
+    defaultText: 'off',
+    help: 'A file to which this many delete files apply is rewritten, whatever its size.',
+  }),
+  equalityDeleteFiles: named<number>('equality-delete-file-threshold', {
+    kind: integer(),
+    default: 100,
+    help: 'A large file that holds this many equality delete files in place is rewritten, where they may not be converted.',
+  }),
+  deleteMemory: named<number>('delete-memory-bytes', {
+    kind: size(),
+    default: 640 * 1024 ** 2,
+    defaultText: '640 MB',
+    help: 'The memory for equality delete keys in one rewrite. More keys take more passes.',
+  }),
   maxGroupSize: named<number | undefined>('max-file-group-size-bytes', {
     kind: size(),
     default: undefined,
@@ -81,7 +109,7 @@ export const compactionOptions = {
   }),
 }
 
-type Derived = 'minFileSize' | 'maxFileSize' | 'maxGroupSize' | 'maxGroupFiles'
+type Derived = 'minFileSize' | 'maxFileSize' | 'maxGroupSize' | 'maxGroupFiles' | 'partitionDeleteFiles'
 export type CompactionPolicy = Omit<Resolved<typeof compactionOptions>, Derived> & Record<Derived, number>
 
 /**
@@ -99,6 +127,7 @@ export function compactionPolicy(properties: Properties, layers: Layers & { auto
     ...set,
     minFileSize: set.minFileSize ?? Math.floor(target * 0.75),
     maxFileSize: set.maxFileSize ?? Math.ceil(target * 1.8),
+    partitionDeleteFiles: set.partitionDeleteFiles ?? (layers.automatic ? 10 : 1),
     maxGroupSize: set.maxGroupSize ?? (layers.automatic ? lambdaGroupSize(target) : 100 * GIB),
     maxGroupFiles: set.maxGroupFiles ?? (layers.automatic ? 5000 : Number.POSITIVE_INFINITY),
   }

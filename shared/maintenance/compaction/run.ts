@@ -28,12 +28,16 @@ export interface CompactionReport {
   /** `planned` is a dry run that found work. `failed` has its causes in `failures`. */
   outcome: 'committed' | 'nothing' | 'planned' | 'conflict' | 'unknown' | 'failed'
   reason?: string
-  groups: { partition: string; files: number; bytes: number }[]
+  groups: { partition: string; purpose: FileGroup['purpose']; files: number; bytes: number; deleteFiles: number }[]
   snapshotIds: string[]
   filesRemoved: number
   filesAdded: number
   bytesRemoved: number
   bytesAdded: number
+  deleteFilesRemoved: number
+  deleteFilesAdded: number
+  /** Deleted rows that are now gone from the data files. */
+  rowsPurged: number
   pages: PageCounts
   leftAlone: LeftAlone[]
   /** Groups that were rewritten but not committed, because others changed their files. */
@@ -42,6 +46,16 @@ export interface CompactionReport {
   failures: LeftAlone[]
   warnings: string[]
 }
+
+const TOTALS = [
+  'filesRemoved',
+  'filesAdded',
+  'bytesRemoved',
+  'bytesAdded',
+  'deleteFilesRemoved',
+  'deleteFilesAdded',
+  'rowsPurged',
+] as const
 
 function batchesOf(groups: FileGroup[], { partialProgress, maxCommits }: CompactionPolicy): FileGroup[][] {
   const size = partialProgress ? Math.ceil(groups.length / maxCommits) : groups.length
@@ -97,8 +111,7 @@ async function commitBatch(
     report.leftAlone = report.leftAlone.concat(leftAlone)
     for (const way of ['spliced', 'remapped', 'recoded'] as const) report.pages[way] += pages[way]
   }
-  for (const total of ['filesRemoved', 'filesAdded', 'bytesRemoved', 'bytesAdded'] as const)
-    report[total] += commit[total]
+  for (const total of TOTALS) report[total] += commit[total]
   report.dropped = report.dropped.concat(commit.dropped)
   if (commit.outcome === 'committed') report.snapshotIds.push(job.snapshotId)
   if (commit.outcome === 'nothing' || (commit.outcome === 'conflict' && report.outcome === 'committed')) return
@@ -112,12 +125,21 @@ export async function compactTable(ports: Ports, run: CompactionRun): Promise<Co
   const report: CompactionReport = {
     table: run.table,
     outcome: 'nothing',
-    groups: plan.groups.map(({ partition, files, bytes }) => ({ partition, files: files.length, bytes })),
+    groups: plan.groups.map(({ partition, purpose, files, bytes, deletes }) => ({
+      partition,
+      purpose,
+      files: files.length,
+      bytes,
+      deleteFiles: deletes.length,
+    })),
     snapshotIds: [],
     filesRemoved: 0,
     filesAdded: 0,
     bytesRemoved: 0,
     bytesAdded: 0,
+    deleteFilesRemoved: 0,
+    deleteFilesAdded: 0,
+    rowsPurged: 0,
     pages: { spliced: 0, remapped: 0, recoded: 0 },
     leftAlone: plan.leftAlone,
     dropped: [],

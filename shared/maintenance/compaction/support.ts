@@ -2,10 +2,12 @@
 import { UnsupportedError } from '../../base/errors.ts'
 import { checkCommitSettings } from '../../iceberg/commit/commit-loop.ts'
 import { dataFolder } from '../../iceberg/locations.ts'
-import type { ContentFile } from '../../iceberg/manifest/types.ts'
+import { Content, type ContentFile, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { metricsModes } from '../../iceberg/metrics.ts'
+import { columnSources } from '../column-sources.ts'
+import { keyProblem } from '../deletes/key-columns.ts'
 import { parquetSchema, writeSettings } from '../parquet-layout.ts'
 
 /** Throws `UnsupportedError` for a table to leave alone, and `FirnError` for a bad property, before any work is done. */
@@ -17,7 +19,6 @@ export function checkTable(metadata: TableMetadata): void {
   ) {
     throw new UnsupportedError('the table is encrypted')
   }
-  if (metadata.formatVersion > 2) throw new UnsupportedError('format version 3 tables are not compacted')
   const format = properties.get('write.format.default')?.trim().toLowerCase() ?? 'parquet'
   if (format !== 'parquet')
     throw new UnsupportedError(`write.format.default is ${format}, and firn writes only Parquet`)
@@ -28,15 +29,32 @@ export function checkTable(metadata: TableMetadata): void {
   }
   dataFolder(metadata)
   parquetSchema(metadata.schema.fields)
+  columnSources(metadata)
   writeSettings(properties, {})
   metricsModes(metadata)
   manifestTargetSize(metadata)
   checkCommitSettings(metadata)
 }
 
-export function whyUnreadable(file: ContentFile): string | undefined {
-  if (file.keyMetadata) return 'it is encrypted'
-  if (file.format.toLowerCase() !== 'parquet')
-    return `it is ${file.format.toUpperCase()}, and firn rewrites only Parquet`
+/** Completes "it is …". */
+function whyUnreadable(file: ContentFile): string | undefined {
+  if (file.keyMetadata) return 'encrypted'
+  if (file.format.toLowerCase() === 'parquet' || isDeletionVector(file)) return undefined
+  return `${file.format.toUpperCase()}, and firn reads only Parquet`
+}
+
+export function isReadable(file: ContentFile): boolean {
+  return whyUnreadable(file) === undefined
+}
+
+/** Why a data file cannot be rewritten, given the delete files that apply to it. */
+export function obstacleOf(metadata: TableMetadata, data: ContentFile, deletes: ManifestEntry[]): string | undefined {
+  if (!isReadable(data)) return `it is ${whyUnreadable(data)}`
+  if (deletes.filter(({ file }) => isDeletionVector(file)).length > 1) return 'it has more than one deletion vector'
+  for (const { file } of deletes) {
+    if (!isReadable(file)) return `a delete file that applies to it is ${whyUnreadable(file)}`
+    const problem = file.content === Content.equalityDeletes ? keyProblem(metadata, file.equalityIds) : undefined
+    if (problem) return problem
+  }
   return undefined
 }

@@ -2,6 +2,7 @@
 import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
 import type { StoredTuple } from '../../iceberg/partition.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
+import type { DeleteFile } from '../deletes/delete-file.ts'
 import type { Layers } from '../policy/option.ts'
 
 export interface CompactionRequest extends Layers {
@@ -28,6 +29,8 @@ export interface CompactionJob {
   /** The table's metadata without its history. The metadata file itself may be deleted while the run goes on. */
   definition: string
   verify: 'sample' | 'full'
+  deleteRatio: number
+  deleteMemoryBytes: number
 }
 
 export interface InputFile {
@@ -38,6 +41,9 @@ export interface InputFile {
   sequenceNumber: number
   /** By field id, where the manifest has them. */
   nanCounts?: [number, number][]
+  /** On v3, once it has been assigned. */
+  firstRowId?: number
+  hasEqualityDeletes?: boolean
 }
 
 /** The work of one rewrite: files of one partition. */
@@ -51,8 +57,14 @@ export interface FileGroup {
   bytes: number
   /** The size at which to begin the next output. */
   outputBytes: number
-  /** `merge` is worth a commit only if it ends in fewer files, and `split` only if its largest file shrinks. */
-  purpose: 'merge' | 'split' | 'rewrite'
+  /**
+   * `merge` is worth a commit only if it ends in fewer files, and `split` only if its largest file shrinks.
+   * `settle` counts the deleted rows of large files, and rewrites only those that have many. It may have no files:
+   * its commit then drops the partition's delete files that nothing needs.
+   */
+  purpose: 'merge' | 'split' | 'rewrite' | 'settle'
+  /** Every delete file that may apply to one of the files. */
+  deletes: DeleteFile[]
 }
 
 export interface LeftAlone {
@@ -69,14 +81,35 @@ export interface CompactionPlan {
   warnings: string[]
 }
 
+/** A data file as the plan saw it. */
+export type PlannedFile = Pick<InputFile, 'path' | 'size' | 'rows' | 'sequenceNumber' | 'firstRowId'>
+
+/** A data file that stays, and no longer needs some of the delete files that its group saw. */
+export interface SettledFile extends PlannedFile {
+  /** It needs none of the equality deletes: they delete nothing more, or were converted. */
+  equality: boolean
+  /** It needs none of the position deletes and vectors, but for `standing`. */
+  positions: boolean
+  /** The key of the one that already has all its deleted rows. */
+  standing?: string
+}
+
 export interface GroupResult {
   version: 1
   partition: string
   specId: number
   tuple: StoredTuple
-  /** Exactly the files whose rows the outputs hold. Empty where the group came to nothing. */
-  replaced: Pick<InputFile, 'path' | 'size' | 'rows' | 'sequenceNumber'>[]
+  purpose: FileGroup['purpose']
+  /** Exactly the files whose live rows the outputs hold. */
+  replaced: PlannedFile[]
+  settled: SettledFile[]
+  /** New data files, and new position deletes for the settled files. */
   outputs: StoredFile[]
+  /** The keys of the delete files that were read: those that may have deleted a row, and those that did not. */
+  appliedDeletes: string[]
+  idleDeletes: string[]
+  /** Equality deletes became position deletes, on the table's word that this is safe. */
+  converted: boolean
   /** Written, but not worth a commit. */
   unusedOutputs: string[]
   leftAlone: LeftAlone[]
@@ -91,6 +124,10 @@ export interface CompactionCommit {
   filesAdded: number
   bytesRemoved: number
   bytesAdded: number
+  deleteFilesRemoved: number
+  deleteFilesAdded: number
+  /** Deleted rows that are now gone from the data files. */
+  rowsPurged: number
   /** Groups that were not committed, with the reason. */
   dropped: LeftAlone[]
   /** Files of this run that no snapshot has or ever will have. The caller deletes them. */

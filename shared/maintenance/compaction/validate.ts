@@ -2,10 +2,11 @@
 //
 // It judges the files that the head has, and not the snapshots since the plan. So it sees a delete whichever
 // operation added it, and it needs no history that somebody may have expired.
-import type { DeleteIndex } from '../../iceberg/deletes/delete-index.ts'
-import { Content, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { Content, fileKey } from '../../iceberg/manifest/types.ts'
 import { ancestorsOf, headOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { columnsOf } from '../../iceberg/schema.ts'
+import { permissionsOf } from './declarations.ts'
+import type { HeadFiles } from './head-files.ts'
 import type { CompactionJob, GroupResult } from './types.ts'
 
 type Base = NonNullable<CompactionJob['base']>
@@ -29,24 +30,34 @@ export function tableConflict(
   return endsAtGap ? undefined : `the branch ${branch} was rolled back`
 }
 
-export interface HeadState {
-  /** Live data files by path. A path that is there twice has two entries. */
-  data: ReadonlyMap<string, ManifestEntry[]>
-  deleteIndex: DeleteIndex
+/** What the group relied on that is no longer so, apart from its data files. */
+function lostFooting(now: TableMetadata, group: GroupResult, head: HeadFiles): string | undefined {
+  const { mayConvert, mayRestate, missing } = permissionsOf(now)
+  const addsDeletes = group.outputs.some(({ content }) => content !== Content.data)
+  if ((group.converted && !mayConvert) || (addsDeletes && !mayRestate))
+    return `the table no longer has ${missing.join(' and ')}`
+  if (group.appliedDeletes.length === 0) return undefined
+  const live = new Set(head.deletes.map(({ file }) => fileKey(file)))
+  return group.appliedDeletes.every((key) => live.has(key))
+    ? undefined
+    : 'a delete file that was applied is no longer in the table'
 }
 
 export function groupConflict(
-  planned: TableMetadata,
-  base: Base,
+  { planned, now, base }: { planned: TableMetadata; now: TableMetadata; base: Base },
   group: GroupResult,
-  head: HeadState,
+  head: HeadFiles,
 ): string | undefined {
   const written = new Set(columnsOf(planned.schema.fields).map(({ id }) => id))
-  for (const { path, sequenceNumber } of group.replaced) {
+  const seen = new Set([...group.appliedDeletes, ...group.idleDeletes])
+  for (const { path, sequenceNumber, firstRowId } of [...group.replaced, ...group.settled]) {
     const entries = head.data.get(path) ?? []
     if (entries.length === 0) return `${path} is no longer in the table`
     if (entries.length > 1 || entries[0].dataSequenceNumber !== sequenceNumber) return `${path} was added again`
-    for (const { file, dataSequenceNumber } of head.deleteIndex.forDataFile(entries[0])) {
+    if (entries[0].file.firstRowId !== firstRowId) return `the rows of ${path} were given their ids in the meantime`
+    for (const each of head.deleteIndex.forDataFile(entries[0])) {
+      const { file, dataSequenceNumber } = each
+      if (seen.has(fileKey(file)) || !head.mayName(each, path)) continue
       // The outputs carry the plan's sequence number, so a later equality delete reaches them as well.
       const reachesOutputs =
         file.content === Content.equalityDeletes &&
@@ -55,7 +66,7 @@ export function groupConflict(
       if (!reachesOutputs) return `rows of ${path} were deleted in the meantime`
     }
   }
-  return undefined
+  return lostFooting(now, group, head)
 }
 
 /**

@@ -10,6 +10,8 @@ export interface Option<T> {
   flag?: string
   /** Iceberg's own property for the same thing, which counts where ours is not set. */
   icebergProperty?: string
+  /** A statement about one table, which the stack cannot make for all. */
+  tableOnly?: boolean
   kind: ValueKind<NonNullable<T>>
   default: T
   /** Where the default is not simply its value. */

@@ -40,6 +40,7 @@ export function checkSettings(settings: Record<string, string>): void {
   for (const [name, text] of Object.entries(settings)) {
     const option = byProperty.get(name)
     if (!option) throw new UsageError(`there is no setting ${name}; the nearest is ${nearestName(name)}`)
+    if (option.tableOnly) throw new UsageError(`${name} can only be a table property`)
     parseSetting(option.kind, `the setting ${name}`, text)
   }
 }

@@ -1,9 +1,9 @@
 import pMap from 'p-map'
-import { commitCompaction } from '../compaction/commit.ts'
+import { commitCompaction, hasOffer } from '../compaction/commit.ts'
 import type { CompactionCommit } from '../compaction/types.ts'
 import { unlessDropped } from './due-work.ts'
 import { holdLease } from './lease.ts'
-import { type Setback, withSetbacks, withSuccesses } from './pauses.ts'
+import { pauseNameOf, type Setback, withSetbacks, withSuccesses } from './pauses.ts'
 import type { StepPorts } from './ports.ts'
 import { roundFiles } from './round-files.ts'
 import { type RewriteOutcome, type Round, type Run, type RunTotals, shorten, withFailures } from './run.ts'
@@ -35,9 +35,12 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
   })
   const succeeded: string[] = []
   const fruitless: Setback[] = []
-  for (const { partition, replaced, leftAlone } of results) {
-    const reason = (replaced.length > 0 ? commit.reason : leftAlone[0]?.reason) ?? 'the rewrite changed nothing'
-    if (commit.outcome === 'committed' && replaced.length > 0) succeeded.push(partition)
+  for (const result of results) {
+    const partition = pauseNameOf(result)
+    const didWork = result.replaced.length + result.outputs.length > 0
+    const reason = (didWork ? commit.reason : result.leftAlone[0]?.reason) ?? 'the rewrite changed nothing'
+    if (commit.outcome === 'committed' && (didWork || (hasOffer(result) && result.leftAlone.length === 0)))
+      succeeded.push(partition)
     else fruitless.push({ partition, reason: shorten(reason) })
   }
   await notePauses(ports, run, succeeded, [...failed, ...fruitless])

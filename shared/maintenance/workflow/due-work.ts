@@ -1,7 +1,7 @@
 import { TableNotFoundError } from '../../base/errors.ts'
 import { planCompaction } from '../compaction/plan.ts'
 import type { CompactionPlan } from '../compaction/types.ts'
-import { activePause } from './pauses.ts'
+import { activePause, pauseNameOf } from './pauses.ts'
 import type { StepPorts } from './ports.ts'
 import type { TableState } from './table-state.ts'
 
@@ -10,7 +10,8 @@ export async function planDueCompaction(ports: StepPorts, table: string, state: 
   const plan = await planCompaction(ports, { table, settings: ports.deployment.settings, automatic: true })
   const nowMs = ports.clock.now()
   const paused = new Map<string, string>()
-  const groups = plan.groups.filter(({ partition }) => {
+  const groups = plan.groups.filter((group) => {
+    const partition = pauseNameOf(group)
     const pause = activePause(state.pauses, nowMs, partition)
     if (pause) paused.set(partition || table, `paused until ${new Date(pause.untilMs).toISOString()}: ${pause.reason}`)
     return !pause

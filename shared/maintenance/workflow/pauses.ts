@@ -16,6 +16,11 @@ const LONGEST_PAUSE_MS = 6 * 60 * 60_000
 /** Keeps the record well inside DynamoDB's 400 KB. With more partitions in trouble than this, the table is. */
 const MAX_PAUSES = 200
 
+/** Examining large files often finds nothing to do, which must not keep the partition's small files waiting. */
+export function pauseNameOf({ partition, purpose }: { partition: string; purpose: string }): string {
+  return purpose === 'settle' ? `${partition} (deletes)` : partition
+}
+
 /** The pause in force on a partition, or, with none named, on the whole table. */
 export function activePause(pauses: readonly Pause[] | undefined, nowMs: number, partition?: string) {
   return pauses?.find((pause) => pause.partition === partition && pause.untilMs > nowMs)

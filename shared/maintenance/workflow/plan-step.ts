@@ -2,6 +2,7 @@ import pMap from 'p-map'
 import { joinLocation } from '../../base/location.ts'
 import { planDueCompaction, unlessDropped } from './due-work.ts'
 import { holdLease } from './lease.ts'
+import { pauseNameOf } from './pauses.ts'
 import type { StepPorts } from './ports.ts'
 import { roundFiles } from './round-files.ts'
 import { MAX_GROUPS_PER_ROUND, type Round, type Run } from './run.ts'
@@ -21,7 +22,7 @@ export async function planStep(ports: StepPorts, input: { run: Run }): Promise<R
   const { job, leftAlone, warnings } = plan
   const groups = plan.groups.slice(0, MAX_GROUPS_PER_ROUND)
   const files = roundFiles(ports.store, folder)
-  await files.plan.write({ job, partitions: groups.map((group) => group.partition), leftAlone, warnings })
+  await files.plan.write({ job, partitions: groups.map(pauseNameOf), leftAlone, warnings })
   await pMap(groups, (group, number) => files.group(number).write({ job, group }), { concurrency: 16 })
   return {
     run: { ...run, workRemains: plan.groups.length > groups.length },

@@ -1,0 +1,57 @@
+import { crc32 } from 'node:zlib'
+import { DamagedFileError, messageOf } from '../../base/errors.ts'
+import type { RowSet } from '../../base/row-set.ts'
+import { VERSION } from '../../base/version.ts'
+import { readRoaring64, writeRoaring64 } from './roaring.ts'
+
+const PUFFIN_MAGIC = Buffer.from('PFA1')
+const VECTOR_MAGIC = Buffer.from('d1d33964', 'hex')
+/** The metadata column `_pos`, which a vector is about. */
+const ROW_POSITION_ID = 2147483645
+
+/** Adds the rows of one `deletion-vector-v1` blob to `rows`. `cardinality` is what its manifest entry says. */
+export function readDeletionVector(location: string, bytes: Uint8Array, cardinality: number, rows: RowSet): void {
+  const blob = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+  const body = blob.subarray(4, -4)
+  try {
+    if (blob.length < 12 || blob.readUInt32BE() !== body.length) throw new RangeError('it has the wrong length')
+    if (!body.subarray(0, 4).equals(VECTOR_MAGIC)) throw new RangeError('it has the wrong magic number')
+    if (crc32(body) !== blob.readUInt32BE(blob.length - 4)) throw new RangeError('it fails its checksum')
+    const count = readRoaring64(body.subarray(4), rows)
+    if (count !== cardinality) throw new RangeError(`it deletes ${count} rows, and ${cardinality} are on record`)
+  } catch (error) {
+    throw new DamagedFileError(location, `a deletion vector is unsound: ${messageOf(error)}`, { cause: error })
+  }
+}
+
+function encodeVector(rows: RowSet): Buffer {
+  const blob = Buffer.concat([Buffer.alloc(4), VECTOR_MAGIC, writeRoaring64(rows), Buffer.alloc(4)])
+  blob.writeUInt32BE(blob.length - 8)
+  blob.writeUInt32BE(crc32(blob.subarray(4, -4)), blob.length - 4)
+  return blob
+}
+
+/** One Puffin file with a vector for each data file, and where in it each one lies. */
+export function encodePuffin(vectors: { dataFile: string; rows: RowSet }[]): {
+  bytes: Buffer
+  ranges: { offset: number; length: number }[]
+} {
+  const blobs = vectors.map(({ rows }) => encodeVector(rows))
+  let end = PUFFIN_MAGIC.length
+  const ranges = blobs.map(({ length }) => {
+    end += length
+    return { offset: end - length, length }
+  })
+  const described = vectors.map(({ dataFile, rows }, i) => ({
+    type: 'deletion-vector-v1',
+    fields: [ROW_POSITION_ID],
+    'snapshot-id': -1,
+    'sequence-number': -1,
+    ...ranges[i],
+    properties: { 'referenced-data-file': dataFile, cardinality: String(rows.count) },
+  }))
+  const footer = Buffer.from(JSON.stringify({ blobs: described, properties: { 'created-by': `firn ${VERSION}` } }))
+  const sizeAndFlags = Buffer.alloc(8)
+  sizeAndFlags.writeInt32LE(footer.length)
+  return { bytes: Buffer.concat([PUFFIN_MAGIC, ...blobs, PUFFIN_MAGIC, footer, sizeAndFlags, PUFFIN_MAGIC]), ranges }
+}

@@ -1,0 +1,64 @@
+// Where a column's values come from when a file does not have it by field id: the spec's rules of projection.
+import { FirnError, messageOf, UnsupportedError } from '../base/errors.ts'
+import { isObject, type Json, JsonFields, parseJson } from '../iceberg/metadata/json.ts'
+import type { TableMetadata } from '../iceberg/metadata/table-metadata.ts'
+import type { PartitionSpec, PartitionTuple } from '../iceberg/partition.ts'
+import { type Column, isPrimitive, typeName } from '../iceberg/schema.ts'
+import { parseValue } from '../iceberg/value-text.ts'
+import type { FileInput, NameMapping } from '../parquet/merge-types.ts'
+import { plainValue } from './parquet-layout.ts'
+
+export type ColumnSources = Pick<FileInput, 'constants' | 'nameMapping'>
+
+const NAME_MAPPING = 'schema.name-mapping.default'
+
+function parseMappings(list: Json[]): NameMapping[] {
+  return list.map((json) => {
+    const mapping = new JsonFields(json, 'a mapping')
+    const fields = mapping.has('fields') ? parseMappings(mapping.list('fields')) : undefined
+    return { names: mapping.list('names').map(String), fieldId: mapping.optionalNumber('field-id'), fields }
+  })
+}
+
+function nameMappingOf({ properties }: TableMetadata): NameMapping[] | undefined {
+  const text = properties.get(NAME_MAPPING)
+  if (text === undefined) return undefined
+  try {
+    const json = parseJson(text)
+    if (!Array.isArray(json)) throw new TypeError('it is not a list')
+    return parseMappings(json)
+  } catch (cause) {
+    throw new FirnError(`the table property ${NAME_MAPPING} takes a JSON list of mappings: ${messageOf(cause)}`, {
+      cause,
+    })
+  }
+}
+
+function defaultOf({ path, type, initialDefault }: Column): Uint8Array | undefined {
+  if (initialDefault === undefined) return undefined
+  // The spec allows a struct only an empty default: it is then present, and its fields have their own.
+  if (type.kind === 'struct' && isObject(initialDefault) && Object.keys(initialDefault).length === 0)
+    return new Uint8Array()
+  const value = isPrimitive(type) ? parseValue(type, String(initialDefault)) : undefined
+  if (value !== undefined && isPrimitive(type)) return plainValue(type, value)
+  throw new UnsupportedError(`the column ${path.join('.')} has a default that firn cannot write as ${typeName(type)}`)
+}
+
+/** For the files of one partition. An identity partition value beats a default, even where it is null. */
+export function columnSources(
+  metadata: TableMetadata,
+  spec?: PartitionSpec,
+  tuple: PartitionTuple = [],
+): ColumnSources {
+  const constants = new Map<number, Uint8Array>()
+  for (const column of metadata.columns.values()) {
+    const slot =
+      spec?.fields.findIndex(({ sourceId, transform }) => sourceId === column.id && transform.kind === 'identity') ?? -1
+    const { type } = column
+    const value = tuple[slot]
+    const constant =
+      slot < 0 ? defaultOf(column) : value !== undefined && isPrimitive(type) ? plainValue(type, value) : undefined
+    if (constant) constants.set(column.id, constant)
+  }
+  return { constants, nameMapping: nameMappingOf(metadata) }
+}

@@ -1,0 +1,59 @@
+import { type DeleteIndex, referencedFile } from '../../iceberg/deletes/delete-index.ts'
+import { bindFilter, fileMayMatch } from '../../iceberg/filter/match.ts'
+import { Content, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { DeleteLoad } from './delete-rules.ts'
+import { obstacleOf } from './support.ts'
+import type { InputFile } from './types.ts'
+
+/** What the planner keeps of a data file. */
+export interface Candidate extends InputFile {
+  /** Passes the request's filter. */
+  selected: boolean
+  /** Why it cannot be rewritten. */
+  obstacle: string | undefined
+  load?: DeleteLoad
+  /** Kept only with a load, to ask the index again: a list of deletes for each file would grow quadratically. */
+  entry?: ManifestEntry
+}
+
+function loadOf({ schema }: TableMetadata, deletes: ManifestEntry[]): DeleteLoad {
+  const load = { equalityFiles: 0, positionFiles: 0, knownRows: 0, possibleRows: 0, hasWideKeys: false }
+  const identifiers = schema.identifierFieldIds
+  for (const { file } of deletes) {
+    load.possibleRows += file.recordCount
+    if (file.content === Content.equalityDeletes) {
+      load.equalityFiles++
+      load.hasWideKeys ||= identifiers.length === 0 || !identifiers.every((id) => file.equalityIds?.includes(id))
+    } else {
+      load.positionFiles++
+      if (referencedFile(file) !== undefined) load.knownRows += file.recordCount
+    }
+  }
+  return load
+}
+
+export function describeCandidates(
+  metadata: TableMetadata,
+  where: string | undefined,
+): (entry: ManifestEntry, index: DeleteIndex) => Candidate {
+  const filter = where === undefined ? undefined : bindFilter(metadata.schema, where)
+  return (entry, deleteIndex) => {
+    const { file } = entry
+    const deletes = deleteIndex.forDataFile(entry)
+    const load = deletes.length > 0 ? loadOf(metadata, deletes) : undefined
+    return {
+      path: file.path,
+      size: file.size,
+      rows: file.recordCount,
+      sequenceNumber: entry.dataSequenceNumber,
+      nanCounts: file.nanValueCounts?.entries(),
+      firstRowId: file.firstRowId,
+      hasEqualityDeletes: load && load.equalityFiles > 0,
+      selected: !filter || fileMayMatch(filter, specOf(metadata, file.specId), file),
+      obstacle: obstacleOf(metadata, file, deletes),
+      load,
+      entry: load && entry,
+    }
+  }
+}

@@ -1,0 +1,94 @@
+import type { DeleteIndex } from '../../iceberg/deletes/delete-index.ts'
+import type { ManifestEntry } from '../../iceberg/manifest/types.ts'
+import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { storeTuple } from '../../iceberg/partition.ts'
+import { describeDelete } from '../deletes/delete-file.ts'
+import type { Scan, ScannedPartition } from '../scan.ts'
+import { type Bin, expectedOutputs, hasGain, toBin } from './bin-pack.ts'
+import type { Candidate } from './candidates.ts'
+import { permissionsOf, whyEqualityDeletesStay } from './declarations.ts'
+import { packWithDeletes } from './delete-rules.ts'
+import type { CompactionPolicy } from './options.ts'
+import type { CompactionPlan, CompactionRequest, FileGroup, LeftAlone } from './types.ts'
+
+type Partition = ScannedPartition<Candidate>
+type Placed = Bin<Candidate> & { partition: Partition }
+
+function deletesOn(files: Candidate[], index: DeleteIndex): Set<ManifestEntry> {
+  const deletes = new Set<ManifestEntry>()
+  for (const { entry } of files) for (const each of entry ? index.forDataFile(entry) : []) deletes.add(each)
+  return deletes
+}
+
+/** The best bins that fit `max-files-to-rewrite`, the last one cut short. */
+function withinLimit(bins: Placed[], policy: CompactionPolicy): Placed[] {
+  let room = policy.maxFilesToRewrite
+  return bins.flatMap((bin) => {
+    if (room === 0) return []
+    const fitted = bin.files.length <= room ? bin : { ...bin, ...toBin(bin.files.slice(0, room), bin.purpose, policy) }
+    if (!hasGain(fitted, policy)) return []
+    room -= fitted.files.length
+    return [fitted]
+  })
+}
+
+function toGroup({ partition, files, ...bin }: Placed, index: DeleteIndex): FileGroup {
+  return {
+    partition: partition.label,
+    specId: partition.spec.id,
+    tuple: storeTuple(partition.spec, partition.tuple),
+    ...bin,
+    files: files.map(({ selected, obstacle, load, entry, ...input }) => input),
+    deletes: [...deletesOn(files, index)].map(describeDelete),
+  }
+}
+
+/** Judges each partition, and orders the groups by the number of files that they do away with. */
+export function chooseGroups(
+  metadata: TableMetadata,
+  { partitions, deleteIndex }: Scan<Candidate>,
+  policy: CompactionPolicy,
+  { where, rewriteAll = false }: Pick<CompactionRequest, 'where' | 'rewriteAll'>,
+): Pick<CompactionPlan, 'groups' | 'leftAlone'> {
+  const rules = { ...policy, ...permissionsOf(metadata) }
+  const isSmall = (file: Candidate): boolean => file.size < policy.minFileSize
+  // A delete file for the whole table lies in one partition and may be needed in any other.
+  const needed = new Set<ManifestEntry>()
+  const counts = partitions.map(({ files }) =>
+    [files.filter(isSmall), files.filter((file) => !isSmall(file))].map((some) => {
+      const deletes = deletesOn(some, deleteIndex)
+      for (const each of deletes) needed.add(each)
+      return deletes.size
+    }),
+  )
+
+  const bins: Placed[] = []
+  const leftAlone: LeftAlone[] = []
+  for (const [i, partition] of partitions.entries()) {
+    const selected = partition.files.filter((file) => file.selected).sort((a, b) => a.sequenceNumber - b.sequenceNumber)
+    if (where !== undefined && selected.length === 0) continue
+    const dangling = partition.deletes.filter((each) => !needed.has(each)).length
+    const deletes = { dangling, onSmallFiles: counts[i][0] + dangling, onLargeFiles: counts[i][1] }
+    const pack = (files: Candidate[]): Bin<Candidate>[] => packWithDeletes(files, deletes, rules, rewriteAll)
+    const usable = selected.filter((file) => file.obstacle === undefined)
+    const packed = pack(usable)
+    for (const bin of packed) bins.push({ ...bin, partition })
+
+    // Only a file that would otherwise have been worked on is worth a mention.
+    const wanted = new Set((usable.length === selected.length ? packed : pack(selected)).flatMap((bin) => bin.files))
+    for (const file of selected) {
+      const pinsDeletes =
+        file.hasEqualityDeletes && !isSmall(file) && deletes.onLargeFiles >= rules.partitionDeleteFiles
+      const reason = wanted.has(file) ? file.obstacle : pinsDeletes && (file.obstacle ?? whyEqualityDeletesStay(rules))
+      if (reason) leftAlone.push({ subject: file.path, reason })
+    }
+  }
+
+  const mostDeletes = (files: Candidate[]): number =>
+    files.reduce((most, { load }) => Math.max(most, load ? load.equalityFiles + load.positionFiles : 0), 0)
+  const gains = new Map(
+    bins.map((bin) => [bin, bin.files.length - expectedOutputs(bin.bytes, policy) + mostDeletes(bin.files)]),
+  )
+  bins.sort((a, b) => (gains.get(b) ?? 0) - (gains.get(a) ?? 0) || a.bytes - b.bytes)
+  return { groups: withinLimit(bins, policy).map((bin) => toGroup(bin, deleteIndex)), leftAlone }
+}

@@ -1,0 +1,68 @@
+// Which files of a partition its deletes make worth the work. Pure: counts in, groups out.
+import { type Bin, cutIntoRuns, packPartition, toBin } from './bin-pack.ts'
+import type { Permissions } from './declarations.ts'
+import type { CompactionPolicy } from './options.ts'
+
+/** What the manifests say about the deletes that apply to one data file. */
+export interface DeleteLoad {
+  equalityFiles: number
+  /** Position delete files and vectors. */
+  positionFiles: number
+  /** Rows deleted by those that are about this file alone. */
+  knownRows: number
+  /** Every delete that applies, as if each one hit. */
+  possibleRows: number
+  /** A key that is not the table's identifier may delete any number of rows. */
+  hasWideKeys: boolean
+}
+
+export interface Loaded {
+  size: number
+  rows: number
+  /** Absent where no delete applies. */
+  load?: DeleteLoad
+}
+
+export interface PartitionDeletes {
+  /** The delete files that apply to small files, or to none. Rewriting the small files frees them of these. */
+  onSmallFiles: number
+  onLargeFiles: number
+  /** Those that apply to no file. */
+  dangling: number
+}
+
+type Rules = CompactionPolicy & Permissions
+
+function mustRewrite({ size, rows, load }: Loaded, deletes: PartitionDeletes, rules: Rules): boolean {
+  if (!load) return false
+  if (load.equalityFiles + load.positionFiles >= rules.deleteFiles) return true
+  // Deletes that a large file holds in place do not count here, or every checkpoint would start a rewrite.
+  if (size < rules.minFileSize) return deletes.onSmallFiles >= rules.partitionDeleteFiles
+  return (
+    load.knownRows >= rows * rules.deleteRatio || (!rules.mayConvert && load.equalityFiles >= rules.equalityDeleteFiles)
+  )
+}
+
+function isWorthExamining({ size, rows, load }: Loaded, deletes: PartitionDeletes, rules: Rules): boolean {
+  if (!load || size < rules.minFileSize || deletes.onLargeFiles < rules.partitionDeleteFiles) return false
+  return (
+    load.possibleRows >= rows * rules.deleteRatio ||
+    (load.equalityFiles > 0 && (rules.mayConvert || load.hasWideKeys)) ||
+    (load.positionFiles > 1 && rules.mayRestate)
+  )
+}
+
+export function packWithDeletes<File extends Loaded>(
+  files: File[],
+  deletes: PartitionDeletes,
+  rules: Rules,
+  rewriteAll: boolean,
+): Bin<File>[] {
+  const bins = packPartition(files, rules, (file) => rewriteAll || mustRewrite(file, deletes, rules))
+  const packed = new Set(bins.flatMap((bin) => bin.files))
+  const examined = files.filter((file) => !packed.has(file) && isWorthExamining(file, deletes, rules))
+  bins.push(...cutIntoRuns(examined, rules).map((run) => toBin(run, 'settle', rules)))
+  // Any commit in the partition drops its dangling deletes, so they need a group only where there is no other.
+  const danglingAreDue = deletes.dangling > 0 && (rewriteAll || deletes.onSmallFiles >= rules.partitionDeleteFiles)
+  return bins.length === 0 && danglingAreDue ? [toBin([], 'settle', rules)] : bins
+}

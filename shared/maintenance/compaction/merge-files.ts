@@ -1,0 +1,85 @@
+import { FirnError } from '../../base/errors.ts'
+import { Content, type ContentFile } from '../../iceberg/manifest/types.ts'
+import { formatJson } from '../../iceberg/metadata/json.ts'
+import { metricsModes } from '../../iceberg/metrics.ts'
+import type { Field } from '../../iceberg/schema.ts'
+import { mergeParquet } from '../../parquet/merge.ts'
+import type { Backfill, PageCounts } from '../../parquet/merge-types.ts'
+import { outputMetrics, parquetSchema, writeSettings } from '../parquet-layout.ts'
+import type { InputFile, LeftAlone } from './types.ts'
+import type { Workbench } from './workbench.ts'
+
+const ROW_ID: Field = { id: 2147483540, name: '_row_id', required: false, type: { kind: 'long' } }
+const LAST_UPDATED: Field = {
+  id: 2147483539,
+  name: '_last_updated_sequence_number',
+  required: false,
+  type: { kind: 'long' },
+}
+
+export interface Merged {
+  /** The inputs whose live rows the outputs hold. */
+  inputs: InputFile[]
+  outputs: ContentFile[]
+  leftAlone: LeftAlone[]
+  pages: PageCounts
+}
+
+/**
+ * A row that stores no lineage inherits it from its file, which the rewrite replaces, so it must be written out.
+ * A file from before the upgrade to v3 may have no row ids yet: its rows then get theirs from the output.
+ */
+function lineageOf({ firstRowId, sequenceNumber }: InputFile): Backfill[] {
+  return [
+    { fieldId: ROW_ID.id, start: firstRowId, step: 1 },
+    { fieldId: LAST_UPDATED.id, start: sequenceNumber, step: 0 },
+  ]
+}
+
+/** Writes the live rows of these files into new ones. */
+export async function mergeFiles(
+  { store, job, group, metadata, partition, dead, inputOf, nextLocation }: Workbench,
+  files: InputFile[],
+  onProgress?: (inputBytes: number) => void,
+): Promise<Merged> {
+  const hasLineage = metadata.formatVersion >= 3
+  const { outputs, skipped, pages } = await mergeParquet(store, {
+    schema: parquetSchema([...metadata.schema.fields, ...(hasLineage ? [ROW_ID, LAST_UPDATED] : [])]),
+    inputs: files.map((file) => ({
+      ...inputOf(file),
+      nanCounts: new Map(file.nanCounts),
+      backfills: hasLineage ? lineageOf(file) : undefined,
+      droppedRows: async (readColumns) => (await dead.of(file.path, readColumns))?.all,
+    })),
+    settings: writeSettings(metadata.properties, { 'iceberg.schema': formatJson(metadata.schema.json) }),
+    fileBytes: group.outputBytes,
+    nextLocation: () => nextLocation('.parquet'),
+    verify: job.verify,
+    onProgress,
+  })
+
+  const skippedPaths = new Set(skipped.map(({ location }) => location))
+  const inputs = files.filter(({ path }) => !skippedPaths.has(path))
+  const rowsIn = inputs.reduce((sum, { path, rows }) => sum + rows - dead.countIn(path), 0)
+  const rowsOut = outputs.reduce((sum, { rowCount }) => sum + rowCount, 0)
+  if (rowsIn !== rowsOut) throw new FirnError(`${job.table}: a rewrite read ${rowsIn} live rows but wrote ${rowsOut}`)
+
+  const modes = metricsModes(metadata)
+  return {
+    inputs,
+    outputs: outputs.map((output) => ({
+      content: Content.data,
+      path: output.location,
+      format: 'PARQUET',
+      specId: group.specId,
+      partition,
+      recordCount: output.rowCount,
+      size: output.size,
+      splitOffsets: output.rowGroupOffsets,
+      sortOrderId: 0,
+      ...outputMetrics(modes, output),
+    })),
+    leftAlone: skipped.map(({ location, reason }) => ({ subject: location, reason })),
+    pages,
+  }
+}

@@ -1,0 +1,90 @@
+import type { Ports } from '../../base/ports.ts'
+import type { Change } from '../../iceberg/commit/commit-loop.ts'
+import { SnapshotWriter } from '../../iceberg/commit/snapshot-writer.ts'
+import { restoreFile } from '../../iceberg/manifest/stored-file.ts'
+import type { ContentFile } from '../../iceberg/manifest/types.ts'
+import { headOf, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
+import { restoreTuple } from '../../iceberg/partition.ts'
+import type { Table } from '../../iceberg/table.ts'
+import { HeadReader } from './head-files.ts'
+import type { CompactionJob, GroupResult } from './types.ts'
+import { unneededDeletes } from './unneeded-deletes.ts'
+import { groupConflict, tableConflict } from './validate.ts'
+
+/** What a snapshot changes, and why it leaves out the groups that it does. */
+export interface Replacement {
+  added: ContentFile[]
+  removed: ContentFile[]
+  conflicts: Map<GroupResult, string>
+}
+
+/** One `replace` snapshot: the outputs of every group that still fits, less their inputs and the deletes that go with them. */
+export class ReplaceFiles implements Change {
+  readonly writer: SnapshotWriter
+  /** Of the attempt last staged. */
+  staged: Replacement = { added: [], removed: [], conflicts: new Map() }
+  readonly #job: Required<CompactionJob>
+  readonly #planned: TableMetadata
+  readonly #groups: GroupResult[]
+  readonly #head: HeadReader
+
+  constructor(ports: Ports, job: Required<CompactionJob>, planned: TableMetadata, groups: GroupResult[]) {
+    this.#job = job
+    this.#planned = planned
+    this.#groups = groups
+    this.writer = new SnapshotWriter(ports, BigInt(job.snapshotId), job.branch)
+    const partitions = groups.map(({ specId, tuple }) => ({
+      specId,
+      tuple: restoreTuple(specOf(planned, specId), tuple),
+    }))
+    this.#head = new HeadReader(ports.store, partitions)
+  }
+
+  isIn({ metadata }: Table): boolean {
+    return metadata.snapshots.has(BigInt(this.#job.snapshotId))
+  }
+
+  onLost(): void {
+    this.writer.markLost()
+  }
+
+  async stage({ metadata }: Table, timestampMs: number): Promise<TableUpdate[]> {
+    const { branch, base } = this.#job
+    const conflicts = new Map<GroupResult, string>()
+    this.staged = { added: [], removed: [], conflicts }
+    const snapshot = headOf(metadata, branch)
+    const conflict = tableConflict(this.#planned, metadata, branch, base)
+    if (conflict !== undefined || !snapshot) {
+      for (const group of this.#groups) conflicts.set(group, conflict ?? 'the table is empty')
+      return []
+    }
+
+    const head = await this.#head.read(metadata, snapshot)
+    for (const group of this.#groups) {
+      const reason = groupConflict({ planned: this.#planned, now: metadata, base }, group, head)
+      if (reason !== undefined) conflicts.set(group, reason)
+    }
+    const accepted = this.#groups.filter((group) => !conflicts.has(group))
+    if (accepted.length === 0) return []
+
+    const added = accepted
+      .flatMap(({ outputs }) => outputs)
+      .map((output) => ({ file: restoreFile(metadata, output), dataSequenceNumber: base.sequenceNumber }))
+    const inputs = accepted.flatMap(({ replaced }) => replaced.flatMap(({ path }) => head.data.get(path) ?? []))
+    const removed = new Set([...inputs, ...unneededDeletes(head, accepted, added)])
+    if (removed.size === 0 && added.length === 0) return []
+
+    this.staged = { added: added.map(({ file }) => file), removed: [...removed].map(({ file }) => file), conflicts }
+    const touched = new Map([...head.entries].filter(([, entries]) => entries.some((entry) => removed.has(entry))))
+    const changes = {
+      operation: 'replace' as const,
+      added,
+      removed: [...removed],
+      keptManifests: head.manifests.filter((manifest) => !touched.has(manifest)),
+      replacedManifests: [...touched.keys()],
+      carried: [...touched.values()].flat().filter((entry) => !removed.has(entry)),
+    }
+    return this.writer.stage(metadata, changes, timestampMs)
+  }
+}

@@ -1,0 +1,64 @@
+import type { ObjectStore } from '../../base/object-store.ts'
+import type { Ports } from '../../base/ports.ts'
+import { contentLocation } from '../../iceberg/locations.ts'
+import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { type PartitionTuple, restoreTuple } from '../../iceberg/partition.ts'
+import type { FileInput } from '../../parquet/merge-types.ts'
+import { columnSources } from '../column-sources.ts'
+import { DeadRows } from '../deletes/dead-rows.ts'
+import { definitionOf } from './job.ts'
+import type { CompactionJob, FileGroup, InputFile, PlannedFile } from './types.ts'
+
+/** What the parts of one group's rewrite share. */
+export interface Workbench {
+  store: ObjectStore
+  job: CompactionJob
+  group: FileGroup
+  metadata: TableMetadata
+  partition: PartitionTuple
+  dead: DeadRows
+  inputOf(file: InputFile): FileInput
+  /** Names a new file in the group's partition. A replay gets other names. */
+  nextLocation(suffix: string): string
+  /** Every location that it gave. */
+  named: string[]
+}
+
+export function asPlanned({ path, size, rows, sequenceNumber, firstRowId }: InputFile): PlannedFile {
+  return { path, size, rows, sequenceNumber, firstRowId }
+}
+
+export async function openWorkbench(
+  { store, random }: Pick<Ports, 'store' | 'random'>,
+  job: CompactionJob,
+  group: FileGroup,
+): Promise<Workbench> {
+  const metadata = definitionOf(job)
+  const spec = specOf(metadata, group.specId)
+  const partition = restoreTuple(spec, group.tuple)
+  const prefix = `firn-${random.uuid()}`
+  const named: string[] = []
+  const sources = columnSources(metadata, spec, partition)
+  const inputOf = ({ path, size, rows }: InputFile): FileInput => ({ location: path, size, rowCount: rows, ...sources })
+  const targets = group.files.map((file) => ({
+    input: inputOf(file),
+    sequenceNumber: file.sequenceNumber,
+    hasEqualityDeletes: file.hasEqualityDeletes ?? false,
+  }))
+  return {
+    store,
+    job,
+    group,
+    metadata,
+    partition,
+    dead: await DeadRows.load(store, metadata, { targets, deletes: group.deletes, memoryBytes: job.deleteMemoryBytes }),
+    inputOf,
+    named,
+    nextLocation(suffix) {
+      named.push(
+        contentLocation(metadata, spec, partition, `${prefix}-${String(named.length + 1).padStart(5, '0')}${suffix}`),
+      )
+      return named[named.length - 1]
+    },
+  }
+}

@@ -1,0 +1,197 @@
+import pMap from 'p-map'
+import { DamagedFileError, UnsupportedError } from '../../base/errors.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { RowSet } from '../../base/row-set.ts'
+import { readDeletionVector } from '../../iceberg/deletes/deletion-vector.ts'
+import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { FileInput } from '../../parquet/merge-types.ts'
+import { readColumns } from '../../parquet/read-columns.ts'
+import type { SchemaNode } from '../../parquet/schema.ts'
+import type { RowSlice } from '../../parquet/slices.ts'
+import type { DeleteFile } from './delete-file.ts'
+import { keyColumns } from './key-columns.ts'
+import { KeySet } from './key-set.ts'
+import { readPositions } from './position-files.ts'
+import { readAhead } from './read-ahead.ts'
+
+/** A data file, as far as deletes care. */
+export interface Target {
+  input: FileInput
+  sequenceNumber: number
+  /** False where bounds and sequence numbers rule out every equality delete. */
+  hasEqualityDeletes: boolean
+}
+
+/** What is known of one data file's deleted rows. */
+export interface Deaths {
+  /** By position deletes and vectors. */
+  byPosition: RowSet
+  /** The position deletes and vectors that name the file. */
+  sources: Set<DeleteFile>
+  /** One of them that has every row of `byPosition`. */
+  soleSource?: DeleteFile
+  /** By any delete. */
+  all: RowSet
+}
+
+type ReadColumns = (schema: SchemaNode[]) => AsyncIterable<RowSlice>
+
+/**
+ * Works out which rows of a group's files are deleted. Equality keys are held in memory up to a budget. When that is
+ * reached, the files' key columns are read to mark what those keys delete, and the next keys take their place.
+ */
+export class DeadRows {
+  readonly #store: ObjectStore
+  readonly #targets: Map<string, Target>
+  readonly #deaths = new Map<string, Deaths>()
+  /** The last keys loaded, by their columns. They are applied as each file is opened, which saves a read. */
+  #keys = new Map<string, { schema: SchemaNode[]; set: KeySet }>()
+  readonly #complete = new Set<string>()
+  /** Why a file's keys could not be read in an earlier pass. */
+  readonly #obstacles = new Map<string, UnsupportedError>()
+  /** The position deletes and vectors that name any of the files. */
+  readonly sources = new Set<DeleteFile>()
+
+  private constructor(store: ObjectStore, targets: Target[]) {
+    this.#store = store
+    this.#targets = new Map(targets.map((target) => [target.input.location, target]))
+  }
+
+  static async load(
+    store: ObjectStore,
+    metadata: TableMetadata,
+    { targets, deletes, memoryBytes }: { targets: Target[]; deletes: DeleteFile[]; memoryBytes: number },
+  ): Promise<DeadRows> {
+    const dead = new DeadRows(store, targets)
+    const ofKind = (kind: DeleteFile['kind']): DeleteFile[] => deletes.filter((file) => file.kind === kind)
+    await pMap(ofKind('vector'), (vector) => dead.#loadVector(vector), { concurrency: 16 })
+    await dead.#loadPositions(ofKind('position'))
+    await dead.#loadKeys(metadata, ofKind('equality'), memoryBytes)
+    return dead
+  }
+
+  #deathsOf({ input }: Target): Deaths {
+    const { location, rowCount } = input
+    const deaths = this.#deaths.get(location) ?? {
+      byPosition: new RowSet(rowCount),
+      all: new RowSet(rowCount),
+      sources: new Set(),
+    }
+    this.#deaths.set(location, deaths)
+    return deaths
+  }
+
+  /** The set to add a delete's positions to, if it applies to that data file. */
+  #claim(file: DeleteFile, dataFile: string): RowSet | undefined {
+    const target = this.#targets.get(dataFile)
+    if (!target || file.sequenceNumber < target.sequenceNumber || (file.dataFile ?? dataFile) !== dataFile)
+      return undefined
+    const { sources, byPosition } = this.#deathsOf(target)
+    // Vectors are loaded first, and readers ignore position delete files where there is one.
+    if (sources.values().next().value?.kind === 'vector') return undefined
+    sources.add(file)
+    this.sources.add(file)
+    return byPosition
+  }
+
+  async #loadVector(vector: DeleteFile): Promise<void> {
+    const { path, dataFile, contentOffset, contentSize } = vector
+    if (dataFile === undefined || contentOffset === undefined || contentSize === undefined) {
+      throw new DamagedFileError(path, 'its manifest entry does not say where a deletion vector lies')
+    }
+    const rows = this.#claim(vector, dataFile)
+    if (rows) readDeletionVector(path, await this.#store.readRange(path, contentOffset, contentSize), vector.rows, rows)
+  }
+
+  async #loadPositions(files: DeleteFile[]): Promise<void> {
+    const read = (isOwn: boolean): Promise<void> =>
+      readPositions(
+        this.#store,
+        files.filter(({ dataFile }) => (dataFile !== undefined) === isOwn),
+        (file, dataFile) => this.#claim(file, dataFile),
+      )
+    await read(true)
+    const own = new Map(
+      [...this.#deaths.values()].map((each) => [each, { sources: [...each.sources], count: each.byPosition.count }]),
+    )
+    await read(false)
+    for (const deaths of this.#deaths.values()) {
+      const { all, byPosition } = deaths
+      const sources = own.get(deaths)?.count === byPosition.count ? own.get(deaths)?.sources : [...deaths.sources]
+      deaths.soleSource = sources?.length === 1 ? sources[0] : undefined
+      for (const row of byPosition.positions()) all.add(row)
+    }
+  }
+
+  async #loadKeys(metadata: TableMetadata, files: DeleteFile[], memoryBytes: number): Promise<void> {
+    const read = ({ path, size, rows, equalityIds }: DeleteFile): AsyncIterable<RowSlice> =>
+      readColumns(
+        this.#store,
+        { location: path, size, rowCount: rows, requiresAllColumns: true },
+        keyColumns(metadata, equalityIds).schema,
+      )
+    for await (const { file, slices } of readAhead(
+      files.toSorted((a, b) => a.sequenceNumber - b.sequenceNumber),
+      read,
+    )) {
+      const name = String(file.equalityIds?.toSorted((a, b) => a - b))
+      const { schema, floatColumns } = keyColumns(metadata, file.equalityIds)
+      for await (const slice of slices) {
+        const bytes = [...this.#keys].reduce(
+          (sum, [each, { set }]) => sum + set.bytesWith(each === name ? slice.rows : 0),
+          0,
+        )
+        if (bytes > memoryBytes) await this.#applyKeysEverywhere()
+        const keys = this.#keys.get(name) ?? { schema, set: new KeySet(floatColumns) }
+        this.#keys.set(name, keys)
+        keys.set.add(slice, file.sequenceNumber)
+      }
+    }
+  }
+
+  async #applyKeysEverywhere(): Promise<void> {
+    const apply = async (target: Target): Promise<void> => {
+      try {
+        await this.#applyKeys(target, this.#readerOf(target))
+      } catch (error) {
+        if (!(error instanceof UnsupportedError)) throw error
+        this.#obstacles.set(target.input.location, error)
+      }
+    }
+    await pMap(this.#targets.values(), apply, { concurrency: 4 })
+    this.#keys = new Map()
+  }
+
+  #readerOf({ input }: Target): ReadColumns {
+    return (schema) => readColumns(this.#store, input, schema)
+  }
+
+  async #applyKeys(target: Target, read: ReadColumns): Promise<void> {
+    if (!target.hasEqualityDeletes) return
+    const { all } = this.#deathsOf(target)
+    for (const { schema, set } of this.#keys.values()) {
+      let firstRow = 0
+      for await (const slice of read(schema)) {
+        set.probe(slice, target.sequenceNumber, (row) => all.add(firstRow + row))
+        firstRow += slice.rows
+      }
+    }
+  }
+
+  /**
+   * Undefined where no delete touches the file. `read` reads from the file if the caller has it open.
+   * Throws `UnsupportedError` if its keys cannot be read.
+   */
+  async of(location: string, read?: ReadColumns): Promise<Deaths | undefined> {
+    const target = this.#targets.get(location)
+    if (this.#obstacles.has(location)) throw this.#obstacles.get(location)
+    if (target && !this.#complete.has(location)) await this.#applyKeys(target, read ?? this.#readerOf(target))
+    this.#complete.add(location)
+    return this.#deaths.get(location)
+  }
+
+  /** Of a file that `of` has been asked for. */
+  countIn(location: string): number {
+    return this.#deaths.get(location)?.all.count ?? 0
+  }
+}

@@ -1,0 +1,26 @@
+import { referencedFile } from '../../iceberg/deletes/delete-index.ts'
+import { Content, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+
+/** What a plan records of a delete file or a deletion vector. */
+export interface DeleteFile {
+  kind: 'equality' | 'position' | 'vector'
+  path: string
+  size: number
+  rows: number
+  /** The data sequence number. */
+  sequenceNumber: number
+  equalityIds?: number[]
+  /** The one data file that it is about, where its entry says. */
+  dataFile?: string
+  contentOffset?: number
+  contentSize?: number
+}
+
+export function describeDelete({ file, dataSequenceNumber }: ManifestEntry): DeleteFile {
+  const { path, size, recordCount: rows, equalityIds, contentOffset, contentSize } = file
+  const described = { path, size, rows, sequenceNumber: dataSequenceNumber }
+  if (file.content === Content.equalityDeletes) return { ...described, kind: 'equality', equalityIds }
+  const dataFile = referencedFile(file)
+  if (!isDeletionVector(file)) return { ...described, kind: 'position', dataFile }
+  return { ...described, kind: 'vector', dataFile, contentOffset, contentSize }
+}

@@ -1,0 +1,140 @@
+// Reading and writing position delete files.
+import { DamagedFileError } from '../../base/errors.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import type { RowSet } from '../../base/row-set.ts'
+import { DELETE_PATH_ID, DELETE_POSITION_ID } from '../../iceberg/deletes/delete-index.ts'
+import { MetricMap } from '../../iceberg/manifest/metric-map.ts'
+import type { ContentFile } from '../../iceberg/manifest/types.ts'
+import type { Properties } from '../../iceberg/properties.ts'
+import type { Field } from '../../iceberg/schema.ts'
+import { readColumns } from '../../parquet/read-columns.ts'
+import type { ColumnSlice, RowSlice } from '../../parquet/slices.ts'
+import { fixedValues, LENGTH_BYTES, startOf } from '../../parquet/values.ts'
+import { writeColumns } from '../../parquet/write-columns.ts'
+import { parquetSchema, writeSettings } from '../parquet-layout.ts'
+import type { DeleteFile } from './delete-file.ts'
+import { readAhead } from './read-ahead.ts'
+
+const FIELDS: Field[] = [
+  { id: DELETE_PATH_ID, name: 'file_path', required: true, type: { kind: 'string' } },
+  { id: DELETE_POSITION_ID, name: 'pos', required: true, type: { kind: 'long' } },
+]
+const SLICE_ROWS = 20_000
+
+/** The rows from `from` to `to` of a slice, which all name one data file. */
+interface Run {
+  dataFile: string
+  from: number
+  to: number
+}
+
+/** Rows are sorted by path, so a string is made only where the path changes. */
+function runsOf(location: string, { values, picks }: ColumnSlice): Run[] {
+  const bytes = Buffer.from(values.bytes.buffer, values.bytes.byteOffset, values.bytes.length)
+  const runs: Run[] = []
+  let [runStart, runEnd] = [0, 0]
+  for (let row = 0; row < picks.length; row++) {
+    if (picks[row] < 0) throw new DamagedFileError(location, 'a position delete has no path')
+    const start = startOf(values, picks[row])
+    const end = startOf(values, picks[row] + 1)
+    if (row > 0 && (start === runStart || bytes.compare(bytes, runStart, runEnd, start, end) === 0))
+      runs[runs.length - 1].to++
+    else {
+      runs.push({ dataFile: bytes.toString('utf8', start + LENGTH_BYTES, end), from: row, to: row + 1 })
+      ;[runStart, runEnd] = [start, end]
+    }
+  }
+  return runs
+}
+
+function readAll(store: ObjectStore, files: readonly DeleteFile[], fields: Field[]): ReturnType<typeof readAhead> {
+  // Some writers declare both columns optional.
+  const schema = parquetSchema(fields.map((field) => ({ ...field, required: false })))
+  return readAhead(files, ({ path, size, rows }) =>
+    readColumns(store, { location: path, size, rowCount: rows }, schema),
+  )
+}
+
+/** The data files that each position delete file really names. */
+export async function namedDataFiles(
+  store: ObjectStore,
+  files: readonly DeleteFile[],
+): Promise<Map<string, Set<string>>> {
+  const named = new Map<string, Set<string>>()
+  for await (const { file, slices } of readAll(store, files, FIELDS.slice(0, 1))) {
+    const paths = new Set<string>()
+    for await (const { columns } of slices) for (const run of runsOf(file.path, columns[0])) paths.add(run.dataFile)
+    named.set(file.path, paths)
+  }
+  return named
+}
+
+/** Adds each position to the set that `rowsOf` gives for its data file, where it gives one. */
+export async function readPositions(
+  store: ObjectStore,
+  files: readonly DeleteFile[],
+  rowsOf: (file: DeleteFile, dataFile: string) => RowSet | undefined,
+): Promise<void> {
+  for await (const { file, slices } of readAll(store, files, FIELDS)) {
+    for await (const { columns } of slices) {
+      const { values, picks } = columns[1]
+      const view = new DataView(values.bytes.buffer, values.bytes.byteOffset, values.bytes.length)
+      for (const { dataFile, from, to } of runsOf(file.path, columns[0])) {
+        const rows = rowsOf(file, dataFile)
+        for (let row = from; rows && row < to; row++) {
+          if (picks[row] < 0) throw new DamagedFileError(file.path, 'a position delete has no position')
+          rows.add(view.getUint32(picks[row] * 8, true) + view.getInt32(picks[row] * 8 + 4, true) * 2 ** 32)
+        }
+      }
+    }
+  }
+}
+
+function* slicesOf(dataFile: string, rows: RowSet): Generator<RowSlice> {
+  const path = Buffer.concat([Buffer.alloc(LENGTH_BYTES), Buffer.from(dataFile)])
+  path.writeUInt32LE(path.length - LENGTH_BYTES)
+  const paths = { count: 1, width: 0, bytes: path, offsets: Int32Array.of(0, path.length) }
+  const positions = rows.positions()
+  for (let left = rows.count; left > 0; left -= SLICE_ROWS) {
+    const length = Math.min(left, SLICE_ROWS)
+    const longs = BigInt64Array.from({ length }, () => BigInt(positions.next().value))
+    const columns = [
+      { values: paths, picks: new Int32Array(length) },
+      { values: fixedValues(new Uint8Array(longs.buffer), 8), picks: Int32Array.from({ length }, (_, i) => i) },
+    ]
+    yield { rows: length, columns }
+  }
+}
+
+/** One file of the deleted rows of one data file. Readers learn which from its full bounds. */
+export async function writePositions(
+  store: ObjectStore,
+  properties: Properties,
+  { location, dataFile, rows }: { location: string; dataFile: string; rows: RowSet },
+): Promise<Omit<ContentFile, 'content' | 'specId' | 'partition'>> {
+  const forDeletes = [...properties]
+    .filter(([name]) => name.startsWith('write.delete.parquet.'))
+    .map(([name, value]) => [name.replace('write.delete.', 'write.'), value] as const)
+  const settings = writeSettings(new Map([...properties, ...forDeletes]), { 'delete-type': 'position' })
+  const output = await writeColumns(store, {
+    location,
+    schema: parquetSchema(FIELDS),
+    settings,
+    slices: slicesOf(dataFile, rows),
+  })
+  const bounds = (position: Uint8Array | undefined): MetricMap<Uint8Array> =>
+    MetricMap.ofBounds([
+      [DELETE_PATH_ID, Buffer.from(dataFile)],
+      ...(position ? [[DELETE_POSITION_ID, position] as [number, Uint8Array]] : []),
+    ])
+  return {
+    path: location,
+    format: 'PARQUET',
+    recordCount: output.rowCount,
+    size: output.size,
+    splitOffsets: output.rowGroupOffsets,
+    referencedDataFile: dataFile,
+    lowerBounds: bounds(output.columns[1].min),
+    upperBounds: bounds(output.columns[1].max),
+  }
+}
