@@ -78,7 +78,7 @@ export function carryRows(
     allSpliced = false
     // A page that two ranges share counts once, with the range that ends it.
     if (page.firstRow + page.rows > range.to) continue
-    if (batch.indexes && writer.usesDictionary && isVerbatim(plan)) counts.remapped++
+    if (batch.indexes && writer.usesDictionary) counts.remapped++
     else counts.recoded++
   }
   const statedNulls = isAllRead ? (trusted?.chunk.statistics?.nullCount ?? -1) : -1

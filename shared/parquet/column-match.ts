@@ -1,9 +1,11 @@
 // Finds each wanted column in an input's schema. What it finds holds for every file with that schema.
 import { UnsupportedError } from '../base/errors.ts'
-import type { Column } from './column.ts'
+import { type Column, columnsOf } from './column.ts'
+import { type Conversion, conversionOf, describeType } from './conversions.ts'
 import type { FileSchema } from './format/footer.ts'
-import { describeLogicalType } from './format/logical-types.ts'
-import type { SchemaNode } from './schema.ts'
+import type { NameMapping } from './merge-types.ts'
+import type { GroupNode, SchemaNode } from './schema.ts'
+import { hasFieldIds, standardLayout, withMappedIds } from './standard-layout.ts'
 
 export interface Pair {
   source: SchemaNode
@@ -18,83 +20,122 @@ export interface ColumnMatch {
   lacked: SchemaNode[]
   /** The leaf itself or, for one that is lacked, a leaf whose levels tell where its ancestors are null or repeat. */
   source: Column | undefined
+  conversion?: Conversion
 }
 
 /** A match for each target column, in order. Throws an `UnsupportedError` with the reason where there is none. */
-export function matchColumns(target: FileSchema, input: FileSchema): ColumnMatch[] {
-  const sources = new Map<SchemaNode, Column>(input.columns.map((column) => [column.node, column]))
-  const leavesOf = (node: SchemaNode): Column[] =>
-    'children' in node ? node.children.flatMap(leavesOf) : input.columns.filter((column) => column.node === node)
-  const matches: ColumnMatch[] = []
-  const add = (found: Pair[], lacked: SchemaNode[], source: Column | undefined) =>
-    matches.push({ target: target.columns[matches.length], found, lacked, source })
-
-  const guideOf = (found: Pair[], name: string): Column | undefined => {
-    const ancestor = found.findLast(({ source }) => source.repetition !== 'REQUIRED')
-    if (!ancestor) return undefined
-    const [guide] = leavesOf(ancestor.source).sort((a, b) => a.maxRepetition - b.maxRepetition)
-    if (!guide) throw new UnsupportedError(`it has an empty group in place of the parent of column ${name}`)
-    return guide
+export function matchColumns(target: FileSchema, input: FileSchema, nameMapping?: NameMapping[]): ColumnMatch[] {
+  let fields = standardLayout(input.fields)
+  // As in Iceberg Java, a single id anywhere in the file turns the mapping off.
+  const needsMapping = !hasFieldIds(fields) && hasFieldIds(target.fields)
+  if (needsMapping) {
+    if (!nameMapping) throw new UnsupportedError('it has no field ids, and there is no name mapping')
+    fields = withMappedIds(fields, nameMapping)
+    if (!hasFieldIds(fields)) throw new UnsupportedError('it has no field ids, and no column in the name mapping')
   }
-  const visit = (wanted: SchemaNode[], offered: SchemaNode[], ancestors: Pair[]): void => {
+  const matcher = new Matcher(target, input, fields, needsMapping ? nameMapping : undefined)
+  matcher.visit(standardLayout(target.fields), fields, [])
+  return matcher.matches
+}
+
+export function labelOf(path: readonly SchemaNode[]): string {
+  const name = path.map((node) => node.name).join('.')
+  const fieldId = path.at(-1)?.fieldId
+  return fieldId === undefined ? name : `${name} (field id ${fieldId})`
+}
+
+class Matcher {
+  readonly matches: ColumnMatch[] = []
+  private readonly target: FileSchema
+  private readonly sources: Map<SchemaNode, Column>
+  /** Present where it gave the input its ids. */
+  private readonly nameMapping: NameMapping[] | undefined
+
+  /** `fields` are the input's, in the standard layout. */
+  constructor(target: FileSchema, input: FileSchema, fields: SchemaNode[], nameMapping: NameMapping[] | undefined) {
+    this.target = target
+    this.sources = new Map(columnsOf(fields).map(({ node, index }) => [node, input.columns[index]]))
+    this.nameMapping = nameMapping
+  }
+
+  visit(wanted: SchemaNode[], offered: SchemaNode[], ancestors: Pair[]): void {
     for (const node of wanted) {
-      const name = [...ancestors.map((pair) => pair.target.name), node.name].join('.')
-      const match = findMatch(node, wanted, offered, name)
-      if (!match) {
-        const guide = guideOf(ancestors, name)
-        for (const path of leafPaths(node)) add(ancestors, path, guide)
-        continue
+      const path = [...ancestors.map((pair) => pair.target), node]
+      const match = node.repetition === 'REPEATED' ? offered[0] : this.find(node, offered, path)
+      if (match) this.pair([...ancestors, { source: match, target: node }], match, node)
+      else {
+        const source = this.guideOf(ancestors, path)
+        for (const lacked of leafPaths(node)) this.add({ found: ancestors, lacked, source })
       }
-      if (match.foreignType)
-        throw new UnsupportedError(`column ${name} has a type that is not supported: ${match.foreignType}`)
-      if (describe(match) !== describe(node))
-        throw new UnsupportedError(`column ${name} is stored as ${describe(match)}, not as ${describe(node)}`)
-      const path = [...ancestors, { source: match, target: node }]
-      if ('children' in node && 'children' in match) visit(node.children, match.children, path)
-      else add(path, [], sources.get(match))
     }
   }
-  visit(target.fields, input.fields, [])
-  return matches
+
+  private pair(found: Pair[], match: SchemaNode, node: SchemaNode): void {
+    const refuse = (problem: string) =>
+      new UnsupportedError(`column ${found.map(({ target }) => target.name).join('.')} ${problem}`)
+    if (match.foreignType) throw refuse(`has a type that is not supported: ${match.foreignType}`)
+    const source = this.sources.get(match)
+    const conversion = source && 'physicalType' in node && conversionOf(source.node, node)
+    if (conversion) this.add({ found, lacked: [], source, conversion })
+    else if ('children' in node && 'children' in match && isSameKind(match, node)) {
+      if (node.logicalType?.type === 'VARIANT' && match.children.length > node.children.length)
+        throw refuse('is a shredded variant, which is not supported')
+      this.visit(node.children, match.children, found)
+    } else throw refuse(`is stored as ${describeType(match)}, not as ${describeType(node)}`)
+  }
+
+  private add(match: Omit<ColumnMatch, 'target'>): void {
+    this.matches.push({ ...match, target: this.target.columns[this.matches.length] })
+  }
+
+  /** Nothing only where it is certain that the file was written without the field. */
+  private find(node: SchemaNode, offered: SchemaNode[], path: SchemaNode[]): SchemaNode | undefined {
+    const { fieldId } = node
+    const matches = offered.filter((field) =>
+      fieldId === undefined ? field.name === node.name : field.fieldId === fieldId,
+    )
+    if (matches.length === 1) return matches[0]
+    const label = labelOf(path)
+    if (matches.length > 1) throw new UnsupportedError(`it has ${matches.length} columns that could be ${label}`)
+    // Only a struct gains fields.
+    if (fieldId === undefined || path.at(-2)?.repetition === 'REPEATED')
+      throw new UnsupportedError(`it lacks column ${label}`)
+    const unknown = offered.filter((field) => field.fieldId === undefined)
+    if (unknown.length === 0) return undefined
+    // Iceberg Java reads null here, and PyIceberg turns to the mapping.
+    if (!this.nameMapping)
+      throw new UnsupportedError(`it has columns without field ids, and none with the id of ${label}`)
+    // Readers see null, but the mapping can still be mended, as long as the values exist.
+    const names = [node.name, ...mappedNames(this.nameMapping, fieldId)].map((name) => name.toLowerCase())
+    const namesake = unknown.find(({ name }) => names.includes(name.toLowerCase()))
+    if (namesake)
+      throw new UnsupportedError(`the name mapping leaves out its column ${namesake.name}, which may be ${label}`)
+    return undefined
+  }
+
+  private guideOf(found: Pair[], path: SchemaNode[]): Column | undefined {
+    const ancestor = found.findLast(({ source }) => source.repetition !== 'REQUIRED')
+    if (!ancestor) return undefined
+    const [guide] = leafPaths(ancestor.source)
+      .flatMap((nodes) => this.sources.get(nodes[nodes.length - 1]) ?? [])
+      .sort((a, b) => a.maxRepetition - b.maxRepetition)
+    if (!guide) throw new UnsupportedError(`it has an empty group where column ${labelOf(path)} belongs`)
+    return guide
+  }
+}
+
+/** Iceberg wrote variants before Parquet had an annotation for them. */
+function isSameKind(source: GroupNode, target: GroupNode): boolean {
+  const [offered, wanted] = [source.logicalType?.type, target.logicalType?.type]
+  return offered === wanted || (offered === undefined && wanted === 'VARIANT')
 }
 
 function leafPaths(node: SchemaNode): SchemaNode[][] {
   return 'children' in node ? node.children.flatMap(leafPaths).map((path) => [node, ...path]) : [[node]]
 }
 
-export function labelOf(name: string, { fieldId }: SchemaNode): string {
-  return fieldId === undefined ? name : `${name} (field id ${fieldId})`
-}
-
-function findMatch(
-  node: SchemaNode,
-  siblings: SchemaNode[],
-  offered: SchemaNode[],
-  name: string,
-): SchemaNode | undefined {
-  const { fieldId } = node
-  // The repeated group inside a list or map has no id, and writers name it as they like.
-  if (fieldId === undefined && node.repetition === 'REPEATED' && siblings.length === 1 && offered.length === 1)
-    return offered[0]
-  const matches = offered.filter((field) =>
-    fieldId === undefined ? field.name === node.name : field.fieldId === fieldId,
+function mappedNames(mapping: readonly NameMapping[], fieldId: number): string[] {
+  return mapping.flatMap((entry) =>
+    entry.fieldId === fieldId ? entry.names : mappedNames(entry.fields ?? [], fieldId),
   )
-  if (matches.length === 1) return matches[0]
-  const label = labelOf(name, node)
-  if (matches.length > 1) throw new UnsupportedError(`it has ${matches.length} columns that could be ${label}`)
-  if (fieldId === undefined) throw new UnsupportedError(`it lacks column ${label}`)
-  if (offered.some((field) => field.fieldId === undefined))
-    throw new UnsupportedError(`it has columns without field ids, and none with the id of ${label}`)
-  return undefined
-}
-
-/** Equivalent spellings of a type have the same description. */
-function describe(node: SchemaNode): string {
-  const logical = node.logicalType && describeLogicalType(node.logicalType)
-  const prefix = node.repetition === 'REPEATED' ? 'repeated ' : ''
-  if ('children' in node) return prefix + (logical ?? 'group')
-  const physical =
-    node.physicalType === 'FIXED_LEN_BYTE_ARRAY' ? `${node.physicalType}(${node.typeLength})` : node.physicalType
-  const isImplied = logical === undefined || logical === `INTEGER(${node.physicalType.slice('INT'.length)}, signed)`
-  return prefix + (isImplied ? physical : `${physical} ${logical}`)
 }

@@ -2,9 +2,12 @@
 import { FirnError, UnsupportedError } from '../base/errors.ts'
 import { type Column, nameOf } from './column.ts'
 import { type ColumnMatch, labelOf, matchColumns, type Pair } from './column-match.ts'
+import type { Conversion } from './conversions.ts'
 import { CODECS, Encoding } from './format/constants.ts'
 import type { FileSchema, Footer } from './format/footer.ts'
-import type { Backfill, MergeInput } from './merge-types.ts'
+import type { Backfill, MergeInput, NameMapping } from './merge-types.ts'
+import { isTrustedColumn } from './read/stated-statistics.ts'
+import { hasFieldIds } from './standard-layout.ts'
 
 export interface ColumnPlan {
   target: Column
@@ -12,6 +15,7 @@ export interface ColumnPlan {
   source: Column | undefined
   /** The output's definition level for each of the input's. Absent where they are the same. */
   definitions: Uint8Array | undefined
+  conversion?: Conversion
   /** For a column that the input lacks. */
   fill?: Fill
   backfill?: Backfill & { start: number }
@@ -30,14 +34,28 @@ const KNOWN_ENCODINGS = new Set<number>(Object.values(Encoding))
 
 /** Whether the input's pages mean the same in the output as they stand, apart from any nulls to backfill. */
 export function isVerbatim(plan: ColumnPlan): boolean {
-  return plan.definitions === undefined
+  return plan.definitions === undefined && plan.conversion?.keepsBytes === true
+}
+
+/** Whether only a look at the column's pages can tell that the plan works for this file. */
+export function needsTrial({ source, conversion, definitions }: ColumnPlan, { rowGroups, createdBy }: Footer): boolean {
+  if (conversion?.mayRefuse) return true
+  if (!source || !definitions?.includes(FORBIDDEN)) return false
+  const hasNoNulls = rowGroups.every(({ chunks }) => chunks[source.index].statistics?.nullCount === 0)
+  return !hasNoNulls || !isTrustedColumn(createdBy, source)
+}
+
+interface KnownSchema {
+  /** A plan for each column that the input has, and the match for each that it lacks. */
+  columns: (ColumnPlan | ColumnMatch)[]
+  hasIds: boolean
+  nameMapping: NameMapping[] | undefined
 }
 
 /** Plans the columns of one schema from file after file. */
 export class Planner {
   private readonly schema: FileSchema
-  /** A plan for each column that the input has, and the match for each that it lacks. */
-  private readonly known = new WeakMap<FileSchema, (ColumnPlan | ColumnMatch)[]>()
+  private readonly known = new WeakMap<FileSchema, KnownSchema>()
 
   constructor(schema: FileSchema) {
     this.schema = schema
@@ -45,25 +63,32 @@ export class Planner {
 
   /** A plan for each column, in order. Throws an `UnsupportedError` with the reason where there is none. */
   plan(footer: Footer, input: MergeInput): ColumnPlan[] {
-    const known =
-      this.known.get(footer.schema) ??
-      matchColumns(this.schema, footer.schema).map((match) => (match.lacked.length > 0 ? match : planCopy(match)))
-    this.known.set(footer.schema, known)
-    const plans = known.map((each) => ('lacked' in each ? planFill(each, input) : each))
+    const { columns } = this.match(footer.schema, input.nameMapping)
+    const plans = columns.map((each) => ('lacked' in each ? planFill(each, input) : each))
     for (const backfill of input.backfills ?? []) addBackfill(plans, backfill)
     checkChunksFit(plans, footer)
     return plans
   }
+
+  private match(schema: FileSchema, nameMapping: NameMapping[] | undefined): KnownSchema {
+    let known = this.known.get(schema)
+    if (known && (known.hasIds || known.nameMapping === nameMapping)) return known
+    const matches = matchColumns(this.schema, schema, nameMapping)
+    const columns = matches.map((match) => (match.lacked.length > 0 ? match : planCopy(match)))
+    known = { columns, hasIds: hasFieldIds(schema.fields), nameMapping }
+    this.known.set(schema, known)
+    return known
+  }
 }
 
-function planCopy({ target, source, found }: ColumnMatch): ColumnPlan {
+function planCopy({ target, source, found, conversion }: ColumnMatch): ColumnPlan {
   const levels = [...nullLevels(found), target.maxDefinition]
   const isSame = levels.every((output, input) => output === input)
-  return { target, source, definitions: isSame ? undefined : Uint8Array.from(levels) }
+  return { target, source, conversion, definitions: isSame ? undefined : Uint8Array.from(levels) }
 }
 
 function planFill({ target, source, found, lacked }: ColumnMatch, input: MergeInput): ColumnPlan {
-  const labelAt = (depth: number) => labelOf(target.path.slice(0, found.length + depth + 1).join('.'), lacked[depth])
+  const labelAt = (depth: number) => labelOf([...found.map((pair) => pair.target), ...lacked.slice(0, depth + 1)])
   if (input.requiresAllColumns) throw new UnsupportedError(`it lacks column ${labelAt(0)}`)
   let level = found.filter((pair) => pair.target.repetition !== 'REQUIRED').length
   let value: Uint8Array | undefined
@@ -103,15 +128,13 @@ function addBackfill(plans: ColumnPlan[], { fieldId, start, step }: Backfill): v
 /** Throws an `UnsupportedError` with the reason if this file's chunks cannot follow the plans. */
 function checkChunksFit(plans: readonly ColumnPlan[], footer: Footer): void {
   for (const { chunks } of footer.rowGroups) {
-    for (const { source, target, definitions } of plans) {
+    for (const { source, target } of plans) {
       if (!source) continue
-      const { codec, encodings, statistics } = chunks[source.index]
+      const { codec, encodings } = chunks[source.index]
       const encoding = encodings.find((number) => !KNOWN_ENCODINGS.has(number))
       let problem: string | undefined
       if (!CODECS[codec]) problem = `uses a codec that is not supported: ${codec === 3 ? 'LZO' : `number ${codec}`}`
       else if (encoding !== undefined) problem = `uses an encoding that is not supported: number ${encoding}`
-      else if (definitions?.includes(FORBIDDEN) && statistics?.nullCount !== 0)
-        problem = 'is required, but may hold nulls in this file'
       if (problem) throw new UnsupportedError(`column ${nameOf(target)} ${problem}`)
     }
   }

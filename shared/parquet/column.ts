@@ -1,4 +1,4 @@
-import type { LeafNode, PhysicalType, SchemaNode } from './schema.ts'
+import type { LeafNode, LogicalType, PhysicalType, SchemaNode } from './schema.ts'
 
 /** How a column's values compare. The first three are little-endian numbers. */
 export type SortOrder = 'signed' | 'unsigned' | 'float' | 'bytes' | 'decimal' | 'none'
@@ -26,6 +26,8 @@ const WIDTHS: Partial<Record<PhysicalType, number>> = {
   BYTE_ARRAY: 0,
 }
 
+const UNORDERED = new Set<LogicalType['type'] | undefined>(['FLOAT16', 'GEOMETRY', 'GEOGRAPHY'])
+
 export function columnsOf(fields: readonly SchemaNode[]): Column[] {
   const columns: Column[] = []
   const visit = (node: SchemaNode, parent: Pick<Column, 'path' | 'maxDefinition' | 'maxRepetition'>): void => {
@@ -35,13 +37,14 @@ export function columnsOf(fields: readonly SchemaNode[]): Column[] {
       maxRepetition: parent.maxRepetition + (node.repetition === 'REPEATED' ? 1 : 0),
     }
     if ('children' in node) for (const child of node.children) visit(child, place)
-    else {
-      const width = WIDTHS[node.physicalType] ?? node.typeLength ?? 0
-      columns.push({ index: columns.length, node, ...place, width, order: orderOf(node) })
-    }
+    else columns.push({ index: columns.length, node, ...place, width: widthOf(node), order: orderOf(node) })
   }
   for (const field of fields) visit(field, { path: [], maxDefinition: 0, maxRepetition: 0 })
   return columns
+}
+
+export function widthOf({ physicalType, typeLength }: LeafNode): number {
+  return WIDTHS[physicalType] ?? typeLength ?? 0
 }
 
 export function nameOf(column: Column): string {
@@ -49,7 +52,7 @@ export function nameOf(column: Column): string {
 }
 
 function orderOf({ physicalType, logicalType }: LeafNode): SortOrder {
-  if (physicalType === 'INT96' || logicalType?.type === 'FLOAT16') return 'none'
+  if (physicalType === 'INT96' || UNORDERED.has(logicalType?.type)) return 'none'
   if (physicalType === 'FLOAT' || physicalType === 'DOUBLE') return 'float'
   if (physicalType === 'INT32' || physicalType === 'INT64') {
     return logicalType?.type === 'INTEGER' && !logicalType.isSigned ? 'unsigned' : 'signed'

@@ -1,14 +1,25 @@
 // Turns an input's levels and values into the output's, as a column's plan says.
+import { UnsupportedError } from '../base/errors.ts'
 import { type Batch, countLevel } from './batch.ts'
-import { FormatError, viewOf } from './bytes.ts'
+import { viewOf } from './bytes.ts'
+import { nameOf } from './column.ts'
 import { type ColumnPlan, type Fill, FORBIDDEN } from './column-plan.ts'
+import { InexactError } from './value-converters.ts'
 import { fixedValues, LENGTH_BYTES, noValues, type Values } from './values.ts'
 
-/** `position` is that of the batch's first row in its file. */
+/** By the input's dictionary, so that each is converted once, and a writer sees the same one for every page. */
+const convertedDictionaries = new WeakMap<Values, Values>()
+
+/** `position` is that of the batch's first row in its file. Throws an `UnsupportedError` at a cell that does not fit. */
 export function convertBatch(plan: ColumnPlan, batch: Batch, position: number): Batch {
   let converted = batch
-  if (plan.fill) converted = fillIn(plan, plan.fill, batch)
-  else if (plan.definitions) converted = mapLevels(batch, plan.definitions, plan.target.maxDefinition)
+  try {
+    if (plan.fill) converted = fillIn(plan, plan.fill, batch)
+    else if (plan.definitions) converted = mapLevels(batch, plan.definitions, plan.target.maxDefinition)
+    if (plan.conversion?.apply) converted = { ...converted, values: convertValues(batch, plan.conversion.apply) }
+  } catch (cause) {
+    throw cause instanceof InexactError ? new UnsupportedError(`column ${nameOf(plan.target)} ${cause.message}`) : cause
+  }
   const { backfill } = plan
   if (!backfill || converted.present === converted.entries) return converted
   return replaceNulls(converted, backfill.start + backfill.step * position, backfill.step)
@@ -28,12 +39,18 @@ export function blankRows(rows: number): Batch {
   }
 }
 
+function convertValues({ values, indexes }: Batch, apply: (values: Values) => Values): Values {
+  if (!indexes) return apply(values)
+  const converted = convertedDictionaries.get(values) ?? apply(values)
+  convertedDictionaries.set(values, converted)
+  return converted
+}
+
 function mapLevels(batch: Batch, definitions: Uint8Array, maxDefinition: number): Batch {
   const whenPresent = definitions[batch.maxDefinition]
   let definition = batch.definition?.map((level) => definitions[level])
   if (whenPresent !== maxDefinition) definition ??= new Uint8Array(batch.entries).fill(whenPresent)
-  if (definition?.includes(FORBIDDEN))
-    throw new FormatError('it holds a null although its statistics say that it has none')
+  if (definition?.includes(FORBIDDEN)) throw new InexactError('has a null where the table requires a value')
   return { ...batch, definition, maxDefinition }
 }
 

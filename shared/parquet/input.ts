@@ -1,16 +1,17 @@
 // An input file, read as columns of the wanted schema.
-import { DamagedFileError } from '../base/errors.ts'
+import { DamagedFileError, UnsupportedError } from '../base/errors.ts'
 import type { Batch } from './batch.ts'
 import { FormatError } from './bytes.ts'
-import type { ColumnPlan, Planner } from './column-plan.ts'
+import { type ColumnPlan, needsTrial, type Planner } from './column-plan.ts'
 import { blankRows, convertBatch } from './convert.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
 import type { MergeInput } from './merge-types.ts'
 import { dropRows } from './read/dropped-rows.ts'
 import { type FileBytes, openParquet, type ParquetFile } from './read/input-file.ts'
-import { type OpenChunk, openRowGroup } from './read/row-group-reader.ts'
+import { fetchRows, type OpenChunk, openRowGroup } from './read/row-group-reader.ts'
 import { keptRows, type RowRange } from './read/row-range.ts'
 import { isTrustedColumn, type TrustedChunk } from './read/stated-statistics.ts'
+import { sumOf } from './sum.ts'
 
 export interface PlannedInput extends Pick<MergeInput, 'nanCounts'> {
   file: ParquetFile
@@ -28,6 +29,10 @@ export interface InputChunk {
 }
 
 const BLANK_ROWS = 20_000
+const STEP_ROWS = 20_000
+const STEP_BYTES = 8 * 1024 * 1024
+/** Chunks that lie this close together are fetched with one request. */
+const WHOLE_BYTES = 1024 * 1024
 
 export async function openInput(bytes: FileBytes, rowCount: number): Promise<ParquetFile> {
   const file = await openParquet(bytes)
@@ -40,8 +45,37 @@ export function planInput(file: ParquetFile, input: MergeInput, planner: Planner
   return { file, plans: planner.plan(file.footer, input), nanCounts: input.nanCounts }
 }
 
-/** Makes broken bytes an error that names their file. */
+/** Converts the columns in which a cell may not fit, only to throw an `UnsupportedError` if one does not. */
+export async function tryInput({ file, plans }: PlannedInput): Promise<void> {
+  const doubtful = plans.filter((plan) => needsTrial(plan, file.footer))
+  if (doubtful.length === 0) return
+  for await (const { chunks, range } of stepsOf({ file, plans: doubtful })) {
+    for (const chunk of chunks) Array.from(outputBatches(chunk, range))
+  }
+}
+
+/** Goes through all rows, a bounded number at a time, each of them fetched. */
+export async function* stepsOf(input: PlannedInput): AsyncGenerator<{ chunks: InputChunk[]; range: RowRange }> {
+  let position = 0
+  for (const group of input.file.footer.rowGroups) {
+    const { chunks, opened } = await openChunks(input, group, position, WHOLE_BYTES)
+    const bytes = sumOf(opened, ({ chunk }) => Math.max(chunk.length, chunk.uncompressedBytes))
+    // Fetching for one step at a time would take a request for every few pages.
+    const rowsAhead = Math.ceil((STEP_BYTES * group.rows) / bytes)
+    const step = Math.min(STEP_ROWS, rowsAhead)
+    for (let from = 0; from < group.rows; from += step) {
+      const to = Math.min(from + step, group.rows)
+      if (!opened.every(({ reader }) => reader.has(to))) await fetchRows(opened, Math.min(from + rowsAhead, group.rows))
+      yield { chunks, range: { from, to } }
+    }
+    position += group.rows
+  }
+}
+
+/** Makes an error about a file's content name the file. */
 export function blame(location: string, cause: unknown): unknown {
+  if (cause instanceof UnsupportedError)
+    return new UnsupportedError(`${location} cannot be read: ${cause.message}`, { cause })
   return cause instanceof FormatError ? new DamagedFileError(location, cause.message, { cause }) : cause
 }
 
@@ -61,7 +95,12 @@ export async function openChunks(
     const { column, chunk, columnIndex } = open
     const hasNoNans = nanCounts?.get(plan.target.node.fieldId ?? -1) === 0
     const trusts = isTrustedColumn(file.footer.createdBy, column) && file.footer.hasTypeOrder[column.index]
-    return { open, plan, trusted: trusts ? { column, chunk, columnIndex, hasNoNans } : undefined, position }
+    return {
+      open,
+      plan,
+      trusted: trusts ? { column: plan.target, chunk, columnIndex, hasNoNans } : undefined,
+      position,
+    }
   })
   return { chunks, opened }
 }

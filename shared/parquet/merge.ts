@@ -5,7 +5,7 @@ import { compressorFor } from './codecs/codecs.ts'
 import { columnsOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import type { FileSchema, RowGroupMetadata } from './format/footer.ts'
-import { blame, openChunks, openInput, type PlannedInput, planInput } from './input.ts'
+import { blame, openChunks, openInput, type PlannedInput, planInput, tryInput } from './input.ts'
 import type { MergeInput, MergeRequest, MergeResult, PageCounts } from './merge-types.ts'
 import { Outputs } from './outputs.ts'
 import { countKept, maskOf } from './read/dropped-rows.ts'
@@ -86,6 +86,7 @@ class Merge {
       const file = await openInput(bytes, rowCount)
       if (file.rows === 0) return undefined
       const planned = planInput(file, input, this.planner)
+      await tryInput(planned)
       const dropped = await input.droppedRows?.((schema) => readSlices(file, input, schema))
       if (dropped && dropped.rows !== rowCount)
         throw new FirnError(`${location} has ${rowCount} rows, but those to drop are out of ${dropped.rows}`)

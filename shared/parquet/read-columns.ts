@@ -3,19 +3,12 @@ import type { ObjectStore } from '../base/object-store.ts'
 import type { Batch } from './batch.ts'
 import { columnsOf, nameOf } from './column.ts'
 import { Planner } from './column-plan.ts'
-import { blame, openChunks, openInput, outputBatches, planInput } from './input.ts'
+import { blame, openInput, outputBatches, planInput, stepsOf } from './input.ts'
 import type { FileInput } from './merge-types.ts'
 import { FileBytes, type ParquetFile } from './read/input-file.ts'
-import { fetchRows } from './read/row-group-reader.ts'
 import type { SchemaNode } from './schema.ts'
 import type { ColumnSlice, RowSlice } from './slices.ts'
-import { sumOf } from './sum.ts'
 import { ValueBuffer } from './values.ts'
-
-const SLICE_ROWS = 20_000
-const SLICE_BYTES = 8 * 1024 * 1024
-/** Chunks that lie this close together are fetched with one request. */
-const WHOLE_BYTES = 1024 * 1024
 
 /**
  * All rows in order, converted as a merge would. Leaves may lie in structs, not in lists or maps. Of a large file only
@@ -30,8 +23,7 @@ export async function* readColumns(
   try {
     yield* readSlices(await openInput(await FileBytes.open(store, location, size), rowCount), input, schema)
   } catch (cause) {
-    if (!(cause instanceof UnsupportedError)) throw blame(location, cause)
-    throw new UnsupportedError(`${location} cannot be read: ${cause.message}`, { cause })
+    throw blame(location, cause)
   }
 }
 
@@ -45,20 +37,9 @@ export async function* readSlices(file: ParquetFile, input: FileInput, fields: S
   // A merge's input has backfills as well, which belong to another schema.
   const own: FileInput = { location, size, rowCount, requiresAllColumns, constants, nameMapping }
   const planned = planInput(file, own, new Planner({ fields, columns }))
-  let position = 0
-  for (const group of file.footer.rowGroups) {
-    const { chunks, opened } = await openChunks(planned, group, position, WHOLE_BYTES)
-    const bytes = sumOf(opened, ({ chunk }) => Math.max(chunk.length, chunk.uncompressedBytes))
-    const step = Math.min(SLICE_ROWS, Math.ceil((SLICE_BYTES * group.rows) / bytes))
-    // Fetching for one slice at a time would take a request for every few pages.
-    const rowsAhead = Math.ceil((SLICE_BYTES * group.rows) / bytes)
-    for (let from = 0; from < group.rows; from += step) {
-      const to = Math.min(from + step, group.rows)
-      if (!opened.every(({ reader }) => reader.has(to))) await fetchRows(opened, Math.min(from + rowsAhead, group.rows))
-      const rows = to - from
-      yield { rows, columns: chunks.map((chunk) => toSlice([...outputBatches(chunk, { from, to })], rows)) }
-    }
-    position += group.rows
+  for await (const { chunks, range } of stepsOf(planned)) {
+    const rows = range.to - range.from
+    yield { rows, columns: chunks.map((chunk) => toSlice([...outputBatches(chunk, range)], rows)) }
   }
 }
 

@@ -8,16 +8,16 @@ const [ID, LABEL] = EVENTS
 
 test.each<[string, SchemaNode[], string]>([
   ['a missing required column', [LABEL], 'it lacks column id (field id 1), which is required and has no default'],
-  ['a narrower type', [{ ...ID, physicalType: 'INT32' }, LABEL], 'column id is stored as INT32, not as INT64'],
+  ['another type', [{ ...ID, physicalType: 'DOUBLE' }, LABEL], 'column id is stored as DOUBLE, not as INT64'],
   [
     'another logical type',
-    [ID, { ...LABEL, logicalType: undefined }],
-    'column label is stored as BYTE_ARRAY, not as BYTE_ARRAY STRING',
+    [ID, { ...LABEL, logicalType: { type: 'BSON' } }],
+    'column label is stored as BYTE_ARRAY BSON, not as BYTE_ARRAY STRING',
   ],
   [
     'a null in a required column',
     [{ ...ID, repetition: 'OPTIONAL' }, LABEL],
-    'column id is required, but may hold nulls in this file',
+    'column id has a null where the table requires a value',
   ],
   ['two columns with one id', [ID, { ...ID, name: 'twin' }, LABEL], 'it has 2 columns that could be id (field id 1)'],
 ])('an input with %s is skipped, and the rest are merged', async (_, fields, reason) => {
@@ -29,14 +29,6 @@ test.each<[string, SchemaNode[], string]>([
   const { outputs, skipped } = await bench.merge(EVENTS, [odd, await bench.write(EVENTS, events(5, 7))])
   expect(skipped).toEqual([{ location: odd.location, reason }])
   expect(outputs.map(({ rowCount }) => rowCount)).toEqual([7])
-})
-
-test('an input without field ids is not matched by name', async () => {
-  const bench = new Workbench()
-  const input = await bench.write([{ ...ID, fieldId: undefined }], [{ items: Buffer.alloc(8) }])
-  const result = await bench.merge([ID], [input])
-  expect(result.skipped[0].reason).toBe('it has columns without field ids, and none with the id of id (field id 1)')
-  expect(result.outputs).toEqual([])
 })
 
 test('encrypted files and unknown encodings are skipped', async () => {

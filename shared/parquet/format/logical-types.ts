@@ -1,6 +1,6 @@
 // A field's annotation has two spellings: the logical type, and the converted type that older readers know.
 import { FormatError } from '../bytes.ts'
-import type { LogicalType, TimeUnit } from '../schema.ts'
+import type { EdgeAlgorithm, LogicalType, TimeUnit } from '../schema.ts'
 import type { ThriftReader, ThriftWriter } from './thrift.ts'
 
 /** A logical type, or a description of an annotation that we cannot express. */
@@ -21,12 +21,18 @@ const TAGS = {
   BSON: 13,
   UUID: 14,
   FLOAT16: 15,
+  VARIANT: 16,
+  GEOMETRY: 17,
+  GEOGRAPHY: 18,
 } as const satisfies Record<LogicalType['type'], number>
 const TYPES_BY_TAG = new Map<number, LogicalType['type']>(
   (Object.keys(TAGS) as LogicalType['type'][]).map((type) => [TAGS[type], type]),
 )
-const FOREIGN_TAGS: Record<number, string> = { 16: 'VARIANT', 17: 'GEOMETRY', 18: 'GEOGRAPHY', 19: 'FILE' }
+const FOREIGN_TAGS: Record<number, string> = { 19: 'FILE' }
 const UNITS: readonly TimeUnit[] = ['MILLIS', 'MICROS', 'NANOS']
+const ALGORITHMS: readonly EdgeAlgorithm[] = ['SPHERICAL', 'VINCENTY', 'THOMAS', 'ANDOYER', 'KARNEY']
+const DEFAULT_CRS = 'OGC:CRS84'
+const VARIANT_VERSION = 1
 
 const CONVERTED_MAP_KEY_VALUE = 2
 const CONVERTED_DECIMAL = 5
@@ -62,6 +68,10 @@ export function describeLogicalType(logical: LogicalType): string {
       return `${logical.type}(${logical.unit}, ${logical.isAdjustedToUTC ? 'UTC' : 'local'})`
     case 'INTEGER':
       return `INTEGER(${logical.bitWidth}, ${logical.isSigned ? 'signed' : 'unsigned'})`
+    case 'GEOMETRY':
+      return `GEOMETRY(${logical.crs ?? DEFAULT_CRS})`
+    case 'GEOGRAPHY':
+      return `GEOGRAPHY(${logical.crs ?? DEFAULT_CRS}, ${logical.algorithm ?? ALGORITHMS[0]})`
     default:
       return logical.type
   }
@@ -112,13 +122,23 @@ function readMember(reader: ThriftReader, tag: number): Annotation {
       const [bitWidth, isSigned] = readPair(reader, int, bool)
       return { type, bitWidth, isSigned }
     }
+    case 'VARIANT': {
+      const [version = VARIANT_VERSION] = readOptionalPair(reader, int, () => reader.skip())
+      return version === VARIANT_VERSION ? { type } : `VARIANT of version ${version}`
+    }
+    case 'GEOMETRY':
+    case 'GEOGRAPHY': {
+      const [crs, number = 0] = readOptionalPair(reader, () => reader.string(), int)
+      if (type === 'GEOMETRY') return { type, crs }
+      return ALGORITHMS[number] ? { type, crs, algorithm: ALGORITHMS[number] } : `${type} with algorithm ${number}`
+    }
     default:
       reader.skip()
       return type ? { type } : (FOREIGN_TAGS[tag] ?? `logical type ${tag}`)
   }
 }
 
-function readPair<A, B>(reader: ThriftReader, readFirst: () => A, readSecond: () => B): [A, B] {
+function readOptionalPair<A, B>(reader: ThriftReader, readFirst: () => A, readSecond: () => B): [A?, B?] {
   let first: A | undefined
   let second: B | undefined
   for (let id = reader.firstField(); id; id = reader.nextField(id)) {
@@ -126,6 +146,11 @@ function readPair<A, B>(reader: ThriftReader, readFirst: () => A, readSecond: ()
     else if (id === 2) second = readSecond()
     else reader.skip()
   }
+  return [first, second]
+}
+
+function readPair<A, B>(reader: ThriftReader, readFirst: () => A, readSecond: () => B): [A, B] {
+  const [first, second] = readOptionalPair(reader, readFirst, readSecond)
   if (first === undefined || second === undefined) throw new FormatError('a logical type lacks a parameter')
   return [first, second]
 }
@@ -141,6 +166,10 @@ export function writeLogicalType(writer: ThriftWriter, logical: LogicalType): vo
     } else if ('unit' in logical) {
       writer.bool(1, logical.isAdjustedToUTC)
       writer.struct(2, () => writer.struct(UNITS.indexOf(logical.unit) + 1))
+    } else if (logical.type === 'VARIANT') writer.i8(1, VARIANT_VERSION)
+    else if (logical.type === 'GEOMETRY' || logical.type === 'GEOGRAPHY') {
+      writer.binary(1, logical.crs)
+      if ('algorithm' in logical && logical.algorithm) writer.i32(2, ALGORITHMS.indexOf(logical.algorithm))
     }
   })
 }
