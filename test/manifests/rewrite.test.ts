@@ -124,6 +124,18 @@ describe('every entry keeps its meaning', () => {
     expect(await table.ids()).toEqual([1, 3, 4])
   })
 
+  test('with deletion vectors that share a Puffin file, and row ids', async () => {
+    const table = await TestTable.create({ formatVersion: 3 })
+    const [a, b, c] = await table.appendMany(3)
+    await table.commit(await table.deletionVectors([a, [0]], [b, [1, 2]]))
+    await table.commit(await table.deletionVectors([c, [2]]))
+    expect(await expectSameMeaning(table)).toMatchObject({ manifestsRemoved: 5, manifestsAdded: 2 })
+    await table.append(rowsWith([9]))
+    const rows = await table.rows({ lineage: true })
+    expect(rows.map(({ id }) => id)).toEqual([1, 2, 3, 6, 7, 9])
+    expect(rows.at(-1)._row_id).toBeGreaterThan(8n)
+  })
+
   test('UUID partitions, which need several manifests, settle after one run', async () => {
     const table = await TestTable.create({
       fields: [{ id: 1, name: 'key', required: true, type: 'uuid' }],

@@ -1,3 +1,5 @@
+import { duration } from '../../base/quantities.ts'
+
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)\s*(Z|[+-]\d\d:?\d\d)?)?$/i
 
 /** An ISO date or time as epoch milliseconds. Without an offset it is UTC, so that it means the same on any machine. */
@@ -10,4 +12,10 @@ export function parseInstant(text: string): number | undefined {
 
 export function formatInstant(instantMs: number): string {
   return new Date(instantMs).toISOString()
+}
+
+/** An ISO time, or how long before `nowMs`. A bare number could be either, or an id, so it is neither. */
+export function parsePastTime(text: string, nowMs: number): number | undefined {
+  const agoMs = /[a-z]\s*$/i.test(text) ? duration().parse(text) : undefined
+  return agoMs === undefined ? parseInstant(text) : Math.max(0, nowMs - agoMs)
 }

@@ -18,15 +18,21 @@ export class Timeline {
     return this.#log.at(0)?.sinceMs
   }
 
+  /** Whether main was moved to this snapshot at that instant or later. */
+  movedTo(id: bigint, instantMs: number): boolean {
+    return this.#log.some((entry) => entry.id === id && entry.sinceMs >= instantMs)
+  }
+
   /** What a reader saw at that instant. Undefined where history no longer tells. */
   at(instantMs: number): Snapshot | undefined {
     const index = this.#log.findLastIndex(({ sinceMs }) => sinceMs <= instantMs)
     if (index < 0) return undefined
     // An expiry may take entries out of the middle of the log. The one before such a gap did not last until its end.
-    const next = this.#log.at(index + 1)
-    const parentId = next && this.#snapshots.get(next.id)?.parentId
-    const isRollback = next && this.#log.findIndex(({ id }) => id === next.id) < index
-    if (parentId !== undefined && !this.#snapshots.has(parentId) && !isRollback) return undefined
-    return this.#snapshots.get(this.#log[index].id)
+    const { sinceMs, id } = this.#log[index]
+    const nextId = this.#log.at(index + 1)?.id
+    const next = nextId === undefined ? undefined : this.#snapshots.get(nextId)
+    const followsGap = next?.parentId !== undefined && !this.#snapshots.has(next.parentId)
+    const isRollback = next !== undefined && next.timestampMs < sinceMs
+    return followsGap && !isRollback ? undefined : this.#snapshots.get(id)
   }
 }

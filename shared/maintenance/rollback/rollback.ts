@@ -1,0 +1,89 @@
+import type { Ports } from '../../base/ports.ts'
+import { commitChange } from '../../iceberg/commit/commit-loop.ts'
+import {
+  ancestorsOf,
+  headOf,
+  MAIN_BRANCH,
+  type Snapshot,
+  type TableMetadata,
+} from '../../iceberg/metadata/table-metadata.ts'
+import { loadTable } from '../../iceberg/table.ts'
+import { type Outcome, outcomeOf } from '../outcome.ts'
+import { formatInstant } from '../periods/instant.ts'
+import { assertStillThere, snapshotAsOf, snapshotNamed } from '../tags/find-snapshot.ts'
+import { Timeline } from '../tags/timeline.ts'
+import { type StackAccess, underLease } from './table-lease.ts'
+import { rollbackWarnings } from './warnings.ts'
+
+export interface RollbackRequest {
+  table: string
+  /** A tag, a branch or a snapshot id; or a time as people type it. */
+  target: { name: string } | { asOf: string }
+  stack?: StackAccess
+  dryRun?: boolean
+}
+
+/** What `firn rollback --json` prints. */
+export interface RollbackReport extends Outcome {
+  table: string
+  /** Rolling back to this undoes the rollback, until it expires. */
+  fromSnapshotId?: string
+  toSnapshotId: string
+  /** When that snapshot was committed. */
+  committedAt: string
+  /** Of those that have not expired. */
+  snapshotsUndone: number
+  /** Whether it was done under the lease of a stack. */
+  leased: boolean
+  warnings: string[]
+}
+
+function effectOf(metadata: TableMetadata, target: Snapshot) {
+  const head = headOf(metadata, MAIN_BRANCH)
+  const staying = new Set(ancestorsOf(metadata, target))
+  return {
+    fromSnapshotId: head && String(head.id),
+    toSnapshotId: String(target.id),
+    committedAt: formatInstant(target.timestampMs),
+    snapshotsUndone: ancestorsOf(metadata, head).filter((snapshot) => !staying.has(snapshot)).length,
+    warnings: rollbackWarnings(metadata, target),
+  }
+}
+
+/** Points main at an earlier snapshot. It removes no snapshot and no file. */
+export async function rollbackTable(
+  ports: Ports,
+  { table: name, target, stack, dryRun }: RollbackRequest,
+): Promise<RollbackReport> {
+  const table = await loadTable(ports.catalog, name)
+  const chosen =
+    'name' in target ? snapshotNamed(table, target.name) : snapshotAsOf(table, target.asOf, ports.clock.now())
+  const isCurrent = ({ refs }: TableMetadata): boolean => refs.get(MAIN_BRANCH)?.snapshotId === chosen.id
+  let effect = effectOf(table.metadata, chosen)
+  if (isCurrent(table.metadata)) return { table: name, outcome: 'nothing', ...effect, leased: false }
+  if (dryRun) return { table: name, outcome: 'planned', ...effect, leased: false }
+  await ports.catalog.assertWritable(name)
+
+  const attemptTimes: number[] = []
+  const commit = async (): Promise<RollbackReport> => {
+    const result = await commitChange(
+      ports,
+      { name, uuid: table.metadata.uuid },
+      {
+        // A writer may have built on an attempt that was in doubt. Rolling back once more would lose its rows.
+        isIn: ({ metadata }) =>
+          isCurrent(metadata) || attemptTimes.some((ms) => new Timeline(metadata).movedTo(chosen.id, ms)),
+        onLost: () => attemptTimes.pop(),
+        async stage(current, timestampMs) {
+          assertStillThere(current, chosen)
+          effect = effectOf(current.metadata, current.metadata.snapshots.get(chosen.id) ?? chosen)
+          attemptTimes.push(timestampMs)
+          const ref = { ...current.metadata.refs.get(MAIN_BRANCH), type: 'branch', snapshotId: chosen.id } as const
+          return [{ action: 'set-snapshot-ref', name: MAIN_BRANCH, ref }]
+        },
+      },
+    )
+    return { table: name, ...outcomeOf(result), ...effect, leased: stack !== undefined }
+  }
+  return stack ? underLease(ports, stack, name, commit) : commit()
+}
