@@ -12,7 +12,7 @@ import type { LeafNode, SchemaNode } from '../parquet/schema.ts'
 
 const MIB = 1024 * 1024
 
-function leafType(type: PrimitiveType): Pick<LeafNode, 'physicalType' | 'typeLength' | 'logicalType'> {
+export function leafType(type: PrimitiveType): Pick<LeafNode, 'physicalType' | 'typeLength' | 'logicalType'> {
   switch (type.kind) {
     case 'boolean':
       return { physicalType: 'BOOLEAN' }

@@ -25,13 +25,17 @@ const headerType = record({
 const blockType = record({ count: 'long', data: 'bytes', sync: fixed('sync', 16) })
 const types = new Map()
 
+export function avroType(schema) {
+  // avsc takes only ASCII names.
+  const text = JSON.stringify(schema).replace(/[^ -~]/g, '_')
+  if (!types.has(text)) types.set(text, avro.Type.forSchema(JSON.parse(text), { typeHook }))
+  return types.get(text)
+}
+
 export function readAvro(bytes) {
   const file = Buffer.from(bytes)
   let { value: header, offset } = headerType.decode(file)
-  const schema = header.meta['avro.schema']
-  // avsc takes only ASCII names.
-  if (!types.has(schema))
-    types.set(schema, avro.Type.forSchema(JSON.parse(schema.replace(/[^ -~\s]/g, '_')), { typeHook }))
+  const type = avroType(JSON.parse(header.meta['avro.schema']))
   const records = []
   while (offset < file.length) {
     const block = blockType.decode(file, offset)
@@ -39,7 +43,7 @@ export function readAvro(bytes) {
     offset = block.offset
     const data = header.meta['avro.codec'] === 'deflate' ? inflateRawSync(block.value.data) : block.value.data
     for (let i = 0, at = 0; i < block.value.count; i++) {
-      const decoded = types.get(schema).decode(data, at)
+      const decoded = type.decode(data, at)
       records.push(decoded.value)
       at = decoded.offset
     }

@@ -33,7 +33,8 @@ const decompressors = new Map<string, (block: Buffer) => Uint8Array>([
   ['zstandard', (block) => decompressZstd(block)],
 ])
 
-function blaming<T>(location: string, parse: () => T): T {
+/** Turns a failure to parse into an error that names the file. */
+export function blaming<T>(location: string, parse: () => T): T {
   try {
     return parse()
   } catch (error) {
@@ -42,8 +43,12 @@ function blaming<T>(location: string, parse: () => T): T {
   }
 }
 
+export function isAvroFile(bytes: Uint8Array): boolean {
+  return MAGIC.equals(bytes.subarray(0, MAGIC.length))
+}
+
 function readHeader(file: AvroReader): Map<string, string> {
-  if (!file.buffer.subarray(0, MAGIC.length).equals(MAGIC)) throw new RangeError('it does not begin like an Avro file')
+  if (!isAvroFile(file.buffer)) throw new RangeError('it does not begin like an Avro file')
   file.advance(MAGIC.length)
   const header = new Map<string, string>()
   file.eachItem(() => header.set(file.string(), file.string()))
@@ -65,48 +70,83 @@ function readerFor<T>(codec: Codec<T>, schemaJson: string): (reader: AvroReader)
   return read as (reader: AvroReader) => T
 }
 
-/** Reads every record, or throws: a file that is cut short must never pass for a shorter one. */
-export function readAvroFile<T>(location: string, bytes: Uint8Array, codec: Codec<T>): T[] {
-  return blaming(location, () => {
-    const file = new AvroReader(bytes)
-    const header = readHeader(file)
-    const compression = header.get('avro.codec') ?? 'null'
-    const decompress = decompressors.get(compression)
-    if (!decompress) throw new UnsupportedError(`${location}: the Avro codec "${compression}" is not supported`)
-    const read = readerFor(codec, header.get('avro.schema') ?? '')
-    const sync = file.fixed(SYNC_BYTES)
-    const records: T[] = []
+export interface AvroBlock {
+  count: number
+  records: AvroReader
+}
+
+/** The caller must read each block to its end. A file that is cut short must never pass for a shorter one. */
+export function openAvroFile(location: string, bytes: Uint8Array): { schemaJson: string; blocks: Iterable<AvroBlock> } {
+  const file = new AvroReader(bytes)
+  const header = readHeader(file)
+  const compression = header.get('avro.codec') ?? 'null'
+  const decompress = decompressors.get(compression)
+  if (!decompress) throw new UnsupportedError(`${location}: the Avro codec "${compression}" is not supported`)
+  const sync = file.fixed(SYNC_BYTES)
+  function* blocks(inflate: (block: Buffer) => Uint8Array): Generator<AvroBlock> {
     while (file.remaining > 0) {
       const count = file.number()
-      const block = new AvroReader(decompress(file.bytes()))
+      const records = new AvroReader(inflate(file.bytes()))
       if (!file.fixed(SYNC_BYTES).equals(sync)) throw new RangeError('a block does not end in the sync marker')
-      if (count < 0 || count > block.remaining) throw new RangeError('a block has an impossible record count')
-      for (let i = 0; i < count; i++) records.push(read(block))
-      if (block.remaining > 0) throw new RangeError('a block holds more than its records')
+      if (count < 0 || count > records.remaining) throw new RangeError('a block has an impossible record count')
+      yield { count, records }
+      if (records.remaining > 0) throw new RangeError('a block holds more than its records')
     }
-    return records
+  }
+  return { schemaJson: header.get('avro.schema') ?? '', blocks: blocks(decompress) }
+}
+
+export function readAvroFile<T>(location: string, bytes: Uint8Array, codec: Codec<T>): T[] {
+  return blaming(location, () => {
+    const { schemaJson, blocks } = openAvroFile(location, bytes)
+    const read = readerFor(codec, schemaJson)
+    const all: T[] = []
+    for (const { count, records } of blocks) for (let i = 0; i < count; i++) all.push(read(records))
+    return all
   })
+}
+
+/** Writes the parts of one Avro file that surround its records. */
+export class AvroFraming {
+  readonly #sync: Buffer
+
+  constructor(location: string) {
+    // Locations are unique, so this is as good as random, and a seeded run writes the same bytes.
+    this.#sync = createHash('sha256').update(location).digest().subarray(0, SYNC_BYTES)
+  }
+
+  header(out: AvroWriter, entries: Record<string, string>): void {
+    out.fixed(MAGIC)
+    out.array(Object.entries(entries), (_, [key, value]) => {
+      out.string(key)
+      out.string(value)
+    })
+    out.fixed(this.#sync)
+  }
+
+  block(out: AvroWriter, count: number, compressed: Uint8Array): void {
+    out.number(count)
+    out.bytes(compressed)
+    out.fixed(this.#sync)
+  }
 }
 
 /** Builds one deflate-compressed Avro file in memory. */
 export class AvroFileWriter<T> {
   readonly #codec: Codec<T>
+  readonly #framing: AvroFraming
   readonly #file = new AvroWriter()
-  readonly #sync: Buffer
   #block = new AvroWriter()
   #blockRecords = 0
 
   constructor(location: string, codec: Codec<T>, header: Record<string, string>) {
     this.#codec = codec
-    // Locations are unique, so this is as good as random, and a seeded run writes the same bytes.
-    this.#sync = createHash('sha256').update(location).digest().subarray(0, SYNC_BYTES)
-    this.#file.fixed(MAGIC)
-    const entries = Object.entries({ ...header, 'avro.schema': JSON.stringify(codec.schema), 'avro.codec': 'deflate' })
-    this.#file.array(entries, (file, [key, value]) => {
-      file.string(key)
-      file.string(value)
+    this.#framing = new AvroFraming(location)
+    this.#framing.header(this.#file, {
+      ...header,
+      'avro.schema': JSON.stringify(codec.schema),
+      'avro.codec': 'deflate',
     })
-    this.#file.fixed(this.#sync)
   }
 
   /** Without the block that is still open. */
@@ -122,9 +162,7 @@ export class AvroFileWriter<T> {
 
   #endBlock(): void {
     if (this.#blockRecords === 0) return
-    this.#file.number(this.#blockRecords)
-    this.#file.bytes(deflateRawSync(this.#block.finish(), { level: 4 }))
-    this.#file.fixed(this.#sync)
+    this.#framing.block(this.#file, this.#blockRecords, deflateRawSync(this.#block.finish(), { level: 4 }))
     this.#block = new AvroWriter()
     this.#blockRecords = 0
   }

@@ -9,15 +9,27 @@ export interface AvroField {
   type: AvroType
 }
 
+/** The attributes that Avro and Iceberg put on a type. */
+export interface AvroAttributes {
+  logicalType?: string
+  precision?: number
+  scale?: number
+  'adjust-to-utc'?: boolean | string
+  'element-id'?: number
+  'key-id'?: number
+  'value-id'?: number
+}
+
 /** A file's own schema, with named types resolved. */
-export type AvroType =
+export type AvroType = { attributes?: AvroAttributes } & (
   | { kind: (typeof PRIMITIVES)[number] | 'enum' }
   | { kind: 'fixed'; size: number }
   | { kind: 'array' | 'map'; items: AvroType }
   | { kind: 'union'; branches: AvroType[] }
   | { kind: 'record'; fields: AvroField[] }
+)
 
-interface SchemaJson {
+interface SchemaJson extends AvroAttributes {
   type: unknown
   name?: string
   size?: number
@@ -53,14 +65,14 @@ export function parseAvroSchema(text: string): AvroType {
         })
       case 'fixed':
         if (!Number.isInteger(json.size)) throw new RangeError('its schema has a fixed type without a size')
-        return define(json, { kind: 'fixed', size: Number(json.size) })
+        return define(json, { kind: 'fixed', size: Number(json.size), attributes: json })
       case 'enum':
         return define(json, { kind: 'enum' })
       case 'array':
       case 'map':
-        return { kind: json.type, items: parse(json.items ?? json.values, depth + 1) }
+        return { kind: json.type, items: parse(json.items ?? json.values, depth + 1), attributes: json }
       default:
-        return parse(json.type, depth + 1)
+        return json.logicalType ? { ...parse(json.type, depth + 1), attributes: json } : parse(json.type, depth + 1)
     }
   }
 

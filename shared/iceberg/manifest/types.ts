@@ -87,6 +87,10 @@ export function mayHaveLiveFiles(manifest: ManifestFile): boolean {
   return manifest.addedFiles !== 0 || manifest.existingFiles !== 0
 }
 
+export function isAvro(file: ContentFile): boolean {
+  return file.format.toLowerCase() === 'avro'
+}
+
 export function isDeletionVector(file: ContentFile): boolean {
   return file.content === Content.positionDeletes && file.format.toLowerCase() === 'puffin'
 }

@@ -1,6 +1,6 @@
 import { type DeleteIndex, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { bindFilter, fileMayMatch } from '../../iceberg/filter/match.ts'
-import { Content, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { Content, isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { DeleteLoad } from './delete-rules.ts'
 import { obstacleOf } from './support.ts'
@@ -49,6 +49,7 @@ export function describeCandidates(
       sequenceNumber: entry.dataSequenceNumber,
       nanCounts: file.nanValueCounts?.entries(),
       firstRowId: file.firstRowId,
+      isAvro: isAvro(file) || undefined,
       hasEqualityDeletes: load && load.equalityFiles > 0,
       selected: !filter || fileMayMatch(filter, specOf(metadata, file.specId), file),
       obstacle: obstacleOf(metadata, file, deletes),

@@ -1,11 +1,10 @@
 import { FirnError } from '../../base/errors.ts'
 import { Content, type ContentFile } from '../../iceberg/manifest/types.ts'
-import { formatJson } from '../../iceberg/metadata/json.ts'
-import { metricsModes } from '../../iceberg/metrics.ts'
 import type { Field } from '../../iceberg/schema.ts'
 import { mergeParquet } from '../../parquet/merge.ts'
-import type { Backfill, PageCounts } from '../../parquet/merge-types.ts'
-import { outputMetrics, parquetSchema, writeSettings } from '../parquet-layout.ts'
+import type { Backfill, MergeInput, PageCounts } from '../../parquet/merge-types.ts'
+import { parquetSchema } from '../parquet-layout.ts'
+import { writeDataFiles } from './output-format.ts'
 import type { InputFile, LeftAlone } from './types.ts'
 import type { Workbench } from './workbench.ts'
 
@@ -38,48 +37,40 @@ function lineageOf({ firstRowId, sequenceNumber }: InputFile): Backfill[] {
 
 /** Writes the live rows of these files into new ones. */
 export async function mergeFiles(
-  { store, job, group, metadata, partition, dead, inputOf, nextLocation }: Workbench,
+  bench: Workbench,
   files: InputFile[],
   onProgress?: (inputBytes: number) => void,
 ): Promise<Merged> {
+  const { job, group, metadata, partition, dead, inputOf } = bench
   const hasLineage = metadata.formatVersion >= 3
-  const { outputs, skipped, pages } = await mergeParquet(store, {
-    schema: parquetSchema([...metadata.schema.fields, ...(hasLineage ? [ROW_ID, LAST_UPDATED] : [])]),
-    inputs: files.map((file) => ({
+  const schema = parquetSchema([...metadata.schema.fields, ...(hasLineage ? [ROW_ID, LAST_UPDATED] : [])])
+  const offered = files.map(
+    (file): MergeInput => ({
       ...inputOf(file),
       nanCounts: new Map(file.nanCounts),
       backfills: hasLineage ? lineageOf(file) : undefined,
       droppedRows: async (readColumns) => (await dead.of(file.path, readColumns))?.all,
-    })),
-    settings: writeSettings(metadata.properties, { 'iceberg.schema': formatJson(metadata.schema.json) }),
-    fileBytes: group.outputBytes,
-    nextLocation: () => nextLocation('.parquet'),
-    verify: job.verify,
-    onProgress,
-  })
+    }),
+  )
+  const written = await writeDataFiles(bench, schema, (store, target) =>
+    mergeParquet(store, { ...target, inputs: offered, onProgress }),
+  )
 
-  const skippedPaths = new Set(skipped.map(({ location }) => location))
+  const skippedPaths = new Set(written.skipped.map(({ location }) => location))
   const inputs = files.filter(({ path }) => !skippedPaths.has(path))
   const rowsIn = inputs.reduce((sum, { path, rows }) => sum + rows - dead.countIn(path), 0)
-  const rowsOut = outputs.reduce((sum, { rowCount }) => sum + rowCount, 0)
+  const rowsOut = written.files.reduce((sum, { recordCount }) => sum + recordCount, 0)
   if (rowsIn !== rowsOut) throw new FirnError(`${job.table}: a rewrite read ${rowsIn} live rows but wrote ${rowsOut}`)
-
-  const modes = metricsModes(metadata)
   return {
     inputs,
-    outputs: outputs.map((output) => ({
+    outputs: written.files.map((file) => ({
+      ...file,
       content: Content.data,
-      path: output.location,
-      format: 'PARQUET',
       specId: group.specId,
       partition,
-      recordCount: output.rowCount,
-      size: output.size,
-      splitOffsets: output.rowGroupOffsets,
       sortOrderId: 0,
-      ...outputMetrics(modes, output),
     })),
-    leftAlone: skipped.map(({ location, reason }) => ({ subject: location, reason })),
-    pages,
+    leftAlone: written.skipped.map(({ location, reason }) => ({ subject: location, reason })),
+    pages: written.pages,
   }
 }

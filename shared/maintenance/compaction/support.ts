@@ -2,13 +2,22 @@
 import { UnsupportedError } from '../../base/errors.ts'
 import { checkCommitSettings } from '../../iceberg/commit/commit-loop.ts'
 import { dataFolder } from '../../iceberg/locations.ts'
-import { Content, type ContentFile, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import {
+  Content,
+  type ContentFile,
+  isAvro,
+  isDeletionVector,
+  type ManifestEntry,
+} from '../../iceberg/manifest/types.ts'
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { metricsModes } from '../../iceberg/metrics.ts'
+import { avroCompression } from '../avro/avro-outputs.ts'
+import { avroSchemaOf } from '../avro/shape.ts'
 import { columnSources } from '../column-sources.ts'
 import { keyProblem } from '../deletes/key-columns.ts'
 import { parquetSchema, writeSettings } from '../parquet-layout.ts'
+import { outputFormat } from './output-format.ts'
 
 /** Throws `UnsupportedError` for a table to leave alone, and `FirnError` for a bad property, before any work is done. */
 export function checkTable(metadata: TableMetadata): void {
@@ -19,16 +28,17 @@ export function checkTable(metadata: TableMetadata): void {
   ) {
     throw new UnsupportedError('the table is encrypted')
   }
-  const format = properties.get('write.format.default')?.trim().toLowerCase() ?? 'parquet'
-  if (format !== 'parquet')
-    throw new UnsupportedError(`write.format.default is ${format}, and firn writes only Parquet`)
   for (const [name, value] of properties) {
     if (name.startsWith('write.parquet.bloom-filter-enabled.column.') && value.trim().toLowerCase() === 'true') {
       throw new UnsupportedError(`${name} asks for a bloom filter, which a rewrite would lose`)
     }
   }
   dataFolder(metadata)
-  parquetSchema(metadata.schema.fields)
+  const schema = parquetSchema(metadata.schema.fields)
+  if (outputFormat(properties) === 'avro') {
+    avroSchemaOf('table', schema)
+    avroCompression(properties)
+  }
   columnSources(metadata)
   writeSettings(properties, {})
   metricsModes(metadata)
@@ -39,8 +49,8 @@ export function checkTable(metadata: TableMetadata): void {
 /** Completes "it is …". */
 function whyUnreadable(file: ContentFile): string | undefined {
   if (file.keyMetadata) return 'encrypted'
-  if (file.format.toLowerCase() === 'parquet' || isDeletionVector(file)) return undefined
-  return `${file.format.toUpperCase()}, and firn reads only Parquet`
+  if (file.format.toLowerCase() === 'parquet' || isAvro(file) || isDeletionVector(file)) return undefined
+  return `${file.format.toUpperCase()}, and firn reads only Parquet and Avro`
 }
 
 export function isReadable(file: ContentFile): boolean {

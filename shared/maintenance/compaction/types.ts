@@ -44,6 +44,7 @@ export interface InputFile {
   /** On v3, once it has been assigned. */
   firstRowId?: number
   hasEqualityDeletes?: boolean
+  isAvro?: boolean
 }
 
 /** The work of one rewrite: files of one partition. */

@@ -4,6 +4,7 @@ import { contentLocation } from '../../iceberg/locations.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { type PartitionTuple, restoreTuple } from '../../iceberg/partition.ts'
 import type { FileInput } from '../../parquet/merge-types.ts'
+import { readingAvro, sizeToRead } from '../avro/avro-inputs.ts'
 import { columnSources } from '../column-sources.ts'
 import { DeadRows } from '../deletes/dead-rows.ts'
 import { definitionOf } from './job.ts'
@@ -29,17 +30,23 @@ export function asPlanned({ path, size, rows, sequenceNumber, firstRowId }: Inpu
 }
 
 export async function openWorkbench(
-  { store, random }: Pick<Ports, 'store' | 'random'>,
+  ports: Pick<Ports, 'store' | 'random'>,
   job: CompactionJob,
   group: FileGroup,
 ): Promise<Workbench> {
+  const store = readingAvro(ports.store)
   const metadata = definitionOf(job)
   const spec = specOf(metadata, group.specId)
   const partition = restoreTuple(spec, group.tuple)
-  const prefix = `firn-${random.uuid()}`
+  const prefix = `firn-${ports.random.uuid()}`
   const named: string[] = []
   const sources = columnSources(metadata, spec, partition)
-  const inputOf = ({ path, size, rows }: InputFile): FileInput => ({ location: path, size, rowCount: rows, ...sources })
+  const inputOf = (file: InputFile): FileInput => ({
+    location: file.path,
+    size: sizeToRead(file),
+    rowCount: file.rows,
+    ...sources,
+  })
   const targets = group.files.map((file) => ({
     input: inputOf(file),
     sequenceNumber: file.sequenceNumber,

@@ -124,16 +124,9 @@ export class DeadRows {
   }
 
   async #loadKeys(metadata: TableMetadata, files: DeleteFile[], memoryBytes: number): Promise<void> {
-    const read = ({ path, size, rows, equalityIds }: DeleteFile): AsyncIterable<RowSlice> =>
-      readColumns(
-        this.#store,
-        { location: path, size, rowCount: rows, requiresAllColumns: true },
-        keyColumns(metadata, equalityIds).schema,
-      )
-    for await (const { file, slices } of readAhead(
-      files.toSorted((a, b) => a.sequenceNumber - b.sequenceNumber),
-      read,
-    )) {
+    const oldestFirst = files.toSorted((a, b) => a.sequenceNumber - b.sequenceNumber)
+    const schemaOf = ({ equalityIds }: DeleteFile): SchemaNode[] => keyColumns(metadata, equalityIds).schema
+    for await (const { file, slices } of readAhead(this.#store, oldestFirst, schemaOf)) {
       const name = String(file.equalityIds?.toSorted((a, b) => a - b))
       const { schema, floatColumns } = keyColumns(metadata, file.equalityIds)
       for await (const slice of slices) {

@@ -1,5 +1,5 @@
 import { referencedFile } from '../../iceberg/deletes/delete-index.ts'
-import { Content, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { Content, isAvro, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 
 /** What a plan records of a delete file or a deletion vector. */
 export interface DeleteFile {
@@ -9,6 +9,7 @@ export interface DeleteFile {
   rows: number
   /** The data sequence number. */
   sequenceNumber: number
+  isAvro?: boolean
   equalityIds?: number[]
   /** The one data file that it is about, where its entry says. */
   dataFile?: string
@@ -18,7 +19,7 @@ export interface DeleteFile {
 
 export function describeDelete({ file, dataSequenceNumber }: ManifestEntry): DeleteFile {
   const { path, size, recordCount: rows, equalityIds, contentOffset, contentSize } = file
-  const described = { path, size, rows, sequenceNumber: dataSequenceNumber }
+  const described = { path, size, rows, sequenceNumber: dataSequenceNumber, isAvro: isAvro(file) || undefined }
   if (file.content === Content.equalityDeletes) return { ...described, kind: 'equality', equalityIds }
   const dataFile = referencedFile(file)
   if (!isDeletionVector(file)) return { ...described, kind: 'position', dataFile }

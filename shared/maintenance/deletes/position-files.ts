@@ -7,7 +7,6 @@ import { MetricMap } from '../../iceberg/manifest/metric-map.ts'
 import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import type { Properties } from '../../iceberg/properties.ts'
 import type { Field } from '../../iceberg/schema.ts'
-import { readColumns } from '../../parquet/read-columns.ts'
 import type { ColumnSlice, RowSlice } from '../../parquet/slices.ts'
 import { fixedValues, LENGTH_BYTES, startOf } from '../../parquet/values.ts'
 import { writeColumns } from '../../parquet/write-columns.ts'
@@ -50,9 +49,7 @@ function runsOf(location: string, { values, picks }: ColumnSlice): Run[] {
 function readAll(store: ObjectStore, files: readonly DeleteFile[], fields: Field[]): ReturnType<typeof readAhead> {
   // Some writers declare both columns optional.
   const schema = parquetSchema(fields.map((field) => ({ ...field, required: false })))
-  return readAhead(files, ({ path, size, rows }) =>
-    readColumns(store, { location: path, size, rowCount: rows }, schema),
-  )
+  return readAhead(store, files, () => schema)
 }
 
 /** The data files that each position delete file really names. */

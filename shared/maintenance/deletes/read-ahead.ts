@@ -1,5 +1,9 @@
 import { pMapIterable } from 'p-map'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { readColumns } from '../../parquet/read-columns.ts'
+import type { SchemaNode } from '../../parquet/schema.ts'
 import type { RowSlice } from '../../parquet/slices.ts'
+import { readingAvro, sizeToRead } from '../avro/avro-inputs.ts'
 import type { DeleteFile } from './delete-file.ts'
 
 const SMALL_FILE_ROWS = 50_000
@@ -7,13 +11,17 @@ const FILES_AT_ONCE = 16
 
 /** Each file's rows, in order. Small files are read many at once, and large ones a slice at a time. */
 export function readAhead(
+  store: ObjectStore,
   files: readonly DeleteFile[],
-  read: (file: DeleteFile) => AsyncIterable<RowSlice>,
+  schemaOf: (file: DeleteFile) => SchemaNode[],
 ): AsyncIterable<{ file: DeleteFile; slices: AsyncIterable<RowSlice> | RowSlice[] }> {
   const begin = async (file: DeleteFile) => {
-    if (file.rows > SMALL_FILE_ROWS) return { file, slices: read(file) }
+    // A column that is missing must not pass for nulls, which would delete the rows whose key is null.
+    const input = { location: file.path, size: sizeToRead(file), rowCount: file.rows, requiresAllColumns: true }
+    const all = readColumns(readingAvro(store), input, schemaOf(file))
+    if (file.rows > SMALL_FILE_ROWS) return { file, slices: all }
     const slices: RowSlice[] = []
-    for await (const slice of read(file)) slices.push(slice)
+    for await (const slice of all) slices.push(slice)
     return { file, slices }
   }
   return pMapIterable(files, begin, { concurrency: FILES_AT_ONCE })

@@ -1,0 +1,71 @@
+import { UnsupportedError } from '../../base/errors.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import type { ContentFile } from '../../iceberg/manifest/types.ts'
+import { formatJson } from '../../iceberg/metadata/json.ts'
+import { metricsModes } from '../../iceberg/metrics.ts'
+import type { Properties } from '../../iceberg/properties.ts'
+import type { MergeRequest, MergeResult } from '../../parquet/merge-types.ts'
+import type { SchemaNode } from '../../parquet/schema.ts'
+import { AvroOutputs } from '../avro/avro-outputs.ts'
+import { outputMetrics, writeSettings } from '../parquet-layout.ts'
+import type { Workbench } from './workbench.ts'
+
+export type WrittenFile = Omit<ContentFile, 'content' | 'specId' | 'partition'>
+
+/** Runs the page engine with these parts of its request. */
+type Engine = (
+  store: ObjectStore,
+  target: Pick<MergeRequest, 'schema' | 'settings' | 'fileBytes' | 'nextLocation' | 'verify'>,
+) => Promise<MergeResult>
+
+export function outputFormat(properties: Properties): 'parquet' | 'avro' {
+  const format = properties.get('write.format.default')?.trim().toLowerCase() ?? 'parquet'
+  if (format === 'parquet' || format === 'avro') return format
+  throw new UnsupportedError(`write.format.default is ${format}, and firn writes only Parquet and Avro`)
+}
+
+/** Has the engine write a group's data files in the table's format. */
+export async function writeDataFiles(
+  { store, job, group, metadata, nextLocation }: Workbench,
+  schema: SchemaNode[],
+  engine: Engine,
+): Promise<Omit<MergeResult, 'outputs'> & { files: WrittenFile[] }> {
+  const { properties } = metadata
+  const format = outputFormat(properties)
+  const header = { 'iceberg.schema': formatJson(metadata.schema.json) }
+  const target = {
+    schema,
+    fileBytes: group.outputBytes,
+    nextLocation: () => nextLocation(`.${format}`),
+    verify: job.verify,
+  }
+  if (format === 'parquet') {
+    const { outputs, ...result } = await engine(store, { ...target, settings: writeSettings(properties, header) })
+    const modes = metricsModes(metadata)
+    const files = outputs.map((output) => {
+      const { location: path, size, rowCount: recordCount, rowGroupOffsets: splitOffsets } = output
+      return { path, format: 'PARQUET', size, recordCount, splitOffsets, ...outputMetrics(modes, output) }
+    })
+    return { ...result, files }
+  }
+
+  const avro = new AvroOutputs(store, { ...target, properties, header })
+  try {
+    const { skipped, pages } = await engine(avro.store, { ...target, ...avro.transit })
+    // Like Java's, they get no column metrics.
+    const files = (await avro.finish()).map(({ location, size, rowCount }) => ({
+      path: location,
+      format: 'AVRO',
+      size,
+      recordCount: rowCount,
+    }))
+    return {
+      skipped,
+      pages: { spliced: 0, remapped: 0, recoded: pages.spliced + pages.remapped + pages.recoded },
+      files,
+    }
+  } catch (error) {
+    await avro.abort()
+    throw error
+  }
+}

@@ -1,0 +1,118 @@
+// Whole files in memory, to and from runs of rows. This is how rows of another format reach the engine and leave it.
+import type { ObjectStore } from '../base/object-store.ts'
+import type { Batch } from './batch.ts'
+import { concatBytes } from './bytes.ts'
+import { compressorFor } from './codecs/codecs.ts'
+import { type Column, columnsOf } from './column.ts'
+import { Planner } from './column-plan.ts'
+import { openChunks, outputBatches, planInput } from './input.ts'
+import type { WriteSettings } from './merge-types.ts'
+import { FileBytes, openParquet } from './read/input-file.ts'
+import { fetchRows } from './read/row-group-reader.ts'
+import { RowGroupBuilder } from './row-group-builder.ts'
+import type { SchemaNode } from './schema.ts'
+import { sumOf } from './sum.ts'
+import { ValueBuffer } from './values.ts'
+import { FileWriter } from './write/file-writer.ts'
+
+/** Whole rows of one column, with both kinds of level and no dictionary. */
+export interface FlatBatch extends Batch {
+  repetition: Uint8Array
+  definition: Uint8Array
+  indexes: undefined
+}
+
+const RUN_ROWS = 2000
+
+/** `runs` have the same rows of every column, and may reuse their memory. */
+export async function encodeBatches(
+  fields: SchemaNode[],
+  settings: WriteSettings,
+  runs: Iterable<FlatBatch[]>,
+): Promise<Uint8Array> {
+  const columns = columnsOf(fields)
+  const format = { settings, compressor: await compressorFor(settings.codec) }
+  const chunks: Uint8Array[] = []
+  const write = async (more: readonly Uint8Array[]): Promise<void> => {
+    for (const chunk of more) chunks.push(chunk)
+  }
+  const file = new FileWriter(
+    '',
+    { write, close: async () => {}, abort: async () => {} },
+    { fields, columns },
+    settings,
+  )
+  let group: RowGroupBuilder | undefined
+  for (const run of runs) {
+    group ??= new RowGroupBuilder(columns, format, settings.rowGroupBytes, 'sample')
+    group.addBatches(
+      run.map((batch, i) => {
+        const { maxRepetition, maxDefinition } = columns[i]
+        return [
+          {
+            ...batch,
+            repetition: maxRepetition > 0 ? batch.repetition : undefined,
+            definition: maxDefinition > 0 ? batch.definition : undefined,
+          },
+        ]
+      }),
+    )
+    if (group.estimatedBytes < settings.rowGroupBytes) continue
+    await file.writeRowGroup(group.rows, group.finish())
+    group = undefined
+  }
+  if (group) await file.writeRowGroup(group.rows, group.finish())
+  await file.close()
+  return concatBytes(chunks)
+}
+
+function flatten(batches: Batch[], { width, maxDefinition }: Column): FlatBatch {
+  const entries = sumOf(batches, (batch) => batch.entries)
+  const repetition = new Uint8Array(entries)
+  const definition = new Uint8Array(entries).fill(maxDefinition)
+  const values = new ValueBuffer(width)
+  let at = 0
+  for (const batch of batches) {
+    if (batch.repetition) repetition.set(batch.repetition, at)
+    if (batch.definition) definition.set(batch.definition, at)
+    if (batch.indexes) values.appendPicked(batch.values, batch.indexes)
+    else values.append(batch.values)
+    at += batch.entries
+  }
+  const rows = sumOf(batches, (batch) => batch.rows)
+  return {
+    entries,
+    rows,
+    present: values.count,
+    repetition,
+    definition,
+    maxDefinition,
+    values: values.values(),
+    indexes: undefined,
+  }
+}
+
+/** A file's rows in order, a few thousand at a time. */
+export async function* decodeBatches(
+  store: ObjectStore,
+  location: string,
+  size: number,
+  fields: SchemaNode[],
+): AsyncGenerator<FlatBatch[]> {
+  const file = await openParquet(await FileBytes.open(store, location, size))
+  const planned = planInput(
+    file,
+    { location, size, rowCount: file.rows },
+    new Planner({ fields, columns: columnsOf(fields) }),
+  )
+  let position = 0
+  for (const group of file.footer.rowGroups) {
+    const { chunks, opened } = await openChunks(planned, group, position, size)
+    for (let from = 0; from < group.rows; from += RUN_ROWS) {
+      const to = Math.min(from + RUN_ROWS, group.rows)
+      await fetchRows(opened, to)
+      yield chunks.map((chunk) => flatten([...outputBatches(chunk, { from, to })], chunk.plan.target))
+    }
+    position += group.rows
+  }
+}
