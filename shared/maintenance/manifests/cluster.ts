@@ -14,8 +14,12 @@ import { liveFiles, totalLength } from './plan.ts'
 const SLICE_ENTRIES = 50_000
 /** Of stored manifests. It is the tighter bound where entries have metrics for many columns. */
 const SLICE_BYTES = 16 * 1024 ** 2
-const READ_AHEAD_BYTES = 4 * 1024 ** 2
+const READ_AHEAD_SLICES = 0.25
 const MAX_PARALLEL_READS = 16
+
+function slicesFor(manifests: ManifestFile[], sliceEntries: number): number {
+  return Math.max(liveFiles(manifests) / sliceEntries, totalLength(manifests) / SLICE_BYTES)
+}
 
 function comparePartitions(a: PartitionTuple, b: PartitionTuple): number {
   for (let i = 0; i < a.length; i++) {
@@ -35,8 +39,10 @@ function compareEntries(a: StoredEntry, b: StoredEntry): number {
 
 /** Each manifest's live entries, with all that they inherited spelled out. */
 function carriedEntries(reader: ManifestReader, inputs: ManifestFile[]): AsyncIterable<StoredEntry[]> {
-  const largest = inputs.reduce((max, { length }) => Math.max(max, length), 1)
-  const concurrency = Math.min(Math.ceil(READ_AHEAD_BYTES / largest), MAX_PARALLEL_READS)
+  const concurrency = inputs.reduce(
+    (most, input) => Math.min(most, Math.ceil(READ_AHEAD_SLICES / slicesFor([input], SLICE_ENTRIES))),
+    MAX_PARALLEL_READS,
+  )
   const read = async (manifest: ManifestFile): Promise<StoredEntry[]> =>
     (await reader.entries(manifest)).filter(isLive).map((entry) => ({ ...entry, status: Status.existing }))
   return pMapIterable(inputs, read, { concurrency })
@@ -77,7 +83,7 @@ export async function* clusterManifests(
 ): AsyncGenerator<NewManifest & { bytes: Uint8Array }> {
   const reader = new ManifestReader(store, metadata)
   const total = liveFiles(inputs)
-  const sliceCount = Math.ceil(Math.max(total / sliceEntries, totalLength(inputs) / SLICE_BYTES))
+  const sliceCount = Math.ceil(slicesFor(inputs, sliceEntries))
   if (sliceCount <= 1) {
     const all: StoredEntry[][] = []
     for await (const entries of carriedEntries(reader, inputs)) all.push(entries)
