@@ -9,6 +9,7 @@ export interface MetadataOutline {
   tableUuid: string | undefined
   location: string
   metadataPath: string | undefined
+  properties: Record<string, string | undefined>
   lastUpdatedMs: number | undefined
   /** The earlier metadata files, oldest first. */
   log: { location: string; timestampMs: number }[]
@@ -61,6 +62,7 @@ export function outlineOf({ metadataLocation, metadataJson }: TableVersion): Met
       tableUuid: fields['table-uuid'],
       location: fields.location,
       metadataPath: fields.properties?.['write.metadata.path'],
+      properties: fields.properties ?? {},
       lastUpdatedMs: fields['last-updated-ms'],
       log: (fields['metadata-log'] ?? []).map((entry) => ({
         location: String(entry['metadata-file']),

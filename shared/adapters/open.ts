@@ -1,4 +1,4 @@
-// The AWS SDK is behind dynamic imports, so that a command on a folder never pays for loading it.
+// Each SDK and library is behind a dynamic import, so that a command pays only for loading what it uses.
 import type { Catalog } from '../base/catalog.ts'
 import { FileError, UsageError } from '../base/errors.ts'
 import { S3_SCHEMES, schemeOf } from '../base/location.ts'
@@ -8,19 +8,31 @@ import type { Ports } from '../base/ports.ts'
 import type { DynamoDbLockOptions } from './dynamodb/dynamodb-lock.ts'
 import { FileStore } from './files/file-store.ts'
 import { HadoopCatalog } from './hadoop/hadoop-catalog.ts'
+import type { HiveCatalogOptions } from './hive/hive-catalog.ts'
+import type { RestSettings } from './rest/options.ts'
+import { VendedStores } from './rest/vended-stores.ts'
 import { RoutingStore } from './routing-store.ts'
 import { customEndpoint, type S3Options } from './s3/endpoint.ts'
 
 export type CatalogConfig =
   | { type: 'dynamodb'; table: string; lockTable?: string; region?: string }
   | { type: 'hadoop'; warehouse?: string; lockTable?: string; soleWriter?: boolean; region?: string }
+  | { type: 'glue'; catalogId?: string; lockTable?: string; region?: string }
+  /** `secretId` names a secret in Secrets Manager. Without it, the secret is in the environment. */
+  | ({ type: 'rest'; secretId?: string } & RestSettings)
+  | ({ type: 'hive' } & HiveCatalogOptions)
 
 type CatalogDeps = Omit<Ports, 'catalog'>
 
 /** Tencent's and Alibaba's stores, which speak S3's protocol at their own endpoints. */
 const S3_COMPATIBLE_SCHEMES = ['cosn', 'oss']
 
-export function openStore(options: S3Options = {}): ObjectStore {
+async function openS3(options: S3Options): Promise<ObjectStore> {
+  const { S3Store } = await import('./s3/s3-store.ts')
+  return new S3Store(options)
+}
+
+export function openStore(options: S3Options = {}, vended?: VendedStores): ObjectStore {
   const files = new FileStore()
   let s3: Promise<ObjectStore> | undefined
   return new RoutingStore(async (location) => {
@@ -34,12 +46,26 @@ export function openStore(options: S3Options = {}): ObjectStore {
       const known = [...S3_SCHEMES, ...S3_COMPATIBLE_SCHEMES].map((name) => `${name}://`).join(', ')
       throw new FileError(location, `${scheme}:// is not supported; firn works on local folders and on ${known}`)
     }
-    s3 ??= import('./s3/s3-store.ts').then(({ S3Store }) => new S3Store(options))
+    const forTable = vended?.storeFor(location)
+    if (forTable) return forTable
+    s3 ??= openS3(options)
     return s3
   })
 }
 
-export async function openCatalog(config: CatalogConfig, deps: CatalogDeps): Promise<Catalog> {
+/** A catalog with the store for its tables, which uses whatever keys the catalog hands out. */
+export async function openPorts(
+  config: CatalogConfig,
+  storage: S3Options,
+  { clock, random }: Pick<Ports, 'clock' | 'random'>,
+): Promise<Ports> {
+  const vends = config.type === 'rest' && config.vendedCredentials !== false
+  const vended = vends ? new VendedStores(storage, clock, openS3) : undefined
+  const deps = { store: openStore(storage, vended), clock, random }
+  return { ...deps, catalog: await openCatalog(config, deps, vended) }
+}
+
+export async function openCatalog(config: CatalogConfig, deps: CatalogDeps, stores?: VendedStores): Promise<Catalog> {
   switch (config.type) {
     case 'dynamodb': {
       const { DynamoDbCatalog } = await import('./dynamodb/dynamodb-catalog.ts')
@@ -51,13 +77,29 @@ export async function openCatalog(config: CatalogConfig, deps: CatalogDeps): Pro
       const lock = await openLock(config, { createTable: false }, deps)
       return new HadoopCatalog({ warehouse: config.warehouse, soleWriter: config.soleWriter, lock }, deps)
     }
+    case 'glue': {
+      const { GlueCatalog } = await import('./glue/glue-catalog.ts')
+      return new GlueCatalog({ ...config, lock: await openLock(config, { createTable: false }, deps) }, deps)
+    }
+    case 'rest': {
+      const { RestCatalog } = await import('./rest/rest-catalog.ts')
+      const { secretInEnvironment, secretInSecretsManager } = await import('./rest/secrets.ts')
+      const secret = config.secretId ? secretInSecretsManager(config.secretId, config.region) : secretInEnvironment
+      return new RestCatalog({ ...config, secret, stores }, deps)
+    }
+    case 'hive': {
+      const { HiveCatalog } = await import('./hive/hive-catalog.ts')
+      return new HiveCatalog(config, deps)
+    }
     default:
-      throw new UsageError(`unknown catalog ${JSON.stringify(config)}; its type must be dynamodb or hadoop`)
+      throw new UsageError(
+        `unknown catalog ${JSON.stringify(config)}; its type must be dynamodb, glue, rest, hive or hadoop`,
+      )
   }
 }
 
 async function openLock(
-  { lockTable, region }: CatalogConfig,
+  { lockTable, region }: { lockTable?: string; region?: string },
   options: Pick<DynamoDbLockOptions, 'createTable'>,
   deps: CatalogDeps,
 ): Promise<Lock | undefined> {

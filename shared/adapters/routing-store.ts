@@ -1,5 +1,4 @@
 import { messageOf } from '../base/errors.ts'
-import { schemeOf } from '../base/location.ts'
 import type { DeleteFailure, ObjectInfo, ObjectStore, ObjectWriter } from '../base/object-store.ts'
 
 /** Hands each call to the store for its location, which may have to be loaded first. */
@@ -52,15 +51,19 @@ export class RoutingStore implements ObjectStore {
   }
 
   async delete(locations: readonly string[]): Promise<DeleteFailure[]> {
-    const schemes = [...new Set(locations.map(schemeOf))]
-    const failures = schemes.map(async (scheme) => {
-      const group = locations.filter((location) => schemeOf(location) === scheme)
+    const failures: DeleteFailure[] = []
+    const groups = new Map<ObjectStore, string[]>()
+    for (const location of locations) {
       try {
-        return await (await this.#storeFor(group[0])).delete(group)
+        const store = await this.#storeFor(location)
+        if (!groups.get(store)?.push(location)) groups.set(store, [location])
       } catch (error) {
-        return group.map((location) => ({ location, reason: messageOf(error) }))
+        failures.push({ location, reason: messageOf(error) })
       }
-    })
-    return (await Promise.all(failures)).flat()
+    }
+    const results = [...groups].map(([store, group]) =>
+      store.delete(group).catch((error) => group.map((location) => ({ location, reason: messageOf(error) }))),
+    )
+    return [...failures, ...(await Promise.all(results)).flat()]
   }
 }

@@ -2,6 +2,8 @@ import { beforeEach, expect, it } from 'vitest'
 import type { Catalog } from '../../shared/base/catalog.ts'
 import { DamagedFileError, TableNotFoundError } from '../../shared/base/errors.ts'
 import type { ObjectStore } from '../../shared/base/object-store.ts'
+import { parseJson } from '../../shared/iceberg/metadata/json.ts'
+import { jobContract } from './job-contract.ts'
 import { bytesOf, collect, commitOnce, firstMetadata, namesIn, propose, writersOf } from './support.ts'
 
 export interface CatalogFixture {
@@ -16,10 +18,21 @@ export interface CatalogFixture {
   loseReply(meanwhile: () => Promise<unknown>): void
   /** Swaps go unanswered and undelivered. The function returned delivers them, and ends the fault. */
   delaySwaps(): () => Promise<void>
+  /** The next swaps are turned away as by a server that has too much to do. */
+  throttle?(times: number): void
+  /** Where tests share a server: whether a listed table is this test's. */
+  owns?(table: string): boolean
+}
+
+interface Traits {
+  /** The catalog builds the metadata from the updates. */
+  takesUpdates?: boolean
+  /** There is no server that could throttle, only the store. */
+  isPathBased?: boolean
 }
 
 /** What every `Catalog` does. */
-export function catalogContract(open: () => Promise<CatalogFixture>): void {
+export function catalogContract(open: () => Promise<CatalogFixture>, { takesUpdates, isPathBased }: Traits = {}): void {
   let fixture: CatalogFixture
   let catalog: Catalog
   let table: string
@@ -43,8 +56,9 @@ export function catalogContract(open: () => Promise<CatalogFixture>): void {
 
   it('lists its tables with their pointers', async () => {
     const names = [table, await create('db', 'other'), await create('sales', 'events')]
-    const listed = await collect(catalog.listTables())
+    const listed = (await collect(catalog.listTables())).filter(({ name }) => fixture.owns?.(name) ?? true)
     expect(listed.map(({ name }) => name).sort()).toEqual(names.sort())
+    if (takesUpdates) return
     for (const { name, metadataLocation } of listed) expect(metadataLocation).toBe(await catalog.currentLocation(name))
   })
 
@@ -66,7 +80,28 @@ export function catalogContract(open: () => Promise<CatalogFixture>): void {
     await expect(catalog.load(short)).rejects.toBeInstanceOf(TableNotFoundError)
   })
 
-  it.each([false, true])('stores a proposal to the letter (gzip: %s)', async (gzip) => {
+  it('keeps a 64-bit id and any text exactly', async () => {
+    await commitOnce(catalog, table, 'é😀', { id: 9223372036854775807n })
+    expect(await commitOnce(catalog, table, 'next', { id: 9223372036854775805n })).toMatchObject({ kind: 'landed' })
+    expect(parseJson((await fixture.rival.load(table)).metadataJson).snapshots).toMatchObject([
+      { 'snapshot-id': 9223372036854775807n, 'manifest-list': 'é😀' },
+      { 'snapshot-id': 9223372036854775805n, 'parent-snapshot-id': 9223372036854775807n },
+    ])
+  })
+
+  if (!isPathBased) {
+    it('waits out throttling, and gives up on endless throttling with nothing changed', async () => {
+      fixture.throttle(2)
+      expect(await commitOnce(catalog, table, 'patient')).toMatchObject({ kind: 'landed' })
+      const before = await metadataFiles()
+      fixture.throttle(Number.POSITIVE_INFINITY)
+      await expect(commitOnce(catalog, table, 'turned away')).rejects.toThrow(/throttling|cannot reach/)
+      expect(await writersOf(fixture.rival, table)).toEqual(['patient'])
+      expect(await metadataFiles()).toEqual(before)
+    })
+  }
+
+  it.each(takesUpdates ? [] : [false, true])('stores a proposal to the letter (gzip: %s)', async (gzip) => {
     await catalog.assertWritable(table)
     const base = await catalog.load(table)
     const proposal = propose(base, 'é😀', { gzip })
@@ -97,7 +132,7 @@ export function catalogContract(open: () => Promise<CatalogFixture>): void {
     }
     expect(await Promise.all(writers.map(commitUntilLanded))).toEqual(writers.map(() => 'landed'))
     expect((await writersOf(catalog, table)).sort()).toEqual(writers)
-    expect(await metadataFiles()).toHaveLength(before.length + writers.length)
+    if (!takesUpdates) expect(await metadataFiles()).toHaveLength(before.length + writers.length)
   })
 
   it.each([0, 1, 3])('recognises its commit after a lost reply, with %i commits on top', async (count) => {
@@ -128,9 +163,12 @@ export function catalogContract(open: () => Promise<CatalogFixture>): void {
     expect(await writersOf(catalog, table)).toEqual(['next'])
   })
 
-  it('names a damaged metadata file', async () => {
-    const { metadataLocation } = await commitOnce(catalog, table, 'ours', { gzip: true })
-    await fixture.store.write(metadataLocation, await fixture.store.readRange(metadataLocation, 0, 30))
-    await expect(catalog.load(table)).rejects.toThrow(`${metadataLocation}: the file is damaged`)
-  })
+  if (!takesUpdates)
+    it('names a damaged metadata file', async () => {
+      const { metadataLocation } = await commitOnce(catalog, table, 'ours', { gzip: true })
+      await fixture.store.write(metadataLocation, await fixture.store.readRange(metadataLocation, 0, 30))
+      await expect(catalog.load(table)).rejects.toThrow(`${metadataLocation}: the file is damaged`)
+    })
+
+  jobContract(() => fixture)
 }

@@ -5,10 +5,14 @@ import { DynamoDbLock } from '../../shared/adapters/dynamodb/dynamodb-lock.ts'
 import { FileStore } from '../../shared/adapters/files/file-store.ts'
 import { HadoopCatalog } from '../../shared/adapters/hadoop/hadoop-catalog.ts'
 import { systemRandom } from '../../shared/base/random.ts'
-import { type FaultServer, startFaultServer } from '../adapters/fault-server.ts'
+import { startFakeGlue } from '../adapters/fake-glue.ts'
+import { startFakeMetastore } from '../adapters/fake-metastore.ts'
+import { startFakeRest } from '../adapters/fake-rest.ts'
+import { dynamoDbFailure, type FaultServer, startFaultServer } from '../adapters/fault-server.ts'
 import { type Dynalite, startDynalite } from '../support/dynalite.ts'
 import { MemoryStore } from '../support/memory-store.ts'
 import { type CatalogFixture, catalogContract } from './catalog-contract.ts'
+import { glueFixture, hiveFixture, restFixture, swapFaults } from './fixtures.ts'
 import { impatientClock, interceptOnce, steppedClock, tempFolder } from './support.ts'
 
 const ports = { clock: impatientClock, random: systemRandom }
@@ -28,21 +32,13 @@ async function dynamoDb(lock?): Promise<CatalogFixture> {
   proxy.heal()
   const store = new MemoryStore()
   const table = randomUUID()
-  const isSwap = (call) => call.operation === 'UpdateItem'
   return {
     catalog: new DynamoDbCatalog({ table, endpoint: proxy.endpoint, lock }, { store, ...ports }),
     rival: new DynamoDbCatalog({ table, endpoint: dynalite.endpoint }, { store, ...ports }),
     store,
     warehouse: 's3://bucket/warehouse',
     nameOf: (namespace, name) => `${namespace}.${name}`,
-    loseReply: (meanwhile) => proxy.strike(isSwap, (call) => call.deliver().then(meanwhile).then(call.reset)),
-    delaySwaps() {
-      proxy.strike(isSwap, (call) => call.reset(), Number.POSITIVE_INFINITY)
-      return async () => {
-        for (const call of proxy.calls.filter(isSwap)) await call.deliver()
-        proxy.heal()
-      }
-    },
+    ...swapFaults(proxy, (call) => call.operation === 'UpdateItem', dynamoDbFailure(400, 'ThrottlingException')),
   }
 }
 
@@ -76,6 +72,22 @@ async function pathBased(store, warehouse, locked = false): Promise<CatalogFixtu
 
 describe('the DynamoDB catalog', () => catalogContract(() => dynamoDb()))
 describe('the DynamoDB catalog with a lock', () => catalogContract(() => dynamoDb(openLock())))
-describe('path-based tables in a folder', () => catalogContract(() => pathBased(new FileStore(), tempFolder())))
+describe('path-based tables in a folder', () =>
+  catalogContract(() => pathBased(new FileStore(), tempFolder()), { isPathBased: true }))
 describe('path-based tables in an object store, with a lock', () =>
-  catalogContract(() => pathBased(new MemoryStore(), `s3://bucket/${randomUUID()}`, true)))
+  catalogContract(() => pathBased(new MemoryStore(), `s3://bucket/${randomUUID()}`, true), { isPathBased: true }))
+
+const inMemory = () => ({ store: new MemoryStore(), warehouse: 's3://bucket/warehouse' })
+
+describe('Glue', () => catalogContract(async () => glueFixture((await startFakeGlue()).endpoint, inMemory())))
+describe('a REST catalog', () =>
+  catalogContract(
+    async () => {
+      const files = inMemory()
+      return restFixture((await startFakeRest(files.store)).endpoint, files)
+    },
+    { takesUpdates: true },
+  ))
+describe.each([true, false])('a Hive metastore (lock: %s)', (lock) =>
+  catalogContract(async () => hiveFixture((await startFakeMetastore()).uri, inMemory(), { lock })),
+)

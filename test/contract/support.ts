@@ -6,6 +6,9 @@ import { onTestFinished } from 'vitest'
 import type { Catalog, Proposal, TableVersion } from '../../shared/base/catalog.ts'
 import { type Clock, systemClock } from '../../shared/base/clock.ts'
 import type { ObjectStore } from '../../shared/base/object-store.ts'
+import { systemRandom } from '../../shared/base/random.ts'
+import { newSnapshotId } from '../../shared/iceberg/commit/snapshot-writer.ts'
+import { formatJson, parseJson } from '../../shared/iceberg/metadata/json.ts'
 
 export const bytesOf = (text: string) => new TextEncoder().encode(text)
 export const textOf = (bytes: Uint8Array) => new TextDecoder().decode(bytes)
@@ -43,9 +46,22 @@ export function tempFolder(): string {
   return folder
 }
 
-/** As much metadata as catalogs look at. */
+/** An empty table that Java accepts. */
 export function firstMetadata(location: string, fields = {}): string {
-  const empty = { 'last-updated-ms': 1000, snapshots: [], 'metadata-log': [] }
+  const empty = {
+    'last-updated-ms': 1000,
+    'last-sequence-number': 0,
+    'last-column-id': 1,
+    'current-schema-id': 0,
+    schemas: [{ type: 'struct', 'schema-id': 0, fields: [{ id: 1, name: 'id', required: true, type: 'long' }] }],
+    'default-spec-id': 0,
+    'partition-specs': [{ 'spec-id': 0, fields: [] }],
+    'last-partition-id': 999,
+    'default-sort-order-id': 0,
+    'sort-orders': [{ 'order-id': 0, fields: [] }],
+    snapshots: [],
+    'metadata-log': [],
+  }
   return JSON.stringify({ 'format-version': 2, 'table-uuid': randomUUID(), location, ...empty, ...fields })
 }
 
@@ -53,14 +69,31 @@ export function firstMetadata(location: string, fields = {}): string {
 export function propose(
   base: TableVersion,
   writer: string,
-  { gzip = false, logSize = 100, afterMs = 1 } = {},
+  { gzip = false, logSize = 100, afterMs = 1, id = newSnapshotId(systemRandom) } = {},
 ): Proposal {
-  const metadata = JSON.parse(base.metadataJson)
+  const metadata = parseJson(base.metadataJson)
   const entry = { 'metadata-file': base.metadataLocation, 'timestamp-ms': metadata['last-updated-ms'] }
   metadata['metadata-log'] = [...metadata['metadata-log'], entry].slice(-logSize)
   metadata['last-updated-ms'] += afterMs
-  metadata.snapshots.push({ 'manifest-list': writer })
-  return { metadataJson: JSON.stringify(metadata), metadataFolder: `${metadata.location}/metadata`, gzip }
+  const parent = metadata.snapshots.at(-1)?.['snapshot-id']
+  const snapshot = {
+    'snapshot-id': id,
+    'parent-snapshot-id': parent,
+    'sequence-number': metadata.snapshots.length + 1,
+    'timestamp-ms': Date.now(),
+    summary: { operation: 'append' },
+    'manifest-list': writer,
+  }
+  metadata.snapshots.push(snapshot)
+  const request = {
+    requirements: [{ type: 'assert-ref-snapshot-id', ref: 'main', 'snapshot-id': parent ?? null }],
+    updates: [
+      { action: 'add-snapshot', snapshot },
+      { action: 'set-snapshot-ref', 'ref-name': 'main', type: 'branch', 'snapshot-id': id },
+    ],
+  }
+  const metadataFolder = `${metadata.location}/metadata`
+  return { requestJson: formatJson(request), metadataJson: formatJson(metadata), metadataFolder, gzip }
 }
 
 export async function commitOnce(catalog: Catalog, table: string, writer: string, options = {}) {

@@ -7,8 +7,10 @@ import {
   UpdateItemCommand,
 } from '@aws-sdk/client-dynamodb'
 import type { TableListing } from '../../base/catalog.ts'
-import { FirnError, TableNotFoundError, UnsupportedError, UsageError } from '../../base/errors.ts'
+import { FirnError, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
+import type { Pointer } from '../pointers/pointers.ts'
+import { splitName } from '../table-name.ts'
 import {
   createDynamoDbClient,
   createTable,
@@ -18,13 +20,6 @@ import {
   type TableOptions,
   type TableSchema,
 } from './table.ts'
-
-export interface Pointer {
-  location: string
-  previousLocation: string | undefined
-  /** A new UUID with every write of the item. */
-  version: string
-}
 
 type Item = Record<string, AttributeValue>
 
@@ -162,9 +157,5 @@ export class CatalogItems {
 }
 
 function keyOf(name: string): Item {
-  const levels = name.split('.')
-  if (levels.length < 2 || levels.includes('')) {
-    throw new UsageError(`"${name}" is not a table name in a catalog; write it as db.table`)
-  }
-  return { identifier: { S: name }, namespace: { S: levels.slice(0, -1).join('.') } }
+  return { identifier: { S: name }, namespace: { S: splitName(name).namespace.join('.') } }
 }

@@ -27,8 +27,11 @@ export function createS3Client(options: S3Options): S3Client {
   const config = clientConfig(options, IDLE_TIMEOUT_MS)
   // Where no region is set, any will do for a start: S3 redirects to the bucket's.
   const region = new S3Client(config).config.region().catch(() => 'us-east-1')
+  const { credentials } = options
   const client = new S3Client({
     ...config,
+    // The SDK asks again only for credentials that it takes to have expired.
+    credentials: credentials && (async () => ({ ...(await credentials()), expiration: new Date(0) })),
     region: () => region,
     followRegionRedirects: true,
     forcePathStyle: options.pathStyle ?? (endpoint !== undefined && needsPathStyle(endpoint)),

@@ -4,6 +4,14 @@ import type { Connection } from '../aws/client-config.ts'
 
 export interface S3Options extends Connection {
   pathStyle?: boolean
+  /** In place of the SDK's usual sources. It is asked before each request. */
+  credentials?: () => Promise<S3Credentials>
+}
+
+export interface S3Credentials {
+  accessKeyId: string
+  secretAccessKey: string
+  sessionToken?: string
 }
 
 export function customEndpoint({ endpoint }: S3Options): string | undefined {

@@ -1,3 +1,4 @@
+import type { TableVersion } from '../../base/catalog.ts'
 import { FirnError, messageOf } from '../../base/errors.ts'
 import { canonicalLocation, joinLocation, nameOf, parentOf } from '../../base/location.ts'
 import type { Ports } from '../../base/ports.ts'
@@ -9,6 +10,8 @@ import type { TableMetadata } from '../metadata/table-metadata.ts'
 import { applyUpdates, commitTime, type TableUpdate } from '../metadata/updates.ts'
 import { property } from '../properties.ts'
 import { loadTable, type Table } from '../table.ts'
+import { checkDroppedRefs } from './dropped-refs.ts'
+import { restRequestJson } from './rest-request.ts'
 
 /** A change to a table, which is worked out and validated afresh against each version that it meets. */
 export interface Change {
@@ -73,7 +76,17 @@ async function deleteOldVersions({ store }: Ports, base: Table, unlogged: string
   }
 }
 
-async function attempt(ports: Ports, base: Table, change: Change): Promise<CommitResult> {
+/** An outcome that no further attempt could change. */
+type Attempt = CommitResult & { isFinal?: true }
+
+async function checkBuilt(ports: Ports, base: Table, updates: TableUpdate[], version: TableVersion): Promise<Attempt> {
+  const reason = await checkDroppedRefs(ports.store, base, version, updates)
+  return reason === undefined
+    ? { kind: 'landed', table: base }
+    : { kind: 'unknown', table: base, reason, isFinal: true }
+}
+
+async function attempt(ports: Ports, base: Table, change: Change): Promise<Attempt> {
   if (change.isIn(base)) return { kind: 'found', table: base }
   const { gzip, previousVersionsMax, deletesOldVersions } = commitSettings(base.metadata)
   const timestampMs = commitTime(base.metadata, ports.clock.now())
@@ -84,9 +97,16 @@ async function attempt(ports: Ports, base: Table, change: Change): Promise<Commi
     timestampMs,
     previousVersionsMax,
   })
-  const proposal = { metadataJson: formatJson(next.json), metadataFolder: metadataFolder(base.metadata), gzip }
+  const proposal = {
+    requestJson: restRequestJson(base.metadata, updates),
+    metadataJson: formatJson(next.json),
+    metadataFolder: metadataFolder(base.metadata),
+    gzip,
+  }
   const outcome = await ports.catalog.commit(base.name, base.metadataLocation, proposal)
   if (outcome.kind !== 'landed') return { ...outcome, table: base }
+  const { metadataLocation, builtJson } = outcome
+  if (builtJson !== undefined) return checkBuilt(ports, base, updates, { metadataLocation, metadataJson: builtJson })
   if (deletesOldVersions) await deleteOldVersions(ports, base, next.unlogged)
   return { kind: 'landed', table: base }
 }
@@ -112,7 +132,7 @@ export async function commitChange(
   try {
     for (let retry = 0; ; retry++) {
       const result = await attempt(ports, await load(), change)
-      if (result.kind === 'landed' || result.kind === 'found') return result
+      if (result.kind === 'landed' || result.kind === 'found' || result.isFinal) return result
       if (result.kind === 'declined') return doubt ?? result
       if (result.kind === 'unknown') doubt = result
       else change.onLost?.()

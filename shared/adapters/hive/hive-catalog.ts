@@ -1,0 +1,171 @@
+import type { NamespaceFilter, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
+import { FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import { DeniedError, listOpenNamespaces } from '../listing.ts'
+import { outlineOf } from '../metadata-file.ts'
+import { locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
+import { PointerCatalog } from '../pointers/pointer-catalog.ts'
+import type { Pointer, Pointers, Swap, Turn } from '../pointers/pointers.ts'
+import { databaseAndTable, joinName } from '../table-name.ts'
+import { committedTable, newTable, parametersOf, tableNameOf } from './hive-table.ts'
+import { failureOf, isDenial, Metastore } from './metastore.ts'
+import { TableLock } from './table-lock.ts'
+import { fieldsOf, ints, itemsOf, type Struct, struct, text, textMap, textOf, texts, type Value } from './wire.ts'
+
+export interface HiveCatalogOptions {
+  /** `thrift://host:port`, or several with commas between them. */
+  uri: string
+  /** Who firn says that it is. Default: `HADOOP_USER_NAME`, or else `firn`. */
+  user?: string
+  /** As the writers' `iceberg.engine.hive.lock-enabled`. A table's own property beats it. Default: true. */
+  lock?: boolean
+}
+
+interface HivePointer extends Pointer {
+  name: string
+  definition: Struct
+}
+
+const TABLES_PER_CALL = 100
+/** Hive 3 fails a whole batch over one insert-only table, unless the client says that it knows them. */
+const CAPABILITIES = struct({ 1: ints([2]) })
+/** The numbers of these exceptions in the `throws` lists of the methods that firn meets them in. */
+const THROWS = { alreadyExists: 1, invalidOperation: 1, noSuchTable: 2, unknownDatabase: 3 }
+const CONDITION_FAILED = 'The table has been modified'
+
+/** Interchangeable with Iceberg's `HiveCatalog`. */
+export class HiveCatalog extends PointerCatalog<HivePointer> {
+  constructor(options: HiveCatalogOptions, ports: Omit<Ports, 'catalog'>) {
+    super(new HivePointers(options, ports), ports)
+  }
+}
+
+class HivePointers implements Pointers<HivePointer> {
+  readonly description: string
+  /** Only since HIVE-26882, and nothing tells whether a server has that. */
+  readonly checksConditions = false
+  readonly #metastore: Metastore
+  readonly #locksByDefault: boolean
+  readonly #ports: Pick<Ports, 'clock' | 'random'>
+  #isBeforeRequests = false
+
+  constructor({ uri, user, lock = true }: HiveCatalogOptions, ports: Pick<Ports, 'clock' | 'random'>) {
+    this.#metastore = new Metastore(uri, user ?? (process.env.HADOOP_USER_NAME || 'firn'), ports)
+    this.description = this.#metastore.description
+    this.#locksByDefault = lock
+    this.#ports = ports
+  }
+
+  async *list(wantsNamespace: NamespaceFilter): AsyncIterable<TableListing> {
+    const databases = itemsOf(await this.#metastore.call('get_all_databases', {})).map(textOf)
+    yield* listOpenNamespaces(databases.filter(wantsNamespace), (database) => this.#tablesIn(database))
+  }
+
+  async *#tablesIn(database: string): AsyncIterable<TableListing> {
+    try {
+      const names = itemsOf(await this.#metastore.call('get_all_tables', { 1: text(database) })).map(textOf)
+      for (let start = 0; start < names.length; start += TABLES_PER_CALL) {
+        const args = { 1: text(database), 2: texts(names.slice(start, start + TABLES_PER_CALL)) }
+        for (const table of itemsOf(await this.#get('get_table_objects_by_name', args)).map(fieldsOf)) {
+          const metadataLocation = metadataLocationIn(parametersOf(table))
+          if (metadataLocation) yield { name: joinName([database, tableNameOf(table)]), metadataLocation }
+        }
+      }
+    } catch (error) {
+      if (isDenial(error)) throw new DeniedError(messageOf(error))
+      if (failureOf(error) !== THROWS.unknownDatabase) throw error
+    }
+  }
+
+  /** Hive 2.3 gave these methods a form that takes a request, and Hive 4.0.1 dropped the older one. */
+  async #get(method: string, args: Struct): Promise<Value | undefined> {
+    if (!this.#isBeforeRequests) {
+      try {
+        return fieldsOf(await this.#metastore.call(`${method}_req`, { 1: struct({ ...args, 3: CAPABILITIES }) }))[1]
+      } catch (error) {
+        if (failureOf(error) !== 'unknown method') throw error
+        this.#isBeforeRequests = true
+      }
+    }
+    return this.#metastore.call(method, args)
+  }
+
+  async pointerOf(name: string): Promise<HivePointer> {
+    const { database, table } = databaseAndTable(name, 'Hive')
+    const found = await this.#get('get_table', { 1: text(database), 2: text(table) }).catch((error) => {
+      if (failureOf(error) !== THROWS.noSuchTable) throw error
+      throw new TableNotFoundError(`${name}: no such table in ${this.description}; check the name`)
+    })
+    const definition = fieldsOf(found)
+    const locations = locationsOf(name, parametersOf(definition))
+    return { ...locations, version: locations.location, name, definition }
+  }
+
+  async assertWritable({ name, definition }: HivePointer): Promise<void> {
+    if ('metadata_hash' in parametersOf(definition)) {
+      throw new UnsupportedError(`${name} is encrypted, and Java would refuse metadata that firn wrote for it`)
+    }
+  }
+
+  async takeTurn(name: string, { metadataJson }: Proposal): Promise<Turn<HivePointer>> {
+    const setting = outlineOf({ metadataLocation: name, metadataJson }).properties['engine.hive.lock-enabled']
+    const isLocked = setting === undefined ? this.#locksByDefault : setting.toLowerCase() === 'true'
+    const lock = isLocked ? new TableLock(this.#metastore, databaseAndTable(name, 'Hive'), this.#ports) : undefined
+    await lock?.acquire()
+    return {
+      swap: async (from, location) => {
+        let table: Struct
+        try {
+          await this.assertWritable(from)
+          table = committedTable(from.definition, pointingAt(location, from.location), metadataJson)
+          if (lock && !(await lock.isHeld()))
+            throw new FirnError(`${name}: its lock ran out before the commit; try again`)
+        } catch (cause) {
+          return {
+            kind: 'refused',
+            error: cause instanceof FirnError ? cause : new FirnError(messageOf(cause), { cause }),
+          }
+        }
+        return this.#alter(from, table)
+      },
+      // Also in doubt: a lock that is left behind would fail the table's writers for minutes.
+      end: async () => lock?.release(),
+    }
+  }
+
+  /** The condition goes along under the lock too, where it stops a request that arrives after the lock has gone. */
+  async #alter(from: HivePointer, definition: Struct): Promise<Swap> {
+    const { database, table } = databaseAndTable(from.name, 'Hive')
+    const context = {
+      // Or the metastore would list the table's whole folder.
+      DO_NOT_UPDATE_STATS: 'true',
+      expected_parameter_key: 'metadata_location',
+      expected_parameter_value: from.location,
+    }
+    const args = { 1: text(database), 2: text(table), 3: struct(definition), 4: struct({ 1: textMap(context) }) }
+    try {
+      await this.#metastore.callOnce('alter_table_with_environment_context', args)
+      return { kind: 'swapped' }
+    } catch (cause) {
+      const error = new FirnError(`${from.name}: ${messageOf(cause)}`, { cause })
+      const failure = failureOf(cause)
+      if (failure === 'unsent') return { kind: 'busy', error }
+      if (error.message.includes(CONDITION_FAILED)) return { kind: 'stale', error }
+      // Any other exception may come from a listener that ran after the change was stored.
+      const isRefusal = failure === THROWS.invalidOperation || failure === 'unknown method' || isDenial(cause)
+      return { kind: isRefusal ? 'refused' : 'unanswered', error }
+    }
+  }
+
+  async add(name: string, version: TableVersion): Promise<boolean> {
+    const names = databaseAndTable(name, 'Hive')
+    const create = (method: string, fields: Struct): Promise<boolean> =>
+      this.#metastore.callOnce(method, { 1: struct(fields) }).then(
+        () => true,
+        (error) => (failureOf(error) === THROWS.alreadyExists ? false : Promise.reject(error)),
+      )
+    const databases = itemsOf(await this.#metastore.call('get_all_databases', {})).map(textOf)
+    if (!databases.includes(names.database)) await create('create_database', { 1: text(names.database) })
+    return create('create_table', newTable(names, version, this.#metastore.user))
+  }
+}

@@ -1,0 +1,64 @@
+// The metastore's Table struct. The numbers are the field ids in Hive's hive_metastore.thrift.
+import { parse } from 'lossless-json'
+import type { TableVersion } from '../../base/catalog.ts'
+import { definitionOf, type Parameters } from '../pointers/hive-format.ts'
+import { int, type Struct, struct, structs, text, textMap, textMapOf, textOf } from './wire.ts'
+
+interface SnapshotFields {
+  'current-snapshot-id'?: unknown
+  snapshots?: { 'snapshot-id': unknown; 'timestamp-ms': unknown; summary?: Record<string, string | undefined> }[]
+}
+
+/** The shortest limit on a parameter among the metastore's schemas. */
+const MAX_PARAMETER_LENGTH = 4000
+
+export const tableNameOf = (table: Struct): string => textOf(table[1])
+export const parametersOf = (table: Struct): Parameters => textMapOf(table[9])
+
+/** Java copies these facts into the parameters, where tools and Hive's planner read them. */
+function snapshotFacts(metadataJson: string): Record<string, unknown> {
+  const { 'current-snapshot-id': id, snapshots = [] } = parse(metadataJson) as SnapshotFields
+  const current = snapshots.find((snapshot) => String(snapshot['snapshot-id']) === String(id))
+  const summary = JSON.stringify(current?.summary)
+  return {
+    'snapshot-count': snapshots.length,
+    'current-snapshot-id': current?.['snapshot-id'],
+    'current-snapshot-timestamp-ms': current?.['timestamp-ms'],
+    'current-snapshot-summary': summary?.length <= MAX_PARAMETER_LENGTH ? summary : undefined,
+    numFiles: current?.summary?.['total-data-files'],
+    numRows: current?.summary?.['total-records'],
+    totalSize: current?.summary?.['total-files-size'],
+  }
+}
+
+/** Such copies as the table has are brought up to date. All else stays as it was. */
+export function committedTable(table: Struct, pointer: Parameters, metadataJson: string): Struct {
+  const parameters = { ...parametersOf(table), ...pointer }
+  for (const [key, value] of Object.entries(snapshotFacts(metadataJson))) {
+    if (value === undefined) delete parameters[key]
+    else if (key in parameters) parameters[key] = String(value)
+  }
+  return { ...table, 9: textMap(parameters) }
+}
+
+export function newTable(name: { database: string; table: string }, version: TableVersion, owner: string): Struct {
+  const { location, columns, parameters } = definitionOf(version)
+  const storage = {
+    1: structs(columns.map((column) => ({ 1: text(column.name), 2: text(column.type) }))),
+    2: text(location),
+    3: text('org.apache.hadoop.mapred.FileInputFormat'),
+    4: text('org.apache.hadoop.mapred.FileOutputFormat'),
+    6: int(0),
+    7: struct({ 2: text('org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe'), 3: textMap({}) }),
+  }
+  return {
+    1: text(name.table),
+    2: text(name.database),
+    3: text(owner),
+    7: struct(storage),
+    8: structs([]),
+    // Without EXTERNAL the metastore takes the files for its own, and deletes them with the entry.
+    9: textMap({ ...parameters, EXTERNAL: 'TRUE', DO_NOT_UPDATE_STATS: 'true' }),
+    12: text('EXTERNAL_TABLE'),
+  }
+}

@@ -1,0 +1,129 @@
+import type {
+  Catalog,
+  CommitOutcome,
+  NamespaceFilter,
+  Proposal,
+  TableListing,
+  TableVersion,
+} from '../../base/catalog.ts'
+import { FirnError, messageOf, TableNotFoundError } from '../../base/errors.ts'
+import { canonicalLocation } from '../../base/location.ts'
+import type { Ports } from '../../base/ports.ts'
+import { backoffMs } from '../../base/retry.ts'
+import { absoluteLocation } from '../files/paths.ts'
+import { encodeMetadata, loadCurrent, nextCatalogLocation, outlineOf, readMetadata } from '../metadata-file.ts'
+import type { Pointer, Pointers, Turn } from './pointers.ts'
+
+const SWAP_ATTEMPTS = 6
+const SWAP_BACKOFF = { minWaitMs: 50, maxWaitMs: 2000 }
+
+/** The commit protocol of DynamoDB, Glue and Hive: write the metadata file, then swap the table's pointer to it. */
+export class PointerCatalog<P extends Pointer> implements Catalog {
+  readonly #pointers: Pointers<P>
+  readonly #ports: Omit<Ports, 'catalog'>
+
+  constructor(pointers: Pointers<P>, ports: Omit<Ports, 'catalog'>) {
+    this.#pointers = pointers
+    this.#ports = ports
+  }
+
+  listTables(wantsNamespace: NamespaceFilter = () => true): AsyncIterable<TableListing> {
+    return this.#pointers.list(wantsNamespace)
+  }
+
+  async currentLocation(table: string): Promise<string> {
+    return (await this.#pointers.pointerOf(table)).location
+  }
+
+  load(table: string): Promise<TableVersion> {
+    return loadCurrent(this.#ports.store, () => this.currentLocation(table))
+  }
+
+  async assertWritable(table: string): Promise<void> {
+    await this.#pointers.assertWritable(await this.#pointers.pointerOf(table))
+  }
+
+  async commit(table: string, baseLocation: string, proposal: Proposal): Promise<CommitOutcome> {
+    const bytes = encodeMetadata(proposal)
+    const turn = await this.#pointers.takeTurn(table, proposal)
+    let outcome: CommitOutcome | undefined
+    try {
+      const base = await this.#pointers.pointerOf(table)
+      if (base.location !== baseLocation) return lostTo(base.location)
+      const location = nextCatalogLocation(baseLocation, proposal, this.#ports.random.uuid())
+      try {
+        await this.#ports.store.write(location, bytes)
+        outcome = await this.#swap(table, turn, base, location)
+        return outcome
+      } finally {
+        if (!outcome || outcome.kind === 'lost') await this.#ports.store.delete([location]).catch(() => {})
+      }
+    } finally {
+      await turn.end(outcome?.kind === 'unknown')
+    }
+  }
+
+  async register(table: string, metadataLocation: string): Promise<void> {
+    const version = await readMetadata(this.#ports.store, absoluteLocation(metadataLocation))
+    outlineOf(version)
+    if (!(await this.#pointers.add(table, version))) {
+      throw new FirnError(`${table}: ${this.#pointers.description} already has a table of this name`)
+    }
+  }
+
+  /**
+   * Throws only if no attempt can have landed. Repeating an unanswered attempt is safe, as all share one condition,
+   * and settles it: once one has passed or failed that condition, no other can pass it.
+   */
+  async #swap(table: string, turn: Turn<P>, base: P, location: string): Promise<CommitOutcome> {
+    let doubt: string | undefined
+    for (let attempt = 1; ; attempt++) {
+      const swap = await turn.swap(base, location)
+      if (swap.kind === 'swapped') return { kind: 'landed', metadataLocation: location }
+      if (swap.kind === 'unanswered') doubt = swap.error.message
+      if (swap.kind === 'stale' || swap.kind === 'refused' || attempt === SWAP_ATTEMPTS) {
+        if (doubt !== undefined) {
+          const outcome = await this.#checkStatus(table, base, location, doubt)
+          const isBarred = this.#pointers.checksConditions || swap.kind === 'stale'
+          return outcome.kind === 'lost' && !isBarred ? { kind: 'unknown', reason: doubt } : outcome
+        }
+        if (swap.kind === 'stale') return this.#checkLoss(table, base, location)
+        throw swap.error
+      }
+      await this.#ports.clock.sleep(backoffMs(SWAP_BACKOFF, attempt - 1, this.#ports.random))
+    }
+  }
+
+  /** A metastore or a proxy that repeats a request by itself reports our own success as a conflict. */
+  async #checkLoss(table: string, base: P, location: string): Promise<CommitOutcome> {
+    const lost: CommitOutcome = { kind: 'lost', reason: 'another writer committed first' }
+    const isUnmoved = await this.currentLocation(table).then(
+      (current) => current === base.location,
+      (error) => error instanceof TableNotFoundError,
+    )
+    return isUnmoved ? lost : this.#checkStatus(table, base, location, lost.reason)
+  }
+
+  async #checkStatus(table: string, base: P, location: string, doubt: string): Promise<CommitOutcome> {
+    const landed: CommitOutcome = { kind: 'landed', metadataLocation: location }
+    const unknown = (why: string): CommitOutcome => ({ kind: 'unknown', reason: `${doubt}; ${why}` })
+    try {
+      const pointer = await this.#pointers.pointerOf(table)
+      if (pointer.version === base.version) return unknown('the commit has not landed, but still may')
+      if (pointer.location === location || pointer.previousLocation === location) return landed
+      const current = await this.load(table)
+      const history = [...outlineOf(current).log.map((entry) => entry.location), current.metadataLocation]
+      const holds = (wanted: string) => history.some((seen) => canonicalLocation(seen) === canonicalLocation(wanted))
+      if (holds(location)) return landed
+      // The log is trimmed from its old end, so if it still has the base it would have the base's successor.
+      if (holds(base.location)) return lostTo(current.metadataLocation)
+      return unknown("the table's metadata log no longer reaches back to the commit")
+    } catch (error) {
+      return unknown(`its status could not be checked (${messageOf(error)})`)
+    }
+  }
+}
+
+function lostTo(location: string): CommitOutcome {
+  return { kind: 'lost', reason: `another writer committed first: the table is now at ${location}` }
+}

@@ -1,0 +1,43 @@
+import type { NamespaceFilter, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
+import type { FirnError } from '../../base/errors.ts'
+
+export interface Pointer {
+  location: string
+  previousLocation: string | undefined
+  /** What a swap is conditional on. */
+  version: string
+}
+
+/** How one request to swap ended. */
+export type Swap =
+  | { kind: 'swapped' }
+  /** Its condition failed. */
+  | { kind: 'stale'; error: FirnError }
+  /** It had no effect, and another would have none either. */
+  | { kind: 'refused'; error: FirnError }
+  /** It had no effect, but another may pass. */
+  | { kind: 'busy'; error: FirnError }
+  /** It may have taken effect, or may yet. */
+  | { kind: 'unanswered'; error: FirnError }
+
+/** One commit's turn at a table, under whatever lock the table's writers take. */
+export interface Turn<P extends Pointer> {
+  /** Sends one request, and never throws. */
+  swap(from: P, location: string): Promise<Swap>
+  /** Never throws. */
+  end(inDoubt: boolean): Promise<void>
+}
+
+/** The part of a catalog that differs between those which hold only a pointer for each table. */
+export interface Pointers<P extends Pointer> {
+  /** Such as "the Glue catalog". */
+  readonly description: string
+  /** Whether the server is known to check every swap's condition, however late the request arrives. */
+  readonly checksConditions: boolean
+  list(wantsNamespace: NamespaceFilter): AsyncIterable<TableListing>
+  pointerOf(name: string): Promise<P>
+  assertWritable(pointer: P): Promise<void>
+  takeTurn(name: string, proposal: Proposal): Promise<Turn<P>>
+  /** False if the name is taken. */
+  add(name: string, version: TableVersion): Promise<boolean>
+}

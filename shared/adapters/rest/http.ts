@@ -1,0 +1,79 @@
+import { FirnError, messageOf } from '../../base/errors.ts'
+
+export interface HttpRequest {
+  method: 'GET' | 'POST'
+  url: URL
+  headers: Record<string, string>
+  body?: string
+}
+
+export interface Reply {
+  status: number
+  text: string
+  retryAfterMs: number | undefined
+}
+
+/** No reply came. */
+export class TransportError extends FirnError {
+  override name = 'TransportError'
+  /** False where the request certainly never left. */
+  readonly mayHaveArrived: boolean
+
+  constructor(message: string, mayHaveArrived: boolean) {
+    super(message)
+    this.mayHaveArrived = mayHaveArrived
+  }
+}
+
+const TIMEOUT_MS = 60_000
+const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|bad port)$/
+const UNTRUSTED = /CERT|^ERR_TLS|^UNABLE_TO_VERIFY/
+
+/** Throws only `TransportError`. A redirect is a reply like any other: following it could leak the credentials. */
+export async function exchange({ method, url, headers, body }: HttpRequest): Promise<Reply> {
+  try {
+    const signal = AbortSignal.timeout(TIMEOUT_MS)
+    const response = await fetch(url, { method, headers, body, signal, redirect: 'manual' })
+    const retryAfterMs = Number(response.headers.get('retry-after')) * 1000 || undefined
+    return { status: response.status, text: await response.text(), retryAfterMs }
+  } catch (error) {
+    const { name, cause } = error as { name?: string; cause?: { code?: string } }
+    // An error with no cause is about the request itself, and may quote a secret header.
+    if (name !== 'TimeoutError' && !cause) {
+      throw new TransportError(`cannot call ${url.origin}: a header or token has a character that HTTP forbids`, false)
+    }
+    const code = cause ? (cause.code ?? messageOf(cause)) : 'timed out'
+    const remedy = UNTRUSTED.test(code)
+      ? 'name its certificate authority in NODE_EXTRA_CA_CERTS'
+      : 'check the URL and the network'
+    const neverLeft = NO_CONNECTION.test(code) || UNTRUSTED.test(code)
+    throw new TransportError(`cannot reach ${url.origin} (${code}); ${remedy}`, !neverLeft)
+  }
+}
+
+/** Undefined unless the text is a JSON object. Large integers are rounded. */
+export function jsonIn<T extends object>({ text }: Reply): Partial<T> | undefined {
+  try {
+    const value: unknown = JSON.parse(text)
+    return typeof value === 'object' && value !== null ? value : undefined
+  } catch {
+    return undefined
+  }
+}
+
+interface ErrorBody {
+  error: string | { type?: string; message?: string }
+  error_description: string
+  message: string
+}
+
+/** The server's own words on one short line, in Iceberg's form, OAuth's or AWS's, without any secret that they echo. */
+export function complaintIn(reply: Reply, secrets: (string | undefined)[]): string {
+  const { error, error_description: description, message } = jsonIn<ErrorBody>(reply) ?? {}
+  const parts = typeof error === 'object' ? [error?.type, error?.message] : [error, description ?? message]
+  const words = secrets.reduce<string>(
+    (text, secret) => (secret ? text.replaceAll(secret, '***') : text),
+    parts.filter(Boolean).join(': '),
+  )
+  return `${reply.status} ${words.replace(/\s+/g, ' ').slice(0, 300)}`.trim()
+}

@@ -1,0 +1,38 @@
+/** At most one of `token` and `credential` is set. */
+export interface RestSecret {
+  /** A bearer token. */
+  token?: string
+  /** OAuth2 client credentials, as `id:secret`. */
+  credential?: string
+}
+
+/** Nothing in here is secret. */
+export interface RestSettings {
+  uri: string
+  /** The catalog's own name for the warehouse. */
+  warehouse?: string
+  /** Default: the catalog's `v1/oauth/tokens`. */
+  oauth2ServerUri?: string
+  /** Default: `catalog`. */
+  oauth2Scope?: string
+  /** The AWS service to sign requests for, such as `glue`, `s3tables` or `execute-api`. */
+  sigv4?: string
+  headers?: Record<string, string>
+  /** Whether to ask the catalog for the keys to each table's files. Default: true. */
+  vendedCredentials?: boolean
+  region?: string
+}
+
+export interface SecretSource {
+  /** Where a person changes it, for error messages. */
+  description: string
+  /** Called again after the server has refused it, as it may have been rotated. */
+  read(): Promise<RestSecret>
+}
+
+/** Never quotes the text, which may hold a password. */
+export function urlProblem(text: string): string | undefined {
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) return 'is not an http:// or https:// URL'
+  const { username, password, search } = new URL(text)
+  return username || password || search ? 'must have no user, password or query in it' : undefined
+}

@@ -1,0 +1,165 @@
+import { parse, stringify } from 'lossless-json'
+import type {
+  Catalog,
+  CommitOutcome,
+  NamespaceFilter,
+  Proposal,
+  TableListing,
+  TableVersion,
+} from '../../base/catalog.ts'
+import { FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import { absoluteLocation } from '../files/paths.ts'
+import { outlineOf, readOutline } from '../metadata-file.ts'
+import { joinName, splitName } from '../table-name.ts'
+import { jsonIn, TransportError } from './http.ts'
+import type { RestSettings, SecretSource } from './options.ts'
+import { type Answer, type Call, RestClient } from './rest-client.ts'
+import { listRestTables, namespacePath } from './rest-listing.ts'
+import { type LoadResult, storageAccessIn, type VendedStores } from './vended-stores.ts'
+
+export interface RestCatalogOptions extends RestSettings {
+  secret: SecretSource
+  /** Told how to reach the files of each table that is loaded. */
+  stores?: VendedStores
+}
+
+/** Iceberg's REST protocol. The server checks the requirements, and writes and deletes the metadata files. */
+export class RestCatalog implements Catalog {
+  readonly #options: RestCatalogOptions
+  readonly #client: RestClient
+  readonly #ports: Omit<Ports, 'catalog'>
+
+  constructor(options: RestCatalogOptions, ports: Omit<Ports, 'catalog'>) {
+    this.#options = options
+    this.#client = new RestClient(options, options.secret, ports)
+    this.#ports = ports
+  }
+
+  listTables(wantsNamespace: NamespaceFilter = () => true): AsyncIterable<TableListing> {
+    return listRestTables(this.#client, wantsNamespace)
+  }
+
+  async currentLocation(table: string): Promise<string> {
+    return (await this.#get(table, { query: { snapshots: 'refs' } })).result['metadata-location']
+  }
+
+  async load(table: string): Promise<TableVersion> {
+    return versionIn(await this.#getWithAccess(table, 'all'))
+  }
+
+  async openFiles(table: string): Promise<void> {
+    if (this.#options.stores) await this.#getWithAccess(table, 'refs')
+  }
+
+  async assertWritable(table: string): Promise<void> {
+    await this.currentLocation(table)
+  }
+
+  async commit(table: string, baseLocation: string, { requestJson }: Proposal): Promise<CommitOutcome> {
+    const path = await this.#pathOf(table)
+    const { namespace, table: name } = splitName(table)
+    // The protocol lets a client leave out the identifier, but some servers do not.
+    const body = `{"identifier":${JSON.stringify({ namespace, name })},${requestJson.slice(1)}`
+    let answer: Answer
+    try {
+      answer = await this.#client.call(path, { body })
+    } catch (error) {
+      if (error instanceof TransportError && error.mayHaveArrived) return this.#checkStatus(table, requestJson, error)
+      throw error
+    }
+    if (answer.status === 200 && resultIn(answer)) return landedAs(versionIn(answer))
+    if (answer.status === 409) return { kind: 'lost', reason: `another writer committed first (${answer.complaint()})` }
+    const error = this.#failure(table, answer, 'commit to')
+    const isRefusal = answer.status >= 300 && answer.status < 500 && answer.status !== 408
+    if (!isRefusal) return this.#checkStatus(table, requestJson, error)
+    // An update can stop making sense with no requirement broken, as when the snapshot for a tag has just expired.
+    if (answer.status === 400 && (await this.currentLocation(table)) !== baseLocation) {
+      return { kind: 'lost', reason: error.message }
+    }
+    throw error
+  }
+
+  async register(table: string, metadataLocation: string): Promise<void> {
+    const location = absoluteLocation(metadataLocation)
+    await readOutline(this.#ports.store, location)
+    const { namespace, table: name } = splitName(table)
+    await this.#addNamespace(namespace)
+    const body = JSON.stringify({ name, 'metadata-location': location })
+    const answer = await this.#client.call(`${await namespacePath(this.#client, namespace)}/register`, { body })
+    if (answer.status === 409) {
+      throw new FirnError(`${table}: the catalog at ${this.#options.uri} already has a table of this name`)
+    }
+    if (answer.status !== 200) throw this.#client.failure(answer, `register ${table}`)
+  }
+
+  async #addNamespace(namespace: string[]): Promise<void> {
+    if (namespace.length === 0) return
+    if ((await this.#client.call(await namespacePath(this.#client, namespace))).status !== 404) return
+    await this.#addNamespace(namespace.slice(0, -1))
+    const answer = await this.#client.call('namespaces', { body: JSON.stringify({ namespace, properties: {} }) })
+    if (answer.status !== 200 && answer.status !== 409) {
+      throw this.#client.failure(answer, `create the namespace ${joinName(namespace)}`)
+    }
+  }
+
+  /** Only a snapshot can be recognised here. The commit loop knows how to look for other changes. */
+  async #checkStatus(table: string, requestJson: string, doubt: Error): Promise<CommitOutcome> {
+    const unknown = (why: string): CommitOutcome => ({ kind: 'unknown', reason: `${doubt.message}; ${why}` })
+    const { updates } = JSON.parse(requestJson) as { updates: { snapshot?: { 'manifest-list': string } }[] }
+    const added = updates.find(({ snapshot }) => snapshot)?.snapshot?.['manifest-list']
+    if (added === undefined) return unknown('the commit may have landed')
+    try {
+      const current = await this.load(table)
+      if (outlineOf(current).manifestLists.includes(added)) return landedAs(current)
+      return unknown('the commit has not landed, but still may')
+    } catch (error) {
+      return unknown(`its status could not be checked (${messageOf(error)})`)
+    }
+  }
+
+  async #pathOf(name: string): Promise<string> {
+    const { namespace, table } = splitName(name)
+    return `${await namespacePath(this.#client, namespace)}/tables/${encodeURIComponent(table)}`
+  }
+
+  async #get(table: string, call: Call): Promise<{ answer: Answer; result: LoadResult }> {
+    const answer = await this.#client.call(await this.#pathOf(table), call)
+    if (answer.status !== 200) throw this.#failure(table, answer, 'read')
+    const result = resultIn(answer)
+    if (result) return { answer, result }
+    throw new UnsupportedError(`${table}: the catalog at ${this.#options.uri} gave no metadata, or no location for it`)
+  }
+
+  async #getWithAccess(table: string, snapshots: 'all' | 'refs'): Promise<Answer> {
+    const { stores } = this.#options
+    const headers = stores && { 'x-iceberg-access-delegation': 'vended-credentials' }
+    const { answer, result } = await this.#get(table, { query: { snapshots }, headers })
+    const { properties } = await this.#client.routes()
+    stores?.learn(table, storageAccessIn(result, properties), () => this.openFiles(table))
+    return answer
+  }
+
+  #failure(table: string, answer: Answer, doing: string): FirnError {
+    // A proxy's 404, which has no Iceberg error in it, must not pass for a dropped table.
+    if (answer.status !== 404 || !jsonIn<{ error: object }>(answer)?.error) {
+      return this.#client.failure(answer, `${doing} ${table}`)
+    }
+    const { uri } = this.#options
+    return new TableNotFoundError(`${table}: no such table in the catalog at ${uri}; check the name and the warehouse`)
+  }
+}
+
+function resultIn(answer: Answer): LoadResult | undefined {
+  const result = jsonIn<LoadResult>(answer)
+  return result?.['metadata-location'] && result.metadata?.location ? (result as LoadResult) : undefined
+}
+
+function versionIn({ text }: Answer): TableVersion {
+  const result = parse(text) as LoadResult
+  return { metadataLocation: result['metadata-location'], metadataJson: stringify(result.metadata) ?? '' }
+}
+
+function landedAs({ metadataLocation, metadataJson }: TableVersion): CommitOutcome {
+  return { kind: 'landed', metadataLocation, builtJson: metadataJson }
+}

@@ -1,0 +1,164 @@
+import { FirnError } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import { backoffMs } from '../../base/retry.ts'
+import { VERSION } from '../../base/version.ts'
+import { DeniedError } from '../listing.ts'
+import { Bearer, type Token } from './bearer.ts'
+import { complaintIn, exchange, type HttpRequest, jsonIn, type Reply, TransportError } from './http.ts'
+import { type RestSettings, type SecretSource, urlProblem } from './options.ts'
+import type { Signer } from './sigv4.ts'
+
+export interface Call {
+  query?: Record<string, string | undefined>
+  headers?: Record<string, string>
+  /** With a body the call is a POST, which is repeated only where it certainly had no effect. */
+  body?: string
+}
+
+export interface Answer extends Reply {
+  /** The status and the server's words, fit for an error message. */
+  complaint(): string
+}
+
+/** What the config endpoint says. */
+export interface Routes {
+  /** Up to and including the prefix. */
+  base: string
+  /** Between the levels of a namespace. */
+  separator: string
+  properties: Record<string, string | undefined>
+}
+
+const ATTEMPTS = 6
+const BACKOFF = { minWaitMs: 100, maxWaitMs: 3000 }
+const LONGEST_RETRY_AFTER_MS = 20_000
+/** 419 is Iceberg's own, for a token that has expired. */
+const UNAUTHENTICATED = [401, 419]
+const TRANSIENT = [408, 500, 502, 503, 504]
+
+const withoutSlashes = (text: string): string => text.replace(/^\/+|\/+$/g, '')
+
+/** Speaks to one REST catalog: finds its routes, proves who firn is, and repeats what is safe to repeat. */
+export class RestClient {
+  readonly #settings: RestSettings
+  readonly #secret: SecretSource
+  readonly #ports: Pick<Ports, 'clock' | 'random'>
+  readonly #bearer: Bearer
+  #signer: Promise<Signer> | undefined
+  #routes: Promise<Routes> | undefined
+
+  constructor(settings: RestSettings, secret: SecretSource, ports: Pick<Ports, 'clock' | 'random'>) {
+    this.#settings = settings
+    this.#secret = secret
+    this.#ports = ports
+    this.#bearer = new Bearer(settings, secret, ports.clock, (request) => this.#repeat(true, () => exchange(request)))
+  }
+
+  routes(): Promise<Routes> {
+    this.#routes ??= this.#readConfig().catch((error) => {
+      this.#routes = undefined
+      throw error
+    })
+    return this.#routes
+  }
+
+  /** `path` follows the prefix. Any status is an answer. */
+  async call(path: string, call: Call = {}): Promise<Answer> {
+    return this.#authenticated(`${(await this.routes()).base}/${path}`, call)
+  }
+
+  /** `doing` completes "firn may not ...". */
+  failure(answer: Answer, doing: string): FirnError {
+    const { uri, sigv4 } = this.#settings
+    const said = answer.complaint()
+    const identity = sigv4
+      ? `the AWS credentials, and that SigV4 is for the right service (${sigv4})`
+      : this.#secret.description
+    if (UNAUTHENTICATED.includes(answer.status)) {
+      return new FirnError(`the catalog at ${uri} does not accept the credentials (${said}); check ${identity}`)
+    }
+    if (answer.status === 403) {
+      return new DeniedError(
+        `the catalog at ${uri} does not let firn ${doing} (${said}); grant that, or check ${identity}`,
+      )
+    }
+    if (answer.status === 429) return new FirnError(`the catalog at ${uri} keeps throttling requests; try again later`)
+    return new FirnError(`the catalog at ${uri} failed to ${doing} (${said})`)
+  }
+
+  async #readConfig(): Promise<Routes> {
+    const { uri, warehouse } = this.#settings
+    const answer = await this.#authenticated(`${withoutSlashes(uri)}/v1/config`, { query: { warehouse } })
+    const config = jsonIn<Record<'defaults' | 'overrides', Routes['properties']>>(answer)
+    if (answer.status !== 200 || !(config?.defaults || config?.overrides)) {
+      const error = this.failure(answer, 'read its configuration')
+      if (answer.status > 404 || answer.status === 401 || answer.status === 403) throw error
+      throw new FirnError(
+        `${error.message}; check the URL, which ends before /v1, and the warehouse (${warehouse ?? 'not set'})`,
+      )
+    }
+    const properties = { ...config.defaults, uri, ...config.overrides }
+    const problem = urlProblem(properties.uri)
+    if (problem) throw new FirnError(`the catalog at ${uri} sends its clients to another address, which ${problem}`)
+    const { prefix = '', 'namespace-separator': separator = '%1F' }: Routes['properties'] = properties
+    const base = [properties.uri, 'v1', prefix].map(withoutSlashes).filter(Boolean).join('/')
+    return { base, separator: decodeURIComponent(separator), properties }
+  }
+
+  async #authenticated(address: string, { query = {}, headers, body }: Call): Promise<Answer> {
+    const url = new URL(address)
+    const pairs = Object.entries(query).flatMap(([key, value]) =>
+      value === undefined ? [] : [`${key}=${encodeURIComponent(value)}`],
+    )
+    url.search = pairs.join('&')
+    const common = {
+      accept: 'application/json',
+      'user-agent': `firn/${VERSION}`,
+      ...this.#settings.headers,
+      ...headers,
+    }
+    const send = async ({ value, secrets }: Token): Promise<Answer> => {
+      const request: HttpRequest = { method: body === undefined ? 'GET' : 'POST', url, headers: { ...common }, body }
+      if (body !== undefined) request.headers['content-type'] = 'application/json'
+      if (value) request.headers.authorization = `Bearer ${value}`
+      const reply = await this.#repeat(body === undefined, async () => exchange(await this.#sign(request)))
+      // AWS answers a wrong signature with the whole request, session token and all.
+      return { ...reply, complaint: () => complaintIn(reply, secrets).replace(/ The Canonical String.*/, '') }
+    }
+    const token = await this.#token()
+    const answer = await send(token)
+    return token.value && UNAUTHENTICATED.includes(answer.status) ? send(await this.#token(token)) : answer
+  }
+
+  /** A token request that went unanswered says nothing about the call that needed the token. */
+  #token(refused?: Token): Promise<Token> {
+    return this.#bearer.token(refused).catch((error) => {
+      throw error instanceof TransportError ? new FirnError(error.message) : error
+    })
+  }
+
+  async #sign(request: HttpRequest): Promise<HttpRequest> {
+    const { sigv4, uri, region } = this.#settings
+    if (!sigv4) return request
+    this.#signer ??= import('./sigv4.ts').then(({ createSigner }) => createSigner(sigv4, uri, region))
+    return (await this.#signer)(request)
+  }
+
+  async #repeat(isHarmless: boolean, send: () => Promise<Reply>): Promise<Reply> {
+    const { clock, random } = this.#ports
+    for (let attempt = 1; ; attempt++) {
+      let waitMs = backoffMs(BACKOFF, attempt - 1, random)
+      try {
+        const reply = await send()
+        const mayPass = reply.status === 429 || (isHarmless && TRANSIENT.includes(reply.status))
+        if (!mayPass || attempt === ATTEMPTS) return reply
+        waitMs = Math.max(waitMs, Math.min(reply.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS))
+      } catch (error) {
+        const mayPass = error instanceof TransportError && (isHarmless || !error.mayHaveArrived)
+        // Each of these may have taken a whole timeout.
+        if (!mayPass || attempt >= ATTEMPTS / 2) throw error
+      }
+      await clock.sleep(waitMs)
+    }
+  }
+}

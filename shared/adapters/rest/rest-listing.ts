@@ -1,0 +1,63 @@
+import type { NamespaceFilter, TableListing } from '../../base/catalog.ts'
+import { listOpenNamespaces } from '../listing.ts'
+import { joinName } from '../table-name.ts'
+import { jsonIn } from './http.ts'
+import type { Call, RestClient } from './rest-client.ts'
+
+interface Page {
+  namespaces: string[][]
+  identifiers: { name: string }[]
+  'next-page-token': string | null
+}
+
+/** How servers say that a namespace is gone, or closed, or that they have only one level. */
+const NO_CHILDREN = [400, 403, 404, 406, 501]
+
+export async function namespacePath(client: RestClient, namespace: string[]): Promise<string> {
+  return `namespaces/${encodeURIComponent(namespace.join((await client.routes()).separator))}`
+}
+
+async function* pagesOf(
+  client: RestClient,
+  path: string,
+  { query, doing, emptyOn }: { query?: Call['query']; doing: string; emptyOn: number[] },
+): AsyncIterable<Partial<Page>> {
+  // An empty token tells the server that firn can take pages.
+  const tokens = new Set([''])
+  for (const pageToken of tokens) {
+    const answer = await client.call(path, { query: { ...query, pageToken } })
+    if (emptyOn.includes(answer.status)) return
+    const page = jsonIn<Page>(answer)
+    if (answer.status !== 200 || !page) throw client.failure(answer, doing)
+    yield page
+    tokens.add(page['next-page-token'] ?? '')
+  }
+}
+
+async function* namespacesIn(client: RestClient, parent: string[], wanted: NamespaceFilter): AsyncIterable<string[]> {
+  const isRoot = parent.length === 0
+  const query = { parent: isRoot ? undefined : parent.join((await client.routes()).separator) }
+  const pages = pagesOf(client, 'namespaces', { query, doing: 'list namespaces', emptyOn: isRoot ? [] : NO_CHILDREN })
+  for await (const { namespaces = [] } of pages) {
+    for (const namespace of namespaces) {
+      // A server that ignores `parent` gives the top level again.
+      const isChild = namespace.length > parent.length && parent.every((level, i) => level === namespace[i])
+      if (!isChild || !wanted(joinName(namespace))) continue
+      yield namespace
+      yield* namespacesIn(client, namespace, wanted)
+    }
+  }
+}
+
+export function listRestTables(client: RestClient, wanted: NamespaceFilter): AsyncIterable<TableListing> {
+  const seen = new Set<string>()
+  return listOpenNamespaces(namespacesIn(client, [], wanted), async function* (namespace) {
+    const path = `${await namespacePath(client, namespace)}/tables`
+    if (seen.has(path)) return
+    seen.add(path)
+    const doing = `list the tables in ${joinName(namespace)}`
+    for await (const { identifiers = [] } of pagesOf(client, path, { doing, emptyOn: [404] })) {
+      for (const { name } of identifiers) yield { name: joinName([...namespace, name]) }
+    }
+  })
+}

@@ -1,0 +1,131 @@
+// A REST catalog can hand out keys that open only one table's files. Jobs see one store, so the keys are chosen by location.
+import type { Clock } from '../../base/clock.ts'
+import { canonicalLocation, joinLocation, parentOf } from '../../base/location.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import type { S3Credentials, S3Options } from '../s3/endpoint.ts'
+
+type Properties = Record<string, string | undefined>
+
+export interface LoadResult {
+  'metadata-location': string
+  metadata: { location: string; properties?: Properties }
+  config?: Properties
+  'storage-credentials'?: { prefix: string; config: Properties }[]
+}
+
+export interface StorageAccess {
+  /** Where the table keeps its files, each with a trailing slash. */
+  folders: string[]
+  /** By prefix, longest first. The last is for the empty one. */
+  grants: Map<string, Properties>
+}
+
+interface TableAccess extends StorageAccess {
+  learnedMs: number
+  renew(): Promise<void>
+  renewal?: Promise<void>
+  stores: Map<string, Promise<ObjectStore>>
+}
+
+/** Keys that come with no time are renewed this often, which is well inside the shortest that AWS issues. */
+const DEFAULT_LIFE_MS = 10 * 60_000
+/** A function that lives long meets many tables. */
+const MAX_TABLES = 256
+const NAMES_A_BUCKET = /:\/\/./
+
+const asFolder = (location: string): string => joinLocation(canonicalLocation(location), '')
+
+export function storageAccessIn(result: LoadResult, catalogProperties: Properties): StorageAccess {
+  const { location, properties = {} } = result.metadata
+  const folders = [
+    location,
+    parentOf(result['metadata-location']),
+    properties['write.data.path'],
+    properties['write.metadata.path'],
+  ]
+  const shared = { ...catalogProperties, ...result.config }
+  const grants = (result['storage-credentials'] ?? [])
+    .map(({ prefix, config }) => [prefix.replace(/^s3[an]/, 's3'), { ...shared, ...config }] as const)
+    .sort(([a], [b]) => b.length - a.length)
+  return {
+    folders: folders.flatMap((folder) => (folder ? [asFolder(folder)] : [])),
+    grants: new Map([...grants, ...(grants.some(([prefix]) => prefix === '') ? [] : [['', shared] as const])]),
+  }
+}
+
+function credentialsIn(grant: Properties = {}): S3Credentials | undefined {
+  const { 's3.access-key-id': accessKeyId, 's3.secret-access-key': secretAccessKey } = grant
+  return accessKeyId && secretAccessKey
+    ? { accessKeyId, secretAccessKey, sessionToken: grant['s3.session-token'] }
+    : undefined
+}
+
+export class VendedStores {
+  readonly #own: S3Options
+  readonly #clock: Clock
+  readonly #open: (options: S3Options) => Promise<ObjectStore>
+  /** The one loaded last comes last. */
+  readonly #tables = new Map<string, TableAccess>()
+
+  /** The user's `own` settings beat the catalog's. */
+  constructor(own: S3Options, clock: Clock, open: (options: S3Options) => Promise<ObjectStore>) {
+    this.#own = own
+    this.#clock = clock
+    this.#open = open
+  }
+
+  /** `renew` must end in another call of this. */
+  learn(table: string, access: StorageAccess, renew: () => Promise<void>): void {
+    const known = this.#tables.get(table) ?? { stores: new Map() }
+    this.#tables.delete(table)
+    this.#tables.set(table, Object.assign(known, access, { learnedMs: this.#clock.now(), renew }))
+    if (this.#tables.size > MAX_TABLES) this.#tables.delete([...this.#tables.keys()][0])
+  }
+
+  /** Undefined where the catalog has said nothing about the location, so that firn's own access applies. */
+  storeFor(location: string): Promise<ObjectStore> | undefined {
+    const path = asFolder(location)
+    let best: { table: TableAccess; prefix: string; length: number } | undefined
+    for (const table of this.#tables.values()) {
+      const prefix = [...table.grants.keys()].find((each) => path.startsWith(each)) ?? ''
+      // A prefix such as "s3" fits every location, but its keys are meant for this table's alone.
+      const scopes = NAMES_A_BUCKET.test(prefix) ? [...table.folders, prefix] : table.folders
+      const length = Math.max(0, ...scopes.filter((scope) => path.startsWith(scope)).map((scope) => scope.length))
+      if (length > 0 && length >= (best?.length ?? 0)) best = { table, prefix, length }
+    }
+    return best && this.#storeOf(best.table, best.prefix)
+  }
+
+  #storeOf(table: TableAccess, prefix: string): Promise<ObjectStore> | undefined {
+    const grant = table.grants.get(prefix) ?? {}
+    const first = credentialsIn(grant)
+    if (!first && !grant['s3.endpoint']) return undefined
+    const { endpoint, region, pathStyle } = this.#own
+    const store =
+      table.stores.get(prefix) ??
+      this.#open({
+        endpoint: endpoint ?? (process.env.AWS_ENDPOINT_URL_S3 || grant['s3.endpoint']),
+        region: grant['client.region'] ?? grant['s3.region'] ?? region,
+        pathStyle: pathStyle ?? (grant['s3.path-style-access'] === 'true' || undefined),
+        credentials: first && (async () => credentialsIn(await this.#freshGrant(table, prefix)) ?? first),
+      })
+    table.stores.set(prefix, store)
+    return store
+  }
+
+  /** Renews at half of the keys' life, so that a catalog which is down for a while does not stop a rewrite. */
+  async #freshGrant(table: TableAccess, prefix: string): Promise<Properties | undefined> {
+    const stated = Number(table.grants.get(prefix)?.['s3.session-token-expires-at-ms'])
+    const expiresMs = stated || table.learnedMs + DEFAULT_LIFE_MS
+    if (this.#clock.now() >= (table.learnedMs + expiresMs) / 2) {
+      table.renewal ??= table.renew().finally(() => {
+        table.renewal = undefined
+      })
+      await table.renewal.catch((error) => {
+        if (this.#clock.now() >= expiresMs) throw error
+        table.learnedMs = this.#clock.now()
+      })
+    }
+    return table.grants.get(prefix)
+  }
+}

@@ -1,0 +1,35 @@
+import { gunzipSync } from 'node:zlib'
+import type { TableVersion } from '../../base/catalog.ts'
+import { messageOf } from '../../base/errors.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { JsonFields, parseJson } from '../metadata/json.ts'
+import { parseMetadata } from '../metadata/table-metadata.ts'
+import type { TableUpdate } from '../metadata/updates.ts'
+import type { Table } from '../table.ts'
+
+/**
+ * No REST requirement says "no new refs". A ref made on a snapshot just before the server removes that snapshot
+ * goes with it, and only the version in between shows this. Returns the reason to keep every file, if there is one.
+ */
+export async function checkDroppedRefs(
+  store: ObjectStore,
+  base: Table,
+  built: TableVersion,
+  updates: TableUpdate[],
+): Promise<string | undefined> {
+  const removed = new Set(updates.flatMap((update) => (update.action === 'remove-snapshots' ? update.snapshotIds : [])))
+  if (removed.size === 0) return undefined
+  try {
+    const log = new JsonFields(parseJson(built.metadataJson), 'the table metadata').objects('metadata-log')
+    const previous = log.at(-1)?.string('metadata-file')
+    if (previous === undefined || previous === base.metadataLocation) return undefined
+    const bytes = Buffer.from(await store.read(previous))
+    const { refs } = parseMetadata(String(bytes[0] === 0x1f ? gunzipSync(bytes) : bytes), previous)
+    const dropped = [...refs].filter(([name, ref]) => !base.metadata.refs.has(name) && removed.has(ref.snapshotId))
+    if (dropped.length === 0) return undefined
+    const names = dropped.map(([name]) => name).join(', ')
+    return `the catalog dropped ${names}, made on a snapshot as it expired; ${previous} still has it, and its files are kept`
+  } catch (error) {
+    return `another commit came just before the snapshots were removed, and could not be checked (${messageOf(error)})`
+  }
+}
