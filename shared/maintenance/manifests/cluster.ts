@@ -9,7 +9,7 @@ import { encodeManifests, manifestTargetSize, type NewManifest } from '../../ice
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { type PartitionTuple, partitionKey } from '../../iceberg/partition.ts'
 import { compareValues } from '../../iceberg/values.ts'
-import { liveFiles, totalLength } from './plan.ts'
+import { ENOUGH_ENTRIES, liveFiles, totalLength } from './plan.ts'
 
 const SLICE_ENTRIES = 50_000
 /** Of stored manifests. It is the tighter bound where entries have metrics for many columns. */
@@ -110,7 +110,8 @@ export async function* clusterManifests(
     const entries = unfilled.concat(readAvroFile('slice', slice.finish(), codec)).sort(compareEntries)
     unfilled = []
     for (const manifest of encodeManifests(metadata, entries, nextLocation)) {
-      if (manifest.bytes.length >= targetSize || slices.length === 0) yield manifest
+      const isFull = manifest.bytes.length >= targetSize || liveFiles([manifest.row]) >= ENOUGH_ENTRIES
+      if (isFull || slices.length === 0) yield manifest
       else unfilled = unfilled.concat(readAvroFile('slice', manifest.bytes, codec))
     }
   }

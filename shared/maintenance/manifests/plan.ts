@@ -7,6 +7,8 @@ import { type Layers, resolveOptions } from '../policy/option.ts'
 import { manifestOptions } from './options.ts'
 
 const AUTOMATIC_MIN_INPUTS = 100
+/** Entries that compress well would otherwise fill the memory before they fill a manifest. */
+export const ENOUGH_ENTRIES = 50_000
 /** In the name of each manifest that a rewrite makes. */
 export const CLUSTERED = '-clustered-m'
 
@@ -60,7 +62,8 @@ export function planManifests(
   const targetSize = manifestTargetSize(metadata)
   const kinds = new Map<string, ManifestFile[]>()
   for (const manifest of manifests.filter(mayHaveLiveFiles)) {
-    const isOddSize = manifest.length < targetSize * 0.75 || manifest.length > targetSize * 1.8
+    const isSmall = manifest.length < targetSize * 0.75 && liveFiles([manifest]) < ENOUGH_ENTRIES
+    const isOddSize = isSmall || manifest.length > targetSize * 1.8
     if (!(isOddSize || choice.rewriteAll) || manifest.specId !== (choice.specId ?? manifest.specId)) continue
     const kind = `the ${manifest.content === ManifestContent.data ? 'data' : 'delete'} manifests of spec ${manifest.specId}`
     if (!kinds.get(kind)?.push(manifest)) kinds.set(kind, [manifest])
