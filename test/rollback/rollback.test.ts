@@ -41,6 +41,17 @@ test.each([1, 2, 3])('a v%i table goes back, forward again, and takes new writes
   expect([await table.ids(), (await table.json()).refs.main['min-snapshots-to-keep']]).toEqual([[0, 1, 2, 3], 7])
 })
 
+test.each([
+  ['Flink', (id) => ({ 'flink.job-id': id, 'flink.operator-id': 'sink', 'flink.max-committed-checkpoint-id': '1' })],
+  ['Kafka Connect', (id) => ({ [`kafka.connect.offsets.control.${id}`]: '{"0":1}' })],
+  ['Spark', (id) => ({ 'spark.sql.streaming.queryId': id, 'spark.sql.streaming.epochId': '1' })],
+])('it warns of the %s writer whose checkpoint it undoes, and of no other', async (engine, summaryOf) => {
+  const { rollback } = await spoiled({}, ['finished', 'running', 'running'].map(summaryOf))
+  for (const dryRun of [true, false]) {
+    expect((await rollback({ dryRun })).warnings).toEqual([expect.stringMatching(`checkpoint of ${engine}.*running`)])
+  }
+})
+
 test('a tag can be reached across expired history', async () => {
   const { table, rollback } = await spoiled()
   await table.append(rowsWith([3]))

@@ -5,6 +5,7 @@ import {
   type Snapshot,
   type TableMetadata,
 } from '../../iceberg/metadata/table-metadata.ts'
+import { writersOf } from '../streaming-writers.ts'
 
 /** False where expiry has cut the history short of telling. */
 function isOffMain(history: Snapshot[], lineage: Snapshot[]): boolean {
@@ -16,7 +17,13 @@ function isOffMain(history: Snapshot[], lineage: Snapshot[]): boolean {
 export function rollbackWarnings(metadata: TableMetadata, target: Snapshot): string[] {
   const history = ancestorsOf(metadata, headOf(metadata, MAIN_BRANCH))
   const lineage = ancestorsOf(metadata, target)
-  return isOffMain(history, lineage)
-    ? [`snapshot ${target.id} is on another line of history than main, whose commits main now takes`]
-    : []
+  const staying = new Set(lineage)
+  const writers = new Set(history.filter((snapshot) => !staying.has(snapshot)).flatMap(writersOf))
+  const warnings = [...writers].map(
+    (writer) =>
+      `this goes back past the last checkpoint of ${writer}, which will not write the undone rows again, ` +
+      'and may fail or commit rows twice when it restarts; stop it, and start it from the matching place in its source',
+  )
+  if (!isOffMain(history, lineage)) return warnings
+  return [...warnings, `snapshot ${target.id} is on another line of history than main, whose commits main now takes`]
 }
