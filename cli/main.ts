@@ -6,7 +6,7 @@ import { addHistoryCommands } from './commands/history.ts'
 import { addInspect } from './commands/inspect.ts'
 import { addRegister } from './commands/register.ts'
 import { addStorageCommands } from './commands/storage.ts'
-import { EXIT_WRONG_CALL, printError } from './output/print.ts'
+import { EXIT_WRONG_CALL, printError, printJsonError } from './output/print.ts'
 
 // The SDK's notice about Node 20 is not the user's concern: its version is locked in the bundle.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true'
@@ -32,6 +32,11 @@ addRegister(program)
 try {
   await program.parseAsync()
 } catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_WRONG_CALL
-  else process.exitCode = printError(error, process.argv.includes('--json'))
+  const json = process.argv.includes('--json')
+  if (!(error instanceof CommanderError)) process.exitCode = printError(error, json)
+  else if (error.exitCode !== 0) {
+    // Commander has already written it to standard error.
+    if (json) printJsonError(error.message.replace(/^error: /, ''))
+    process.exitCode = EXIT_WRONG_CALL
+  }
 }

@@ -19,12 +19,15 @@ export function printResult<T extends object>(
   console.log(json ? JSON.stringify(result, null, 2) : describe(result).map(printable).join('\n'))
 }
 
+export function printJsonError(message: string, file?: string): void {
+  console.log(JSON.stringify({ error: { message, file } }, null, 2))
+}
+
 /** Returns the exit code. */
 export function printError(error: unknown, json: boolean): number {
   const message = messageOf(error)
   if (error instanceof FirnError) console.error(printable(`firn: ${message}`))
   else console.error('firn: unexpected failure:', error)
-  const file = error instanceof FileError ? error.location : undefined
-  if (json) console.log(JSON.stringify({ error: { message, file } }, null, 2))
+  if (json) printJsonError(message, error instanceof FileError ? error.location : undefined)
   return error instanceof UsageError ? EXIT_WRONG_CALL : EXIT_FAILURE
 }

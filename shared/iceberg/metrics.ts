@@ -125,7 +125,8 @@ export function fileMetrics(
     if (column.nanCount !== undefined) nans.push([id, column.nanCount])
     if (mode.kind !== 'bounds' || !readersAgreeOn(type, column)) continue
     const lower = column.lower && truncateBound(type, column.lower, mode.length, false)
-    const upper = column.upper && truncateBound(type, column.upper, mode.length, true)
+    // Spark sorts NaN above every number, and would skip the file for `x > upper`.
+    const upper = !column.nanCount && column.upper && truncateBound(type, column.upper, mode.length, true)
     if (lower) lowers.push([id, lower])
     if (upper) uppers.push([id, upper])
   }

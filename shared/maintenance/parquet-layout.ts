@@ -1,6 +1,6 @@
 // How an Iceberg table's schema and properties become Parquet, and how a written file becomes a manifest entry.
 import { UnsupportedError } from '../base/errors.ts'
-import { integer, oneOf, size } from '../base/quantities.ts'
+import { integer, oneOf, size, type ValueKind } from '../base/quantities.ts'
 import { VERSION } from '../base/version.ts'
 import type { FileMetrics } from '../iceberg/manifest/types.ts'
 import { type ColumnFacts, fileMetrics, type MetricsMode } from '../iceberg/metrics.ts'
@@ -8,7 +8,7 @@ import { type Properties, property } from '../iceberg/properties.ts'
 import { type Column, decimalBytes, type Field, type PrimitiveType, sanitizeName } from '../iceberg/schema.ts'
 import { decodeValue, encodeValue, unscaledFromBytes, unscaledToBytes, type Value } from '../iceberg/values.ts'
 import type { Codec, MergeOutput, WriteSettings } from '../parquet/merge-types.ts'
-import type { LeafNode, SchemaNode } from '../parquet/schema.ts'
+import type { GroupNode, LeafNode, SchemaNode } from '../parquet/schema.ts'
 
 const MIB = 1024 * 1024
 
@@ -50,23 +50,51 @@ export function leafType(type: PrimitiveType): Pick<LeafNode, 'physicalType' | '
   }
 }
 
+const EDGE_ALGORITHMS = ['SPHERICAL', 'VINCENTY', 'THOMAS', 'ANDOYER', 'KARNEY'] as const
+
+/** The v3 types whose values are carried through as bytes. */
+function opaqueType(
+  column: string,
+  type: string,
+): Pick<LeafNode, 'physicalType' | 'logicalType'> | Pick<GroupNode, 'children' | 'logicalType'> {
+  if (type === 'variant') {
+    const part = (name: string): LeafNode => ({ name, repetition: 'REQUIRED', physicalType: 'BYTE_ARRAY' })
+    return { logicalType: { type: 'VARIANT' }, children: [part('metadata'), part('value')] }
+  }
+  const [, kind, crs, edges] = /^(geometry|geography)(?:\(\s*([^,]+?)\s*(?:,\s*(\w+)\s*)?\))?$/i.exec(type) ?? []
+  const algorithm = EDGE_ALGORITHMS.find((each) => each === edges?.toUpperCase())
+  if (!kind || (edges !== undefined && !algorithm)) {
+    throw new UnsupportedError(`the column "${column}" has the type ${type}, which firn does not know`)
+  }
+  return {
+    physicalType: 'BYTE_ARRAY',
+    logicalType: kind.toLowerCase() === 'geometry' ? { type: 'GEOMETRY', crs } : { type: 'GEOGRAPHY', crs, algorithm },
+  }
+}
+
 export function parquetSchema(fields: Field[]): SchemaNode[] {
-  return fields.map(({ id, name, required, type }): SchemaNode => {
+  // A column of the type unknown is always null, and is not stored.
+  const stored = fields.filter(({ type }) => type.kind !== 'opaque' || type.name !== 'unknown')
+  if (stored.length === 0) throw new UnsupportedError('a struct, list or map holds nothing but the type unknown')
+  return stored.map(({ id, name, required, type }): SchemaNode => {
     const node = { name: sanitizeName(name), repetition: required ? 'REQUIRED' : 'OPTIONAL', fieldId: id } as const
     switch (type.kind) {
       case 'struct':
         return { ...node, children: parquetSchema(type.fields) }
       case 'list':
       case 'map': {
+        const children = parquetSchema(type.fields)
+        if (children.length < type.fields.length)
+          throw new UnsupportedError(`the map "${name}" has the type unknown in it`)
         const middle = type.kind === 'list' ? 'list' : 'key_value'
         return {
           ...node,
           logicalType: { type: type.kind === 'list' ? 'LIST' : 'MAP' },
-          children: [{ name: middle, repetition: 'REPEATED', children: parquetSchema(type.fields) }],
+          children: [{ name: middle, repetition: 'REPEATED', children }],
         }
       }
       case 'opaque':
-        throw new UnsupportedError(`the column "${name}" has the type ${type.name}, which firn cannot carry over`)
+        return { ...node, ...opaqueType(name, type.name) }
       default:
         return { ...node, ...leafType(type) }
     }
@@ -84,13 +112,28 @@ const CODECS = {
   zstd: 'ZSTD',
 } as const satisfies Record<string, Codec>
 
+export const CODEC_PROPERTY = 'write.parquet.compression-codec'
+
+export function compressionLevel(codec: Codec): ValueKind<number> {
+  const [min, max] = codec === 'GZIP' ? [-1, 9] : codec === 'BROTLI' ? [0, 11] : [-131072, 22]
+  const kind = integer(min)
+  const parse = (text: string): number | undefined => ((kind.parse(text) ?? max) <= max ? kind.parse(text) : undefined)
+  return { ...kind, takes: `a level of at most ${max} for ${codec.toLowerCase()}`, parse }
+}
+
 /** The table's `write.parquet.*` properties, with Iceberg's defaults. */
-export function writeSettings(properties: Properties, keyValueMetadata: Record<string, string>): WriteSettings {
+export function writeSettings(
+  properties: Properties,
+  keyValueMetadata: Record<string, string>,
+  fallback: Codec = 'GZIP',
+): WriteSettings {
   const name = (suffix: string): string => `write.parquet.${suffix}`
   const codecs = oneOf(...(Object.keys(CODECS) as (keyof typeof CODECS)[]))
+  const named = property(properties, CODEC_PROPERTY, codecs)
+  const codec = named ? CODECS[named] : fallback
   return {
-    codec: CODECS[property(properties, name('compression-codec'), codecs) ?? 'gzip'],
-    compressionLevel: property(properties, name('compression-level'), integer(-131072)),
+    codec,
+    compressionLevel: property(properties, name('compression-level'), compressionLevel(codec)),
     rowGroupBytes: property(properties, name('row-group-size-bytes'), size()) ?? 128 * MIB,
     pageBytes: property(properties, name('page-size-bytes'), size()) ?? MIB,
     pageRowLimit: property(properties, name('page-row-limit'), integer()) ?? 20_000,

@@ -1,5 +1,6 @@
 import type { TableVersion } from '../base/catalog.ts'
-import { FirnError, TableNotFoundError } from '../base/errors.ts'
+import { FirnError, messageOf, TableNotFoundError } from '../base/errors.ts'
+import { canonicalLocation, nameOf, parentOf } from '../base/location.ts'
 import type { Ports } from '../base/ports.ts'
 import { ManifestReader } from '../iceberg/manifest/reader.ts'
 import { headOf, MAIN_BRANCH, parseMetadata } from '../iceberg/metadata/table-metadata.ts'
@@ -11,6 +12,7 @@ export interface Registration {
   metadataLocation: string
   location: string
   snapshotId: string | null
+  warnings: string[]
 }
 
 async function isTaken({ catalog }: Ports, table: string): Promise<boolean> {
@@ -21,6 +23,28 @@ async function isTaken({ catalog }: Ports, table: string): Promise<boolean> {
     if (error instanceof TableNotFoundError) return false
     throw error
   }
+}
+
+const VERSIONED_NAME = /^(?:v(\d+)|(\d{5,})-[\da-f]{8}-[\da-f-]{27})(?:\.gz)?\.metadata\.json(?:\.gz)?$/
+
+/** Both are allowed, since each has its uses in a recovery, but they are more often mistakes. */
+async function warningsFor({ store, catalog }: Ports, table: string, metadataLocation: string): Promise<string[]> {
+  const warnings: string[] = []
+  const versionOf = (location: string): number =>
+    Number(VERSIONED_NAME.exec(nameOf(location))?.slice(1).join('') ?? Number.NaN)
+  const folder = parentOf(metadataLocation)
+  let newest = metadataLocation
+  for await (const { location } of store.list(folder)) if (versionOf(location) > versionOf(newest)) newest = location
+  if (newest !== metadataLocation)
+    warnings.push(`${nameOf(newest)} is a later version, whose commits ${table} will not have`)
+  for await (const other of catalog.listTables()) {
+    if (other.name === table || canonicalLocation(parentOf(other.metadataLocation ?? '')) !== canonicalLocation(folder))
+      continue
+    warnings.push(
+      `${other.name} has the same files: expiry or orphan removal on either name can delete what the other needs`,
+    )
+  }
+  return warnings
 }
 
 /** Adds an existing table to the catalog, once its metadata and current manifest list have been read. */
@@ -34,6 +58,10 @@ export async function registerTable(
   await new ManifestReader(ports.store, metadata).manifests(head)
   if (!dryRun) await ports.catalog.register(table, metadataLocation)
   else if (await isTaken(ports, table)) throw new FirnError(`${table}: the catalog already has a table of this name`)
+  // A catalog that the registration would create cannot be listed in a dry run.
+  const warnings = await warningsFor(ports, table, metadataLocation).catch((error) => [
+    `not checked for newer versions and twins: ${messageOf(error)}`,
+  ])
   const snapshotId = head ? String(head.id) : null
   return {
     table,
@@ -41,5 +69,6 @@ export async function registerTable(
     metadataLocation,
     location: metadata.location,
     snapshotId,
+    warnings,
   }
 }

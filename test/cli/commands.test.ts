@@ -118,6 +118,11 @@ test('firn register puts a table in the DynamoDB catalog, and commits then go on
   expect(
     (await runFirn(['compact', 'db.events', '--catalog', 'dynamodb', '--json'], options)).json().filesRemoved,
   ).toBe(5)
+  const twin = await runFirn(['register', 'db.twin', file.replace(/v\d+\./, 'v2.'), '--json'], options)
+  expect(twin.json().warnings).toEqual([
+    expect.stringContaining('is a later version'),
+    expect.stringContaining('db.events has the same files'),
+  ])
   expect(await runFirn(['compact', table.name], options)).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('belongs to a catalog'),

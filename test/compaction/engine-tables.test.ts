@@ -124,6 +124,9 @@ test("the metrics of an output are those of Spark's own rewrite", async () => {
   // But for the bounds of UUIDs, with which Spark hides rows from its own filters.
   const uuid = (await table.load()).schema.fields.find(({ type }) => type.kind === 'uuid')
   for (const bounds of expected.slice(3)) delete bounds[uuid.id]
+  // And for an upper bound beside NaNs, which does the same.
+  for (const [id, nans] of Object.entries(expected[2])) if (nans > 0) delete expected[4][id]
+  expect(Object.values(expected[2]).some((nans) => nans > 0)).toBe(true)
   expect(metricsAsJava(file)).toEqual(expected)
 })
 

@@ -59,6 +59,31 @@ describe('sizes', () => {
   })
 })
 
+describe('a table that names no codec', () => {
+  const codecAfter = async (table) => {
+    await table.edit((json) => delete json.properties['write.parquet.compression-codec'])
+    await compact(table, { rewriteAll: true })
+    return (await footerOf(table, (await table.dataFiles())[0].path)).row_groups[0].columns[0].meta_data.codec
+  }
+
+  test("gets Java's gzip, unless its files are zstd, as PyIceberg's are", async () => {
+    const table = await TestTable.create()
+    await table.appendMany(2)
+    expect(await codecAfter(table)).toBe('GZIP')
+    await table.setProperties({ 'write.parquet.compression-codec': 'zstd' })
+    await compact(table, { rewriteAll: true })
+    expect(await codecAfter(table)).toBe('ZSTD')
+  })
+
+  test('is told when its level does not suit the codec', async () => {
+    const table = await TestTable.create({ properties: { 'write.parquet.compression-level': '12' } })
+    await table.appendMany(2)
+    await expect(codecAfter(table)).rejects.toThrow(
+      'compression-level is "12", but it takes a level of at most 9 for gzip',
+    )
+  })
+})
+
 describe('a bad input file', () => {
   const harms = {
     missing: (store, path) => store.delete([path]),

@@ -224,7 +224,9 @@ describe("metrics equal those of Spark's own rewrite", () => {
     )
     const sparks = await spark.files(table)
     expect(sparks).toHaveLength(1)
-    // The one difference: firn leaves out the UUID bounds that would hide rows from Java.
+    // firn leaves out the bounds that would hide rows from Spark: those of UUIDs, and an upper one beside NaNs.
+    for (const [id, nans] of Object.entries(sparks[0]['nan-value-counts'] ?? {}))
+      if (nans > 0) delete sparks[0]['upper-bounds'][id]
     for (const bounds of ['lower-bounds', 'upper-bounds']) delete sparks[0][bounds][UUID_FIELD_ID]
     expect(ours.map(metricsOf)).toEqual(sparks.map(metricsOf))
     expect(ours[0]['data-sequence-number']).toBe(sparks[0]['data-sequence-number'])

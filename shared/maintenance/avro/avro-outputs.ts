@@ -2,7 +2,7 @@ import { crc32, deflateRawSync } from 'node:zlib'
 import { FirnError, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore, ObjectWriter } from '../../base/object-store.ts'
 import { overriding } from '../../base/overriding.ts'
-import { integer, oneOf } from '../../base/quantities.ts'
+import { oneOf } from '../../base/quantities.ts'
 import { AvroReader, AvroWriter } from '../../iceberg/avro/bytes.ts'
 import { AvroFraming } from '../../iceberg/avro/container.ts'
 import { parseAvroSchema } from '../../iceberg/avro/schema.ts'
@@ -12,6 +12,7 @@ import { concatBytes, sameBytes } from '../../parquet/bytes.ts'
 import { compressorFor } from '../../parquet/codecs/codecs.ts'
 import type { MergeRequest } from '../../parquet/merge-types.ts'
 import { bytesOf } from '../../parquet/values.ts'
+import { compressionLevel } from '../parquet-layout.ts'
 import { Assembler } from './assembler.ts'
 import { TRANSIT_SETTINGS } from './avro-inputs.ts'
 import { avroSchemaOf, type Shape, shapesOf } from './shape.ts'
@@ -38,10 +39,11 @@ export function avroCompression(properties: Properties): {
   codec: keyof typeof CODEC_NAMES
   level: number | undefined
 } {
+  const codec =
+    property(properties, 'write.avro.compression-codec', oneOf('gzip', 'zstd', 'snappy', 'uncompressed')) ?? 'gzip'
   return {
-    codec:
-      property(properties, 'write.avro.compression-codec', oneOf('gzip', 'zstd', 'snappy', 'uncompressed')) ?? 'gzip',
-    level: property(properties, 'write.avro.compression-level', integer(-131072)),
+    codec,
+    level: property(properties, 'write.avro.compression-level', compressionLevel(codec === 'gzip' ? 'GZIP' : 'ZSTD')),
   }
 }
 

@@ -1,10 +1,12 @@
 import { type DeleteIndex, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { bindFilter, fileMayMatch } from '../../iceberg/filter/match.ts'
-import { Content, isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { Content, type ContentFile, isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { DeleteLoad } from './delete-rules.ts'
+import { OUTPUT_PREFIX } from './job.ts'
+import { type CompactionPolicy, LAMBDA_MAX_BYTES } from './options.ts'
 import { obstacleOf } from './support.ts'
-import type { InputFile } from './types.ts'
+import type { CompactionRequest, InputFile } from './types.ts'
 
 /** What the planner keeps of a data file. */
 export interface Candidate extends InputFile {
@@ -12,6 +14,8 @@ export interface Candidate extends InputFile {
   selected: boolean
   /** Why it cannot be rewritten. */
   obstacle: string | undefined
+  wasMerged: boolean
+  committedMs: number
   load?: DeleteLoad
   /** Kept only with a load, to ask the index again: a list of deletes for each file would grow quadratically. */
   entry?: ManifestEntry
@@ -35,9 +39,15 @@ function loadOf({ schema }: TableMetadata, deletes: ManifestEntry[]): DeleteLoad
 
 export function describeCandidates(
   metadata: TableMetadata,
-  where: string | undefined,
+  { where, automatic, setAside = {} }: Pick<CompactionRequest, 'where' | 'automatic' | 'setAside'>,
+  { maxGroupSize }: CompactionPolicy,
 ): (entry: ManifestEntry, index: DeleteIndex) => Candidate {
   const filter = where === undefined ? undefined : bindFilter(metadata.schema, where)
+  const whyNotNow = ({ path, size }: ContentFile): string | undefined => {
+    if (Object.hasOwn(setAside, path)) return setAside[path]
+    const isTooLarge = automatic && size > Math.max(maxGroupSize, LAMBDA_MAX_BYTES)
+    return isTooLarge ? 'it is too large for one Lambda; the command can rewrite it' : undefined
+  }
   return (entry, deleteIndex) => {
     const { file } = entry
     const deletes = deleteIndex.forDataFile(entry)
@@ -52,7 +62,9 @@ export function describeCandidates(
       isAvro: isAvro(file) || undefined,
       hasEqualityDeletes: load && load.equalityFiles > 0,
       selected: !filter || fileMayMatch(filter, specOf(metadata, file.specId), file),
-      obstacle: obstacleOf(metadata, file, deletes),
+      obstacle: obstacleOf(metadata, file, deletes) ?? whyNotNow(file),
+      wasMerged: file.path.includes(OUTPUT_PREFIX, file.path.lastIndexOf('/')),
+      committedMs: metadata.snapshots.get(entry.snapshotId)?.timestampMs ?? 0,
       load,
       entry: load && entry,
     }

@@ -8,6 +8,7 @@ import { type Bin, expectedOutputs, hasGain, toBin } from './bin-pack.ts'
 import type { Candidate } from './candidates.ts'
 import { permissionsOf, whyEqualityDeletesStay } from './declarations.ts'
 import { packWithDeletes } from './delete-rules.ts'
+import { restrain } from './like-size.ts'
 import type { CompactionPolicy } from './options.ts'
 import type { CompactionPlan, CompactionRequest, FileGroup, LeftAlone } from './types.ts'
 
@@ -38,7 +39,7 @@ function toGroup({ partition, files, ...bin }: Placed, index: DeleteIndex): File
     specId: partition.spec.id,
     tuple: storeTuple(partition.spec, partition.tuple),
     ...bin,
-    files: files.map(({ selected, obstacle, load, entry, ...input }) => input),
+    files: files.map(({ selected, obstacle, wasMerged, committedMs, load, entry, ...input }) => input),
     deletes: [...deletesOn(files, index)].map(describeDelete),
   }
 }
@@ -48,7 +49,7 @@ export function chooseGroups(
   metadata: TableMetadata,
   { partitions, deleteIndex }: Scan<Candidate>,
   policy: CompactionPolicy,
-  { where, rewriteAll = false }: Pick<CompactionRequest, 'where' | 'rewriteAll'>,
+  { where, rewriteAll = false, automatic, nowMs }: Omit<CompactionRequest, 'table'> & { nowMs: number },
 ): Pick<CompactionPlan, 'groups' | 'leftAlone'> {
   const rules = { ...policy, ...permissionsOf(metadata) }
   const isSmall = (file: Candidate): boolean => file.size < policy.minFileSize
@@ -69,7 +70,11 @@ export function chooseGroups(
     if (where !== undefined && selected.length === 0) continue
     const dangling = partition.deletes.filter((each) => !needed.has(each)).length
     const deletes = { dangling, onSmallFiles: counts[i][0] + dangling, onLargeFiles: counts[i][1] }
-    const pack = (files: Candidate[]): Bin<Candidate>[] => packWithDeletes(files, deletes, rules, rewriteAll)
+    const pack = (files: Candidate[]): Bin<Candidate>[] =>
+      packWithDeletes(files, deletes, rules, {
+        rewriteAll,
+        restraint: automatic ? restrain(files, rules, nowMs) : undefined,
+      })
     const usable = selected.filter((file) => file.obstacle === undefined)
     const packed = pack(usable)
     for (const bin of packed) bins.push({ ...bin, partition })

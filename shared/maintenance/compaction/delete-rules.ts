@@ -1,6 +1,7 @@
 // Which files of a partition its deletes make worth the work. Pure: counts in, groups out.
 import { type Bin, cutIntoRuns, packPartition, toBin } from './bin-pack.ts'
 import type { Permissions } from './declarations.ts'
+import type { Restraint } from './like-size.ts'
 import type { CompactionPolicy } from './options.ts'
 
 /** What the manifests say about the deletes that apply to one data file. */
@@ -56,9 +57,11 @@ export function packWithDeletes<File extends Loaded>(
   files: File[],
   deletes: PartitionDeletes,
   rules: Rules,
-  rewriteAll: boolean,
+  { rewriteAll, restraint }: { rewriteAll: boolean; restraint: Restraint<File> | undefined },
 ): Bin<File>[] {
-  const bins = packPartition(files, rules, (file) => rewriteAll || mustRewrite(file, deletes, rules))
+  const isForced = (file: File): boolean => rewriteAll || mustRewrite(file, deletes, rules)
+  const ready = files.filter((file) => !restraint?.waiting.has(file) || isForced(file))
+  const bins = packPartition(ready, { ...rules, minInputFiles: (restraint ?? rules).minInputFiles }, isForced)
   const packed = new Set(bins.flatMap((bin) => bin.files))
   const examined = files.filter((file) => !packed.has(file) && isWorthExamining(file, deletes, rules))
   bins.push(...cutIntoRuns(examined, rules).map((run) => toBin(run, 'settle', rules)))

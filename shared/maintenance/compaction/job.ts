@@ -2,6 +2,9 @@ import { FirnError } from '../../base/errors.ts'
 import { parseMetadata, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { CompactionJob } from './types.ts'
 
+/** Begins the name of every file that a compaction writes. */
+export const OUTPUT_PREFIX = 'firn-'
+
 export function checkVersion(record: { version: number }, what: string): void {
   if (record.version !== 1) throw new FirnError(`${what} has version ${record.version}; a later firn must have made it`)
 }

@@ -1,9 +1,11 @@
 import { FirnError, UsageError } from '../../base/errors.ts'
-import { formatBytes, integer, oneOf, ratio, size, trueOrFalse } from '../../base/quantities.ts'
+import { duration, formatBytes, integer, oneOf, ratio, size, trueOrFalse } from '../../base/quantities.ts'
 import type { Properties } from '../../iceberg/properties.ts'
 import { type Layers, type Option, option, type Resolved, resolveOptions } from '../policy/option.ts'
 
 const GIB = 1024 ** 3
+/** The most that an automatic run rewrites in one go, whatever the target size. */
+export const LAMBDA_MAX_BYTES = 2 * GIB
 
 /** Named as in Spark's `rewrite_data_files`, both as a flag and after the prefix. */
 function named<T>(name: string, definition: Omit<Option<T>, 'property' | 'flag'>): Option<T> {
@@ -40,6 +42,13 @@ export const compactionOptions = {
     kind: integer(),
     default: 5,
     help: 'A partition with this many small files is merged, however few bytes they hold.',
+  }),
+  quietAfterMs: option<number>({
+    property: 'firn.compaction.quiet-after',
+    kind: duration(),
+    default: 6 * 3_600_000,
+    defaultText: '6h',
+    help: 'An automatic run merges files of like size, until a partition has had no commit for this long. Then it merges all.',
   }),
   partitionDeleteFiles: named<number | undefined>('partition-delete-file-threshold', {
     kind: integer(),
@@ -117,7 +126,7 @@ export type CompactionPolicy = Omit<Resolved<typeof compactionOptions>, Derived>
  * page is recoded into gzip. A whole number of target files leaves no small remainder to merge again.
  */
 function lambdaGroupSize(targetFileSize: number): number {
-  return Math.max(1, Math.floor(GIB / targetFileSize)) * targetFileSize
+  return Math.min(Math.max(1, Math.floor(GIB / targetFileSize)) * targetFileSize, LAMBDA_MAX_BYTES)
 }
 
 export function compactionPolicy(properties: Properties, layers: Layers & { automatic?: boolean }): CompactionPolicy {

@@ -4,10 +4,14 @@ import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import { formatJson } from '../../iceberg/metadata/json.ts'
 import { metricsModes } from '../../iceberg/metrics.ts'
 import type { Properties } from '../../iceberg/properties.ts'
-import type { MergeRequest, MergeResult } from '../../parquet/merge-types.ts'
+import { FormatError } from '../../parquet/bytes.ts'
+import { CODECS } from '../../parquet/format/constants.ts'
+import type { Codec, MergeRequest, MergeResult } from '../../parquet/merge-types.ts'
+import { FileBytes, openParquet } from '../../parquet/read/input-file.ts'
 import type { SchemaNode } from '../../parquet/schema.ts'
 import { AvroOutputs } from '../avro/avro-outputs.ts'
-import { outputMetrics, writeSettings } from '../parquet-layout.ts'
+import { CODEC_PROPERTY, outputMetrics, writeSettings } from '../parquet-layout.ts'
+import type { FileGroup } from './types.ts'
 import type { Workbench } from './workbench.ts'
 
 export type WrittenFile = Omit<ContentFile, 'content' | 'specId' | 'partition'>
@@ -22,6 +26,19 @@ export function outputFormat(properties: Properties): 'parquet' | 'avro' {
   const format = properties.get('write.format.default')?.trim().toLowerCase() ?? 'parquet'
   if (format === 'parquet' || format === 'avro') return format
   throw new UnsupportedError(`write.format.default is ${format}, and firn writes only Parquet and Avro`)
+}
+
+/** Where a table names no codec, Java writes gzip and PyIceberg zstd. Its newest file tells which it has. */
+async function unstatedCodec(store: ObjectStore, { files }: FileGroup): Promise<Codec> {
+  const newest = files.findLast(({ isAvro }) => !isAvro)
+  try {
+    const file = newest && (await openParquet(await FileBytes.openTail(store, newest.path, newest.size)))
+    return file && CODECS[file.footer.rowGroups[0]?.chunks[0].codec] === 'ZSTD' ? 'ZSTD' : 'GZIP'
+  } catch (error) {
+    // The merge meets the same file, and says what is wrong with it.
+    if (error instanceof FormatError || error instanceof UnsupportedError) return 'GZIP'
+    throw error
+  }
 }
 
 /** Has the engine write a group's data files in the table's format. */
@@ -40,7 +57,11 @@ export async function writeDataFiles(
     verify: job.verify,
   }
   if (format === 'parquet') {
-    const { outputs, ...result } = await engine(store, { ...target, settings: writeSettings(properties, header) })
+    const fallback = properties.has(CODEC_PROPERTY) ? undefined : await unstatedCodec(store, group)
+    const { outputs, ...result } = await engine(store, {
+      ...target,
+      settings: writeSettings(properties, header, fallback),
+    })
     const modes = metricsModes(metadata)
     const files = outputs.map((output) => {
       const { location: path, size, rowCount: recordCount, rowGroupOffsets: splitOffsets } = output

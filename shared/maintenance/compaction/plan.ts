@@ -23,7 +23,7 @@ function checkBranch({ name, metadata }: Table, branch: string): void {
 
 /** `scan` is absent where the table was left alone without a look at its files. */
 export async function planTable(
-  { store, random }: Ports,
+  { store, random, clock }: Ports,
   table: Table,
   request: Omit<CompactionRequest, 'table'>,
 ): Promise<{ plan: CompactionPlan; policy: CompactionPolicy; scan?: Scan<Candidate> }> {
@@ -31,7 +31,7 @@ export async function planTable(
   const branch = request.branch ?? MAIN_BRANCH
   checkBranch(table, branch)
   const policy = compactionPolicy(metadata.properties, request)
-  const describe = describeCandidates(metadata, request.where)
+  const describe = describeCandidates(metadata, request, policy)
   const head = headOf(metadata, branch)
   const job: CompactionJob = {
     version: 1,
@@ -51,7 +51,11 @@ export async function planTable(
     }
     checkTable(metadata)
     const scan = await scanSnapshot(store, metadata, head, describe)
-    return { plan: { job, warnings, ...chooseGroups(metadata, scan, policy, request) }, policy, scan }
+    return {
+      plan: { job, warnings, ...chooseGroups(metadata, scan, policy, { ...request, nowMs: clock.now() }) },
+      policy,
+      scan,
+    }
   } catch (error) {
     if (!(error instanceof UnsupportedError)) throw error
     return { plan: { job, warnings, groups: [], leftAlone: [{ subject: table.name, reason: error.message }] }, policy }

@@ -147,7 +147,12 @@ export async function compactTable(ports: Ports, run: CompactionRun): Promise<Co
     warnings: plan.warnings,
   }
   if (plan.groups.length === 0) return report
-  if (run.dryRun) return { ...report, outcome: 'planned' }
+  if (run.dryRun) {
+    await ports.catalog
+      .assertWritable(run.table)
+      .catch((error) => report.warnings.push(`a real run would be refused: ${messageOf(error)}`))
+    return { ...report, outcome: 'planned' }
+  }
   await ports.catalog.assertWritable(run.table)
 
   const progress: CompactionProgress = { filesDone: 0, files: 0, bytesDone: 0, bytes: 0 }
@@ -155,6 +160,7 @@ export async function compactTable(ports: Ports, run: CompactionRun): Promise<Co
     progress.files += files
     progress.bytes += bytes
   }
+  run.onProgress?.({ ...progress })
   const onProgress = (inputBytes: number): void => {
     progress.filesDone++
     progress.bytesDone += inputBytes

@@ -40,7 +40,7 @@ export function checkTable(metadata: TableMetadata): void {
     avroCompression(properties)
   }
   columnSources(metadata)
-  writeSettings(properties, {})
+  writeSettings(properties, {}, 'ZSTD')
   metricsModes(metadata)
   manifestTargetSize(metadata)
   checkCommitSettings(metadata)

@@ -15,6 +15,8 @@ export interface CompactionRequest extends Layers {
   where?: string
   /** Every file, whatever its size. */
   rewriteAll?: boolean
+  /** Data files to leave alone, by path, each with the reason. */
+  setAside?: Record<string, string>
 }
 
 /** What every group of one run shares. */

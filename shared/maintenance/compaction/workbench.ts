@@ -7,7 +7,7 @@ import type { FileInput } from '../../parquet/merge-types.ts'
 import { readingAvro, sizeToRead } from '../avro/avro-inputs.ts'
 import { columnSources } from '../column-sources.ts'
 import { DeadRows } from '../deletes/dead-rows.ts'
-import { definitionOf } from './job.ts'
+import { definitionOf, OUTPUT_PREFIX } from './job.ts'
 import type { CompactionJob, FileGroup, InputFile, PlannedFile } from './types.ts'
 
 /** What the parts of one group's rewrite share. */
@@ -38,7 +38,7 @@ export async function openWorkbench(
   const metadata = definitionOf(job)
   const spec = specOf(metadata, group.specId)
   const partition = restoreTuple(spec, group.tuple)
-  const prefix = `firn-${ports.random.uuid()}`
+  const prefix = OUTPUT_PREFIX + ports.random.uuid()
   const named: string[] = []
   const sources = columnSources(metadata, spec, partition)
   const inputOf = (file: InputFile): FileInput => ({
