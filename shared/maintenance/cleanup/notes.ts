@@ -1,0 +1,68 @@
+// Small files beside a table's metadata, by which commands and the stack tell each other of work under way.
+// Their names begin with an underscore, which every engine's orphan removal passes over.
+import { DamagedFileError, messageOf } from '../../base/errors.ts'
+import { joinLocation, parentOf } from '../../base/location.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import type { Table } from '../../iceberg/table.ts'
+import { expectVersion1 } from '../workflow/versioned.ts'
+import { unlessMissing } from './versions.ts'
+
+interface Stamp {
+  version: 1
+  tableUuid: string | undefined
+  /** After this time the work that the note tells of is taken to be dead. */
+  untilMs: number
+}
+
+/** Written before an expiry's commit, and deleted after the last of its files. */
+export interface ExpiryNote extends Stamp {
+  kind: 'expiry'
+  snapshots: { id: string; manifestList: string | undefined; manifests: string[] }[]
+  statistics: string[]
+}
+
+/** A rewrite is reading this snapshot's files, and will validate its commit against the history since. */
+export interface RewriteNote extends Stamp {
+  kind: 'rewrite'
+  snapshotId: string
+  startedMs: number
+}
+
+export type Note = ExpiryNote | RewriteNote
+export type Stored<T> = T & { location: string }
+
+const PREFIX = '_firn-'
+
+export function noteLocation(metadataLocation: string, kind: Note['kind'], id: string): string {
+  return joinLocation(parentOf(metadataLocation), `${PREFIX}${kind}-${id}.json`)
+}
+
+export function writeNote(store: ObjectStore, location: string, note: Note): Promise<void> {
+  return store.write(location, Buffer.from(JSON.stringify(note)))
+}
+
+function parseNote(location: string, bytes: Uint8Array): Note {
+  try {
+    return expectVersion1<Note>(JSON.parse(Buffer.from(bytes).toString()), location)
+  } catch (cause) {
+    if (!(cause instanceof SyntaxError)) throw cause
+    throw new DamagedFileError(location, `${messageOf(cause)}; delete it`, { cause })
+  }
+}
+
+/** Without those of an earlier table in the same folder. */
+export async function readNotes(store: ObjectStore, { metadataLocation, metadata }: Table): Promise<Stored<Note>[]> {
+  const folder = parentOf(metadataLocation)
+  const prefix = joinLocation(folder, PREFIX)
+  const notes: Stored<Note>[] = []
+  for await (const { location } of store.list(folder, { startAfter: prefix })) {
+    if (!location.startsWith(prefix)) break
+    const bytes = await unlessMissing(store.read(location))
+    if (bytes) notes.push({ ...parseNote(location, bytes), location })
+  }
+  return notes.filter(({ tableUuid }) => tableUuid === metadata.uuid)
+}
+
+export function runningRewrites(notes: Note[], nowMs: number): RewriteNote[] {
+  return notes.filter((note): note is RewriteNote => note.kind === 'rewrite' && note.untilMs > nowMs)
+}

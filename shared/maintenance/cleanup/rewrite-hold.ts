@@ -1,0 +1,39 @@
+import type { Ports } from '../../base/ports.ts'
+import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
+import { loadTable } from '../../iceberg/table.ts'
+import { noteLocation, writeNote } from './notes.ts'
+
+const HOLD_MS = 30 * 60_000
+const RENEW_MS = 5 * 60_000
+
+/**
+ * Keeps firn's expiry, in any process, away from the history since the branch's head while `rewrite` runs.
+ * A commit's safety does not rest on it, so a note that cannot be written stops nothing.
+ */
+export async function keepingBase<T>(
+  { store, catalog, clock, random }: Ports,
+  { table, branch = MAIN_BRANCH, dryRun }: { table: string; branch?: string; dryRun?: boolean },
+  rewrite: () => Promise<T>,
+): Promise<T> {
+  if (dryRun) return rewrite()
+  const { metadata, metadataLocation } = await loadTable(catalog, table)
+  const head = headOf(metadata, branch)
+  if (!head) return rewrite()
+
+  const location = noteLocation(metadataLocation, 'rewrite', random.uuid())
+  const base = { tableUuid: metadata.uuid, snapshotId: String(head.id), startedMs: clock.now() }
+  const renew = () =>
+    writeNote(store, location, { version: 1, kind: 'rewrite', ...base, untilMs: clock.now() + HOLD_MS }).catch(() => {})
+  let written = renew()
+  await written
+  const timer = setInterval(() => {
+    written = written.then(renew)
+  }, RENEW_MS).unref()
+  try {
+    return await rewrite()
+  } finally {
+    clearInterval(timer)
+    await written
+    await store.delete([location]).catch(() => {})
+  }
+}

@@ -1,0 +1,137 @@
+import { FirnError, messageOf } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import { parseMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { formatJson } from '../../iceberg/metadata/json.ts'
+import { applyUpdates } from '../../iceberg/metadata/updates.ts'
+import { loadTable, type Table } from '../../iceberg/table.ts'
+import { Deleter, type DeletionOptions, type DeletionReport } from '../cleanup/deleter.ts'
+import { checkDeletable, checkWritable, reload } from '../cleanup/gate.ts'
+import { type ExpiryNote, type Note, readNotes, runningRewrites, type Stored } from '../cleanup/notes.ts'
+import { loggedVersions } from '../cleanup/references.ts'
+import { type Bounds, Territory } from '../cleanup/territory.ts'
+import type { Layers } from '../policy/option.ts'
+import { type Cleanup, deleteOldVersions, deleteUnreachable } from './cleanup.ts'
+import { commitExpiry, noteOf, updatesOf } from './commit.ts'
+import { type ExpiryPolicy, expiryPolicy } from './options.ts'
+import { changesTable, type ExpiryPlan, planExpiry } from './plan.ts'
+
+export interface ExpiryRequest extends Layers, DeletionOptions {
+  table: string
+  /** Does only what the policy asks for, and counts a snapshot's age from when it stopped being a head. */
+  automatic?: boolean
+  bounds?: Bounds
+}
+
+/** What `firn expire --json` prints. */
+export interface ExpiryReport extends DeletionReport {
+  table: string
+  /** `planned` is a dry run that found work. `failed` means that some files could not be deleted. */
+  outcome: 'expired' | 'nothing' | 'planned' | 'conflict' | 'unknown' | 'failed'
+  reason?: string
+  snapshotIds: string[]
+  refsRemoved: string[]
+  kept: ExpiryPlan['kept']
+}
+
+function planWith({ clock }: Ports, table: Table, notes: Note[], request: Omit<ExpiryRequest, 'table'>): ExpiryPlan {
+  const policy = expiryPolicy(table.metadata.properties, request)
+  const nowMs = clock.now()
+  if (!policy.isAskedFor) return { refs: [], snapshots: [], kept: [], shortensLog: false }
+  checkDeletable(table)
+  return planExpiry(table.metadata, { policy, rewrites: runningRewrites(notes, nowMs), nowMs })
+}
+
+/** The notes that can go once their files have. One whose commit may yet land is not among them. */
+function settled(notes: Stored<Note>[], { metadata }: Table, nowMs: number): Stored<Note>[] {
+  const hasLanded = (note: Note) =>
+    note.kind === 'expiry' && !note.snapshots.some(({ id }) => metadata.snapshots.has(BigInt(id)))
+  return notes.filter((note) => note.untilMs < nowMs || hasLanded(note))
+}
+
+const isExpiryNote = (note: Note): note is ExpiryNote => note.kind === 'expiry'
+
+/** Whether automatic expiry has anything to do. It reads no manifest. */
+export async function expiryIsDue(ports: Ports, table: Table, layers: Layers): Promise<boolean> {
+  if (!expiryPolicy(table.metadata.properties, { ...layers, automatic: true }).isAskedFor) return false
+  const notes = await readNotes(ports.store, table)
+  const plan = planWith(ports, table, notes, { ...layers, automatic: true })
+  return changesTable(plan) || settled(notes, table, ports.clock.now()).length > 0
+}
+
+/** The table as the plan would leave it. */
+function afterPlan(table: Table, plan: ExpiryPlan, { metadataFiles }: ExpiryPolicy): Table {
+  if (!changesTable(plan)) return table
+  const { metadata, metadataLocation } = table
+  const options = { timestampMs: metadata.lastUpdatedMs, previousVersionsMax: metadataFiles ?? Number.POSITIVE_INFINITY }
+  const { json } = applyUpdates(table, updatesOf(plan), options)
+  return { ...table, metadata: parseMetadata(formatJson(json), metadataLocation) }
+}
+
+async function cleanUp(cleanup: Cleanup, notes: Note[], { metadataFiles }: ExpiryPolicy): Promise<boolean> {
+  const isComplete = await deleteUnreachable(cleanup, notes.filter(isExpiryNote))
+  if (metadataFiles === undefined) return isComplete
+  await deleteOldVersions(cleanup)
+  if (loggedVersions(cleanup.table.metadata).length > metadataFiles) {
+    cleanup.deleter.report.warnings.push(
+      `${cleanup.table.name} logs more than ${metadataFiles} earlier metadata files again. To hold its writers or its ` +
+        'catalog server to that, set write.metadata.previous-versions-max',
+    )
+  }
+  return isComplete
+}
+
+/** Commits the expiry, then deletes its files and any that an earlier expiry left. */
+export async function expireSnapshots(ports: Ports, request: ExpiryRequest): Promise<ExpiryReport> {
+  const { store, clock } = ports
+  const deleter = new Deleter(ports, request)
+  const loaded = await loadTable(ports.catalog, request.table)
+  const policy = expiryPolicy(loaded.metadata.properties, request)
+  const notes = policy.isAskedFor ? await readNotes(store, loaded) : []
+  const planned = planWith(ports, loaded, notes, request)
+  const report = (outcome: ExpiryReport['outcome'], done?: ExpiryPlan, reason?: string): ExpiryReport => ({
+    table: request.table,
+    outcome,
+    reason,
+    snapshotIds: done?.snapshots.map(({ id }) => String(id)) ?? [],
+    refsRemoved: done?.refs ?? [],
+    kept: (done ?? planned).kept,
+    ...deleter.report,
+  })
+  const hasWork = changesTable(planned) || notes.length > 0 || policy.metadataFiles !== undefined
+  if (!policy.isAskedFor || !hasWork) return report('nothing')
+  deleter.report.warnings.push(...(await checkWritable(ports, request.table, request.dryRun)))
+  const cleanupOf = (table: Table): Cleanup => ({
+    store,
+    table,
+    deleter,
+    territory: new Territory(store, table, request.bounds ?? {}),
+  })
+
+  if (request.dryRun) {
+    const note = noteOf(loaded.metadata, planned, clock.now())
+    await cleanUp(cleanupOf(afterPlan(loaded, planned, policy)), [...notes, note], policy)
+    return report(changesTable(planned) || deleter.report.filesDeleted > 0 ? 'planned' : 'nothing', planned)
+  }
+
+  const planFor = async (base: Table) => planWith(ports, base, await readNotes(store, base), request)
+  const { result, plan } = await commitExpiry(ports, loaded, { planFor, metadataFiles: policy.metadataFiles })
+  if (result.kind === 'lost') return report('conflict', undefined, result.reason)
+  if (result.kind === 'unknown') return report('unknown', undefined, result.reason)
+  const done = result.kind === 'declined' ? undefined : plan
+
+  try {
+    // A catalog server writes the metadata itself, so only what it now holds says what is gone.
+    const table = await reload(ports, loaded)
+    const pending = await readNotes(store, table)
+    const finished = settled(pending, table, clock.now()).map(({ location }) => location)
+    if ((await cleanUp(cleanupOf(table), pending, policy)) && finished.length > 0) {
+      for (const { location, reason } of await store.delete(finished)) deleter.report.warnings.push(`${location}: ${reason}`)
+    }
+  } catch (cause) {
+    if (!(cause instanceof FirnError)) throw cause
+    const message = `${request.table}: the files of expired snapshots stay until the next expiry: ${messageOf(cause)}`
+    throw new FirnError(message, { cause })
+  }
+  if (deleter.report.filesFailed > 0) return report('failed', done)
+  return report(done || deleter.report.filesDeleted > 0 ? 'expired' : 'nothing', done)
+}

@@ -1,0 +1,64 @@
+// What keeps history beyond Iceberg's own rules. Writers, readers and rewrites all walk parents from a head and stop
+// at the first gap, so each needs the whole chain back to its snapshot.
+import { FirnError } from '../../base/errors.ts'
+import { ancestorsOf, type Snapshot, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { RewriteNote } from '../cleanup/notes.ts'
+import type { ExpiryPolicy } from './options.ts'
+
+export interface Hold {
+  reason: string
+  snapshots: Snapshot[]
+}
+
+function writersOf({ summary }: Snapshot): string[] {
+  const writers = [...summary.keys()].flatMap((key) => {
+    const group = /^kafka\.connect\.offsets\.(.+)/s.exec(key)?.[1]
+    return group === undefined ? [] : [`Kafka Connect ${group}`]
+  })
+  if (summary.has('flink.job-id')) {
+    const operator = summary.get('flink.operator-id')
+    writers.push(`Flink job ${summary.get('flink.job-id')}${operator ? `, operator ${operator}` : ''}`)
+  }
+  const query = summary.get('spark.sql.streaming.queryId')
+  return query === undefined ? writers : [...writers, `Spark streaming query ${query}`]
+}
+
+function checkpointHolds(history: Snapshot[], sinceMs: number): Hold[] {
+  const seen = new Set<string>()
+  return history.flatMap((snapshot, at) =>
+    writersOf(snapshot).flatMap((writer) => {
+      if (seen.has(writer)) return []
+      seen.add(writer)
+      if (snapshot.timestampMs < sinceMs) return []
+      return [{ reason: `the last checkpoint of ${writer}`, snapshots: history.slice(0, at + 1) }]
+    }),
+  )
+}
+
+function pinned({ refs, snapshots, location }: TableMetadata, pin: string): Snapshot {
+  const id = refs.get(pin)?.snapshotId ?? (/^-?\d+$/.test(pin) ? BigInt(pin) : undefined)
+  const snapshot = id === undefined ? undefined : snapshots.get(id)
+  if (snapshot) return snapshot
+  throw new FirnError(`${location}: keep-from names ${pin}, which is no snapshot or tag of the table; correct or unset it`)
+}
+
+/** `heads` are those of the branches that remain. */
+export function holdsOn(
+  metadata: TableMetadata,
+  heads: Snapshot[],
+  { policy, rewrites, nowMs }: { policy: ExpiryPolicy; rewrites: RewriteNote[]; nowMs: number },
+): Hold[] {
+  const histories = heads.map((head) => ancestorsOf(metadata, head))
+  const from = (base: Snapshot, reason: string): Hold => ({
+    reason,
+    snapshots: [base, ...histories.flatMap((history) => history.slice(0, history.indexOf(base) + 1))],
+  })
+  return [
+    ...policy.keepFrom.map((pin) => from(pinned(metadata, pin), `keep-from ${pin}`)),
+    ...rewrites.flatMap(({ snapshotId }) => {
+      const base = metadata.snapshots.get(BigInt(snapshotId))
+      return base ? [from(base, 'a rewrite that is running')] : []
+    }),
+    ...histories.flatMap((history) => checkpointHolds(history, nowMs - policy.checkpointRetentionMs)),
+  ]
+}

@@ -1,0 +1,124 @@
+import { MissingFileError, UnsupportedError } from '../../base/errors.ts'
+import { canonicalLocation, joinLocation, parentOf } from '../../base/location.ts'
+import type { ObjectInfo } from '../../base/object-store.ts'
+import type { Ports } from '../../base/ports.ts'
+import { metadataFolder } from '../../iceberg/locations.ts'
+import type { Table } from '../../iceberg/table.ts'
+import { homeOf, statedFolders } from '../cleanup/claims.ts'
+import type { Deleter } from '../cleanup/deleter.ts'
+import { reload } from '../cleanup/gate.ts'
+import { NAMESAKE, spellingKey } from '../cleanup/references.ts'
+import { type Bounds, isWithin, Territory } from '../cleanup/territory.ts'
+import { isPathBasedVersion, oldestNeededVersion, versionNumber } from '../cleanup/versions.ts'
+import { Referenced } from './referenced.ts'
+import { checkSoleOwner, surveyMetadata } from './survey.ts'
+
+export interface Search {
+  cutoffMs: number
+  bounds: Bounds
+  /** Where an earlier search stopped. */
+  startAfter?: string
+  /** The listing stops at this time or at this many candidates, whichever comes first. */
+  limit?: { deadlineMs: number; candidates: number }
+}
+
+export interface Findings {
+  orphans: ObjectInfo[]
+  filesListed: number
+  /** Unreferenced, but not old enough. */
+  filesTooYoung: number
+  /** Present if the listing stopped early. */
+  resumeAfter?: string
+}
+
+const MAX_RELOADS = 3
+
+/** As in Hadoop, but a partition's folder is not hidden by its column's name. */
+function isHidden(path: string): boolean {
+  return path.split('/').some((part, i, all) => /^[_.]/.test(part) && !(part.includes('=') && i < all.length - 1))
+}
+
+/** Another expiry may delete what we are reading. Then the table has moved on, and its new version is read. */
+async function addCurrent(ports: Ports, referenced: Referenced, from: Table): Promise<Table> {
+  for (let table = from, reloads = 0; ; reloads++) {
+    try {
+      await referenced.addTable(table)
+      return table
+    } catch (error) {
+      if (!(error instanceof MissingFileError) || reloads === MAX_RELOADS) throw error
+      const earlier = table.metadataLocation
+      table = await reload(ports, table)
+      if (table.metadataLocation === earlier) throw error
+    }
+  }
+}
+
+function checkLocation({ name, metadata, metadataLocation }: Table, { pathBased }: Bounds): void {
+  const isAtHome = homeOf(metadataLocation) === canonicalLocation(metadata.location)
+  const isAsStated = canonicalLocation(parentOf(metadataLocation)) === canonicalLocation(metadataFolder(metadata))
+  if (pathBased || isAtHome || isAsStated) return
+  throw new UnsupportedError(
+    `${name}: its location is ${metadata.location}, but its metadata is at ${metadataLocation}, so that folder is not provably its own`,
+  )
+}
+
+async function listCandidates(
+  { store, clock }: Ports,
+  folder: string,
+  referenced: Referenced,
+  { search, deleter }: { search: Search; deleter: Deleter },
+): Promise<Findings> {
+  const { cutoffMs, startAfter, limit } = search
+  const found: Findings = { orphans: [], filesListed: 0, filesTooYoung: 0 }
+  const prefixLength = joinLocation(folder, '').length
+  for await (const file of store.list(folder, { startAfter })) {
+    found.filesListed++
+    if (!referenced.has(file.location) && !isHidden(file.location.slice(prefixLength))) {
+      // Some stores give the epoch for a time that they do not know.
+      if (!file.modifiedMs) deleter.spare(file.location, 'the store does not say how old it is')
+      else if (file.modifiedMs >= cutoffMs) found.filesTooYoung++
+      else found.orphans.push(file)
+    }
+    if (limit && (found.orphans.length >= limit.candidates || clock.now() > limit.deadlineMs)) {
+      return { ...found, resumeAfter: file.location }
+    }
+  }
+  return found
+}
+
+/** The old files in the table's folder that are provably its own and that nothing names. Throws on any wider doubt. */
+export async function findOrphans(ports: Ports, loaded: Table, search: Search, deleter: Deleter): Promise<Findings> {
+  const { store } = ports
+  const folder = canonicalLocation(loaded.metadata.location)
+  checkLocation(loaded, search.bounds)
+  const stated = statedFolders(loaded.metadata).slice(1)
+  for (const other of stated.filter((each) => !isWithin(folder, each))) {
+    deleter.report.warnings.push(`${other} is not searched for orphans: it is outside the table's location, and may be shared`)
+  }
+  const referenced = new Referenced(store, folder)
+  await addCurrent(ports, referenced, loaded)
+  const found = await listCandidates(ports, folder, referenced, { search, deleter })
+  if (found.orphans.length === 0) return found
+
+  // In this order, a file that Flink commits meanwhile is seen either as pending or as committed.
+  const survey = await surveyMetadata(store, loaded)
+  await checkSoleOwner(store, await reload(ports, loaded), survey)
+  const table = await addCurrent(ports, referenced, await reload(ports, loaded))
+  const neededVersion = await oldestNeededVersion(store, table)
+  const swept = [joinLocation(folder, 'data'), joinLocation(folder, 'metadata'), ...stated]
+
+  const objectionTo = (location: string): string | undefined => {
+    if (survey.pending.has(spellingKey(location))) return 'a Flink job has staged it, and may yet commit it'
+    if (referenced.hasNamesake(location)) return NAMESAKE
+    if (!swept.some((each) => isWithin(each, location))) return "it is in neither the table's data folder nor its metadata folder"
+    const isNeeded = isPathBasedVersion(location) && (versionNumber(location) ?? 0) >= neededVersion
+    return isNeeded && search.bounds.pathBased ? 'readers may pass through this version to find the current one' : undefined
+  }
+  const unnamed = found.orphans.filter(({ location }) => {
+    if (referenced.has(location)) return false
+    const objection = objectionTo(location)
+    if (objection !== undefined) deleter.spare(location, objection)
+    return objection === undefined
+  })
+  return { ...found, orphans: await new Territory(store, table, search.bounds).sift(unnamed, deleter.spare) }
+}

@@ -1,0 +1,45 @@
+import type { ObjectInfo } from '../../base/object-store.ts'
+import type { Ports } from '../../base/ports.ts'
+import { loadTable } from '../../iceberg/table.ts'
+import { Deleter, type DeletionOptions, type DeletionReport } from '../cleanup/deleter.ts'
+import { checkDeletable, checkWritable } from '../cleanup/gate.ts'
+import { readNotes, runningRewrites } from '../cleanup/notes.ts'
+import type { Bounds } from '../cleanup/territory.ts'
+import type { Layers } from '../policy/option.ts'
+import { type Findings, findOrphans, type Search } from './find.ts'
+import { orphanCutoff } from './options.ts'
+
+export interface OrphanRequest extends Layers, DeletionOptions, Pick<Search, 'startAfter' | 'limit'> {
+  table: string
+  bounds?: Bounds
+  /** Picks the orphans to delete now. Default: all. */
+  choose?(orphans: ObjectInfo[]): ObjectInfo[]
+}
+
+/** What `firn remove-orphans --json` prints. */
+export interface OrphanReport extends DeletionReport, Omit<Findings, 'orphans'> {
+  table: string
+  /** `planned` is a dry run that found orphans. `failed` means that some could not be deleted. */
+  outcome: 'removed' | 'nothing' | 'planned' | 'failed'
+}
+
+export async function removeOrphans(ports: Ports, request: OrphanRequest): Promise<OrphanReport> {
+  const { dryRun, bounds = {}, startAfter, limit } = request
+  const table = await loadTable(ports.catalog, request.table)
+  const nowMs = ports.clock.now()
+  const ageCutoffMs = orphanCutoff(table.metadata.properties, request, nowMs)
+  checkDeletable(table)
+  const deleter = new Deleter(ports, request)
+  deleter.report.warnings.push(...(await checkWritable(ports, request.table, dryRun)))
+
+  // The outputs of a rewrite are unreferenced until its commit, however long that takes. S3 rounds times to seconds.
+  const rewrites = runningRewrites(await readNotes(ports.store, table), nowMs)
+  const cutoffMs = Math.min(ageCutoffMs, ...rewrites.map(({ startedMs }) => startedMs - 1000))
+  const { orphans, ...found } = await findOrphans(ports, table, { cutoffMs, bounds, startAfter, limit }, deleter)
+  await deleter.deleteWithVersions(request.choose?.(orphans) ?? orphans)
+
+  const { filesDeleted, filesFailed } = deleter.report
+  const done = dryRun ? 'planned' : 'removed'
+  const outcome = filesFailed > 0 ? 'failed' : filesDeleted > 0 ? done : 'nothing'
+  return { table: request.table, outcome, ...found, ...deleter.report }
+}
