@@ -1,7 +1,9 @@
 import type { Command } from 'commander'
-
-const commands: ((program: Command) => void)[] = []
+import { addExpire, addRemoveOrphans } from './delete-files.ts'
+import { addMaintain } from './maintain.ts'
 
 export function addStorageCommands(program: Command): void {
-  for (const add of commands) add(program)
+  addMaintain(program)
+  addExpire(program)
+  addRemoveOrphans(program)
 }

@@ -18,26 +18,31 @@ export function grantAccess(functions: Functions, resources: Resources): void {
   const warehouse = (pattern: string) => bucket.arnForObjects(prefix ? `${prefix}/${pattern}` : pattern)
 
   // Without ListBucket, S3 answers a request for a missing file with "access denied".
-  allow([evaluate, plan, rewrite, commit], ['s3:ListBucket'], bucket.bucketArn)
-  allow([evaluate, plan, rewrite, commit], ['s3:GetObject'], warehouse('*'))
+  allow([evaluate, plan, rewrite, commit, housekeep], ['s3:ListBucket'], bucket.bucketArn)
+  allow([evaluate, plan, rewrite, commit, housekeep], ['s3:GetObject'], warehouse('*'))
   allow([rewrite, commit], ['s3:PutObject', 's3:AbortMultipartUpload'], warehouse('*'))
   allow([commit], ['s3:DeleteObject'], warehouse('*.metadata.json'), warehouse('*.metadata.json.gz'))
+  allow([plan], ['s3:PutObject'], warehouse('*_firn-*.json'))
   allow([housekeep], ['s3:DeleteObject'], warehouse('*'))
+  // Metadata, manifests and notes, but no data file.
+  const metadata = ['*.metadata.json', '*.avro', '*version-hint.text', '*_firn-*.json'].map(warehouse)
+  allow([housekeep], ['s3:PutObject', 's3:AbortMultipartUpload'], ...metadata)
 
+  allow([housekeep], ['s3:AbortMultipartUpload'], workBucket.arnForObjects('*'))
   allow([rewrite, housekeep], ['s3:ListBucket'], workBucket.bucketArn)
   allow([rewrite, commit, housekeep], ['s3:GetObject'], workBucket.arnForObjects('*'))
-  allow([plan, rewrite, commit], ['s3:PutObject'], workBucket.arnForObjects('*'))
+  allow([plan, rewrite, commit, housekeep], ['s3:PutObject'], workBucket.arnForObjects('*'))
 
   if (catalogTable) {
-    allowOnTable([schedule, evaluate], ['Scan'], catalogTable)
-    allowOnTable([evaluate, plan, commit], ['GetItem'], catalogTable)
-    allowOnTable([commit], ['UpdateItem'], catalogTable)
+    allowOnTable([schedule, evaluate, housekeep], ['Scan'], catalogTable)
+    allowOnTable([evaluate, plan, commit, housekeep], ['GetItem'], catalogTable)
+    allowOnTable([commit, housekeep], ['UpdateItem'], catalogTable)
   } else {
     allow([schedule], ['s3:ListBucket'], bucket.bucketArn)
     allow([schedule], ['s3:GetObject'], warehouse('*metadata/*'))
   }
-  allowOnTable([evaluate, commit], ['GetItem'], lockTable)
-  allowOnTable([commit], ['PutItem', 'DeleteItem'], lockTable)
+  allowOnTable([evaluate, commit, housekeep], ['GetItem'], lockTable)
+  allowOnTable([commit, housekeep], ['PutItem', 'DeleteItem'], lockTable)
   allowOnTable([evaluate, plan, rewrite, commit, housekeep, finish], ['GetItem', 'PutItem'], stateTable)
   allowOnTable([evaluate, finish], ['DeleteItem'], stateTable)
 

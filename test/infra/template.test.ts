@@ -123,7 +123,7 @@ describe('with an existing bucket and tables', () => {
     })
   })
 
-  test('grants stop at the prefix, only housekeep can delete data, and only commit can move a pointer', () => {
+  test('grants stop at the prefix, only housekeep can delete data, and only it and commit can move a pointer', () => {
     const grants = grantsOf(template)
     const who = (action, end) =>
       grants.filter((g) => g.action === action && g.resource.endsWith?.(end)).map((g) => g.name)
@@ -133,7 +133,9 @@ describe('with an existing bucket and tables', () => {
     for (const { resource } of onObjects) expect(resource).toContain(':::my-lake/warehouse/')
     expect(who('s3:DeleteObject', '/warehouse/*')).toEqual(['Housekeep'])
     expect(who('s3:PutObject', '/warehouse/*').sort()).toEqual(['Commit', 'Rewrite'])
-    expect(who('dynamodb:UpdateItem', 'table/iceberg')).toEqual(['Commit'])
+    expect(who('dynamodb:UpdateItem', 'table/iceberg').sort()).toEqual(['Commit', 'Housekeep'])
+    expect(who('s3:GetObject', '/warehouse/*')).toContain('Housekeep')
+    expect(who('s3:PutObject', '/warehouse/*_firn-*.json').sort()).toEqual(['Housekeep', 'Plan'])
   })
 })
 

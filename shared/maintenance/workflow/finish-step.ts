@@ -13,11 +13,11 @@ export interface Ending {
 
 /** Ends every run, failed or not: records it, releases the lease and asks for the look that is owed. */
 export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending): Promise<RunReport> {
-  const { id, table, trigger, startedMs, rounds, totals } = run
+  const { id, table, trigger, startedMs, rounds, totals, housekeeping } = run
   const endedMs = ports.clock.now()
   const reason = stepFailure === undefined ? undefined : shorten(stepFailure)
   const failure = [...(reason === undefined ? [] : [reason]), ...run.failures].join('\n') || undefined
-  const report: RunReport = { id, table, trigger, startedMs, endedMs, rounds, totals, failure }
+  const report: RunReport = { id, table, trigger, startedMs, endedMs, rounds, totals, housekeeping, failure }
 
   const state = await updateTableState(ports, table, (held): TableState | undefined => {
     // A run that was taken over has no say in the table's state.

@@ -1,15 +1,23 @@
+import { releaseBase } from './base-hold.ts'
+import { doChores } from './chores.ts'
+import { unlessDropped } from './due-work.ts'
 import { holdLease } from './lease.ts'
 import type { StepPorts } from './ports.ts'
 import { roundFiles } from './round-files.ts'
 import { MAX_ROUNDS, type Round, type Run, withFailures } from './run.ts'
 
-/** Ends every round, with or without groups, and says whether another follows. Only this step deletes data files. */
+/**
+ * Ends every round, with or without groups, and says whether another follows. After the last it does the chores that
+ * are due. Only this step deletes data files.
+ */
 export async function housekeepStep(ports: StepPorts, round: Round): Promise<{ run: Run; again: boolean }> {
   if (round.run.tableGone) return { run: round.run, again: false }
-  await holdLease(ports, round.run)
+  const state = await holdLease(ports, round.run)
   const run = withFailures(round.run, round.hasGroups ? await deleteUnusedOutputs(ports, round) : [])
   // Without progress the next plan would be the same.
-  return { run, again: run.workRemains && run.progressed && run.rounds < MAX_ROUNDS }
+  if (run.workRemains && run.progressed && run.rounds < MAX_ROUNDS) return { run, again: true }
+  const done = await unlessDropped(releaseBase(ports, run).then(() => doChores(ports, run, state)))
+  return { run: done ?? { ...run, tableGone: true }, again: false }
 }
 
 async function deleteUnusedOutputs({ store }: StepPorts, { folder }: Round): Promise<string[]> {

@@ -1,4 +1,5 @@
 import { UnsupportedError } from '../../base/errors.ts'
+import { dueChores } from './chores.ts'
 import { planDueCompaction, unlessDropped } from './due-work.ts'
 import { indexTable } from './folder-index.ts'
 import { leaseHolder, STARTING_LEASE_MS, withoutLease } from './lease.ts'
@@ -52,12 +53,14 @@ async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResu
 
   const plan = await planDueCompaction(ports, table, state)
   if (plan.groups.length > 0) return startRun(ports, { table, trigger }, metadataLocation)
+  const chores = trigger === 'schedule' ? await dueChores(ports, table, state) : { due: [], refusals: [] }
+  if (chores.due.length > 0) return startRun(ports, { table, trigger }, metadataLocation)
 
   const lastLook = { atMs: ports.clock.now(), metadataLocation, found: 'nothing' } as const
   await updateTableState(ports, table, (latest) =>
     leaseHolder(latest, ports.clock.now()) ? latest : { ...latest, lastLook, owedLook: undefined },
   )
-  const reasons = [...plan.warnings, ...plan.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`)]
+  const reasons = [...plan.warnings, ...chores.refusals, ...plan.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`)]
   return { outcome: 'nothing', reasons: reasons.slice(0, MAX_REASONS_LOGGED).map(shorten) }
 }
 

@@ -21,7 +21,7 @@ interface RoundPlan {
 }
 
 export function roundFiles(store: ObjectStore, folder: string) {
-  const file = <T>(name: string) => roundFile<T>(store, joinLocation(folder, `${name}.json`))
+  const file = <T>(name: string) => workFile<T>(store, joinLocation(folder, `${name}.json`))
   return {
     plan: file<RoundPlan>('plan'),
     group: (group: number) => file<{ job: CompactionJob; group: FileGroup }>(`group-${group}`),
@@ -32,14 +32,14 @@ export function roundFiles(store: ObjectStore, folder: string) {
     async readAllDiscards(): Promise<string[]> {
       const locations: string[] = []
       for await (const { location } of store.list(joinLocation(folder, 'discards'))) {
-        locations.push(...(await roundFile<string[]>(store, location).read()))
+        locations.push(...(await workFile<string[]>(store, location).read()))
       }
       return locations
     },
   }
 }
 
-function roundFile<T>(store: ObjectStore, location: string): RoundFile<T> {
+export function workFile<T>(store: ObjectStore, location: string): RoundFile<T> {
   const encode = (content: T) => new TextEncoder().encode(JSON.stringify({ version: 1, content }))
   return {
     read: async () => {

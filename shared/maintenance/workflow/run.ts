@@ -16,6 +16,23 @@ export interface RunTotals {
   bytesAdded: number
 }
 
+export type Housekeeping = Partial<
+  Record<
+    | 'tagsCreated'
+    | 'refsRemoved'
+    | 'manifestsRemoved'
+    | 'snapshotsExpired'
+    | 'orphansMarked'
+    | 'filesDeleted'
+    | 'bytesDeleted'
+    | 'filesLeftAlone',
+    number
+  >
+> & {
+  /** The first few reasons for leaving something alone. */
+  notes?: string[]
+}
+
 export interface Run {
   version: 1
   /** Also the name of the execution. */
@@ -32,6 +49,8 @@ export interface Run {
   workRemains: boolean
   /** The last round changed the table. */
   progressed: boolean
+  /** What housekeeping did, where it did anything. */
+  housekeeping?: Housekeeping
   /** The table was dropped under the run. */
   tableGone?: boolean
 }
@@ -53,7 +72,7 @@ export interface RewriteOutcome {
   crash?: string
 }
 
-export interface RunReport extends Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs' | 'rounds' | 'totals'> {
+export interface RunReport extends Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs' | 'rounds' | 'totals' | 'housekeeping'> {
   endedMs: number
   failure?: string
 }

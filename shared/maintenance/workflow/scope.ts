@@ -25,8 +25,13 @@ export function dottedName(scope: Scope, table: string): string {
 
 export function isChosen(scope: Scope, table: string): boolean {
   const name = dottedName(scope, table)
-  const matches = (pattern: string) => new RegExp(`^${pattern.split('*').map(literal).join('.*')}$`, 's').test(name)
+  const matches = (pattern: string) => matchesPattern(pattern, name)
   return scope.include.some(matches) && !scope.exclude.some(matches)
+}
+
+/** In a pattern, `*` stands for any text. */
+export function matchesPattern(pattern: string, name: string): boolean {
+  return new RegExp(`^${pattern.split('*').map(literal).join('.*')}$`, 's').test(name)
 }
 
 function literal(text: string): string {

@@ -6,6 +6,15 @@ import type { StepPorts } from './ports.ts'
 import { readRecord, updateRecord } from './records.ts'
 import type { RunReport } from './run.ts'
 
+/** Where the search for orphans stands. Marks are files in the work bucket. */
+export interface Sweep {
+  tableUuid: string | undefined
+  /** The last listing that reached its end. */
+  last?: { runId: string; endedMs: number; marks?: string }
+  /** The listing that is under way. */
+  current?: { after: string; marks?: string }
+}
+
 /** What the stack remembers about one table. */
 export interface TableState {
   version: 1
@@ -15,6 +24,7 @@ export interface TableState {
   pauses?: Pause[]
   lastLook?: { atMs: number; metadataLocation: string; found: 'nothing' | 'work' }
   lastRun?: RunReport
+  sweep?: Sweep
 }
 
 const EMPTY: TableState = { version: 1 }

@@ -1,0 +1,56 @@
+import type { Command } from 'commander'
+import { compactionOptions } from '../../shared/maintenance/compaction/options.ts'
+import { expiryOptions } from '../../shared/maintenance/expiry/options.ts'
+import { type MaintenanceReport, maintainTable } from '../../shared/maintenance/maintain/maintain.ts'
+import { orphanCutoff, orphanOptions } from '../../shared/maintenance/orphans/options.ts'
+import { historyOptionGroups } from '../../shared/maintenance/policy/history-options.ts'
+import { boundsFrom, type DeletingFlags, withDeletingFlags } from '../bounds.ts'
+import { connect, withConnectionFlags } from '../connection.ts'
+import { describeMaintenance, problemsOf, summarize } from '../output/maintenance.ts'
+import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
+import { Progress } from '../output/progress.ts'
+import { addPolicyFlags } from '../policy-flags.ts'
+import { listTables } from '../table-list.ts'
+
+const RECIPE = `
+Example: merge to 128 MB, expire after five minutes and keep five earlier metadata files.
+  firn maintain 'db.*' --catalog dynamodb --target-file-size-bytes 128MB --older-than 5m --keep-metadata-files 5`
+
+export function addMaintain(program: Command): void {
+  const command = program
+    .command('maintain')
+    .description('do all that the policy enables: compaction, tags, manifests, expiry and orphans')
+    .argument('<tables...>', 'folders of tables or of warehouses; with --catalog, db.table or db.*; commas separate too')
+    .addHelpText('after', RECIPE)
+  withDeletingFlags(command)
+  const groups = { Compaction: compactionOptions, ...historyOptionGroups, Expiry: expiryOptions, Orphans: orphanOptions }
+  const typed = Object.entries(groups).map(([heading, options]) =>
+    addPolicyFlags(command.optionsGroup(`${heading} (beats the table properties):`), options),
+  )
+
+  withConnectionFlags(command).action(async (args: string[], flags: DeletingFlags) => {
+    const overrides: Record<string, string> = Object.assign({}, ...typed.map((read) => read()))
+    const ports = await connect(flags)
+    // A flag that is unsafe for every table is a wrong call, and stops the command before it changes any.
+    orphanCutoff(new Map(), { overrides }, ports.clock.now())
+    const { tables, failures, catalogs } = await listTables(ports, args, { pathBased: flags.catalog === undefined })
+    const request = { overrides, dryRun: flags.dryRun, bounds: boundsFrom(flags, catalogs) }
+
+    const reports: MaintenanceReport[] = []
+    const add = (report: MaintenanceReport) => {
+      reports.push(report)
+      for (const line of problemsOf(report)) console.error(printable(`firn: ${line}`))
+      if (!flags.json) printResult(report, false, describeMaintenance)
+    }
+    for (const { name, message } of failures) add({ table: name, outcome: 'failed', errors: [{ message }], skipped: [] })
+    for (const table of tables) {
+      const progress = new Progress(table)
+      const report = await maintainTable(ports, { ...request, table, onJob: (job) => progress.update(`${table}: ${job}`) })
+      progress.stop()
+      add(report)
+    }
+    const failed = reports.filter(({ outcome }) => outcome === 'failed').length
+    printResult({ tables: reports, failed }, flags.json, summarize)
+    if (failed > 0) process.exitCode = EXIT_FAILURE
+  })
+}

@@ -1,0 +1,64 @@
+// Turns the arguments of `firn maintain` into tables.
+import { absoluteLocation } from '../shared/adapters/files/paths.ts'
+import { HadoopCatalog } from '../shared/adapters/hadoop/hadoop-catalog.ts'
+import type { Catalog } from '../shared/base/catalog.ts'
+import { messageOf, TableNotFoundError, UsageError } from '../shared/base/errors.ts'
+import { canonicalLocation } from '../shared/base/location.ts'
+import type { Ports } from '../shared/base/ports.ts'
+import { unlessDropped } from '../shared/maintenance/workflow/due-work.ts'
+import { matchesPattern } from '../shared/maintenance/workflow/scope.ts'
+
+export interface TableList {
+  tables: string[]
+  /** The arguments that led to no table. */
+  failures: { name: string; message: string }[]
+  /** Those that were named, or that hold the tables that were. */
+  catalogs: Catalog[]
+}
+
+async function namesIn(catalog: Catalog): Promise<string[]> {
+  const names: string[] = []
+  for await (const { name } of catalog.listTables()) names.push(name)
+  return names.sort()
+}
+
+export async function listTables(ports: Ports, args: string[], { pathBased }: { pathBased: boolean }): Promise<TableList> {
+  const { catalog } = ports
+  const catalogs = pathBased ? [] : [catalog]
+  let listing: Promise<string[]> | undefined
+
+  async function inCatalog(name: string): Promise<string[]> {
+    if (!name.includes('*')) return [name]
+    listing ??= namesIn(catalog)
+    const matches = (await listing).filter((table) => matchesPattern(name, table))
+    if (matches.length === 0) throw new TableNotFoundError('no table of the catalog matches it')
+    return matches
+  }
+
+  async function inFolder(name: string): Promise<string[]> {
+    const folder = name.replace(/\/\*$/, '')
+    if (await unlessDropped(catalog.currentLocation(folder))) return [folder]
+    const warehouse = new HadoopCatalog({ warehouse: folder }, ports)
+    const tables = await namesIn(warehouse)
+    if (tables.length === 0) {
+      throw new TableNotFoundError('no path-based table is in or below this folder; db.table and db.* need --catalog')
+    }
+    catalogs.push(warehouse)
+    return tables
+  }
+
+  const names = args.flatMap((arg) => arg.split(',').flatMap((name) => name.trim() || []))
+  if (names.length === 0) throw new UsageError('name at least one table')
+  const tables = new Map<string, string>()
+  const failures: TableList['failures'] = []
+  for (const name of names) {
+    try {
+      for (const table of await (pathBased ? inFolder(name) : inCatalog(name))) {
+        tables.set(pathBased ? canonicalLocation(absoluteLocation(table)) : table, table)
+      }
+    } catch (error) {
+      failures.push({ name, message: messageOf(error) })
+    }
+  }
+  return { tables: [...tables.values()], failures, catalogs }
+}

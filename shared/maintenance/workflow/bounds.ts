@@ -1,0 +1,25 @@
+import { joinLocation } from '../../base/location.ts'
+import { type Claim, readClaims } from '../cleanup/claims.ts'
+import type { Bounds } from '../cleanup/territory.ts'
+import { unlessMissing } from '../cleanup/versions.ts'
+import type { StepPorts } from './ports.ts'
+import { workFile } from './round-files.ts'
+
+/** Reading the claims loads every table, so the runs of this long a time share one reading. */
+const CLAIMS_LAST_MS = 15 * 60_000
+
+async function sharedClaims({ store, catalog, clock, deployment }: StepPorts): Promise<Claim[]> {
+  const file = workFile<{ atMs: number; claims: Claim[] }>(store, joinLocation(deployment.workFolder, 'claims.json'))
+  const atMs = clock.now()
+  const stored = await unlessMissing(file.read())
+  if (stored && atMs - stored.atMs < CLAIMS_LAST_MS) return stored.claims
+  const claims = await readClaims(catalog)
+  await file.write({ atMs, claims })
+  return claims
+}
+
+/** The stack deletes only in its warehouse, and in no folder that another table of its catalog uses. */
+export function boundsOf(ports: StepPorts): Bounds {
+  const { warehouse, pathBased } = ports.deployment.scope
+  return { within: [warehouse], pathBased, claims: () => sharedClaims(ports) }
+}
