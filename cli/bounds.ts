@@ -20,7 +20,11 @@ function addFolder(folder: string, earlier: string[] = []): string[] {
 
 export function withDeletingFlags(command: Command): Command {
   return command
-    .option('--delete-within <folder>', "where files may be deleted; repeatable. Default: the table's folder.", addFolder)
+    .option(
+      '--delete-within <folder>',
+      "where files may be deleted; repeatable. Default: the table's folder.",
+      addFolder,
+    )
     .option('--dry-run', 'show what would go and change nothing')
     .option('--json', 'print the result as JSON')
 }

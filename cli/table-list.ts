@@ -22,7 +22,11 @@ async function namesIn(catalog: Catalog): Promise<string[]> {
   return names.sort()
 }
 
-export async function listTables(ports: Ports, args: string[], { pathBased }: { pathBased: boolean }): Promise<TableList> {
+export async function listTables(
+  ports: Ports,
+  args: string[],
+  { pathBased }: { pathBased: boolean },
+): Promise<TableList> {
   const { catalog } = ports
   const catalogs = pathBased ? [] : [catalog]
   let listing: Promise<string[]> | undefined

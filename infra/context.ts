@@ -36,9 +36,9 @@ export function propsFromContext(scope: Construct): FirnProps {
   return props
 }
 
-/** Each `firn.*` key is a setting, so that one `-c` changes one of them and leaves the rest. */
+/** Each `firn.*` key, and each of Paimon's for tags, is a setting, so that one `-c` changes one of them and leaves the rest. */
 function readSettings(scope: Construct): Record<string, string> {
-  const entries = Object.entries(scope.node.getAllContext()).filter(([key]) => key.startsWith('firn.'))
+  const entries = Object.entries(scope.node.getAllContext()).filter(([key]) => /^(firn|tag|sink)\./.test(key))
   return Object.fromEntries(entries.map(([key, value]) => [key, String(value)]))
 }
 

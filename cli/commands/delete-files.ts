@@ -31,7 +31,8 @@ function addJob<Report extends { outcome: string }>(
       dryRun: flags.dryRun,
       overrides: overrides(),
       bounds: boundsFrom(flags, flags.catalog === undefined ? [] : [ports.catalog]),
-      onProgress: (files) => progress.update(`${table}: ${plural(files, 'file')} ${flags.dryRun ? 'found' : 'deleted'}`),
+      onProgress: (files) =>
+        progress.update(`${table}: ${plural(files, 'file')} ${flags.dryRun ? 'found' : 'deleted'}`),
     }).finally(() => progress.stop())
     printResult(report, flags.json, describe)
     if (isSetback(report.outcome)) process.exitCode = EXIT_FAILURE
@@ -39,13 +40,17 @@ function addJob<Report extends { outcome: string }>(
 }
 
 export function addExpire(program: Command): void {
-  const command = program.command('expire').description('remove old snapshots, and delete the files that only they need')
+  const command = program
+    .command('expire')
+    .description('remove old snapshots, and delete the files that only they need')
   const { enabled, ...options } = expiryOptions
   addJob(command, options, expireSnapshots, describeExpiry)
 }
 
 export function addRemoveOrphans(program: Command): void {
-  const command = program.command('remove-orphans').description("delete old files in the table's folder that nothing names")
+  const command = program
+    .command('remove-orphans')
+    .description("delete old files in the table's folder that nothing names")
   const { olderThan, allowRecent } = orphanOptions
   addJob(command, { olderThan: { ...olderThan, flag: 'older-than' }, allowRecent }, removeOrphans, describeOrphans)
 }

@@ -20,10 +20,18 @@ export function addMaintain(program: Command): void {
   const command = program
     .command('maintain')
     .description('do all that the policy enables: compaction, tags, manifests, expiry and orphans')
-    .argument('<tables...>', 'folders of tables or of warehouses; with --catalog, db.table or db.*; commas separate too')
+    .argument(
+      '<tables...>',
+      'folders of tables or of warehouses; with --catalog, db.table or db.*; commas separate too',
+    )
     .addHelpText('after', RECIPE)
   withDeletingFlags(command)
-  const groups = { Compaction: compactionOptions, ...historyOptionGroups, Expiry: expiryOptions, Orphans: orphanOptions }
+  const groups = {
+    Compaction: compactionOptions,
+    ...historyOptionGroups,
+    Expiry: expiryOptions,
+    Orphans: orphanOptions,
+  }
   const typed = Object.entries(groups).map(([heading, options]) =>
     addPolicyFlags(command.optionsGroup(`${heading} (beats the table properties):`), options),
   )
@@ -42,10 +50,15 @@ export function addMaintain(program: Command): void {
       for (const line of problemsOf(report)) console.error(printable(`firn: ${line}`))
       if (!flags.json) printResult(report, false, describeMaintenance)
     }
-    for (const { name, message } of failures) add({ table: name, outcome: 'failed', errors: [{ message }], skipped: [] })
+    for (const { name, message } of failures)
+      add({ table: name, outcome: 'failed', errors: [{ message }], skipped: [] })
     for (const table of tables) {
       const progress = new Progress(table)
-      const report = await maintainTable(ports, { ...request, table, onJob: (job) => progress.update(`${table}: ${job}`) })
+      const report = await maintainTable(ports, {
+        ...request,
+        table,
+        onJob: (job) => progress.update(`${table}: ${job}`),
+      })
       progress.stop()
       add(report)
     }

@@ -19,7 +19,15 @@ export function describeMaintenance(report: MaintenanceReport): string[] {
 }
 
 /** For standard error. */
-export function problemsOf({ table, errors, compaction, tags, manifests, expiry, orphans }: MaintenanceReport): string[] {
+export function problemsOf({
+  table,
+  errors,
+  compaction,
+  tags,
+  manifests,
+  expiry,
+  orphans,
+}: MaintenanceReport): string[] {
   const warnings = new Set([compaction, tags, manifests, expiry, orphans].flatMap((job) => job?.warnings ?? []))
   return [
     ...[...warnings].map((warning) => `warning: ${table}: ${warning}`),

@@ -45,7 +45,12 @@ export function createFunctions(scope: Construct, config: FunctionConfig, memory
     plan: create('Plan', 'chooses the files to merge', memorySize, STEP_TIMEOUT),
     rewrite: create('Rewrite', 'merges one group of files', memorySize, STEP_TIMEOUT),
     commit: create('Commit', 'commits the merged files', memorySize, STEP_TIMEOUT),
-    housekeep: create('Housekeep', 'makes tags, rewrites manifests, expires and removes orphans', memorySize, STEP_TIMEOUT),
+    housekeep: create(
+      'Housekeep',
+      'makes tags, rewrites manifests, expires and removes orphans',
+      memorySize,
+      STEP_TIMEOUT,
+    ),
     finish: create('Finish', 'records a run and releases its lease', SMALL_MEMORY, Duration.minutes(1)),
   }
 }

@@ -1,6 +1,8 @@
+import { ListObjectsV2Command, PutObjectCommand } from '@aws-sdk/client-s3'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { deployStack } from './support/deploy.ts'
 import { pyiceberg, sortRows, spark, startMiniStack, waitFor } from './support/index.ts'
+import { reachableFiles } from './tables/reachable.ts'
 
 const COUNTRIES = ['cn', 'de', 'us']
 const ROWS_PER_COMMIT = 30
@@ -65,6 +67,21 @@ async function expectRows(table, commits) {
   }
 }
 
+const ASKING = `'firn.compaction.enabled' = 'false', 'firn.manifests.min-input-manifests' = '2',
+  'tag.automatic-creation' = 'batch', 'firn.expiry.older-than' = '1s', 'firn.expiry.keep-metadata-files' = '2',
+  'firn.orphans.older-than' = '1s', 'firn.orphans.allow-recent' = 'true', 'firn.orphans.interval' = '1s'`
+
+function addressOf(table, path = '') {
+  const [, Bucket, prefix] = /^s3:\/\/([^/]+)\/(.*)$/.exec(warehouse)
+  return { Bucket, Key: `${prefix}/${table.replace('.', '.db/')}/${path}` }
+}
+
+async function objectsOf(table) {
+  const { Bucket, Key: Prefix } = addressOf(table)
+  const { Contents } = await ministack.s3.send(new ListObjectsV2Command({ Bucket, Prefix }))
+  return Contents.map(({ Key }) => Key.slice(Prefix.length)).sort()
+}
+
 describe('the stack, deployed to MiniStack by cdk deploy', () => {
   beforeAll(async () => {
     await stack.enableOnly(undefined)
@@ -87,6 +104,41 @@ describe('the stack, deployed to MiniStack by cdk deploy', () => {
     expect(await fileCount('db.scheduled')).toBe(COUNTRIES.length)
     await expectRows('db.scheduled', 6)
   })
+
+  test('the schedule tags, expires and removes orphans where a table asks, with nothing to compact', async () => {
+    await stack.enableOnly(undefined)
+    const table = `${catalog}.db.asking`
+    await stream('db.asking', 4)
+    await spark.sql(
+      `delete from ${table} where id >= ${3 * ROWS_PER_COMMIT}`,
+      `alter table ${table} set tblproperties (${ASKING})`,
+    )
+    for (const name of ['db.asking', 'db.scheduled']) {
+      await ministack.s3.send(new PutObjectCommand({ ...addressOf(name, 'data/stray.parquet'), Body: 'stray' }))
+    }
+    const unasked = await objectsOf('db.scheduled')
+
+    await stack.enableOnly('schedule')
+    const isDone = async () =>
+      !(await objectsOf('db.asking')).includes('data/stray.parquet') &&
+      (await stack.executions('db.asking')).every(({ status }) => status !== 'RUNNING')
+    await waitFor('the orphan to go', isDone, { timeoutMs: 170_000, intervalMs: 1000 })
+    await stack.enableOnly(undefined)
+
+    // One run marks the orphan, and a later one deletes it.
+    expect((await stack.executions('db.asking')).map(({ status }) => status)).toEqual(['SUCCEEDED', 'SUCCEEDED'])
+    await expectRows('db.asking', 3)
+    const [tag, ...others] = await spark.sql(`select name from ${table}.refs where type = 'TAG'`)
+    expect(others).toEqual([])
+    expect(await spark.read(table, { versionAsOf: tag.name })).toEqual(await spark.read(table))
+    const operations = await spark.sql(`select operation from ${table}.snapshots order by committed_at`)
+    expect(operations.length).toBeLessThanOrEqual(2)
+    expect(operations.at(-1).operation).toBe('replace')
+    const objects = await objectsOf('db.asking')
+    expect(objects).toEqual(await reachableFiles(table))
+    expect(objects.filter((name) => name.endsWith('.metadata.json'))).toHaveLength(3)
+    expect(await objectsOf('db.scheduled')).toEqual(unasked)
+  }, 240_000)
 
   test('Spark writes on, and no look has failed for good', async () => {
     await insert('db.streamed', 50)

@@ -79,7 +79,8 @@ export class Deleter {
   /** Ask only while work remains: a yes marks the report as unfinished. */
   mustStop(): boolean {
     const { deadlineMs } = this.#options
-    this.report.unfinished ||= deadlineMs !== undefined && this.report.filesDeleted > 0 && this.#ports.clock.now() > deadlineMs
+    this.report.unfinished ||=
+      deadlineMs !== undefined && this.report.filesDeleted > 0 && this.#ports.clock.now() > deadlineMs
     return this.report.unfinished
   }
 }

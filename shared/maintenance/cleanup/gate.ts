@@ -7,7 +7,9 @@ import { loadTable, type Table } from '../../iceberg/table.ts'
 /** Throws `UnsupportedError` for a table of which nothing may be deleted. */
 export function checkDeletable({ name, metadata }: Table): void {
   if (property(metadata.properties, 'gc.enabled', trueOrFalse) === false) {
-    throw new UnsupportedError(`${name}: gc.enabled is false, so its files may be another table's too and none is deleted`)
+    throw new UnsupportedError(
+      `${name}: gc.enabled is false, so its files may be another table's too and none is deleted`,
+    )
   }
   if (metadata.properties.has('encryption.key-id')) {
     throw new UnsupportedError(`${name}: the table is encrypted, so firn cannot tell which files it needs`)

@@ -74,7 +74,9 @@ export async function manifestsOf(
   const reader = new ManifestReader(store, metadata)
   const newestFirst = [...snapshots].sort((a, b) => b.timestampMs - a.timestampMs)
   const byPath = new Map<string, ManifestFile>()
-  for await (const rows of pMapIterable(newestFirst, (each) => reader.manifests(each), { concurrency: PARALLEL_READS })) {
+  for await (const rows of pMapIterable(newestFirst, (each) => reader.manifests(each), {
+    concurrency: PARALLEL_READS,
+  })) {
     // Partition bounds are views, which would keep every list's bytes alive.
     for (const row of rows) if (!byPath.has(row.path)) byPath.set(row.path, { ...row, partitions: undefined })
   }

@@ -45,7 +45,8 @@ function uuidIn(bytes: Uint8Array | undefined): string | undefined {
 /** Whether a metadata file states another UUID than the table's. */
 export async function isForeignVersion(store: ObjectStore, { metadata }: Table, location: string): Promise<boolean> {
   const head = await unlessMissing(store.readRange(location, 0, HEAD_BYTES))
-  const uuid = uuidIn(head) ?? (head?.length === HEAD_BYTES ? uuidIn(await unlessMissing(store.read(location))) : undefined)
+  const uuid =
+    uuidIn(head) ?? (head?.length === HEAD_BYTES ? uuidIn(await unlessMissing(store.read(location))) : undefined)
   return uuid !== undefined && uuid !== metadata.uuid
 }
 

@@ -24,7 +24,9 @@ export interface Cleanup {
  */
 export async function deleteUnreachable(cleanup: Cleanup, notes: ExpiryNote[]): Promise<boolean> {
   const { store, table, territory, deleter } = cleanup
-  const snapshots = notes.flatMap((note) => note.snapshots).filter(({ id }) => !table.metadata.snapshots.has(BigInt(id)))
+  const snapshots = notes
+    .flatMap((note) => note.snapshots)
+    .filter(({ id }) => !table.metadata.snapshots.has(BigInt(id)))
   if (snapshots.length === 0) return true
   const statistics = notes.flatMap((note) => note.statistics)
   const { manifests, roots } = await findUnreachable(store, table, { snapshots, statistics }, deleter)

@@ -20,15 +20,17 @@ export function noteOf(metadata: TableMetadata, plan: ExpiryPlan, nowMs: number)
     tableUuid: metadata.uuid,
     untilMs: nowMs + COMMIT_WINDOW_MS,
     snapshots: plan.snapshots.map(({ id, manifestList, manifests }) => ({ id: String(id), manifestList, manifests })),
-    statistics: statisticsFiles(metadata).flatMap(({ snapshotId, location }) => (ids.has(snapshotId) ? [location] : [])),
+    statistics: statisticsFiles(metadata).flatMap(({ snapshotId, location }) =>
+      ids.has(snapshotId) ? [location] : [],
+    ),
   }
 }
 
 export function updatesOf(plan: ExpiryPlan): TableUpdate[] {
-    return [
-      ...plan.refs.map((name): TableUpdate => ({ action: 'remove-snapshot-ref', name })),
-      { action: 'remove-snapshots', snapshotIds: plan.snapshots.map(({ id }) => id) },
-    ]
+  return [
+    ...plan.refs.map((name): TableUpdate => ({ action: 'remove-snapshot-ref', name })),
+    { action: 'remove-snapshots', snapshotIds: plan.snapshots.map(({ id }) => id) },
+  ]
 }
 
 /** Commits with a shorter log than the table's properties ask for, and leaves those as they are. */

@@ -1,7 +1,7 @@
 import { FirnError, messageOf } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
-import { parseMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { formatJson } from '../../iceberg/metadata/json.ts'
+import { parseMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { applyUpdates } from '../../iceberg/metadata/updates.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import { Deleter, type DeletionOptions, type DeletionReport } from '../cleanup/deleter.ts'
@@ -62,7 +62,10 @@ export async function expiryIsDue(ports: Ports, table: Table, layers: Layers): P
 function afterPlan(table: Table, plan: ExpiryPlan, { metadataFiles }: ExpiryPolicy): Table {
   if (!changesTable(plan)) return table
   const { metadata, metadataLocation } = table
-  const options = { timestampMs: metadata.lastUpdatedMs, previousVersionsMax: metadataFiles ?? Number.POSITIVE_INFINITY }
+  const options = {
+    timestampMs: metadata.lastUpdatedMs,
+    previousVersionsMax: metadataFiles ?? Number.POSITIVE_INFINITY,
+  }
   const { json } = applyUpdates(table, updatesOf(plan), options)
   return { ...table, metadata: parseMetadata(formatJson(json), metadataLocation) }
 }
@@ -125,7 +128,8 @@ export async function expireSnapshots(ports: Ports, request: ExpiryRequest): Pro
     const pending = await readNotes(store, table)
     const finished = settled(pending, table, clock.now()).map(({ location }) => location)
     if ((await cleanUp(cleanupOf(table), pending, policy)) && finished.length > 0) {
-      for (const { location, reason } of await store.delete(finished)) deleter.report.warnings.push(`${location}: ${reason}`)
+      for (const { location, reason } of await store.delete(finished))
+        deleter.report.warnings.push(`${location}: ${reason}`)
     }
   } catch (cause) {
     if (!(cause instanceof FirnError)) throw cause

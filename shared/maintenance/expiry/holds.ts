@@ -39,7 +39,9 @@ function pinned({ refs, snapshots, location }: TableMetadata, pin: string): Snap
   const id = refs.get(pin)?.snapshotId ?? (/^-?\d+$/.test(pin) ? BigInt(pin) : undefined)
   const snapshot = id === undefined ? undefined : snapshots.get(id)
   if (snapshot) return snapshot
-  throw new FirnError(`${location}: keep-from names ${pin}, which is no snapshot or tag of the table; correct or unset it`)
+  throw new FirnError(
+    `${location}: keep-from names ${pin}, which is no snapshot or tag of the table; correct or unset it`,
+  )
 }
 
 /** `heads` are those of the branches that remain. */

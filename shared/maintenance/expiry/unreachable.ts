@@ -62,7 +62,8 @@ async function leniently<T>(read: Promise<T[]>, warnings: string[]): Promise<T[]
   try {
     return await read
   } catch (error) {
-    if (error instanceof DamagedFileError) warnings.push(`${error.message}; the files that it names are left as orphans`)
+    if (error instanceof DamagedFileError)
+      warnings.push(`${error.message}; the files that it names are left as orphans`)
     else if (!(error instanceof MissingFileError)) throw error
     return []
   }
@@ -77,7 +78,9 @@ async function removedManifests(
   const reader = new ManifestReader(store, metadata)
   // Without a list each manifest is read by itself, so that one which is gone does not hide the rest.
   const sources = removed.flatMap(({ manifestList, manifests }): Pick<Snapshot, 'manifestList' | 'manifests'>[] =>
-    manifestList === undefined ? manifests.map((path) => ({ manifestList, manifests: [path] })) : [{ manifestList, manifests }],
+    manifestList === undefined
+      ? manifests.map((path) => ({ manifestList, manifests: [path] }))
+      : [{ manifestList, manifests }],
   )
   const blank = { id: 0n, parentId: undefined, sequenceNumber: 0, timestampMs: 0, summary: new Map<string, string>() }
   const read = (source: (typeof sources)[number]) => leniently(reader.manifests({ ...blank, ...source }), warnings)

@@ -93,7 +93,9 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
   checkLocation(loaded, search.bounds)
   const stated = statedFolders(loaded.metadata).slice(1)
   for (const other of stated.filter((each) => !isWithin(folder, each))) {
-    deleter.report.warnings.push(`${other} is not searched for orphans: it is outside the table's location, and may be shared`)
+    deleter.report.warnings.push(
+      `${other} is not searched for orphans: it is outside the table's location, and may be shared`,
+    )
   }
   const referenced = new Referenced(store, folder)
   await addCurrent(ports, referenced, loaded)
@@ -110,9 +112,12 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
   const objectionTo = (location: string): string | undefined => {
     if (survey.pending.has(spellingKey(location))) return 'a Flink job has staged it, and may yet commit it'
     if (referenced.hasNamesake(location)) return NAMESAKE
-    if (!swept.some((each) => isWithin(each, location))) return "it is in neither the table's data folder nor its metadata folder"
+    if (!swept.some((each) => isWithin(each, location)))
+      return "it is in neither the table's data folder nor its metadata folder"
     const isNeeded = isPathBasedVersion(location) && (versionNumber(location) ?? 0) >= neededVersion
-    return isNeeded && search.bounds.pathBased ? 'readers may pass through this version to find the current one' : undefined
+    return isNeeded && search.bounds.pathBased
+      ? 'readers may pass through this version to find the current one'
+      : undefined
   }
   const unnamed = found.orphans.filter(({ location }) => {
     if (referenced.has(location)) return false

@@ -44,7 +44,11 @@ export class Referenced {
 
   #add(location: string): void {
     const canonical = canonicalLocation(location)
-    if (!canonical.startsWith(this.#folder) && this.#path !== '/' && withoutAuthority(canonical).startsWith(this.#path)) {
+    if (
+      !canonical.startsWith(this.#folder) &&
+      this.#path !== '/' &&
+      withoutAuthority(canonical).startsWith(this.#path)
+    ) {
       throw new FirnError(
         `the table names ${location}, which has the path of ${this.#folder} under another scheme or authority. ` +
           'firn cannot tell whether those are one place, so nothing was deleted',

@@ -6,7 +6,13 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import { metadataFolder } from '../../iceberg/locations.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { loggedVersions, PARALLEL_READS, readLiveFiles, spellingKey } from '../cleanup/references.ts'
-import { isForeignVersion, isMetadataFile, isPathBasedVersion, unlessMissing, versionNumber } from '../cleanup/versions.ts'
+import {
+  isForeignVersion,
+  isMetadataFile,
+  isPathBasedVersion,
+  unlessMissing,
+  versionNumber,
+} from '../cleanup/versions.ts'
 
 /** Job, operator (absent in early releases), subtask, attempt, checkpoint, count, and an optional suffix. */
 const FLINK_MANIFEST = /^[0-9a-f]{32}-(.+-)?\d{5,}-\d+-\d+-\d{5,}(-.+)?\.avro$/
@@ -34,7 +40,8 @@ export async function surveyMetadata(store: ObjectStore, { metadata, metadataLoc
   const pending = new Set(manifests.map(spellingKey))
   const addFiles = async (path: string) => {
     // One that is gone has been committed, and the table is loaded again after this.
-    for (const { location } of (await unlessMissing(readLiveFiles(store, { path }))) ?? []) pending.add(spellingKey(location))
+    for (const { location } of (await unlessMissing(readLiveFiles(store, { path }))) ?? [])
+      pending.add(spellingKey(location))
   }
   await pMap(manifests, addFiles, { concurrency: PARALLEL_READS })
   return { pending, unlogged }

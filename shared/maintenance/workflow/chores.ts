@@ -44,7 +44,11 @@ const CHORES: Chore[] = [
     name: 'manifests',
     isDue: (ports, table) => manifestRewriteIsDue(ports, table, { settings: ports.deployment.settings }),
     async run(ports, { name }) {
-      const report = await rewriteManifests(ports, { table: name, automatic: true, settings: ports.deployment.settings })
+      const report = await rewriteManifests(ports, {
+        table: name,
+        automatic: true,
+        settings: ports.deployment.settings,
+      })
       return { ...report, counts: { manifestsRemoved: report.manifestsRemoved } }
     },
   },
@@ -55,7 +59,10 @@ const CHORES: Chore[] = [
       const { settings } = ports.deployment
       const request = { table: name, automatic: true, settings, bounds: boundsOf(ports), deadlineMs }
       const report = await expireSnapshots(ports, request)
-      return { ...report, counts: { snapshotsExpired: report.snapshotIds.length, refsRemoved: report.refsRemoved.length } }
+      return {
+        ...report,
+        counts: { snapshotsExpired: report.snapshotIds.length, refsRemoved: report.refsRemoved.length },
+      }
     },
   },
   {

@@ -60,7 +60,11 @@ async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResu
   await updateTableState(ports, table, (latest) =>
     leaseHolder(latest, ports.clock.now()) ? latest : { ...latest, lastLook, owedLook: undefined },
   )
-  const reasons = [...plan.warnings, ...chores.refusals, ...plan.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`)]
+  const reasons = [
+    ...plan.warnings,
+    ...chores.refusals,
+    ...plan.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`),
+  ]
   return { outcome: 'nothing', reasons: reasons.slice(0, MAX_REASONS_LOGGED).map(shorten) }
 }
 

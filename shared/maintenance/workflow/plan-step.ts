@@ -1,5 +1,6 @@
 import pMap from 'p-map'
 import { joinLocation } from '../../base/location.ts'
+import { holdBase } from './base-hold.ts'
 import { planDueCompaction, unlessDropped } from './due-work.ts'
 import { holdLease } from './lease.ts'
 import { pauseNameOf } from './pauses.ts'
@@ -21,6 +22,7 @@ export async function planStep(ports: StepPorts, input: { run: Run }): Promise<R
 
   const { job, leftAlone, warnings } = plan
   const groups = plan.groups.slice(0, MAX_GROUPS_PER_ROUND)
+  if (groups.length > 0) await unlessDropped(holdBase(ports, job))
   const files = roundFiles(ports.store, folder)
   await files.plan.write({ job, partitions: groups.map(pauseNameOf), leftAlone, warnings })
   await pMap(groups, (group, number) => files.group(number).write({ job, group }), { concurrency: 16 })

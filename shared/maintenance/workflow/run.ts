@@ -72,7 +72,8 @@ export interface RewriteOutcome {
   crash?: string
 }
 
-export interface RunReport extends Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs' | 'rounds' | 'totals' | 'housekeeping'> {
+export interface RunReport
+  extends Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs' | 'rounds' | 'totals' | 'housekeeping'> {
   endedMs: number
   failure?: string
 }
