@@ -86,7 +86,7 @@ describe('a deletion that was cut short', () => {
 describe('around the commit', () => {
   test('an unknown outcome deletes nothing, and a late landing is cleaned up after', async () => {
     const { table, small } = await compacted()
-    let land
+    let land = null
     const commit = async (real, ...args) => {
       land = () => real(...args)
       return { kind: 'unknown', reason: 'timed out' }
@@ -104,7 +104,7 @@ describe('around the commit', () => {
   test('a tag that wins the race keeps its snapshot', async () => {
     const { table } = await compacted()
     const [first] = await snapshotIds(table)
-    let tagged
+    let tagged = null
     const commit = async (real, ...args) => {
       tagged ??= table.setRef('late', first, { type: 'tag' })
       await tagged

@@ -139,7 +139,7 @@ describe('beyond them', () => {
     const offset = (value) => ({ summary: { 'kafka.connect.offsets.control.group': value } })
     await add(table, 1, offset('10'))
     await add(table, 2, offset('10'))
-    let late
+    let late = null
     const commit = async (real, ...args) => {
       late ??= await add(table, 3, offset('20'))
       return real(...args)
