@@ -91,9 +91,13 @@ export class Territory {
 
   async #readRivals(): Promise<Map<string, string>> {
     const { name, metadataLocation } = this.#table
-    const isSelf = (table: string) =>
-      table === name || (this.#bounds.pathBased && canonicalLocation(table) === homeOf(metadataLocation))
-    const others = ((await this.#bounds.claims?.()) ?? []).filter(({ table }) => !isSelf(table))
+    const claims = (await this.#bounds.claims?.()) ?? []
+    // A command finds a table whose name was typed in another letter case.
+    const self = this.#bounds.pathBased
+      ? claims.find(({ table }) => canonicalLocation(table) === homeOf(metadataLocation))
+      : (claims.find(({ table }) => table === name) ??
+        claims.find(({ table }) => table.toLowerCase() === name.toLowerCase()))
+    const others = claims.filter((claim) => claim !== self)
     return new Map(others.flatMap(({ table, folders }) => folders.map((folder) => [folder, table])))
   }
 

@@ -26,6 +26,6 @@ export async function holdBase({ store, catalog, clock }: StepPorts, { table, ba
 
 /** A note that cannot be deleted runs out. */
 export async function releaseBase({ store, catalog }: StepPorts, { table }: Run): Promise<void> {
-  const location = noteLocation(await catalog.currentLocation(table), 'rewrite', NOTE_ID)
+  const location = noteLocation((await catalog.load(table)).metadataLocation, 'rewrite', NOTE_ID)
   if (await store.stat(location)) await store.delete([location])
 }
