@@ -14,12 +14,14 @@ export function dataFolder({ location, properties }: TableMetadata): string {
   if (properties.has('write.location-provider.impl')) {
     throw new UnsupportedError('write.location-provider.impl names a Java class, so firn cannot tell where files go')
   }
-  const folder = properties.get('write.data.path')
-  const retired = ['write.object-storage.path', 'write.folder-storage.path'].find((name) => properties.has(name))
-  if (folder === undefined && retired) {
-    throw new UnsupportedError(`Iceberg has retired the property ${retired}; set write.data.path instead`)
-  }
-  return folder ?? joinLocation(location, 'data')
+  // Iceberg has retired the last two, but Athena's tables and old ones still have them.
+  const usesHashes = property(properties, 'write.object-storage.enabled', trueOrFalse)
+  return (
+    properties.get('write.data.path') ??
+    (usesHashes ? properties.get('write.object-storage.path') : undefined) ??
+    properties.get('write.folder-storage.path') ??
+    joinLocation(location, 'data')
+  )
 }
 
 /** Spreads keys over S3's partitions: 20 bits of the name's hash, as folders. */

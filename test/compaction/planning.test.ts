@@ -169,7 +169,6 @@ describe('a plan', () => {
     [{ 'encryption.key-id': 'k' }, 'encrypted'],
     [{ 'write.format.default': 'orc' }, 'write.format.default is orc'],
     [{ 'write.location-provider.impl': 'com.example.Provider' }, 'Java class'],
-    [{ 'write.folder-storage.path': 's3://elsewhere' }, 'set write.data.path'],
   ])('leaves a table with %o alone', async (properties, reason) => {
     const table = await TestTable.create()
     await table.appendMany(5)

@@ -20,6 +20,7 @@ describe('a new file', () => {
   test.each([
     [{}, 's3://lake/db/events/data/region=a%2Fb\\+c/f.parquet'],
     [{ 'write.data.path': 's3a://other/x/' }, 's3a://other/x/region=a%2Fb\\+c/f.parquet'],
+    [{ 'write.folder-storage.path': 's3://old' }, 's3://old/region=a%2Fb\\+c/f.parquet'],
     [objectStorage, `s3://lake/db/events/data/${hash}/region=a%2Fb\\+c/f.parquet`],
     [{ ...objectStorage, 'write.data.path': 's3://other' }, `s3://other/${hash}/db/events/region=a%2Fb\\+c/f.parquet`],
     [

@@ -74,10 +74,11 @@ export async function rollbackTable(
         isIn: ({ metadata }) =>
           isCurrent(metadata) || attemptTimes.some((ms) => new Timeline(metadata).movedTo(chosen.id, ms)),
         onLost: () => attemptTimes.pop(),
-        async stage(current, timestampMs) {
+        async stage(current) {
           assertStillThere(current, chosen)
           effect = effectOf(current.metadata, current.metadata.snapshots.get(chosen.id) ?? chosen)
-          attemptTimes.push(timestampMs)
+          // Not our own time: a REST server stamps the log by its clock, which is only known not to be behind this.
+          attemptTimes.push(current.metadata.lastUpdatedMs)
           const ref = { ...current.metadata.refs.get(MAIN_BRANCH), type: 'branch', snapshotId: chosen.id } as const
           return [{ action: 'set-snapshot-ref', name: MAIN_BRANCH, ref }]
         },
