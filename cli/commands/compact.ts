@@ -19,7 +19,7 @@ interface Flags extends ConnectionFlags {
 export function addCompact(program: Command): void {
   const command = program
     .command('compact')
-    .description('merge small files and split oversized ones')
+    .description('merge small files and split oversized ones, in the sort order of the table')
     .argument('<table>', TABLE_HELP)
     .option('--where <filter>', `only files that may hold such rows, as in "country = 'cn'"`)
     .option('--rewrite-all', 'every file, whatever its size')

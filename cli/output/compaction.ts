@@ -16,7 +16,7 @@ function committed(report: CompactionReport): string[] {
   ]
 }
 
-const WORK = { merge: 'merge', split: 'split', rewrite: 'rewrite', settle: 'clear deletes' }
+const WORK = { merge: 'merge', split: 'split', rewrite: 'rewrite', settle: 'clear deletes', repartition: 'repartition' }
 
 function outcome({ table, outcome, reason, groups }: CompactionReport): string[] {
   switch (outcome) {

@@ -1,5 +1,6 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb'
 import { clientConfig } from '../../shared/adapters/aws/client-config.ts'
+import { diskSpill } from '../../shared/adapters/files/disk-spill.ts'
 import { openCatalog, openStore } from '../../shared/adapters/open.ts'
 import { DynamoDbRecordStore } from '../../shared/adapters/workflow/dynamodb-record-store.ts'
 import { systemClock as clock } from '../../shared/base/clock.ts'
@@ -13,5 +14,5 @@ export async function openStepPorts(config: FunctionConfig): Promise<StepPorts> 
   const store = openStore()
   const catalog = await openCatalog(config.catalog, { store, clock, random })
   const records = new DynamoDbRecordStore(new DynamoDBClient(CLIENT_OPTIONS), config.stateTable, random)
-  return { store, catalog, clock, random, records, deployment: config.deployment }
+  return { store, catalog, clock, random, spill: diskSpill(), records, deployment: config.deployment }
 }

@@ -6,6 +6,7 @@ import type { Lock } from '../base/lock.ts'
 import type { ObjectStore } from '../base/object-store.ts'
 import type { Ports } from '../base/ports.ts'
 import type { DynamoDbLockOptions } from './dynamodb/dynamodb-lock.ts'
+import { diskSpill } from './files/disk-spill.ts'
 import { FileStore } from './files/file-store.ts'
 import { HadoopCatalog } from './hadoop/hadoop-catalog.ts'
 import type { HiveCatalogOptions } from './hive/hive-catalog.ts'
@@ -62,7 +63,7 @@ export async function openPorts(
   const vends = config.type === 'rest' && config.vendedCredentials !== false
   const vended = vends ? new VendedStores(storage, clock, openS3) : undefined
   const deps = { store: openStore(storage, vended), clock, random }
-  return { ...deps, catalog: await openCatalog(config, deps, vended) }
+  return { ...deps, spill: diskSpill(), catalog: await openCatalog(config, deps, vended) }
 }
 
 export async function openCatalog(config: CatalogConfig, deps: CatalogDeps, stores?: VendedStores): Promise<Catalog> {

@@ -2,6 +2,7 @@ import type { Catalog } from './catalog.ts'
 import type { Clock } from './clock.ts'
 import type { ObjectStore } from './object-store.ts'
 import type { Random } from './random.ts'
+import type { SpillSpace } from './spill.ts'
 
 /** Everything that maintenance needs from the outside world. */
 export interface Ports {
@@ -9,4 +10,6 @@ export interface Ports {
   catalog: Catalog
   clock: Clock
   random: Random
+  /** Without it, a group that is too large to sort in memory is left alone. */
+  spill?: SpillSpace
 }

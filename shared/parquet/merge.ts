@@ -1,18 +1,17 @@
-import { FirnError, UnsupportedError } from '../base/errors.ts'
+import { UnsupportedError } from '../base/errors.ts'
 import type { ObjectStore } from '../base/object-store.ts'
-import type { RowSet } from '../base/row-set.ts'
+import { type AcceptedInput, acceptInput } from './accept.ts'
 import { compressorFor } from './codecs/codecs.ts'
 import { columnsOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import type { FileSchema, RowGroupMetadata } from './format/footer.ts'
-import { blame, openChunks, openInput, type PlannedInput, planInput, tryInput } from './input.ts'
+import { blame, openChunks } from './input.ts'
 import type { MergeInput, MergeRequest, MergeResult, PageCounts } from './merge-types.ts'
 import { Outputs } from './outputs.ts'
 import { countKept, maskOf } from './read/dropped-rows.ts'
 import type { FileBytes } from './read/input-file.ts'
 import { prefetch } from './read/prefetch.ts'
 import { fetchRows } from './read/row-group-reader.ts'
-import { readSlices } from './read-columns.ts'
 import { rowsToTake } from './sizing.ts'
 import { sumOf } from './sum.ts'
 import { Tally } from './verify.ts'
@@ -41,10 +40,6 @@ export async function mergeParquet(store: ObjectStore, request: MergeRequest): P
   return { outputs: outputs.finished, skipped: merge.skipped, pages: merge.pages }
 }
 
-interface AcceptedInput extends PlannedInput {
-  dropped: RowSet | undefined
-}
-
 class Merge {
   readonly skipped: MergeResult['skipped'] = []
   readonly pages: PageCounts = { spliced: 0, remapped: 0, recoded: 0 }
@@ -66,7 +61,7 @@ class Merge {
   async add(input: MergeInput, bytes: FileBytes): Promise<void> {
     try {
       this.upcomingBytes -= input.size
-      const accepted = await this.accept(input, bytes)
+      const accepted = await acceptInput(input, bytes, this.planner, this.skipped)
       if (!accepted) return
       this.upcomingBytes += bytes.size
       let position = 0
@@ -76,25 +71,6 @@ class Merge {
       }
     } catch (cause) {
       throw blame(input.location, cause)
-    }
-  }
-
-  /** Everything that can make an input be skipped is decided here, before any of its rows is used. */
-  private async accept(input: MergeInput, bytes: FileBytes): Promise<AcceptedInput | undefined> {
-    const { location, rowCount } = input
-    try {
-      const file = await openInput(bytes, rowCount)
-      if (file.rows === 0) return undefined
-      const planned = planInput(file, input, this.planner)
-      await tryInput(planned)
-      const dropped = await input.droppedRows?.((schema) => readSlices(file, input, schema))
-      if (dropped && dropped.rows !== rowCount)
-        throw new FirnError(`${location} has ${rowCount} rows, but those to drop are out of ${dropped.rows}`)
-      return { ...planned, dropped }
-    } catch (error) {
-      if (!(error instanceof UnsupportedError)) throw error
-      this.skipped.push({ location, reason: error.message })
-      return undefined
     }
   }
 

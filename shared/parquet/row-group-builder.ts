@@ -59,8 +59,7 @@ export class RowGroupBuilder {
   /** Adds fetched rows, which stand for about `inputBytes` of their file. */
   add(chunks: readonly InputChunk[], range: RowRange, inputBytes: number, ledger: Ledger): void {
     const kept = countKept(range)
-    const isSampled = !this.digests && kept > 0 && this.ranges++ === this.nextSampled
-    if (isSampled) this.nextSampled = Math.max(1, this.nextSampled * SAMPLE_SPACING)
+    const isSampled = kept > 0 && this.takesSample()
     for (const chunk of chunks) {
       const addChunk = () => this.addChunk(chunk, range, isSampled ? kept : 0, ledger)
       // A reader keeps its dictionary and last page for the next range, and the writers copy what they keep.
@@ -76,19 +75,28 @@ export class RowGroupBuilder {
     }
   }
 
-  /** Adds the same whole rows to every column. Only full verification checks these. */
+  /** Adds the same whole rows to every column. */
   addBatches(columns: readonly (readonly Batch[])[]): void {
+    const range = { from: this.rows, to: this.rows + sumOf(columns[0], ({ rows }) => rows) }
+    const isSampled = range.to > range.from && this.takesSample()
     for (const [i, batches] of columns.entries()) {
       for (const batch of batches) this.writers[i].append(batch)
       this.digests?.[i].add(batches)
+      if (isSampled) this.samples[i].push({ range, digest: new Digest().add(batches) })
     }
-    this.rows += sumOf(columns[0], ({ rows }) => rows)
+    this.rows = range.to
   }
 
   finish(): OutputChunk[] {
     const chunks = this.writers.map((writer) => writer.finish())
     for (const chunk of chunks) checkSamples(chunk, this.samples[chunk.column.index], this.format.compressor)
     return chunks
+  }
+
+  private takesSample(): boolean {
+    if (this.digests || this.ranges++ !== this.nextSampled) return false
+    this.nextSampled = Math.max(1, this.nextSampled * SAMPLE_SPACING)
+    return true
   }
 
   /** `sampledRows` are the rows that the range keeps, or 0 if it is not sampled. */

@@ -140,6 +140,11 @@ export class Tally {
     for (const [i, { entries, statistics }] of chunks.entries()) this.count(i, entries, statistics?.nullCount ?? -1)
   }
 
+  add(other: Tally): void {
+    this.rows += other.rows
+    for (const [i, entries] of other.entries.entries()) this.count(i, entries, other.nulls[i])
+  }
+
   /** What a row group should come to with its `kept` rows, once `drop` has been told of the others. */
   addInput({ file, plans }: PlannedInput, { rows, chunks }: RowGroupMetadata, kept: number): void {
     this.rows += kept

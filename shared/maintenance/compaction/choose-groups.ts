@@ -3,8 +3,9 @@ import type { ManifestEntry } from '../../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { storeTuple } from '../../iceberg/partition.ts'
 import { describeDelete } from '../deletes/delete-file.ts'
+import { whyRowsStay } from '../layout/repartition.ts'
 import type { Scan, ScannedPartition } from '../scan.ts'
-import { type Bin, expectedOutputs, hasGain, toBin } from './bin-pack.ts'
+import { type Bin, cutIntoRuns, expectedOutputs, hasGain, toBin } from './bin-pack.ts'
 import type { Candidate } from './candidates.ts'
 import { permissionsOf, whyEqualityDeletesStay } from './declarations.ts'
 import { packWithDeletes } from './delete-rules.ts'
@@ -65,16 +66,23 @@ export function chooseGroups(
 
   const bins: Placed[] = []
   const leftAlone: LeftAlone[] = []
+  const allDeletes = policy.repartition ? partitions.flatMap(({ deletes }) => deletes) : []
+  const whyNoMove = policy.repartition && whyRowsStay(metadata, allDeletes, policy.oldSpecWritersStopped)
+  const heldBack = new Set<number>()
   for (const [i, partition] of partitions.entries()) {
     const selected = partition.files.filter((file) => file.selected).sort((a, b) => a.sequenceNumber - b.sequenceNumber)
     if (where !== undefined && selected.length === 0) continue
     const dangling = partition.deletes.filter((each) => !needed.has(each)).length
     const deletes = { dangling, onSmallFiles: counts[i][0] + dangling, onLargeFiles: counts[i][1] }
+    const isToMove = policy.repartition && partition.spec.id !== metadata.defaultSpecId && selected.length > 0
+    if (isToMove && whyNoMove) heldBack.add(partition.spec.id)
     const pack = (files: Candidate[]): Bin<Candidate>[] =>
-      packWithDeletes(files, deletes, rules, {
-        rewriteAll,
-        restraint: automatic ? restrain(files, rules, nowMs) : undefined,
-      })
+      isToMove && !whyNoMove
+        ? cutIntoRuns(files, policy).map((run) => toBin(run, 'repartition', policy))
+        : packWithDeletes(files, deletes, rules, {
+            rewriteAll,
+            restraint: automatic ? restrain(files, rules, nowMs) : undefined,
+          })
     const usable = selected.filter((file) => file.obstacle === undefined)
     const packed = pack(usable)
     for (const bin of packed) bins.push({ ...bin, partition })
@@ -88,6 +96,7 @@ export function chooseGroups(
       if (reason) leftAlone.push({ subject: file.path, reason })
     }
   }
+  for (const id of heldBack) if (whyNoMove) leftAlone.push({ subject: `partition spec ${id}`, reason: whyNoMove })
 
   const mostDeletes = (files: Candidate[]): number =>
     files.reduce((most, { load }) => Math.max(most, load ? load.equalityFiles + load.positionFiles : 0), 0)

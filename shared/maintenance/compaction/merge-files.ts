@@ -1,10 +1,9 @@
 import { FirnError } from '../../base/errors.ts'
-import { Content, type ContentFile } from '../../iceberg/manifest/types.ts'
+import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import type { Field } from '../../iceberg/schema.ts'
-import { mergeParquet } from '../../parquet/merge.ts'
 import type { Backfill, MergeInput, PageCounts } from '../../parquet/merge-types.ts'
+import { writeRows } from '../layout/write-rows.ts'
 import { parquetSchema } from '../parquet-layout.ts'
-import { writeDataFiles } from './output-format.ts'
 import type { InputFile, LeftAlone } from './types.ts'
 import type { Workbench } from './workbench.ts'
 
@@ -41,7 +40,7 @@ export async function mergeFiles(
   files: InputFile[],
   onProgress?: (inputBytes: number) => void,
 ): Promise<Merged> {
-  const { job, group, metadata, partition, dead, inputOf } = bench
+  const { job, metadata, dead, inputOf } = bench
   const hasLineage = metadata.formatVersion >= 3
   const schema = parquetSchema([...metadata.schema.fields, ...(hasLineage ? [ROW_ID, LAST_UPDATED] : [])])
   const offered = files.map(
@@ -52,9 +51,7 @@ export async function mergeFiles(
       droppedRows: async (readColumns) => (await dead.of(file.path, readColumns))?.all,
     }),
   )
-  const written = await writeDataFiles(bench, schema, (store, target) =>
-    mergeParquet(store, { ...target, inputs: offered, onProgress }),
-  )
+  const written = await writeRows(bench, { schema, inputs: offered, onProgress })
 
   const skippedPaths = new Set(written.skipped.map(({ location }) => location))
   const inputs = files.filter(({ path }) => !skippedPaths.has(path))
@@ -63,13 +60,7 @@ export async function mergeFiles(
   if (rowsIn !== rowsOut) throw new FirnError(`${job.table}: a rewrite read ${rowsIn} live rows but wrote ${rowsOut}`)
   return {
     inputs,
-    outputs: written.files.map((file) => ({
-      ...file,
-      content: Content.data,
-      specId: group.specId,
-      partition,
-      sortOrderId: 0,
-    })),
+    outputs: written.files,
     leftAlone: written.skipped.map(({ location, reason }) => ({ subject: location, reason })),
     pages: written.pages,
   }

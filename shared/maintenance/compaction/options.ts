@@ -1,6 +1,7 @@
 import { FirnError, UsageError } from '../../base/errors.ts'
 import { duration, formatBytes, integer, oneOf, ratio, size, trueOrFalse } from '../../base/quantities.ts'
 import type { Properties } from '../../iceberg/properties.ts'
+import { type NamedTerm, sortOrderText } from '../layout/order-text.ts'
 import { type Layers, type Option, option, type Resolved, resolveOptions } from '../policy/option.ts'
 
 const GIB = 1024 ** 3
@@ -49,6 +50,36 @@ export const compactionOptions = {
     default: 6 * 3_600_000,
     defaultText: '6h',
     help: 'An automatic run merges files of like size, until a partition has had no commit for this long. Then it merges all.',
+  }),
+  strategy: named<'binpack' | 'sort'>('strategy', {
+    kind: oneOf('binpack', 'sort'),
+    default: 'sort',
+    defaultText: 'sort where there is a sort order',
+    help: 'Whether the rows of rewritten files are sorted, or keep their order.',
+  }),
+  sortOrder: named<NamedTerm[] | undefined>('sort-order', {
+    tableOnly: true,
+    kind: sortOrderText,
+    default: undefined,
+    defaultText: "the table's sort order",
+    help: 'The columns to sort by, or a Z-order of them.',
+  }),
+  sortMemory: named<number>('sort-memory-bytes', {
+    kind: size(),
+    default: GIB / 2,
+    defaultText: '512 MB',
+    help: 'The memory for the rows of one sort. More rows spill to disk.',
+  }),
+  repartition: named<boolean>('repartition', {
+    kind: trueOrFalse,
+    default: false,
+    help: 'Files of older partition specs are rewritten under the current one, whatever their size.',
+  }),
+  oldSpecWritersStopped: named<boolean>('old-spec-writers-stopped', {
+    tableOnly: true,
+    kind: trueOrFalse,
+    default: false,
+    help: 'Your word that no writer is still on an older partition spec. Lets an upsert table be repartitioned.',
   }),
   partitionDeleteFiles: named<number | undefined>('partition-delete-file-threshold', {
     kind: integer(),

@@ -3,13 +3,14 @@ import type { Ports } from '../../base/ports.ts'
 import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
 import { formatDefinition, headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { chooseOrder } from '../layout/choose-order.ts'
 import { resolveOptions } from '../policy/option.ts'
 import { propertyWarnings } from '../policy/policy.ts'
 import { tableOptions } from '../policy/table-options.ts'
 import { type Scan, scanSnapshot } from '../scan.ts'
 import { type Candidate, describeCandidates } from './candidates.ts'
 import { chooseGroups } from './choose-groups.ts'
-import { type CompactionPolicy, compactionPolicy } from './options.ts'
+import { type CompactionPolicy, compactionOptions, compactionPolicy } from './options.ts'
 import { checkTable } from './support.ts'
 import type { CompactionJob, CompactionPlan, CompactionRequest } from './types.ts'
 
@@ -43,6 +44,10 @@ export async function planTable(
     verify: policy.verify,
     deleteRatio: policy.deleteRatio,
     deleteMemoryBytes: policy.deleteMemory,
+    sortMemoryBytes: policy.sortMemory,
+    ...(request.overrides?.[compactionOptions.oldSpecWritersStopped.property] !== undefined && {
+      oldSpecWritersStopped: policy.oldSpecWritersStopped,
+    }),
   }
   const warnings = propertyWarnings(metadata.properties)
   try {
@@ -50,6 +55,7 @@ export async function planTable(
       throw new UnsupportedError('automatic compaction is turned off')
     }
     checkTable(metadata)
+    job.ordering = chooseOrder(metadata, policy, request, warnings)
     const scan = await scanSnapshot(store, metadata, head, describe)
     return {
       plan: { job, warnings, ...chooseGroups(metadata, scan, policy, { ...request, nowMs: clock.now() }) },

@@ -10,7 +10,9 @@ import type { Table } from '../../iceberg/table.ts'
 import { HeadReader } from './head-files.ts'
 import type { CompactionJob, GroupResult } from './types.ts'
 import { unneededDeletes } from './unneeded-deletes.ts'
-import { groupConflict, tableConflict } from './validate.ts'
+import { groupConflict, moveConflict, tableConflict } from './validate.ts'
+
+type BasedJob = CompactionJob & Required<Pick<CompactionJob, 'base'>>
 
 /** What a snapshot changes, and why it leaves out the groups that it does. */
 export interface Replacement {
@@ -24,17 +26,21 @@ export class ReplaceFiles implements Change {
   readonly writer: SnapshotWriter
   /** Of the attempt last staged. */
   staged: Replacement = { added: [], removed: [], conflicts: new Map() }
-  readonly #job: Required<CompactionJob>
+  readonly #job: BasedJob
   readonly #planned: TableMetadata
   readonly #groups: GroupResult[]
   readonly #head: HeadReader
 
-  constructor(ports: Ports, job: Required<CompactionJob>, planned: TableMetadata, groups: GroupResult[]) {
+  constructor(ports: Ports, job: BasedJob, planned: TableMetadata, groups: GroupResult[]) {
     this.#job = job
     this.#planned = planned
     this.#groups = groups
     this.writer = new SnapshotWriter(ports, BigInt(job.snapshotId), job.branch)
-    const partitions = groups.map(({ specId, tuple }) => ({
+    const places = groups.flatMap(({ specId, tuple, purpose, outputs }) => [
+      { specId, tuple },
+      ...(purpose === 'repartition' ? outputs.map((file) => ({ specId: file.specId, tuple: file.partition })) : []),
+    ])
+    const partitions = places.map(({ specId, tuple }) => ({
       specId,
       tuple: restoreTuple(specOf(planned, specId), tuple),
     }))
@@ -61,8 +67,9 @@ export class ReplaceFiles implements Change {
     }
 
     const head = await this.#head.read(metadata, snapshot)
+    const versions = { planned: this.#planned, now: metadata, base }
     for (const group of this.#groups) {
-      const reason = groupConflict({ planned: this.#planned, now: metadata, base }, group, head)
+      const reason = groupConflict(versions, group, head) ?? moveConflict(versions, this.#job, group, head)
       if (reason !== undefined) conflicts.set(group, reason)
     }
     const accepted = this.#groups.filter((group) => !conflicts.has(group))

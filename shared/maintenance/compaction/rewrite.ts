@@ -11,7 +11,7 @@ import { asPlanned, openWorkbench, type Workbench } from './workbench.ts'
 /** Sizes only foretell what a rewrite gains. Committing one that gained nothing would start the same one again. */
 function hasGained(purpose: FileGroup['purpose'], { inputs, outputs }: Merged): boolean {
   const largest = (files: { size: number }[]): number => files.reduce((most, { size }) => Math.max(most, size), 0)
-  if (purpose === 'rewrite' || purpose === 'settle' || outputs.length < inputs.length) return true
+  if ((purpose !== 'merge' && purpose !== 'split') || outputs.length < inputs.length) return true
   return purpose === 'split' && largest(outputs) < largest(inputs)
 }
 
@@ -66,7 +66,7 @@ async function carryOut(bench: Workbench, onProgress?: (inputBytes: number) => v
 
 /** Writes a group's new files. The table does not change, and after a failure none of them is left. */
 export async function rewriteGroup(
-  ports: Pick<Ports, 'store' | 'random'>,
+  ports: Pick<Ports, 'store' | 'random' | 'spill'>,
   job: CompactionJob,
   group: FileGroup,
   onProgress?: (inputBytes: number) => void,

@@ -3,6 +3,7 @@ import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
 import type { StoredTuple } from '../../iceberg/partition.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
 import type { DeleteFile } from '../deletes/delete-file.ts'
+import type { Ordering } from '../layout/choose-order.ts'
 import type { Layers } from '../policy/option.ts'
 
 export interface CompactionRequest extends Layers {
@@ -33,6 +34,11 @@ export interface CompactionJob {
   verify: 'sample' | 'full'
   deleteRatio: number
   deleteMemoryBytes: number
+  sortMemoryBytes: number
+  /** Absent where rows keep their order. */
+  ordering?: Ordering
+  /** As a flag gave it. The table's own word is read again at the commit. */
+  oldSpecWritersStopped?: boolean
 }
 
 export interface InputFile {
@@ -64,8 +70,9 @@ export interface FileGroup {
    * `merge` is worth a commit only if it ends in fewer files, and `split` only if its largest file shrinks.
    * `settle` counts the deleted rows of large files, and rewrites only those that have many. It may have no files:
    * its commit then drops the partition's delete files that nothing needs.
+   * `repartition` moves the rows to the partitions of the spec that was current at the plan.
    */
-  purpose: 'merge' | 'split' | 'rewrite' | 'settle'
+  purpose: 'merge' | 'split' | 'rewrite' | 'settle' | 'repartition'
   /** Every delete file that may apply to one of the files. */
   deletes: DeleteFile[]
 }

@@ -2,14 +2,26 @@
 //
 // It judges the files that the head has, and not the snapshots since the plan. So it sees a delete whichever
 // operation added it, and it needs no history that somebody may have expired.
-import { Content, fileKey } from '../../iceberg/manifest/types.ts'
-import { ancestorsOf, headOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { trueOrFalse } from '../../base/quantities.ts'
+import { restoreFile } from '../../iceberg/manifest/stored-file.ts'
+import { Content, fileKey, type ManifestEntry, Status } from '../../iceberg/manifest/types.ts'
+import { ancestorsOf, headOf, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { isUnpartitioned, partitionLabel } from '../../iceberg/partition.ts'
+import { property } from '../../iceberg/properties.ts'
 import { columnsOf } from '../../iceberg/schema.ts'
+import { whyRowsStay } from '../layout/repartition.ts'
 import { permissionsOf } from './declarations.ts'
 import type { HeadFiles } from './head-files.ts'
+import { compactionOptions } from './options.ts'
 import type { CompactionJob, GroupResult } from './types.ts'
 
 type Base = NonNullable<CompactionJob['base']>
+
+interface Versions {
+  planned: TableMetadata
+  now: TableMetadata
+  base: Base
+}
 
 /** What rules out every group at once. */
 export function tableConflict(
@@ -44,7 +56,7 @@ function lostFooting(now: TableMetadata, group: GroupResult, head: HeadFiles): s
 }
 
 export function groupConflict(
-  { planned, now, base }: { planned: TableMetadata; now: TableMetadata; base: Base },
+  { planned, now, base }: Versions,
   group: GroupResult,
   head: HeadFiles,
 ): string | undefined {
@@ -58,15 +70,42 @@ export function groupConflict(
     for (const each of head.deleteIndex.forDataFile(entries[0])) {
       const { file, dataSequenceNumber } = each
       if (seen.has(fileKey(file)) || !head.mayName(each, path)) continue
-      // The outputs carry the plan's sequence number, so a later equality delete reaches them as well.
+      // The outputs carry the plan's sequence number, so a later equality delete reaches them as well,
+      // unless it is for one partition and they are in others.
       const reachesOutputs =
         file.content === Content.equalityDeletes &&
         dataSequenceNumber > base.sequenceNumber &&
+        (group.purpose !== 'repartition' || isUnpartitioned(specOf(now, file.specId))) &&
         file.equalityIds?.every((id) => written.has(id))
       if (!reachesOutputs) return `rows of ${path} were deleted in the meantime`
     }
   }
   return lostFooting(now, group, head)
+}
+
+/** What rules out a group whose rows change partition, beyond the deletes that would no longer reach them. */
+export function moveConflict(
+  { planned, now, base }: Versions,
+  job: CompactionJob,
+  group: GroupResult,
+  head: HeadFiles,
+): string | undefined {
+  if (group.purpose !== 'repartition') return undefined
+  if (now.defaultSpecId !== planned.defaultSpecId) return 'the partition spec was changed in the meantime'
+  for (const output of group.outputs) {
+    const file = restoreFile(now, output)
+    const entry = { file, dataSequenceNumber: base.sequenceNumber, status: Status.added, snapshotId: 0n }
+    // Such a delete does not apply to the rows where they are now, and would where they are going.
+    const startsToApply = ({ file: { content, specId } }: ManifestEntry): boolean =>
+      content === Content.equalityDeletes && !isUnpartitioned(specOf(now, specId))
+    if (head.deleteIndex.forDataFile(entry).some(startsToApply)) {
+      const partition = partitionLabel(specOf(now, file.specId), file.partition)
+      return `${partition} got equality deletes in the meantime, which would delete rows that are to move there`
+    }
+  }
+  const { oldSpecWritersStopped } = compactionOptions
+  const hasWord = job.oldSpecWritersStopped ?? property(now.properties, oldSpecWritersStopped.property, trueOrFalse)
+  return whyRowsStay(now, head.deletes, hasWord ?? false)
 }
 
 /**

@@ -2,7 +2,7 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import { contentLocation } from '../../iceberg/locations.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
-import { type PartitionTuple, restoreTuple } from '../../iceberg/partition.ts'
+import { type PartitionSpec, type PartitionTuple, restoreTuple } from '../../iceberg/partition.ts'
 import type { FileInput } from '../../parquet/merge-types.ts'
 import { readingAvro, sizeToRead } from '../avro/avro-inputs.ts'
 import { columnSources } from '../column-sources.ts'
@@ -11,7 +11,7 @@ import { definitionOf, OUTPUT_PREFIX } from './job.ts'
 import type { CompactionJob, FileGroup, InputFile, PlannedFile } from './types.ts'
 
 /** What the parts of one group's rewrite share. */
-export interface Workbench {
+export interface Workbench extends Pick<Ports, 'spill'> {
   store: ObjectStore
   job: CompactionJob
   group: FileGroup
@@ -19,8 +19,8 @@ export interface Workbench {
   partition: PartitionTuple
   dead: DeadRows
   inputOf(file: InputFile): FileInput
-  /** Names a new file in the group's partition. A replay gets other names. */
-  nextLocation(suffix: string): string
+  /** Names a new file in the group's partition, or in another. A replay gets other names. */
+  nextLocation(suffix: string, place?: { spec: PartitionSpec; partition: PartitionTuple }): string
   /** Every location that it gave. */
   named: string[]
 }
@@ -30,7 +30,7 @@ export function asPlanned({ path, size, rows, sequenceNumber, firstRowId }: Inpu
 }
 
 export async function openWorkbench(
-  ports: Pick<Ports, 'store' | 'random'>,
+  ports: Pick<Ports, 'store' | 'random' | 'spill'>,
   job: CompactionJob,
   group: FileGroup,
 ): Promise<Workbench> {
@@ -54,6 +54,7 @@ export async function openWorkbench(
   }))
   return {
     store,
+    spill: ports.spill,
     job,
     group,
     metadata,
@@ -61,10 +62,9 @@ export async function openWorkbench(
     dead: await DeadRows.load(store, metadata, { targets, deletes: group.deletes, memoryBytes: job.deleteMemoryBytes }),
     inputOf,
     named,
-    nextLocation(suffix) {
-      named.push(
-        contentLocation(metadata, spec, partition, `${prefix}-${String(named.length + 1).padStart(5, '0')}${suffix}`),
-      )
+    nextLocation(suffix, place = { spec, partition }) {
+      const name = `${prefix}-${String(named.length + 1).padStart(5, '0')}${suffix}`
+      named.push(contentLocation(metadata, place.spec, place.partition, name))
       return named[named.length - 1]
     },
   }

@@ -1,0 +1,38 @@
+import { FirnError, UnsupportedError } from '../base/errors.ts'
+import type { RowSet } from '../base/row-set.ts'
+import type { Planner } from './column-plan.ts'
+import { openInput, type PlannedInput, planInput, tryInput } from './input.ts'
+import type { MergeInput, MergeResult } from './merge-types.ts'
+import type { FileBytes } from './read/input-file.ts'
+import { readSlices } from './read-columns.ts'
+
+export interface AcceptedInput extends PlannedInput {
+  dropped: RowSet | undefined
+}
+
+/**
+ * Everything that can make an input be skipped is decided here, before any of its rows is used.
+ * Undefined for a file that has no rows, or that was added to `skipped`.
+ */
+export async function acceptInput(
+  input: MergeInput,
+  bytes: FileBytes,
+  planner: Planner,
+  skipped: MergeResult['skipped'],
+): Promise<AcceptedInput | undefined> {
+  const { location, rowCount } = input
+  try {
+    const file = await openInput(bytes, rowCount)
+    if (file.rows === 0) return undefined
+    const planned = planInput(file, input, planner)
+    await tryInput(planned)
+    const dropped = await input.droppedRows?.((schema) => readSlices(file, input, schema))
+    if (dropped && dropped.rows !== rowCount)
+      throw new FirnError(`${location} has ${rowCount} rows, but those to drop are out of ${dropped.rows}`)
+    return { ...planned, dropped }
+  } catch (error) {
+    if (!(error instanceof UnsupportedError)) throw error
+    skipped.push({ location, reason: error.message })
+    return undefined
+  }
+}

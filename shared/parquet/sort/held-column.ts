@@ -1,0 +1,140 @@
+import { type Batch, plainByteLength } from '../batch.ts'
+import { withCapacity } from '../bytes.ts'
+import type { Column } from '../column.ts'
+import type { ColumnSlice } from '../slices.ts'
+import { ValueBuffer, type Values } from '../values.ts'
+
+export type ColumnShape = Pick<Column, 'width' | 'maxDefinition' | 'maxRepetition'>
+
+/** Up to this many values, or with this many uses of each, a writer is better off translating indexes than hashing. */
+const FEW_VALUES = 65_536
+const MANY_USES = 8
+
+/** One column of many rows, from which any rows can be taken in any order. Dictionaries are not expanded. */
+export class HeldColumn {
+  /** What its values would take if they were expanded. */
+  plainBytes = 0
+  private readonly shape: ColumnShape
+  private readonly buffer: ValueBuffer
+  /** For each entry its place in the buffer or, for a null, its definition level with the bits flipped. */
+  private picks = new Int32Array(64)
+  private repetition = new Uint8Array(0)
+  /** Where the column repeats: each row's first entry. */
+  private rowStarts = new Int32Array(1)
+  private entries = 0
+  private rows = 0
+  private dictionary: { values: Values; start: number } | undefined
+  /** One object for all gathers, because a writer remembers a dictionary by its identity. */
+  private view: Values | undefined
+
+  constructor(shape: ColumnShape) {
+    this.shape = shape
+    this.buffer = new ValueBuffer(shape.width)
+  }
+
+  get bytes(): number {
+    const { buffer, shape } = this
+    const levels = shape.maxRepetition > 0 ? this.entries + this.rows * 4 : 0
+    return buffer.data.length + (shape.width > 0 ? 0 : buffer.count * 4) + this.entries * 4 + levels
+  }
+
+  /** Copies the batch, which may begin in mid-row. */
+  append(batch: Batch): void {
+    const { entries, definition, maxDefinition, indexes, repetition } = batch
+    const start = this.store(batch)
+    this.picks = withCapacity(this.picks, this.entries + entries)
+    const { picks } = this
+    for (let i = 0, at = this.entries, next = 0; i < entries; i++) {
+      if (definition && definition[i] !== maxDefinition) picks[at++] = ~definition[i]
+      else picks[at++] = start + (indexes ? indexes[next++] : next++)
+    }
+    if (repetition) this.noteRows(repetition, batch.rows)
+    this.entries += entries
+    this.rows += batch.rows
+  }
+
+  /** Of a column that does not repeat. Any negative pick is a null. */
+  slice(): ColumnSlice {
+    this.view ??= this.buffer.values()
+    return { values: this.view, picks: this.picks.subarray(0, this.entries) }
+  }
+
+  /** These rows, in this order. With `expanded` the batch has no indexes. */
+  gather(rows: Int32Array, expanded: boolean): Batch {
+    const { maxDefinition, maxRepetition } = this.shape
+    const { picks, repetition } =
+      maxRepetition > 0 ? this.pickRepeated(rows) : { picks: pickFlat(this.picks, rows), repetition: undefined }
+    const definition = new Uint8Array(picks.length)
+    const present = takeNulls(picks, definition, maxDefinition)
+    const indexes = picks.subarray(0, present)
+    const { values } = this.slice()
+    const batch: Batch = {
+      entries: picks.length,
+      rows: rows.length,
+      present,
+      repetition,
+      definition: present < picks.length ? definition : undefined,
+      maxDefinition,
+      values,
+      indexes,
+    }
+    if (!expanded && (values.count <= FEW_VALUES || values.count * MANY_USES <= this.entries)) return batch
+    const picked = new ValueBuffer(values.width)
+    picked.appendPicked(values, indexes)
+    return { ...batch, values: picked.values(), indexes: undefined }
+  }
+
+  /** Returns where in the buffer the batch's values begin. */
+  private store(batch: Batch): number {
+    const { values, indexes, present } = batch
+    if (present === 0) return 0
+    this.plainBytes += plainByteLength(batch)
+    if (indexes && this.dictionary?.values === values) return this.dictionary.start
+    const start = this.buffer.count
+    this.buffer.append(values)
+    this.view = undefined
+    if (indexes) this.dictionary = { values, start }
+    return start
+  }
+
+  private noteRows(levels: Uint8Array, rows: number): void {
+    this.repetition = withCapacity(this.repetition, this.entries + levels.length)
+    this.repetition.set(levels, this.entries)
+    this.rowStarts = withCapacity(this.rowStarts, this.rows + rows + 1)
+    const { rowStarts, entries } = this
+    for (let i = 0, row = this.rows; i < levels.length; i++) if (levels[i] === 0) rowStarts[row++] = entries + i
+    rowStarts[this.rows + rows] = entries + levels.length
+  }
+
+  private pickRepeated(rows: Int32Array): { picks: Int32Array; repetition: Uint8Array } {
+    const { rowStarts, picks: allPicks, repetition: allLevels } = this
+    let entries = 0
+    for (let i = 0; i < rows.length; i++) entries += rowStarts[rows[i] + 1] - rowStarts[rows[i]]
+    const picks = new Int32Array(entries)
+    const repetition = new Uint8Array(entries)
+    for (let i = 0, at = 0; i < rows.length; i++) {
+      for (let from = rowStarts[rows[i]], end = rowStarts[rows[i] + 1]; from < end; from++, at++) {
+        picks[at] = allPicks[from]
+        repetition[at] = allLevels[from]
+      }
+    }
+    return { picks, repetition }
+  }
+}
+
+function pickFlat(all: Int32Array, rows: Int32Array): Int32Array {
+  const picks = new Int32Array(rows.length)
+  for (let i = 0; i < rows.length; i++) picks[i] = all[rows[i]]
+  return picks
+}
+
+/** Fills in the levels, and moves the picks of present values to the front. Returns how many there are. */
+function takeNulls(picks: Int32Array, definition: Uint8Array, maxDefinition: number): number {
+  let present = 0
+  for (let i = 0; i < picks.length; i++) {
+    const pick = picks[i]
+    definition[i] = pick < 0 ? ~pick : maxDefinition
+    if (pick >= 0) picks[present++] = pick
+  }
+  return present
+}

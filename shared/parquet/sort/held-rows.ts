@@ -1,0 +1,78 @@
+import type { Batch } from '../batch.ts'
+import type { RowSlice } from '../slices.ts'
+import { sumOf } from '../sum.ts'
+import { type ColumnShape, HeldColumn } from './held-column.ts'
+import type { RowKeys } from './keys.ts'
+import { sortByKeys } from './radix-sort.ts'
+
+/** How rows are ordered. A section is a run of rows that shares no file with any other. */
+export interface RowOrder {
+  /** The leaves that keys are made from. None may lie in a list or a map. */
+  fieldIds: number[]
+  /** The slice has those leaves, in that order. The same values must always give the same key. */
+  keysOf(slice: RowSlice): RowKeys
+}
+
+/** Tells what a section is, from the key columns and one of its rows. */
+export type LabelOf<Label> = (slice: RowSlice, row: number) => Label
+
+/** What is the same for all rows of one sort. */
+export interface SortShape {
+  columns: ColumnShape[]
+  /** The places of the order's leaves among the columns. */
+  keyColumns: number[]
+  order: RowOrder
+}
+
+/** Some of the held rows, in order. */
+export interface SortedRows {
+  held: HeldRows
+  keys: RowKeys
+  rows: Int32Array
+}
+
+/** The sort's own arrays, and a key's offset and marks. */
+const BYTES_TO_SORT_A_ROW = 40
+
+/** Rows in memory, column by column. */
+export class HeldRows {
+  readonly columns: HeldColumn[]
+  rows = 0
+  private readonly shape: SortShape
+
+  constructor(shape: SortShape) {
+    this.shape = shape
+    this.columns = shape.columns.map((column) => new HeldColumn(column))
+  }
+
+  /** With what sorting them will take. */
+  get bytes(): number {
+    const keyBytes = sumOf(this.shape.keyColumns, (index) => this.columns[index].plainBytes)
+    return sumOf(this.columns, ({ bytes }) => bytes) + keyBytes * 2 + this.rows * BYTES_TO_SORT_A_ROW
+  }
+
+  /** Of an average row with its values expanded. */
+  get plainRowBytes(): number {
+    return sumOf(this.columns, ({ plainBytes }) => plainBytes) / this.rows + this.columns.length / 8
+  }
+
+  /** The same whole rows of every column. */
+  append(batches: readonly Batch[]): void {
+    for (const [i, batch] of batches.entries()) this.columns[i].append(batch)
+    this.rows += batches[0].rows
+  }
+
+  keySlice(): RowSlice {
+    return { rows: this.rows, columns: this.shape.keyColumns.map((index) => this.columns[index].slice()) }
+  }
+
+  sort(): SortedRows {
+    const keys = this.shape.order.keysOf(this.keySlice())
+    return { held: this, keys, rows: sortByKeys(keys) }
+  }
+
+  /** With no indexes, so that the batches hold on to nothing else. */
+  copyOut(rows: Int32Array): Batch[] {
+    return this.columns.map((column) => column.gather(rows, true))
+  }
+}

@@ -1,0 +1,110 @@
+// Finds out from the key columns alone whether files can simply be put end to end.
+import pMap from 'p-map'
+import { UnsupportedError } from '../../base/errors.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { sameBytes } from '../bytes.ts'
+import { columnsOf } from '../column.ts'
+import type { FileInput } from '../merge-types.ts'
+import { readColumns } from '../read-columns.ts'
+import type { SchemaNode } from '../schema.ts'
+import type { RowSlice } from '../slices.ts'
+import type { LabelOf, RowOrder } from './held-rows.ts'
+import { countUpTo, keyAt, sectionOf, sectionStarts } from './keys.ts'
+
+export const FILES_AT_ONCE = 8
+
+function pruned(fields: SchemaNode[], fieldIds: number[]): SchemaNode[] {
+  return fields.flatMap((node): SchemaNode[] => {
+    if (!('children' in node)) return fieldIds.includes(node.fieldId ?? Number.NaN) ? [node] : []
+    const children = pruned(node.children, fieldIds)
+    return children.length > 0 ? [{ ...node, children }] : []
+  })
+}
+
+/** The places of these leaves among a schema's. */
+export function placesOf(schema: SchemaNode[], fieldIds: number[]): number[] {
+  const leaves = columnsOf(schema).map(({ node }) => node.fieldId)
+  return fieldIds.map((id) => leaves.indexOf(id))
+}
+
+/** These leaves of a file, in this order. */
+export async function* readKeyColumns(
+  store: ObjectStore,
+  input: FileInput,
+  schema: SchemaNode[],
+  fieldIds: number[],
+): AsyncIterable<RowSlice> {
+  const fields = pruned(schema, fieldIds)
+  const places = placesOf(fields, fieldIds)
+  for await (const { rows, columns } of readColumns(store, input, fields))
+    yield { rows, columns: places.map((place) => columns[place]) }
+}
+
+interface Span<Label> {
+  first: Uint8Array
+  last: Uint8Array
+  section: Uint8Array
+  label: Label
+}
+
+interface Survey<Label> {
+  schema: SchemaNode[]
+  order: RowOrder
+  labelOf: LabelOf<Label>
+}
+
+/** Undefined unless the file has rows, and they are in order and of one section. */
+async function spanOf<Label>(
+  store: ObjectStore,
+  input: FileInput,
+  { schema, order, labelOf }: Survey<Label>,
+): Promise<Span<Label> | undefined> {
+  let span: Span<Label> | undefined
+  try {
+    for await (const slice of readKeyColumns(store, input, schema, order.fieldIds)) {
+      const keys = order.keysOf(slice)
+      if (sectionStarts(keys, countUpTo(slice.rows))?.length !== 0) return undefined
+      const [first, section] = [keyAt(keys, 0), sectionOf(keys, 0)]
+      span ??= { first, last: first, section, label: labelOf(slice, 0) }
+      if (Buffer.compare(span.last, first) > 0 || !sameBytes(span.section, section)) return undefined
+      span.last = keyAt(keys, slice.rows - 1)
+    }
+  } catch (error) {
+    // The sort meets the same obstacle, and reports it.
+    if (error instanceof UnsupportedError) return undefined
+    throw error
+  }
+  return span
+}
+
+/**
+ * The inputs by section, lined up so that their rows are in order. Undefined as soon as one file is out of order or
+ * overlaps another. What a file says about its own order is not believed.
+ */
+export async function lineUp<Input extends FileInput, Label>(
+  store: ObjectStore,
+  inputs: Input[],
+  survey: Survey<Label>,
+): Promise<{ label: Label; inputs: Input[] }[] | undefined> {
+  const line: (Span<Label> & { input: Input })[] = []
+  const precedes = (a?: Span<Label>, b?: Span<Label>): boolean => !a || !b || Buffer.compare(a.last, b.first) <= 0
+  const filled = inputs.filter(({ rowCount }) => rowCount > 0)
+  // The first two files mostly settle it.
+  for (let from = 0, to = 2; from < filled.length; from = to, to += FILES_AT_ONCE * 4) {
+    const some = filled.slice(from, to)
+    const spans = await pMap(some, (input) => spanOf(store, input, survey), { concurrency: FILES_AT_ONCE })
+    for (const [i, span] of spans.entries()) {
+      const at = line.findLastIndex((other) => precedes(other, span)) + 1
+      if (!span || !precedes(span, line[at])) return undefined
+      line.splice(at, 0, { ...span, input: some[i] })
+    }
+  }
+  const sections: { label: Label; inputs: Input[] }[] = []
+  for (const [i, { section, label, input }] of line.entries()) {
+    if (i === 0 || !sameBytes(line[i - 1].section, section)) sections.push({ label, inputs: [] })
+    sections[sections.length - 1].inputs.push(input)
+  }
+  if (sections.length === 0) return undefined
+  sections[0].inputs.push(...inputs.filter(({ rowCount }) => rowCount === 0))
+  return sections
+}

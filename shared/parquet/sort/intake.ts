@@ -1,0 +1,107 @@
+import { type AcceptedInput, acceptInput } from '../accept.ts'
+import { FormatError } from '../bytes.ts'
+import { nameOf } from '../column.ts'
+import { Planner } from '../column-plan.ts'
+import type { FileSchema, RowGroupMetadata } from '../format/footer.ts'
+import { blame, type InputChunk, openChunks, outputBatches } from '../input.ts'
+import type { MergeInput, MergeRequest, MergeResult } from '../merge-types.ts'
+import { countKept, dropRows, maskOf } from '../read/dropped-rows.ts'
+import type { FileBytes } from '../read/input-file.ts'
+import { fetchRows } from '../read/row-group-reader.ts'
+import type { RowRange } from '../read/row-range.ts'
+import { withScratch } from '../scratch.ts'
+import { sumOf } from '../sum.ts'
+import { Tally } from '../verify.ts'
+import type { Sorter } from './sorter.ts'
+import { Witnesses } from './witness.ts'
+
+/** A prime, so that the sample keeps step with no pattern in the rows. */
+const WITNESS_SPACING = 61
+const STEP_BYTES = 16 * 1024 * 1024
+const STEP_ROWS = 100_000
+
+/** Reads the live rows of file after file into a sorter, and notes what the outputs must come to. */
+export class Intake {
+  readonly skipped: MergeResult['skipped'] = []
+  readonly tally = new Tally()
+  pages = 0
+  witnesses = 0
+  private readonly sorter: Sorter
+  private readonly planner: Planner
+  private readonly spacing: number
+  private readonly expectedRows: number
+
+  constructor(sorter: Sorter, schema: FileSchema, { inputs, verify }: Pick<MergeRequest, 'inputs' | 'verify'>) {
+    this.sorter = sorter
+    this.planner = new Planner(schema)
+    this.spacing = verify === 'full' ? 1 : WITNESS_SPACING
+    this.expectedRows = sumOf(inputs, ({ rowCount }) => rowCount)
+  }
+
+  async add(input: MergeInput, bytes: FileBytes): Promise<void> {
+    try {
+      const accepted = await acceptInput(input, bytes, this.planner, this.skipped)
+      if (!accepted) return
+      let position = 0
+      for (const group of accepted.file.footer.rowGroups) {
+        await this.addRowGroup(accepted, group, position)
+        position += group.rows
+      }
+    } catch (cause) {
+      throw blame(input.location, cause)
+    }
+  }
+
+  private async addRowGroup(input: AcceptedInput, group: RowGroupMetadata, position: number): Promise<void> {
+    const dropped = input.dropped && maskOf(input.dropped, position, group.rows)
+    const kept = countKept({ from: 0, to: group.rows, dropped })
+    if (kept === 0) return
+    this.tally.addInput(input, group, kept)
+    const { chunks, opened } = await openChunks(input, group, position, STEP_BYTES)
+    const bytes = sumOf(opened, ({ chunk }) => Math.max(chunk.length, chunk.uncompressedBytes))
+    const stepBytes = Math.min(STEP_BYTES, this.sorter.memoryBytes / 8)
+    const step = Math.min(STEP_ROWS, Math.ceil((stepBytes * group.rows) / bytes))
+    for (let from = 0; from < group.rows; from += step) {
+      const to = Math.min(from + step, group.rows)
+      await fetchRows(opened, to)
+      this.addRange(chunks, { from, to, dropped }, to === group.rows)
+      await this.sorter.makeRoom(this.expectedRows)
+    }
+  }
+
+  private addRange(chunks: InputChunk[], range: RowRange, isLast: boolean): void {
+    const { held } = this.sorter
+    const witnesses = Witnesses.every(this.spacing, countKept(range))
+    for (const chunk of chunks) {
+      const add = (): void => this.addChunk(chunk, range, witnesses)
+      // A reader keeps its dictionary and last page for the next range.
+      if (isLast) withScratch(add)
+      else add()
+    }
+    const witness = witnesses.toBatch()
+    held.columns[chunks.length].append(witness)
+    held.rows += witness.rows
+    this.witnesses += witness.present
+  }
+
+  private addChunk(chunk: InputChunk, { from, to, dropped }: RowRange, witnesses: Witnesses): void {
+    const { source, target } = chunk.plan
+    let row = from
+    let keptRows = 0
+    try {
+      for (const all of outputBatches(chunk, { from, to })) {
+        const batch = dropRows(all, dropped, row)
+        const entries = all.entries - batch.entries
+        this.tally.drop(target, entries - (all.rows - batch.rows), entries - (all.present - batch.present))
+        witnesses.add(batch, keptRows)
+        this.sorter.held.columns[target.index].append(batch)
+        row += all.rows
+        keptRows += batch.rows
+      }
+      this.pages += chunk.open?.reader.pagesIn({ from, to }).filter((page) => page.firstRow >= from).length ?? 0
+    } catch (cause) {
+      if (!(cause instanceof FormatError)) throw cause
+      throw new FormatError(`column ${nameOf(source ?? target)}: ${cause.message}`, { cause })
+    }
+  }
+}

@@ -1,0 +1,105 @@
+// Orders rows by four bytes of their keys at a time, and then each run of ties by the next four.
+import { viewOf } from '../bytes.ts'
+import { countUpTo, type KeyList } from './keys.ts'
+
+const INSERTION_ROWS = 48
+/** Wider digits take fewer passes, but their counters cost too much for a short run. */
+const WIDE_DIGIT_ROWS = 4096
+
+interface Pairs {
+  words: Uint32Array
+  rows: Int32Array
+}
+
+/** The rows in the order of their keys. Rows with equal keys keep their order. */
+export function sortByKeys(keys: KeyList): Int32Array {
+  const count = keys.offsets.length - 1
+  const view = viewOf(keys.bytes)
+  const pairs: Pairs = { words: new Uint32Array(count), rows: countUpTo(count) }
+  const spare: Pairs = { words: new Uint32Array(count), rows: new Int32Array(count) }
+  const counters = new Int32Array(2 ** 11)
+  const { words, rows } = pairs
+  const pending = count > 1 ? [0, count, 0] : []
+  while (pending.length > 0) {
+    const depth = pending.pop() ?? 0
+    const to = pending.pop() ?? 0
+    const from = pending.pop() ?? 0
+    const varying = loadWords(view, keys.offsets, pairs, from, to, depth)
+    if (to - from <= INSERTION_ROWS) insertionSort(pairs, from, to)
+    else radixSort(pairs, spare, counters, from, to, varying)
+    for (let start = from, end = from + 1; start < to; start = end++) {
+      while (end < to && words[end] === words[start]) end++
+      // No key is the beginning of another, so ties end together.
+      if (end - start > 1 && keys.offsets[rows[start] + 1] - keys.offsets[rows[start]] > depth + 4)
+        pending.push(start, end, depth + 4)
+    }
+  }
+  return rows
+}
+
+/** Returns the bits in which the words differ. */
+function loadWords(view: DataView, offsets: Int32Array, pairs: Pairs, from: number, to: number, depth: number): number {
+  const { words, rows } = pairs
+  let some = 0
+  let all = -1
+  for (let i = from; i < to; i++) {
+    const at = offsets[rows[i]] + depth
+    const left = offsets[rows[i] + 1] - at
+    const word = left >= 4 ? view.getInt32(at) : view.getInt32(at) & ~(-1 >>> (left * 8))
+    words[i] = word
+    some |= word
+    all &= word
+  }
+  return some ^ all
+}
+
+function insertionSort({ words, rows }: Pairs, from: number, to: number): void {
+  for (let i = from + 1; i < to; i++) {
+    const word = words[i]
+    const row = rows[i]
+    let at = i
+    for (; at > from && words[at - 1] > word; at--) {
+      words[at] = words[at - 1]
+      rows[at] = rows[at - 1]
+    }
+    words[at] = word
+    rows[at] = row
+  }
+}
+
+function radixSort(pairs: Pairs, spare: Pairs, counters: Int32Array, from: number, to: number, varying: number): void {
+  const bits = to - from >= WIDE_DIGIT_ROWS ? 11 : 8
+  let source = pairs
+  for (let shift = 0; shift < 32; shift += bits) {
+    if (((varying >>> shift) & ((1 << bits) - 1)) === 0) continue
+    const target = source === pairs ? spare : pairs
+    distribute(source, target, counters, from, to, shift, (1 << bits) - 1)
+    source = target
+  }
+  if (source === pairs) return
+  pairs.words.set(spare.words.subarray(from, to), from)
+  pairs.rows.set(spare.rows.subarray(from, to), from)
+}
+
+function distribute(
+  { words, rows }: Pairs,
+  target: Pairs,
+  counters: Int32Array,
+  from: number,
+  to: number,
+  shift: number,
+  mask: number,
+): void {
+  counters.fill(0, 0, mask + 1)
+  for (let i = from; i < to; i++) counters[(words[i] >>> shift) & mask]++
+  for (let digit = 0, at = from; digit <= mask; digit++) {
+    const count = counters[digit]
+    counters[digit] = at
+    at += count
+  }
+  for (let i = from; i < to; i++) {
+    const at = counters[(words[i] >>> shift) & mask]++
+    target.words[at] = words[i]
+    target.rows[at] = rows[i]
+  }
+}

@@ -1,0 +1,73 @@
+import type { ObjectStore } from '../../base/object-store.ts'
+import type { SpillSpace } from '../../base/spill.ts'
+import { columnsOf } from '../column.ts'
+import { mergeParquet } from '../merge.ts'
+import type { MergeRequest, MergeResult, PageCounts } from '../merge-types.ts'
+import { prefetch } from '../read/prefetch.ts'
+import { VerificationError } from '../verify.ts'
+import type { LabelOf, RowOrder } from './held-rows.ts'
+import { lineUp, placesOf } from './in-order.ts'
+import { Intake } from './intake.ts'
+import { SortedOutputs, type Target } from './sorted-outputs.ts'
+import { Sorter } from './sorter.ts'
+import { WITNESS_SHAPE } from './witness.ts'
+
+/** Writes the rows of one section, and reports as a merge does. */
+export type SectionWriter = (store: ObjectStore, target: Target) => Promise<MergeResult>
+
+export interface SortRequest<Label> extends Pick<MergeRequest, 'schema' | 'inputs' | 'verify' | 'onProgress'> {
+  order: RowOrder
+  labelOf: LabelOf<Label>
+  memoryBytes: number
+  spill: SpillSpace | undefined
+  /** Called for each section in turn. It must call `write` once. */
+  onSection(label: Label, write: SectionWriter): Promise<void>
+}
+
+const noPages = (): PageCounts => ({ spliced: 0, remapped: 0, recoded: 0 })
+
+/**
+ * A merge that puts the rows in order. Files that only need lining up are spliced. Returns what the sections did not
+ * report themselves. After a throw, the files of finished sections are the caller's to remove.
+ */
+export async function sortParquet<Label>(
+  store: ObjectStore,
+  request: SortRequest<Label>,
+): Promise<Omit<MergeResult, 'outputs'>> {
+  const { schema, onProgress } = request
+  const sections = await lineUp(store, request.inputs, request)
+  if (!sections) return sortRows(store, request)
+  for (const { label, inputs } of sections)
+    await request.onSection(label, (to, target) => mergeParquet(to, { ...target, schema, inputs, onProgress }))
+  return { skipped: [], pages: noPages() }
+}
+
+async function sortRows<Label>(store: ObjectStore, request: SortRequest<Label>): Promise<Omit<MergeResult, 'outputs'>> {
+  const { order, schema: fields } = request
+  const schema = { fields, columns: columnsOf(fields) }
+  const shape = { columns: [...schema.columns, WITNESS_SHAPE], keyColumns: placesOf(fields, order.fieldIds), order }
+  const sorter = new Sorter(shape, request.memoryBytes, request.spill)
+  try {
+    const intake = new Intake(sorter, schema, request)
+    for await (const [input, bytes] of prefetch(store, request.inputs)) {
+      await intake.add(input, bytes)
+      request.onProgress?.(input.size)
+    }
+    const sorted = new SortedOutputs(sorter, schema)
+    for (await sorted.advance(); sorted.next; ) {
+      await request.onSection(
+        request.labelOf(sorted.next.held.keySlice(), sorted.next.rows[0]),
+        async (to, target) => ({
+          outputs: await sorted.writeSection(to, target),
+          skipped: [],
+          pages: noPages(),
+        }),
+      )
+    }
+    sorted.tally.reconcile(intake.tally, schema.columns)
+    if (sorted.witnesses !== intake.witnesses) throw new VerificationError('a sort lost some rows and repeated others')
+    return { skipped: intake.skipped, pages: { ...noPages(), recoded: intake.pages } }
+  } finally {
+    await sorter.close()
+  }
+}

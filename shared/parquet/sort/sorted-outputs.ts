@@ -1,0 +1,105 @@
+import type { ObjectStore } from '../../base/object-store.ts'
+import { sameBytes } from '../bytes.ts'
+import { compressorFor } from '../codecs/codecs.ts'
+import type { FileSchema } from '../format/footer.ts'
+import type { MergeOutput, MergeRequest } from '../merge-types.ts'
+import { Outputs } from '../outputs.ts'
+import { rowsToTake } from '../sizing.ts'
+import { Tally, VerificationError } from '../verify.ts'
+import type { SortedRows } from './held-rows.ts'
+import { keyAt, sectionOf, sectionStarts } from './keys.ts'
+import type { Sorter } from './sorter.ts'
+import { witnessesAgree } from './witness.ts'
+
+/** Where and how one section is written. */
+export type Target = Pick<MergeRequest, 'settings' | 'fileBytes' | 'nextLocation' | 'verify'>
+
+/** Sorted rows of one section. */
+interface Stretch extends SortedRows {
+  beginsSection: boolean
+  /** How many more rows the section may have. */
+  rowsAfter: number
+}
+
+const MAX_STEP_BYTES = 32 * 1024 * 1024
+
+/** Checks the order as it goes, so that no file claims one that it lacks. */
+async function* stretchesOf(sorter: Sorter): AsyncGenerator<Stretch, undefined> {
+  let last: { key: Uint8Array; section: Uint8Array } | undefined
+  let rowsLeft = sorter.rows
+  for await (const { held, keys, rows } of sorter.sorted()) {
+    const starts = sectionStarts(keys, rows)
+    if (!starts || (last && Buffer.compare(last.key, keyAt(keys, rows[0])) > 0))
+      throw new VerificationError('its rows are not in order')
+    rowsLeft -= rows.length
+    for (const [i, start] of [0, ...starts].entries()) {
+      const end = starts[i] ?? rows.length
+      const section = sectionOf(keys, rows[start])
+      const beginsSection = !last || !sameBytes(last.section, section)
+      last = { key: keyAt(keys, rows[end - 1]), section }
+      yield { held, keys, rows: rows.subarray(start, end), beginsSection, rowsAfter: end < rows.length ? 0 : rowsLeft }
+    }
+  }
+  return undefined
+}
+
+/** Writes a sorter's rows one section at a time. */
+export class SortedOutputs {
+  /** From the footers as they were read back. */
+  readonly tally = new Tally()
+  witnesses = 0
+  /** The first rows that are not yet written. */
+  next: Stretch | undefined
+  private readonly schema: FileSchema
+  private readonly stretches: AsyncGenerator<Stretch, undefined>
+
+  constructor(sorter: Sorter, schema: FileSchema) {
+    this.schema = schema
+    this.stretches = stretchesOf(sorter)
+  }
+
+  async advance(): Promise<void> {
+    // Lets go of the last rows before the next are read.
+    this.next = undefined
+    this.next = (await this.stretches.next()).value
+  }
+
+  /** After any throw, none of the section's files is left. */
+  async writeSection(store: ObjectStore, target: Target): Promise<MergeOutput[]> {
+    const { settings } = target
+    const outputs = new Outputs(store, target, this.schema, {
+      settings,
+      compressor: await compressorFor(settings.codec),
+    })
+    try {
+      for (let written = 0; this.next && (written === 0 || !this.next.beginsSection); await this.advance()) {
+        await this.writeStretch(this.next, outputs, written, settings.pageRowLimit)
+        written += this.next.rows.length
+      }
+      await outputs.finish()
+    } catch (error) {
+      await outputs.discard()
+      throw error
+    }
+    this.tally.add(outputs.tally)
+    return outputs.finished
+  }
+
+  private async writeStretch(stretch: Stretch, outputs: Outputs, written: number, pageRows: number): Promise<void> {
+    const { held, rows, rowsAfter } = stretch
+    const rowBytes = held.plainRowBytes
+    const step = Math.min(pageRows, Math.ceil(MAX_STEP_BYTES / rowBytes))
+    const witnessColumn = held.columns[held.columns.length - 1]
+    for (let from = 0; from < rows.length; ) {
+      const builder = await outputs.rowGroup((rows.length - from + rowsAfter) / (written + from))
+      const offer = { rows: Math.min(step, rows.length - from), rowBytes, pageRows }
+      const taken = rows.subarray(from, from + rowsToTake(builder.targetBytes, builder.estimatedBytes, offer))
+      const batches = held.columns.slice(0, -1).map((column) => column.gather(taken, false))
+      const witness = witnessColumn.gather(taken, true)
+      if (!witnessesAgree(batches, witness)) throw new VerificationError("a sorted row differs from the input's")
+      builder.addBatches(batches.map((batch) => [batch]))
+      this.witnesses += witness.present
+      from += taken.length
+    }
+  }
+}

@@ -1,0 +1,107 @@
+// Sorted runs on disk, cut into blocks. To merge them, blocks are read in the order of their first keys: every row
+// up to the first key of the next block is then in memory, and at most one block of each run is left over.
+import { crc32 } from 'node:zlib'
+import type { SpillFile } from '../../base/spill.ts'
+import type { Batch } from '../batch.ts'
+import { ByteReader, ByteWriter, viewOf } from '../bytes.ts'
+import type { Compressor } from '../codecs/codecs.ts'
+import { bytesOf, fixedValues, LENGTH_BYTES, type Values } from '../values.ts'
+import { VerificationError } from '../verify.ts'
+import type { ColumnShape } from './held-column.ts'
+import { HeldRows, type SortedRows, type SortShape } from './held-rows.ts'
+import { compareKey, keyAt } from './keys.ts'
+
+interface Block {
+  firstKey: Uint8Array
+  offset: number
+  length: number
+  uncompressedBytes: number
+  crc: number
+}
+
+const FASTEST_LEVEL = 1
+
+export class SpilledRuns {
+  private readonly file: SpillFile
+  private readonly shape: SortShape
+  private readonly compressor: Compressor
+  private readonly blocks: Block[] = []
+
+  constructor(file: SpillFile, shape: SortShape, compressor: Compressor) {
+    this.file = file
+    this.shape = shape
+    this.compressor = compressor
+  }
+
+  async write({ held, keys, rows }: SortedRows, blockBytes: number): Promise<void> {
+    const step = Math.ceil(blockBytes / held.plainRowBytes)
+    const plain = new ByteWriter()
+    for (let from = 0; from < rows.length; from += step) {
+      plain.length = 0
+      for (const batch of held.copyOut(rows.subarray(from, from + step))) writeBatch(plain, batch)
+      const bytes = this.compressor.compress(plain.written(), FASTEST_LEVEL)
+      this.blocks.push({
+        firstKey: keyAt(keys, rows[from]),
+        length: bytes.length,
+        uncompressedBytes: plain.length,
+        crc: crc32(bytes),
+        offset: await this.file.append(bytes),
+      })
+    }
+  }
+
+  /** Every row, in order, about `pieceBytes` at a time beside what is left over. */
+  async *merged(pieceBytes: number): AsyncGenerator<SortedRows> {
+    const blocks = this.blocks.toSorted((a, b) => Buffer.compare(a.firstKey, b.firstKey))
+    let held = new HeldRows(this.shape)
+    for (let next = 0; next < blocks.length; ) {
+      const limit = held.bytes + pieceBytes
+      do held.append(await this.read(blocks[next++]))
+      while (next < blocks.length && held.bytes < limit)
+      const sorted = held.sort()
+      const ready = next < blocks.length ? countUpToKey(sorted, blocks[next].firstKey) : held.rows
+      yield { ...sorted, rows: sorted.rows.subarray(0, ready) }
+      held = new HeldRows(this.shape)
+      held.append(sorted.held.copyOut(sorted.rows.subarray(ready)))
+    }
+  }
+
+  close(): Promise<void> {
+    return this.file.close()
+  }
+
+  private async read({ offset, length, uncompressedBytes, crc }: Block): Promise<Batch[]> {
+    const bytes = await this.file.read(offset, length)
+    if (crc32(bytes) !== crc) throw new VerificationError('rows that were spilled to disk came back changed')
+    const reader = new ByteReader(this.compressor.decompress(bytes, uncompressedBytes))
+    return this.shape.columns.map((shape) => readBatch(reader, shape))
+  }
+}
+
+function countUpToKey({ keys, rows }: SortedRows, key: Uint8Array): number {
+  let count = rows.length
+  while (count > 0 && compareKey(keys, rows[count - 1], key) > 0) count--
+  return count
+}
+
+function writeBatch(writer: ByteWriter, { entries, rows, present, repetition, definition, values }: Batch): void {
+  const content = bytesOf(values)
+  for (const count of [entries, rows, present, content.length]) writer.varint(count)
+  for (const bytes of [repetition, definition, content]) if (bytes) writer.append(bytes)
+}
+
+function readBatch(reader: ByteReader, { width, maxDefinition, maxRepetition }: ColumnShape): Batch {
+  const [entries, rows, present, length] = [reader.varint(), reader.varint(), reader.varint(), reader.varint()]
+  const repetition = maxRepetition > 0 ? reader.take(entries) : undefined
+  const definition = present < entries ? reader.take(entries) : undefined
+  const content = reader.take(length)
+  const values = width > 0 ? fixedValues(content, width) : variableValues(content, present)
+  return { entries, rows, present, repetition, definition, maxDefinition, values, indexes: undefined }
+}
+
+function variableValues(bytes: Uint8Array, count: number): Values {
+  const view = viewOf(bytes)
+  const offsets = new Int32Array(count + 1)
+  for (let i = 0; i < count; i++) offsets[i + 1] = offsets[i] + LENGTH_BYTES + view.getInt32(offsets[i], true)
+  return { count, width: 0, bytes, offsets }
+}
