@@ -3,24 +3,12 @@
 import { FirnError } from '../../base/errors.ts'
 import { ancestorsOf, type Snapshot, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { RewriteNote } from '../cleanup/notes.ts'
+import { writersOf } from '../streaming-writers.ts'
 import type { ExpiryPolicy } from './options.ts'
 
 export interface Hold {
   reason: string
   snapshots: Snapshot[]
-}
-
-function writersOf({ summary }: Snapshot): string[] {
-  const writers = [...summary.keys()].flatMap((key) => {
-    const group = /^kafka\.connect\.offsets\.(.+)/s.exec(key)?.[1]
-    return group === undefined ? [] : [`Kafka Connect ${group}`]
-  })
-  if (summary.has('flink.job-id')) {
-    const operator = summary.get('flink.operator-id')
-    writers.push(`Flink job ${summary.get('flink.job-id')}${operator ? `, operator ${operator}` : ''}`)
-  }
-  const query = summary.get('spark.sql.streaming.queryId')
-  return query === undefined ? writers : [...writers, `Spark streaming query ${query}`]
 }
 
 function checkpointHolds(history: Snapshot[], sinceMs: number): Hold[] {
