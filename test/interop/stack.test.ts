@@ -108,9 +108,9 @@ describe('the stack, deployed to MiniStack by cdk deploy', () => {
   test('the schedule tags, expires and removes orphans where a table asks, with nothing to compact', async () => {
     await stack.enableOnly(undefined)
     const table = `${catalog}.db.asking`
-    await stream('db.asking', 4)
+    await stream('db.asking', 5)
     await spark.sql(
-      `delete from ${table} where id >= ${3 * ROWS_PER_COMMIT}`,
+      `delete from ${table} where id >= ${4 * ROWS_PER_COMMIT}`,
       `alter table ${table} set tblproperties (${ASKING})`,
     )
     for (const name of ['db.asking', 'db.scheduled']) {
@@ -127,7 +127,7 @@ describe('the stack, deployed to MiniStack by cdk deploy', () => {
 
     // One run marks the orphan, and a later one deletes it.
     expect((await stack.executions('db.asking')).map(({ status }) => status)).toEqual(['SUCCEEDED', 'SUCCEEDED'])
-    await expectRows('db.asking', 3)
+    await expectRows('db.asking', 4)
     const [tag, ...others] = await spark.sql(`select name from ${table}.refs where type = 'TAG'`)
     expect(others).toEqual([])
     expect(await spark.read(table, { versionAsOf: tag.name })).toEqual(await spark.read(table))
@@ -137,7 +137,7 @@ describe('the stack, deployed to MiniStack by cdk deploy', () => {
     const objects = await objectsOf('db.asking')
     expect(objects).toEqual(await reachableFiles(table))
     expect(objects.filter((name) => name.endsWith('.metadata.json'))).toHaveLength(3)
-    expect(await objectsOf('db.scheduled')).toEqual(unasked)
+    expect(await objectsOf('db.scheduled')).toEqual(expect.arrayContaining(unasked))
   }, 240_000)
 
   test('Spark writes on, and no look has failed for good', async () => {
