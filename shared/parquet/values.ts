@@ -1,4 +1,5 @@
 import { ByteWriter, FormatError, NO_BYTES, viewOf, withCapacity } from './bytes.ts'
+import { allot, beginCall, copyIn, copyOut, kernels } from './kernels/kernels.ts'
 import { LIMITS } from './limits.ts'
 
 /**
@@ -58,7 +59,8 @@ export function checkDecodedSize(bytes: number): void {
 
 // Below this, a loop is quicker than making the view that `set` needs.
 const SHORT_VALUE = 96
-const STRIDE = 16
+/** A pick in JavaScript takes about as long as copying this many bytes for the kernel does. */
+const BYTES_PER_PICK = 512
 
 export class ValueBuffer {
   readonly width: number
@@ -92,23 +94,40 @@ export class ValueBuffer {
   }
 
   appendPicked(values: Values, picks: Int32Array): void {
-    const length = pickedByteLength(values, picks)
-    this.reserve(picks.length, length + STRIDE)
     const { width, data } = this
-    if (width === 0) pickVariable(values, picks, data, this.offsets.subarray(this.count + 1))
-    else if (width % 4 === 0) pickWords(viewOf(values.bytes), width, picks, data.view, data.length)
-    else pickBytes(values.bytes, width, picks, data.bytes, data.length)
+    const sourceBytes = startOf(values, values.count)
+    if (sourceBytes > picks.length * BYTES_PER_PICK) {
+      const view = viewOf(values.bytes)
+      for (const pick of picks) this.push(view, startOf(values, pick), startOf(values, pick + 1))
+      return
+    }
+    const length = pickedByteLength(values, picks)
+    this.reserve(picks.length, length)
+    beginCall()
+    const source = copyIn(values.bytes.subarray(0, sourceBytes))
+    const offsets = width === 0 ? copyIn(values.offsets.subarray(0, values.count + 1)) : 0
+    const ends = copyIn(picks)
+    const picked = allot(length)
+    kernels.pick(source, offsets, width, ends, ends + picks.byteLength, picked, data.length)
+    copyOut(picked, data.bytes, data.length, length)
+    if (width === 0) copyOut(ends, this.offsets, this.count + 1, picks.length)
     data.length += length
     this.count += picks.length
   }
 
-  /** Adds the value from `start` to `end` of `bytes`. */
-  push(bytes: Uint8Array, start: number, end: number): void {
+  /** Adds the value from `start` to `end` of `source`. */
+  push(source: DataView, start: number, end: number): void {
     this.reserve(1, end - start)
     const { data } = this
-    const target = data.bytes
-    if (end - start > SHORT_VALUE) target.set(bytes.subarray(start, end), data.length)
-    else for (let from = start, to = data.length; from < end; ) target[to++] = bytes[from++]
+    if (end - start > SHORT_VALUE) {
+      data.bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), data.length)
+    } else {
+      const { view } = data
+      let from = start
+      let to = data.length
+      for (; from + 4 <= end; from += 4, to += 4) view.setInt32(to, source.getInt32(from, true), true)
+      for (; from < end; from++, to++) view.setUint8(to, source.getUint8(from))
+    }
     data.length += end - start
     this.count++
     if (this.width === 0) this.offsets[this.count] = data.length
@@ -117,42 +136,5 @@ export class ValueBuffer {
   private reserve(count: number, bytes: number): void {
     this.data.reserve(bytes)
     if (this.width === 0) this.offsets = withCapacity(this.offsets, this.count + count + 1)
-  }
-}
-
-function pickWords(source: DataView, width: number, picks: Int32Array, target: DataView, at: number): void {
-  for (let word = 0; word < width; word += 4) {
-    for (let i = 0, to = at + word; i < picks.length; i++, to += width) {
-      target.setInt32(to, source.getInt32(picks[i] * width + word, true), true)
-    }
-  }
-}
-
-function pickBytes(source: Uint8Array, width: number, picks: Int32Array, target: Uint8Array, at: number): void {
-  for (let i = 0, to = at; i < picks.length; i++) {
-    for (let from = picks[i] * width, end = from + width; from < end; ) target[to++] = source[from++]
-  }
-}
-
-/** Copies in whole strides. What passes a value's end is overwritten by the next value. */
-function pickVariable({ bytes, offsets }: Values, picks: Int32Array, data: ByteWriter, ends: Int32Array): void {
-  const source = viewOf(bytes)
-  const target = data.view
-  const lastSafeEnd = bytes.length - STRIDE
-  let at = data.length | 0
-  for (let i = 0; i < picks.length; i++) {
-    const start = offsets[picks[i]]
-    const end = offsets[picks[i] + 1]
-    if (end - start > SHORT_VALUE || end > lastSafeEnd) data.bytes.set(bytes.subarray(start, end), at)
-    else {
-      for (let from = start, to = at; from < end; from += STRIDE, to += STRIDE) {
-        target.setInt32(to, source.getInt32(from, true), true)
-        target.setInt32(to + 4, source.getInt32(from + 4, true), true)
-        target.setInt32(to + 8, source.getInt32(from + 8, true), true)
-        target.setInt32(to + 12, source.getInt32(from + 12, true), true)
-      }
-    }
-    at += end - start
-    ends[i] = at
   }
 }

@@ -2,6 +2,9 @@ import { sameBytes, viewOf } from '../bytes.ts'
 import { scratchInts } from '../scratch.ts'
 import { bytesOf, sliceValues, startOf, ValueBuffer, type Values } from '../values.ts'
 
+/** Places in `Values`. Absent for all of them. */
+type Picks = Int32Array | undefined
+
 const UNSEEN = -1
 const LOOKAHEAD = 128
 
@@ -63,33 +66,72 @@ export class Dictionary {
   }
 
   /** Fills `out` with the indexes of the picked values, or of all. */
-  private lookUp(values: Values, picks: Int32Array | undefined, out: Int32Array): void {
+  private lookUp(values: Values, picks: Picks, out: Int32Array): void {
     const view = viewOf(values.bytes)
+    const { width } = values
     for (let from = 0; from < out.length; from += LOOKAHEAD) {
       const to = Math.min(from + LOOKAHEAD, out.length)
-      for (let i = from; i < to; i++) {
-        const index = picks ? picks[i] : i
-        out[i] = hashOf(view, startOf(values, index), startOf(values, index + 1))
-      }
-      // A large table is not in the cache. Touching the slots first has the processor fetch them all at once.
-      const { slots } = this
-      let touched = 0
-      for (let i = from; i < to; i++) touched |= slots[(out[i] & (slots.length - 2)) + 1]
-      this.touched = touched
-      for (let i = from; i < to; i++) out[i] = this.indexOf(values, view, picks ? picks[i] : i, out[i])
+      if (width === 4 || width === 8) this.lookUpNumbers(view, width, picks, out, from, to)
+      else this.lookUpBytes(values, view, picks, out, from, to)
     }
+  }
+
+  private lookUpBytes(values: Values, view: DataView, picks: Picks, out: Int32Array, from: number, to: number): void {
+    for (let i = from; i < to; i++) {
+      const index = picks ? picks[i] : i
+      out[i] = hashOf(view, startOf(values, index), startOf(values, index + 1))
+    }
+    this.touch(out, from, to)
+    for (let i = from; i < to; i++) out[i] = this.indexOf(values, view, picks ? picks[i] : i, out[i])
+  }
+
+  /** `mix` loses nothing, so two numbers with the same hash and the same first word are equal. */
+  private lookUpNumbers(view: DataView, width: number, picks: Picks, out: Int32Array, from: number, to: number): void {
+    for (let i = from; i < to; i++) {
+      const at = (picks ? picks[i] : i) * width
+      const hash = mix(view.getInt32(at, true))
+      out[i] = width === 4 ? hash : mix(hash ^ view.getInt32(at + 4, true))
+    }
+    this.touch(out, from, to)
+    for (let i = from; i < to; i++) {
+      const at = (picks ? picks[i] : i) * width
+      const hash = out[i]
+      const { slots } = this
+      const mask = slots.length - 2
+      let slot = hash & mask
+      for (; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
+        if (slots[slot] !== hash) continue
+        if (width === 4 || this.entries.data.view.getInt32(slots[slot + 1] * 8 - 8, true) === view.getInt32(at, true))
+          break
+      }
+      out[i] = slots[slot + 1] !== 0 ? slots[slot + 1] - 1 : this.add(view, at, at + width, slot, hash)
+    }
+  }
+
+  /** A large table is not in the cache. Touching the slots first has the processor fetch them all at once. */
+  private touch(hashes: Int32Array, from: number, to: number): void {
+    const { slots } = this
+    const mask = slots.length - 2
+    let touched = 0
+    for (let i = from; i < to; i++) touched |= slots[(hashes[i] & mask) + 1]
+    this.touched = touched
   }
 
   private indexOf(values: Values, view: DataView, index: number, hash: number): number {
     const start = startOf(values, index)
     const end = startOf(values, index + 1)
-    const { slots, entries } = this
+    const { slots } = this
     const mask = slots.length - 2
     let slot = hash & mask
     for (; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
       if (slots[slot] === hash && this.holds(slots[slot + 1] - 1, view, start, end)) return slots[slot + 1] - 1
     }
-    entries.push(values.bytes, start, end)
+    return this.add(view, start, end, slot, hash)
+  }
+
+  private add(view: DataView, start: number, end: number, slot: number, hash: number): number {
+    const { slots, entries } = this
+    entries.push(view, start, end)
     slots[slot] = hash
     slots[slot + 1] = entries.count
     if (entries.count * 4 > slots.length) this.grow()
@@ -147,6 +189,10 @@ function hashOf(view: DataView, start: number, end: number): number {
     hash ^= hash >>> 15
   }
   for (; at < end; at++) hash = Math.imul(hash ^ view.getUint8(at), 0x01000193)
-  hash = Math.imul(hash, 0x85ebca6b)
-  return hash ^ (hash >>> 16)
+  return mix(hash)
+}
+
+function mix(word: number): number {
+  const product = Math.imul(word ^ (word >>> 16), 0x85ebca6b)
+  return product ^ (product >>> 15)
 }
