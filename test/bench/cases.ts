@@ -1,16 +1,46 @@
-import { pyarrow } from './contenders.ts'
-import { sparkEvents } from './inputs.ts'
+import { copy, duckdb, pyarrow, sparkRewrite } from './contenders.ts'
+import { pythonTable, sparkTable } from './inputs.ts'
 
-/** What Iceberg Java writes when a table sets nothing. */
-const ICEBERG_DEFAULTS = { codec: 'zstd', level: 3, rowGroupBytes: 128 * 2 ** 20 }
+/** What Iceberg Java writes when a new table sets nothing. */
+export const SETTINGS = { codec: 'zstd', level: 3, rowGroupBytes: 128 * 2 ** 20 }
 
-/** `targets` name firn's rivals, each with the largest share of its CPU time that firn may take. */
+/** A case's `targets` give the largest share of a column's CPU time that firn may take. A column is its cheapest rival. */
+export const RIVALS = { spark: [sparkRewrite], bare: [pyarrow, duckdb], copy: [copy] }
+
+const USUAL = { spark: 0.1, bare: 0.25, copy: 3 }
+const events = () => sparkTable('events', { commits: 100, filesPerCommit: 4, rowsPerFile: 10_000 })
+
 export const cases = [
+  { name: 'spark-400', table: events, targets: USUAL },
   {
-    name: 'spark-400',
-    title: '400 Spark-written files of 10,000 rows',
-    table: () => sparkEvents({ commits: 100, filesPerCommit: 4, rowsPerFile: 10_000 }),
-    settings: ICEBERG_DEFAULTS,
-    targets: [{ rival: pyarrow, cpuShare: 0.5 }],
+    name: 'spark-large',
+    table: () => sparkTable('events', { filesPerCommit: 40, rowsPerFile: 680_000 }),
+    targets: USUAL,
+  },
+  {
+    name: 'pyarrow-400',
+    table: async () => pythonTable('pyarrow', await events(), { files: 400, rowsPerFile: 10_000 }),
+    targets: USUAL,
+  },
+  {
+    name: 'tiny-5000',
+    table: async () => pythonTable('pyarrow', await events(), { files: 5000, rowsPerFile: 100 }),
+    targets: { spark: 0.1, bare: 1 / 1.5 },
+  },
+  {
+    name: 'pyiceberg',
+    table: async () => pythonTable('pyiceberg', await events(), { files: 200, rowsPerFile: 10_000 }),
+    targets: { bare: 1 },
+  },
+  {
+    name: 'nested',
+    table: () => sparkTable('nested', { filesPerCommit: 200, rowsPerFile: 10_000 }),
+    targets: { bare: 1 },
+  },
+  { name: 'wide', table: () => sparkTable('wide', { filesPerCommit: 100, rowsPerFile: 2000 }), targets: { bare: 1 } },
+  {
+    name: 'snappy',
+    table: () => sparkTable('events', { filesPerCommit: 200, rowsPerFile: 10_000, writtenAs: 'snappy' }),
+    targets: { bare: 1 },
   },
 ]

@@ -1,31 +1,75 @@
-// Each contender merges the input's files once, and returns what that used and the Parquet files it leaves.
-import { join } from 'node:path'
+// Each contender merges the input's files once, in an empty folder. It returns what that used, the Parquet files it
+// leaves and, if it commits them, the table.
+import { readFile } from 'node:fs/promises'
+import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { version as duckdbVersion } from '@duckdb/node-api'
 import { firnScript } from '../interop/support/firn.ts'
+import { scratchFolder } from '../interop/support/index.ts'
 import { installNode24, installPyIceberg, run } from '../interop/support/install.ts'
 import { shallowCopy } from './inputs.ts'
 import { measure } from './measure.ts'
 import { liveFiles } from './parquet-facts.ts'
+import { measureInSpark, spark, sparkNameOf } from './spark.ts'
 
 const output = async (command, ...args) => (await run(command, args)).stdout.trim()
+const script = (name) => fileURLToPath(new URL(name, import.meta.url))
 
 export const firn = {
   name: 'firn',
   version: async () => `on Node ${await output(await installNode24(), '-p', 'process.versions.node')}`,
   async merge(input, folder) {
-    await shallowCopy(input.table, folder)
-    const usage = await measure(await installNode24(), [firnScript, 'compact', folder])
-    return { usage, files: await liveFiles(folder) }
+    const table = await shallowCopy(input.table, folder)
+    const args = ['--require', script('count-requests.cjs'), firnScript, 'compact', table]
+    const counts = join(folder, 'requests.json')
+    const usage = await measure(await installNode24(), args, { REQUEST_COUNTS: counts })
+    return { usage: { ...usage, ...JSON.parse(await readFile(counts, 'utf8')) }, files: await liveFiles(table), table }
   },
+}
+
+/** The kinds of table that the JVM has compiled its code for. */
+const warmedUp = new Set()
+
+export const sparkRewrite = {
+  name: 'Spark',
+  version: () => spark.python('return f"{spark.version} with Iceberg {iceberg.IcebergBuild.version()}"'),
+  async warmUp(input) {
+    if (warmedUp.has(basename(input.table))) return
+    warmedUp.add(basename(input.table))
+    await this.merge(input, scratchFolder('warm-up'))
+  },
+  async merge(input, folder) {
+    const table = await shallowCopy(input.table, folder)
+    const name = await sparkNameOf(table)
+    const call = `CALL ${name.split('.')[0]}.system.rewrite_data_files('${name}')`
+    return { usage: await measureInSpark('spark.sql(call).collect()', { call }), files: await liveFiles(table), table }
+  },
+}
+
+async function mergeWith(program, name, input, folder) {
+  const merged = join(folder, 'merged.parquet')
+  const args = [script(name), merged, input.codec, input.level, ...input.files]
+  return { usage: await measure(program, args.map(String)), files: [merged] }
 }
 
 export const pyarrow = {
   name: 'pyarrow',
   version: async () => output(await installPyIceberg(), '-c', 'import pyarrow; print(pyarrow.__version__)'),
+  merge: async (input, folder) => mergeWith(await installPyIceberg(), 'pyarrow_merge.py', input, folder),
+}
+
+export const duckdb = {
+  name: 'DuckDB',
+  version: async () => duckdbVersion().replace(/^v/, ''),
+  merge: async (input, folder) => mergeWith(await installNode24(), 'duckdb-merge.mjs', input, folder),
+}
+
+/** The floor for any compactor. It leaves no Parquet file. */
+export const copy = {
+  name: 'copy',
+  version: async () => 'with checksums',
   async merge(input, folder) {
-    const script = fileURLToPath(new URL('pyarrow_merge.py', import.meta.url))
-    const merged = join(folder, 'merged.parquet')
-    const args = [script, merged, input.codec, input.level, ...input.files]
-    return { usage: await measure(await installPyIceberg(), args.map(String)), files: [merged] }
+    const args = [script('checksummed-copy.mjs'), join(folder, 'copy'), ...input.files]
+    return { usage: await measure(await installNode24(), args) }
   },
 }

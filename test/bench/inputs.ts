@@ -1,8 +1,10 @@
 // The tables that the cases compact. A real writer makes each once, and it is cached and never changed.
 import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { spark } from '../interop/support/index.ts'
-import { cached } from '../interop/support/install.ts'
+import { fileURLToPath } from 'node:url'
+import { cached, installPyIceberg, run } from '../interop/support/install.ts'
+import { liveFiles } from './parquet-facts.ts'
+import { spark } from './spark.ts'
 
 /** Uniform in [0, 1), fixed by `key` and `salt`, so that every machine gets the same rows. */
 const uniform = (salt, key = 'id') => `(pmod(xxhash64(${key}, ${salt}), 1000000000000) / 1e12)`
@@ -27,34 +29,73 @@ const EVENT_COLUMNS = `
   if(${uniform(15)} < 0.2, cast(pow(${uniform(16)}, 2) * 900 AS decimal(12, 2)), NULL) AS amount,
   ${uniform(17, SESSION)} < 0.03 AS is_bot`
 
-/** Events as a streaming job leaves them, with Iceberg's default settings. Returns the table's folder. */
-export async function sparkEvents({ commits, filesPerCommit, rowsPerFile }) {
-  const recipe = { commits, filesPerCommit, rowsPerFile, columns: EVENT_COLUMNS }
+const NESTED_COLUMNS = `
+  id AS order_id,
+  named_struct('id', ${skewed(5_000_000, 1)}, 'address', named_struct(
+    'city', concat('city-', ${skewed(3000, 2)}), 'zip', if(${uniform(3)} < 0.9, ${skewed(90_000, 4)}, NULL))) AS customer,
+  transform(sequence(0, ${skewed(8, 5)}), n -> named_struct(
+    'sku', concat('sku-', ${skewed(20_000, 6, 'id, n')}), 'quantity', 1 + ${skewed(9, 7, 'id, n')},
+    'price', round(${uniform(8, 'id, n')} * 500, 2))) AS items,
+  if(${uniform(9)} < 0.6, map('channel', concat('c', ${skewed(12, 10)}), 'trace', hex(xxhash64(id, 11))), NULL) AS attributes`
+
+const WIDE_KINDS = [
+  (salt) => skewed(100, salt),
+  (salt) => `concat('label-', ${skewed(30, salt)})`,
+  (salt) => `if(${uniform(salt)} < 0.1, cast(${skewed(1e9, salt + 1000)} AS long), NULL)`,
+  (salt) => `cast(${uniform(salt)} AS float)`,
+]
+const WIDE_COLUMNS = Array.from({ length: 200 }, (_, i) => `${WIDE_KINDS[i % WIDE_KINDS.length](i)} AS c${i}`).join()
+
+const COLUMNS = { events: EVENT_COLUMNS, nested: NESTED_COLUMNS, wide: WIDE_COLUMNS }
+
+/**
+ * A table as Spark leaves it with Iceberg's default settings, but for `writtenAs`, the codec of its files.
+ * Returns the table's folder.
+ */
+export async function sparkTable(kind, { commits = 1, filesPerCommit, rowsPerFile, writtenAs = undefined }) {
+  const columns = COLUMNS[kind]
   const folder = await cached(
-    `bench/spark-events-${commits * filesPerCommit}x${rowsPerFile}`,
-    recipe,
+    `bench/spark-${kind}-${commits * filesPerCommit}x${rowsPerFile}`,
+    { commits, filesPerCommit, rowsPerFile, columns, writtenAs },
     async (warehouse) => {
-      const table = `${(await spark.hadoopCatalog({ warehouse })).name}.db.events`
-      await spark.sql(`CREATE TABLE ${table} USING iceberg AS SELECT ${EVENT_COLUMNS} FROM range(0)`)
+      const table = `${(await spark.hadoopCatalog({ warehouse })).name}.db.${kind}`
+      const setCodec = (codec) =>
+        spark.sql(`ALTER TABLE ${table} SET TBLPROPERTIES ('write.parquet.compression-codec' = '${codec}')`)
+      await spark.sql(`CREATE TABLE ${table} USING iceberg AS SELECT ${columns} FROM range(0)`)
+      if (writtenAs) await setCodec(writtenAs)
       const rows = filesPerCommit * rowsPerFile
       for (let commit = 0; commit < commits; commit++) {
         const range = `range(${commit * rows}, ${(commit + 1) * rows}, 1, ${filesPerCommit})`
-        await spark.sql(`INSERT INTO ${table} SELECT ${EVENT_COLUMNS} FROM ${range}`)
+        await spark.sql(`INSERT INTO ${table} SELECT ${columns} FROM ${range}`)
       }
+      if (writtenAs) await setCodec('zstd')
     },
   )
-  return join(folder, 'db/events')
+  return join(folder, 'db', kind)
 }
 
-/** Makes the folder `copy` a table that shares the input's manifests and data files, and writes new files to its own. */
-export async function shallowCopy(table, copy) {
+/** The first rows of the events in `source`, written again by `pyarrow` or `pyiceberg`. Returns the table's folder. */
+export async function pythonTable(writer, source, { files, rowsPerFile }) {
+  const script = fileURLToPath(new URL('write_events.py', import.meta.url))
+  const recipe = { writer, files, rowsPerFile, columns: EVENT_COLUMNS }
+  const folder = await cached(`bench/${writer}-events-${files}x${rowsPerFile}`, recipe, async (warehouse) => {
+    const args = [script, writer, warehouse, files, rowsPerFile, ...(await liveFiles(source))]
+    await run(await installPyIceberg(), args.map(String))
+  })
+  return join(folder, 'events')
+}
+
+/** A table in `warehouse` that shares the input's manifests and data files, and writes new files to its own folder. */
+export async function shallowCopy(table, warehouse) {
+  const copy = join(warehouse, 'db/copy')
   const version = await readFile(join(table, 'metadata/version-hint.text'), 'utf8')
   const file = `metadata/v${version.trim()}.metadata.json`
   const metadata = await readFile(join(table, file), 'utf8')
-  await mkdir(join(copy, 'metadata'))
+  await mkdir(join(copy, 'metadata'), { recursive: true })
   await writeFile(
     join(copy, file),
     metadata.replace(/"location"\s*:\s*"[^"]*"/, () => `"location":${JSON.stringify(copy)}`),
   )
   await writeFile(join(copy, 'metadata/version-hint.text'), version)
+  return copy
 }

@@ -14,8 +14,8 @@ print(json.dumps({"cpuSeconds": cpu, "systemSeconds": usage.ru_stime, "wallSecon
 sys.exit(code)`
 
 /** What a whole process used, from its start to its exit. */
-export async function measure(command, args) {
-  const { stdout } = await run(await installPyIceberg(), ['-c', MEASURE, command, ...args], { env: childEnv() })
+export async function measure(command, args, env = {}) {
+  const { stdout } = await run(await installPyIceberg(), ['-c', MEASURE, command, ...args], { env: childEnv(env) })
   return JSON.parse(stdout)
 }
 

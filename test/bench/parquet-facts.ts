@@ -10,15 +10,17 @@ export async function liveFiles(table) {
   return (await pyiceberg.python(code, { table })).map((path) => path.replace(/^file:/, '')).sort()
 }
 
-/** `digest` covers every value of every row, and not the rows' order. */
+/** `digest` covers every value of every row, and not the rows' order. `scanSeconds` is the CPU time that it took. */
 export async function parquetFacts(files) {
   const list = `[${files.map((file) => `'${file.replaceAll("'", "''")}'`).join(', ')}]`
+  const before = process.cpuUsage()
   const [{ rows, digest }] = await query(
     `SELECT count(*) AS rows, sum(hash(t)) AS digest FROM read_parquet(${list}, hive_partitioning = false) t`,
   )
+  const { user, system } = process.cpuUsage(before)
   const rowGroups = await query(`
     SELECT sum(total_compressed_size)::DOUBLE AS bytes, row_group_id = max(row_group_id) OVER (PARTITION BY file_name) AS last
     FROM parquet_metadata(${list}) GROUP BY file_name, row_group_id ORDER BY file_name, row_group_id`)
   const bytes = rowGroups.reduce((sum, group) => sum + group.bytes, 0)
-  return { rows: Number(rows), digest, bytes, rowGroups }
+  return { rows: Number(rows), digest, bytes, rowGroups, scanSeconds: (user + system) / 1e6 }
 }

@@ -1,0 +1,50 @@
+"""Writes Spark's events again from Python, and leaves them as the path-based table <warehouse>/events."""
+
+import shutil
+import sys
+import uuid
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.io.pyarrow import _dataframe_to_data_files
+
+LOW_CARDINALITY = ["event_type", "country", "user_agent", "score"]
+
+writer, warehouse, files, rows_per_file, *sources = sys.argv[1:]
+files, rows_per_file = int(files), int(rows_per_file)
+
+events = pa.concat_tables(pq.read_table(path) for path in sources).sort_by("event_id")
+parts = [events.slice(i * rows_per_file, rows_per_file) for i in range(files)]
+
+folder = Path(warehouse, "events")
+catalog = SqlCatalog("sql", uri=f"sqlite:///{warehouse}/catalog.db")
+catalog.create_namespace("db")
+schema = pa.schema((field.name, field.type) for field in events.schema)
+# Without this property PyIceberg writes zstd, and Iceberg Java and firn write gzip.
+table = catalog.create_table("db.events", schema, str(folder), properties={"write.parquet.compression-codec": "zstd"})
+
+if writer == "pyarrow":
+    (folder / "data").mkdir()
+    paths = [f"{folder}/data/{i:05}.parquet" for i in range(files)]
+    for part, path in zip(parts, paths):
+        pq.write_table(
+            part,
+            path,
+            compression="zstd",
+            compression_level=3,
+            use_dictionary=LOW_CARDINALITY,
+            write_page_checksum=True,
+            store_decimal_as_integer=True,
+        )
+    table.add_files(paths)
+else:
+    # What `append` does, without a commit for each file.
+    with table.transaction() as transaction, transaction.update_snapshot().fast_append() as append:
+        for part in parts:
+            for file in _dataframe_to_data_files(table.metadata, part, table.io, uuid.uuid4()):
+                append.append_data_file(file)
+
+shutil.copy(table.metadata_location, folder / "metadata/v1.metadata.json")
+(folder / "metadata/version-hint.text").write_text("1")
