@@ -22,7 +22,7 @@ export interface Ledger {
 /** For fewer values, working out the statistics is quicker than reading them. */
 const MIN_STATED_ENTRIES = 500
 
-/** Returns whether every page was spliced. */
+/** Returns whether every page was spliced as it stood. */
 export function carryRows(
   input: InputChunk,
   range: RowRange,
@@ -41,8 +41,11 @@ export function carryRows(
   const isAllRead = range.from === 0 && range.to === reader.source.rows
   // With rows dropped, neither the chunk's bounds nor all of its dictionary may reach the output.
   const isWhole = isAllRead && !range.dropped
+  // Spark writes a column as required where its query cannot give a null, whatever the table says.
+  const lacksLevels = open.column.maxDefinition === 0 && plan.target.maxDefinition > 0
+  const keepsValues = isVerbatim(lacksLevels ? { ...plan, definitions: undefined } : plan)
   const isUnchanged = (page: DataPage): boolean => {
-    if (!isVerbatim(plan) || !keepsWhole(range, page)) return false
+    if (!keepsValues || !keepsWhole(range, page)) return false
     if (!plan.backfill || trusted?.chunk.statistics?.nullCount === 0) return true
     return reader.decode(page).present === page.header.entries
   }
@@ -54,11 +57,14 @@ export function carryRows(
   let allSpliced = true
   let nulls = 0
   for (const page of reader.pagesIn(range)) {
-    if (maySplice && isUnchanged(page) && writer.suits(page) && isAdmitted(page)) {
+    const fitted = maySplice && isUnchanged(page) && (lacksLevels ? writer.withLevels(page) : page)
+    if (fitted && writer.suits(fitted) && isAdmitted(page)) {
       const statistics =
         (trusted && statedStatistics(trusted, page, isWhole)) ?? statisticsOf(reader.decode(page), plan.target)
       reader.check(page)
-      writer.splice(page, statistics)
+      writer.splice(fitted, statistics)
+      // A page that gained levels is sampled, as any other that was changed.
+      if (lacksLevels) allSpliced = false
       nulls += statistics.nulls
       counts.spliced++
       continue

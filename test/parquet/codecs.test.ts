@@ -38,3 +38,19 @@ test.each(['GZIP', 'ZSTD'] as const)('a %s page may be several streams in a row'
 test("Node's own zstd passes its self-test wherever Node has one", () => {
   expect(nativeZstd() !== undefined).toBe('createZstdCompress' in zlib)
 })
+
+test('bytes go before a zstd frame of any size without decompressing it, and other libraries agree', async () => {
+  const { compress, decompress, prepend } = await compressorFor('ZSTD')
+  const prefix = Uint8Array.of(1, 2, 3, 4, 5, 6, 7)
+  // One block of 200 times the byte 9, in a frame with no stated size, as parquet-java writes them.
+  const streamed = Uint8Array.of(0x28, 0xb5, 0x2f, 0xfd, 0, 0x58, 0x43, 0x06, 0, 9)
+  const pages = [1, 250, 300, 65_790, DATA.length].map((size) => DATA.subarray(0, size))
+  for (const [frame, content] of [...pages.map((page) => [compress(page), page]), [streamed, Buffer.alloc(200, 9)]]) {
+    const expected = Buffer.concat([prefix, content])
+    const longer = prepend(prefix, frame)
+    expect(expected.equals(decompress(longer, expected.length))).toBe(true)
+    expect(expected.equals(compressors.ZSTD(longer, expected.length))).toBe(true)
+  }
+  const withChecksum = streamed.with(4, 4)
+  expect(prepend(prefix, withChecksum)).toBeUndefined()
+})

@@ -73,3 +73,14 @@ test('text that is not UTF-8 keeps its bytes', async () => {
   const [[{ pages }]] = await bench.chunksOf(outputs[0].location)
   expect(pages[0].entries.map(({ value }) => value)).toEqual(values)
 })
+
+test('zstd pages of a required column are spliced into an optional one', async () => {
+  const bench = new Workbench()
+  const layout = { ...TRUSTED, codec: 'ZSTD' } as const
+  const inputs = await Promise.all([0, 600, 1200].map((from) => bench.write([ID], events(from, 600), layout)))
+  const settings = { codec: 'ZSTD', pageRowLimit: 1000, verify: 'full' } as const
+  const { outputs, pages } = await bench.merge([{ ...ID, repetition: 'OPTIONAL' }], inputs, settings)
+  expect(pages).toEqual({ spliced: 3, remapped: 0, recoded: 0 })
+  const ids = await duckdb.query(`FROM ${duckdb.source([await bench.store.read(outputs[0].location)])}`)
+  expect(ids.flat()).toEqual(Array.from({ length: 1800 }, (_, id) => `${id}`))
+})

@@ -10,6 +10,8 @@ export interface Compressor {
   compress(bytes: Uint8Array, level?: number): Uint8Array
   /** Gives exactly `size` bytes, or throws a `FormatError`. */
   decompress(bytes: Uint8Array, size: number): Uint8Array
+  /** Puts a few bytes before what `compressed` stands for, without decompressing it, where that can be done. */
+  prepend?(prefix: Uint8Array, compressed: Uint8Array): Uint8Array | undefined
 }
 
 /** Brotli's own default, 11, takes a hundred times as long. */
@@ -62,6 +64,7 @@ export function compressorFor(codec: Codec): Promise<Compressor> {
 async function load(codec: Codec): Promise<Compressor> {
   const library = await LOADERS[codec]()
   return {
+    prepend: library.prepend,
     compress(bytes, level) {
       const compressed = plainBytes(library.compress(bytes, level))
       // A page is kept until its row group ends, and must not keep a far larger buffer alive.

@@ -1,16 +1,23 @@
-import { ByteReader, concatBytes, FormatError, NO_BYTES } from '../bytes.ts'
+import { ByteReader, ByteWriter, concatBytes, FormatError, NO_BYTES } from '../bytes.ts'
+import { LIMITS } from '../limits.ts'
 import { type FrameCodec, nativeZstd } from './native-zstd.ts'
 
 const DEFAULT_LEVEL = 3
 const FRAME_MAGIC = 0xfd2fb528
 const SKIPPABLE_MAGIC = 0x184d2a5
 const RUN_BLOCK = 1
+// In a frame's descriptor.
+const FOUR_SIZE_BYTES = 0x80
+const SINGLE_SEGMENT = 0x20
+const HAS_CHECKSUM = 4
+const DICTIONARY_ID = 3
 
 export async function loadZstd() {
   const frames = nativeZstd() ?? (await wasmZstd())
   return {
     compress: (bytes: Uint8Array, level = DEFAULT_LEVEL): Uint8Array => frames.compress(bytes, level),
     decompress: (bytes: Uint8Array, size: number): Uint8Array => decompressFrames(frames, bytes, size),
+    prepend,
   }
 }
 
@@ -50,20 +57,43 @@ function decompressFrames(frames: FrameCodec, bytes: Uint8Array, size: number): 
   return concatBytes(parts)
 }
 
+/**
+ * Makes a few bytes the first frame's first block, uncompressed. The later blocks stay true: they refer to earlier
+ * content by distance, and an uncompressed block changes nothing else that a decoder remembers.
+ */
+function prepend(prefix: Uint8Array, bytes: Uint8Array): Uint8Array | undefined {
+  const reader = new ByteReader(bytes)
+  if (reader.littleEndian(4) !== FRAME_MAGIC) return undefined
+  const { descriptor, window, contentSize } = readFrameHeader(reader)
+  if (descriptor & (HAS_CHECKSUM | DICTIONARY_ID) || (contentSize ?? 0) > LIMITS.pageBytes) return undefined
+  const head = new ByteWriter()
+  head.int32(FRAME_MAGIC)
+  head.byte(contentSize === undefined ? descriptor : (descriptor & 0x3f) | FOUR_SIZE_BYTES)
+  head.append(window)
+  if (contentSize !== undefined) head.int32(contentSize + prefix.length)
+  for (let shift = 0; shift < 24; shift += 8) head.byte((prefix.length << 3) >> shift)
+  return concatBytes([head.written(), prefix, reader.rest()])
+}
+
+/** From the end of a frame's magic number to its first block. */
+function readFrameHeader(reader: ByteReader) {
+  const descriptor = reader.byte()
+  const singleSegment = descriptor & SINGLE_SEGMENT ? 1 : 0
+  const window = reader.take(1 - singleSegment)
+  reader.advance((1 << (descriptor & DICTIONARY_ID)) >> 1)
+  const sizeBytes = descriptor >> 6 === 0 ? singleSegment : 1 << (descriptor >> 6)
+  const contentSize = sizeBytes > 0 ? reader.littleEndian(sizeBytes) + (sizeBytes === 2 ? 256 : 0) : undefined
+  return { descriptor, window, contentSize }
+}
+
 /** Moves from the end of a frame's magic number to the end of the frame. Returns its content size, or 0 if unstated. */
 function passFrame(reader: ByteReader): number {
-  const descriptor = reader.byte()
-  const singleSegment = (descriptor >> 5) & 1
-  const dictionaryIdBytes = (1 << (descriptor & 3)) >> 1
-  reader.advance(1 - singleSegment + dictionaryIdBytes)
-  const sizeBytes = descriptor >> 6 === 0 ? singleSegment : 1 << (descriptor >> 6)
-  const contentSize = reader.littleEndian(sizeBytes) + (sizeBytes === 2 ? 256 : 0)
+  const { descriptor, contentSize = 0 } = readFrameHeader(reader)
   for (let isLast = false; !isLast; ) {
     const header = reader.littleEndian(3)
     isLast = (header & 1) === 1
     reader.advance(((header >> 1) & 3) === RUN_BLOCK ? 1 : header >> 3)
   }
-  const hasChecksum = (descriptor & 4) !== 0
-  if (hasChecksum) reader.advance(4)
+  if (descriptor & HAS_CHECKSUM) reader.advance(4)
   return contentSize
 }

@@ -1,7 +1,7 @@
 import { type Batch, plainByteLength, splitBatch } from '../batch.ts'
 import type { Column } from '../column.ts'
 import { directEncoding } from '../encodings/value-encodings.ts'
-import { Encoding, isDictionaryEncoding } from '../format/constants.ts'
+import { Encoding, isDictionaryEncoding, PageType } from '../format/constants.ts'
 import { encodePageHeader, type PageHeader } from '../format/page-header.ts'
 import type { DataPage } from '../read/chunk-reader.ts'
 import type { Page } from '../read/page-decoder.ts'
@@ -10,6 +10,7 @@ import { byteLengthOf, sliceValues, type Values } from '../values.ts'
 import { Dictionary } from './dictionary.ts'
 import { PageBuffer } from './page-buffer.ts'
 import {
+  addLevels,
   checksumOf,
   dataPageType,
   encodeDataPage,
@@ -132,6 +133,14 @@ export class ChunkWriter {
       hasUsualLayout(header, this.column) &&
       (isDictionaryEncoding(header.encoding) || header.encoding === directEncoding(this.column, pageVersion))
     )
+  }
+
+  /** A page of a required column as this optional one needs it, if it can be had without recoding and then suits. */
+  withLevels(page: DataPage): DataPage | undefined {
+    const header = { ...page.header, definitionEncoding: Encoding.RLE }
+    if (header.type !== PageType.DATA || !this.suits({ ...page, header })) return undefined
+    const added = addLevels(page, this.column, this.format)
+    return added && { ...page, ...added }
   }
 
   /** Whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */

@@ -74,6 +74,15 @@ export function encodeDataPage(batch: Batch, column: Column, { settings, compres
   )
 }
 
+/** A v1 page that has no levels, with those that say all of its values are present. Its values stay compressed. */
+export function addLevels({ header, body }: Page, { maxDefinition }: Column, format: PageFormat): Page | undefined {
+  scratch.length = 0
+  withLength(scratch, () => encodeRun(scratch, maxDefinition, header.entries, bitWidthOf(maxDefinition)))
+  const longer = format.compressor.prepend?.(scratch.written(), body)
+  const uncompressedBytes = header.uncompressedBytes + scratch.length
+  return longer && seal({ ...header, uncompressedBytes, definitionEncoding: Encoding.RLE }, longer)
+}
+
 export function checksumOf(body: Uint8Array): number {
   return crc32(body) | 0
 }
