@@ -19,8 +19,11 @@ export async function measure(command, args, env = {}) {
   return JSON.parse(stdout)
 }
 
-/** The median of each figure, over an odd number of runs. */
+/** The median of each figure, over the odd number of runs that have it. */
 export function medians(runs) {
-  const median = (key) => runs.map((figures) => figures[key]).sort((a, b) => a - b)[runs.length >> 1]
+  const median = (key) => {
+    const values = runs.flatMap((figures) => figures[key] ?? []).sort((a, b) => a - b)
+    return values[values.length >> 1]
+  }
   return Object.fromEntries(Object.keys(runs[0]).map((key) => [key, median(key)]))
 }

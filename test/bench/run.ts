@@ -13,8 +13,8 @@ import { describeRun, report, writeReport } from './report.ts'
 import { sparkScanSeconds } from './spark.ts'
 
 const RUNS = 3
-/** Without `--thorough`, a contender that takes more CPU time than this runs once. */
-const REPEATED_SECONDS = 5
+/** Without `--thorough`, a contender that takes more CPU seconds than this runs once. */
+const REPEATED_SECONDS = { firn: 5, rival: 2 }
 /** A row group is full-sized from this share of the configured size. */
 const FULL = 0.75
 
@@ -46,7 +46,7 @@ function checkLayout(output, { bytes, rowGroupBytes }) {
   assert.ok(full && few, `firn's row groups are not full-sized: ${sizes}`)
 }
 
-async function mergeAndCheck(contender, input) {
+async function mergeAndCheck(contender, input, scansInSpark) {
   const folder = scratchFolder(contender.name)
   const { usage: figures, files, table } = await contender.merge(input, folder)
   if (files) {
@@ -55,7 +55,7 @@ async function mergeAndCheck(contender, input) {
     if (contender === firn) checkLayout(output, input)
     Object.assign(figures, { bytes: output.bytes, duckdbScanSeconds: output.scanSeconds })
   }
-  if (table && hasSpark) figures.sparkScanSeconds = await sparkScanSeconds(table)
+  if (table && scansInSpark) figures.sparkScanSeconds = await sparkScanSeconds(table)
   await rm(folder, { recursive: true })
   return figures
 }
@@ -70,8 +70,8 @@ async function runCase({ name, table: makeTable, targets }) {
   // The contenders take turns, so that a change in load falls on all of them.
   for (let round = 0; round < RUNS; round++) {
     for (const [contender, done] of runs) {
-      if (!flags.thorough && done[0]?.cpuSeconds > REPEATED_SECONDS) continue
-      done.push(await mergeAndCheck(contender, input))
+      if (!flags.thorough && done[0]?.cpuSeconds > REPEATED_SECONDS[contender === firn ? 'firn' : 'rival']) continue
+      done.push(await mergeAndCheck(contender, input, hasSpark && (round === 0 || flags.thorough)))
       console.error(`${name}, ${contender.name}: ${describeRun(done.at(-1))}`)
     }
   }
@@ -84,7 +84,8 @@ const results = []
 for (const benchCase of chosenCases) results.push(await runCase(benchCase))
 
 const versions = await Promise.all(contenders.map(async ({ name, version }) => `${name} ${await version()}`))
-const repeats = `Medians of ${RUNS} runs${flags.thorough ? '' : `, or one run where that took over ${REPEATED_SECONDS} s`}`
+const once = `, or one run where firn took over ${REPEATED_SECONDS.firn} s or a rival over ${REPEATED_SECONDS.rival}`
+const repeats = `Medians of ${RUNS} runs${flags.thorough ? '' : once}`
 const markdown = report(`${machine}. ${repeats}.\n${versions.join(', ')}.`, results)
 console.log(`\n${markdown}`)
 if (flags.write) await writeReport(markdown)
