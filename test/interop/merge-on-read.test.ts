@@ -326,6 +326,11 @@ describe('equality deletes that Java wrote', () => {
     const after = await spark.read(table)
     const kept = range(0, 300).filter((id) => id >= 200 || !deleted.includes(id % 100))
     expect(after.map(({ id }) => id).sort((a, b) => a - b)).toEqual(kept)
-    expectSameRows(after, before)
+    // Java orders UUID bounds as signed numbers, so it misses the first delete file, and shows its 8 rows until the run.
+    expect(before.length - after.length).toBe(keys.includes('uid') ? 8 : 0)
+    expectSameRows(
+      after,
+      before.filter(({ id }) => kept.includes(id)),
+    )
   })
 })
