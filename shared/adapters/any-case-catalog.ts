@@ -4,8 +4,9 @@ import { FirnError, TableNotFoundError } from '../base/errors.ts'
 async function spellingsOf(catalog: Catalog, typed: string): Promise<string[]> {
   const wanted = typed.toLowerCase()
   const names: string[] = []
+  const wantsNamespace = (namespace: string) => wanted.startsWith(`${namespace.toLowerCase()}.`)
   try {
-    for await (const { name } of catalog.listTables((namespace) => wanted.startsWith(`${namespace.toLowerCase()}.`))) {
+    for await (const { name } of catalog.listTables({ wantsNamespace })) {
       if (name.toLowerCase() === wanted) names.push(name)
     }
     return names
@@ -40,7 +41,7 @@ export function inAnyCase(catalog: Catalog): Catalog {
     return name
   }
   return {
-    listTables: (wantsNamespace) => catalog.listTables(wantsNamespace),
+    listTables: (options) => catalog.listTables(options),
     currentLocation: async (table) => catalog.currentLocation(await spell(table)),
     load: async (table) => catalog.load(await spell(table)),
     openFiles: async (table) => catalog.openFiles?.(await spell(table)),

@@ -1,4 +1,4 @@
-import type { TableListing } from '../base/catalog.ts'
+import type { ListingOptions, TableListing } from '../base/catalog.ts'
 import { FirnError } from '../base/errors.ts'
 
 /** The catalog knows who is asking, and does not allow it. */
@@ -6,9 +6,9 @@ export class DeniedError extends FirnError {
   override name = 'DeniedError'
 }
 
-/** One namespace that is closed to firn must not hide the others. If all are closed, that is an error. */
-export async function* listOpenNamespaces<Namespace>(
+export async function* listNamespaceTables<Namespace>(
   namespaces: AsyncIterable<Namespace> | Iterable<Namespace>,
+  { skipClosed }: ListingOptions,
   tablesIn: (namespace: Namespace) => AsyncIterable<TableListing>,
 ): AsyncIterable<TableListing> {
   let denial: DeniedError | undefined
@@ -18,7 +18,7 @@ export async function* listOpenNamespaces<Namespace>(
       yield* tablesIn(namespace)
       anyOpen = true
     } catch (error) {
-      if (!(error instanceof DeniedError)) throw error
+      if (!(skipClosed && error instanceof DeniedError)) throw error
       denial = error
     }
   }

@@ -4,7 +4,12 @@ export interface TableListing {
   metadataLocation?: string
 }
 
-export type NamespaceFilter = (namespace: string) => boolean
+export interface ListingOptions {
+  /** The catalog may pass over a namespace that is not wanted, with all that is nested in it. */
+  wantsNamespace?(namespace: string): boolean
+  /** Passes over the namespaces that firn may not list, unless that is all of them. */
+  skipClosed?: boolean
+}
 
 export interface TableVersion {
   metadataLocation: string
@@ -35,8 +40,8 @@ export type CommitOutcome =
  * path-based table. A name that the catalog does not know throws `TableNotFoundError`.
  */
 export interface Catalog {
-  /** The catalog may pass over a namespace that is not wanted, with all that is nested in it. */
-  listTables(wantsNamespace?: NamespaceFilter): AsyncIterable<TableListing>
+  /** With no options it is complete or it throws, so that a job can rule out another table's claim on a file. */
+  listTables(options?: ListingOptions): AsyncIterable<TableListing>
   /** The pointer alone, without reading the metadata. */
   currentLocation(table: string): Promise<string>
   load(table: string): Promise<TableVersion>

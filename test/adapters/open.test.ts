@@ -11,7 +11,7 @@ afterEach(() => {
   vi.unstubAllEnvs()
 })
 
-it('reaches the AWS SDK only through dynamic imports', async () => {
+it('reaches SDKs and libraries only through dynamic imports', async () => {
   const entry = 'shared/adapters/open.ts'
   const options = { entryPoints: [entry], bundle: true, write: false, metafile: true }
   const { metafile } = await build({ ...options, platform: 'node', packages: 'external', format: 'esm' })
@@ -20,7 +20,7 @@ it('reaches the AWS SDK only through dynamic imports', async () => {
     for (const { path, kind } of metafile.inputs[file]?.imports ?? []) if (kind !== 'dynamic-import') loaded.add(path)
   }
   expect(loaded).toContain('shared/adapters/hadoop/hadoop-catalog.ts')
-  expect([...loaded].filter((path) => path.startsWith('@aws-sdk'))).toEqual([])
+  expect([...loaded].filter((path) => /^(@aws-sdk|@smithy|thrift)/.test(path))).toEqual([])
 })
 
 it('sends every S3 spelling to the endpoint in the environment, with the bucket in the path', async () => {

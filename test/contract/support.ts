@@ -65,6 +65,12 @@ export function firstMetadata(location: string, fields = {}): string {
   return JSON.stringify({ 'format-version': 2, 'table-uuid': randomUUID(), location, ...empty, ...fields })
 }
 
+export async function registerEmpty({ catalog, store }, name: string, fields = {}, location = `s3://bucket/${name}`) {
+  const file = `${location}/metadata/00000-${randomUUID()}.metadata.json`
+  await store.write(file, bytesOf(firstMetadata(location, fields)))
+  await catalog.register(name, file)
+}
+
 /** Adds a snapshot that is named for its writer. */
 export function propose(
   base: TableVersion,

@@ -8,14 +8,14 @@ import {
   type Table,
   UpdateTableCommand,
 } from '@aws-sdk/client-glue'
-import type { NamespaceFilter, TableListing, TableVersion } from '../../base/catalog.ts'
+import type { ListingOptions, TableListing, TableVersion } from '../../base/catalog.ts'
 import { FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import type { Lock } from '../../base/lock.ts'
 import type { Ports } from '../../base/ports.ts'
 import { type Connection, clientConfig } from '../aws/client-config.ts'
 import { errorName, explainFailure, wasRetried } from '../aws/failures.ts'
 import { failedSwap } from '../aws/swap.ts'
-import { DeniedError, listOpenNamespaces } from '../listing.ts'
+import { DeniedError, listNamespaceTables } from '../listing.ts'
 import { definitionOf, locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
 import { PointerCatalog } from '../pointers/pointer-catalog.ts'
 import type { Pointer, Pointers, Swap, Turn } from '../pointers/pointers.ts'
@@ -66,16 +66,16 @@ class GluePointers implements Pointers<GluePointer> {
     this.#lock = options.lock
   }
 
-  list(wantsNamespace: NamespaceFilter): AsyncIterable<TableListing> {
-    return listOpenNamespaces(this.#databases(wantsNamespace), (database) => this.#tablesIn(database))
+  list(options: ListingOptions): AsyncIterable<TableListing> {
+    return listNamespaceTables(this.#databases(options), options, (database) => this.#tablesIn(database))
   }
 
-  async *#databases(wanted: NamespaceFilter): AsyncIterable<string> {
+  async *#databases({ wantsNamespace = () => true }: ListingOptions): AsyncIterable<string> {
     try {
       for await (const { DatabaseList = [] } of paginateGetDatabases({ client: this.#client }, { ...this.#catalog })) {
         // Links and federated databases show the tables of other catalogs.
         for (const { Name, TargetDatabase, FederatedDatabase } of DatabaseList) {
-          if (Name && !TargetDatabase && !FederatedDatabase && wanted(Name)) yield Name
+          if (Name && !TargetDatabase && !FederatedDatabase && wantsNamespace(Name)) yield Name
         }
       }
     } catch (cause) {

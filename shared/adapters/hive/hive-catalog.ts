@@ -1,7 +1,7 @@
-import type { NamespaceFilter, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
+import type { ListingOptions, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
 import { FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
-import { DeniedError, listOpenNamespaces } from '../listing.ts'
+import { DeniedError, listNamespaceTables } from '../listing.ts'
 import { outlineOf } from '../metadata-file.ts'
 import { locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
 import { PointerCatalog } from '../pointers/pointer-catalog.ts'
@@ -56,9 +56,10 @@ class HivePointers implements Pointers<HivePointer> {
     this.#ports = ports
   }
 
-  async *list(wantsNamespace: NamespaceFilter): AsyncIterable<TableListing> {
+  async *list(options: ListingOptions): AsyncIterable<TableListing> {
     const databases = itemsOf(await this.#metastore.call('get_all_databases', {})).map(textOf)
-    yield* listOpenNamespaces(databases.filter(wantsNamespace), (database) => this.#tablesIn(database))
+    const wanted = databases.filter((database) => options.wantsNamespace?.(database) ?? true)
+    yield* listNamespaceTables(wanted, options, (database) => this.#tablesIn(database))
   }
 
   async *#tablesIn(database: string): AsyncIterable<TableListing> {

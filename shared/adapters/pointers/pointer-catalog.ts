@@ -1,7 +1,7 @@
 import type {
   Catalog,
   CommitOutcome,
-  NamespaceFilter,
+  ListingOptions,
   Proposal,
   TableListing,
   TableVersion,
@@ -27,8 +27,8 @@ export class PointerCatalog<P extends Pointer> implements Catalog {
     this.#ports = ports
   }
 
-  listTables(wantsNamespace: NamespaceFilter = () => true): AsyncIterable<TableListing> {
-    return this.#pointers.list(wantsNamespace)
+  listTables(options: ListingOptions = {}): AsyncIterable<TableListing> {
+    return this.#pointers.list(options)
   }
 
   async currentLocation(table: string): Promise<string> {

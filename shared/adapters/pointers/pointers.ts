@@ -1,4 +1,4 @@
-import type { NamespaceFilter, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
+import type { ListingOptions, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
 import type { FirnError } from '../../base/errors.ts'
 
 export interface Pointer {
@@ -34,7 +34,7 @@ export interface Pointers<P extends Pointer> {
   readonly description: string
   /** Whether the server is known to check every swap's condition, however late the request arrives. */
   readonly checksConditions: boolean
-  list(wantsNamespace: NamespaceFilter): AsyncIterable<TableListing>
+  list(options: ListingOptions): AsyncIterable<TableListing>
   pointerOf(name: string): Promise<P>
   assertWritable(pointer: P): Promise<void>
   takeTurn(name: string, proposal: Proposal): Promise<Turn<P>>

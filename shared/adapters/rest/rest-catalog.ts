@@ -2,7 +2,7 @@ import { parse, stringify } from 'lossless-json'
 import type {
   Catalog,
   CommitOutcome,
-  NamespaceFilter,
+  ListingOptions,
   Proposal,
   TableListing,
   TableVersion,
@@ -36,8 +36,8 @@ export class RestCatalog implements Catalog {
     this.#ports = ports
   }
 
-  listTables(wantsNamespace: NamespaceFilter = () => true): AsyncIterable<TableListing> {
-    return listRestTables(this.#client, wantsNamespace)
+  listTables(options: ListingOptions = {}): AsyncIterable<TableListing> {
+    return listRestTables(this.#client, options)
   }
 
   async currentLocation(table: string): Promise<string> {

@@ -1,5 +1,5 @@
-import type { NamespaceFilter, TableListing } from '../../base/catalog.ts'
-import { listOpenNamespaces } from '../listing.ts'
+import type { ListingOptions, TableListing } from '../../base/catalog.ts'
+import { listNamespaceTables } from '../listing.ts'
 import { joinName } from '../table-name.ts'
 import { jsonIn } from './http.ts'
 import type { Call, RestClient } from './rest-client.ts'
@@ -10,8 +10,8 @@ interface Page {
   'next-page-token': string | null
 }
 
-/** How servers say that a namespace is gone, or closed, or that they have only one level. */
-const NO_CHILDREN = [400, 403, 404, 406, 501]
+/** How servers say that a namespace is gone, or that they have only one level. */
+const NO_CHILDREN = [400, 404, 406, 501]
 
 export async function namespacePath(client: RestClient, namespace: string[]): Promise<string> {
   return `namespaces/${encodeURIComponent(namespace.join((await client.routes()).separator))}`
@@ -34,24 +34,25 @@ async function* pagesOf(
   }
 }
 
-async function* namespacesIn(client: RestClient, parent: string[], wanted: NamespaceFilter): AsyncIterable<string[]> {
+async function* namespacesIn(client: RestClient, parent: string[], options: ListingOptions): AsyncIterable<string[]> {
   const isRoot = parent.length === 0
   const query = { parent: isRoot ? undefined : parent.join((await client.routes()).separator) }
-  const pages = pagesOf(client, 'namespaces', { query, doing: 'list namespaces', emptyOn: isRoot ? [] : NO_CHILDREN })
+  const emptyOn = isRoot ? [] : [...NO_CHILDREN, ...(options.skipClosed ? [403] : [])]
+  const pages = pagesOf(client, 'namespaces', { query, doing: 'list namespaces', emptyOn })
   for await (const { namespaces = [] } of pages) {
     for (const namespace of namespaces) {
       // A server that ignores `parent` gives the top level again.
       const isChild = namespace.length > parent.length && parent.every((level, i) => level === namespace[i])
-      if (!isChild || !wanted(joinName(namespace))) continue
+      if (!isChild || options.wantsNamespace?.(joinName(namespace)) === false) continue
       yield namespace
-      yield* namespacesIn(client, namespace, wanted)
+      yield* namespacesIn(client, namespace, options)
     }
   }
 }
 
-export function listRestTables(client: RestClient, wanted: NamespaceFilter): AsyncIterable<TableListing> {
+export function listRestTables(client: RestClient, options: ListingOptions): AsyncIterable<TableListing> {
   const seen = new Set<string>()
-  return listOpenNamespaces(namespacesIn(client, [], wanted), async function* (namespace) {
+  return listNamespaceTables(namespacesIn(client, [], options), options, async function* (namespace) {
     const path = `${await namespacePath(client, namespace)}/tables`
     if (seen.has(path)) return
     seen.add(path)

@@ -1,0 +1,156 @@
+// Glue, REST and Hive on other people's servers: the contract suite, then the command beside Spark.
+import { GetTableCommand, GlueClient } from '@aws-sdk/client-glue'
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
+import { FileStore } from '../../shared/adapters/files/file-store.ts'
+import { restFailure } from '../adapters/fake-rest.ts'
+import { startFaultServer } from '../adapters/fault-server.ts'
+import { catalogContract } from '../contract/catalog-contract.ts'
+import { glueFixture, hiveFixture, restFixture } from '../contract/fixtures.ts'
+import { startMetastore, startMoto, startRestServer } from './support/catalog-servers.ts'
+import { firn, pyiceberg, scratchFolder, spark, startMinio, startMiniStack, tryFirn } from './support/index.ts'
+import { operations } from './support/judges.ts'
+import { credentials } from './support/processes.ts'
+import { expectOrders, ORDER_ROW, writeOrders } from './tables/orders.ts'
+import { appendRows } from './tables/sql.ts'
+
+const minio = await startMinio()
+await minio.createBucket('lake')
+const [moto, ministack, rest, metastore] = await Promise.all([
+  startMoto(),
+  startMiniStack(),
+  startRestServer({ warehouse: 's3://lake/rest', s3Endpoint: minio.endpoint }),
+  startMetastore(),
+])
+afterAll(() => Promise.all([minio, moto, ministack, rest, metastore].map((server) => server.stop())))
+
+describe('the contract', () => {
+  const inFolder = () => ({ store: new FileStore(), warehouse: scratchFolder('contract') })
+  // moto ignores VersionId, so it cannot judge a race.
+  describe("on MiniStack's Glue", () => catalogContract(() => glueFixture(ministack.endpoint, inFolder())))
+  describe("on Iceberg's REST server", () =>
+    catalogContract(() => restFixture(rest.endpoint, inFolder()), { takesUpdates: true }))
+  describe.each([true, false])('on a Hive metastore (lock: %s)', (lock) =>
+    catalogContract(() => hiveFixture(metastore.uri, inFolder(), { lock })),
+  )
+})
+
+const ROUNDS = 2
+const s3FileIo = {
+  'io-impl': 'org.apache.iceberg.aws.s3.S3FileIO',
+  's3.endpoint': minio.endpoint,
+  's3.path-style-access': 'true',
+}
+
+/** Spark appends without pause while firn compacts and expires. Then every other kind of change is made once. */
+async function expectMaintainedBesideSpark(properties, name, flags, env = {}, ownKeys = {}) {
+  const catalog = await spark.addCatalog(properties)
+  const table = `${catalog}.${name}`
+  const run = (...args) => firn([...args, ...flags], env)
+  await spark.sql(`CREATE NAMESPACE IF NOT EXISTS ${table.replace(/\.\w+$/, '')}`)
+  await writeOrders(table, { sizes: [5, 5, 5], properties: { comment: 'Orders', team: 'sales' } })
+  const [{ 'file-path': firstFile }] = await spark.files(table)
+  const exists = (path) => spark.python('return load_table(table).io().newInputFile(path).exists()', { table, path })
+
+  let count = 15
+  let isBusy = true
+  async function keepAppending() {
+    for (; isBusy; count += 5) await appendRows(table, ORDER_ROW, [5], count)
+  }
+  const expire = (keep) => run('expire', name, '--older-than', new Date().toISOString(), '--retain-last', String(keep))
+  async function keepMaintaining() {
+    try {
+      for (let round = 0; round < ROUNDS; round++) {
+        expect(await run('compact', name, '--rewrite-all')).toMatchObject({ outcome: 'committed' })
+        await expire(3)
+      }
+    } finally {
+      isBusy = false
+    }
+  }
+  for (const outcome of await Promise.allSettled([keepAppending(), keepMaintaining()])) {
+    if (outcome.status === 'rejected') throw outcome.reason
+  }
+  expect(count).toBeGreaterThan(15 + 5 * ROUNDS)
+
+  await run('tag', 'create', name.toUpperCase(), 'good')
+  await appendRows(table, ORDER_ROW, [5], count)
+  await run('rollback', name, '--to', 'good')
+  await run('tag', 'delete', name, 'good')
+  await expire(1)
+  expect(await operations(table)).toHaveLength(1)
+  expect(await exists(firstFile)).toBe(false)
+  await appendRows(table, ORDER_ROW, [5], count)
+  await expectOrders(await spark.read(table), count + 5)
+  const location = await spark.metadataLocation(table)
+  await expectOrders(await pyiceberg.read(location, { s3Endpoint: minio.endpoint }), count + 5)
+
+  // No catalog vends keys for a table that it does not have yet.
+  await firn(['register', `copies.${catalog}`, location, ...flags], { ...env, ...ownKeys })
+  await expectOrders(await spark.read(`${catalog}.copies.${catalog}`), count + 5)
+  const absent = await tryFirn(['inspect', 'copies.absent', ...flags], env)
+  expect(absent).toMatchObject({ code: 1, stderr: expect.stringMatching(/^firn: copies.absent: no such table.*\n$/) })
+}
+
+describe('beside Spark', () => {
+  test("Glue on moto, where only Java's DynamoDB lock keeps the two apart", async () => {
+    const properties = {
+      ...s3FileIo,
+      'catalog-impl': 'org.apache.iceberg.aws.glue.GlueCatalog',
+      'glue.endpoint': moto.endpoint,
+      warehouse: 's3://lake/glue',
+      'lock-impl': 'org.apache.iceberg.aws.dynamodb.DynamoDbLockManager',
+      'lock.table': 'locks',
+      'lock.acquire-interval-ms': '100',
+      'dynamodb.endpoint': ministack.endpoint,
+    }
+    const env = {
+      AWS_ENDPOINT_URL_GLUE: moto.endpoint,
+      AWS_ENDPOINT_URL_S3: minio.endpoint,
+      AWS_ENDPOINT_URL_DYNAMODB: ministack.endpoint,
+    }
+    const flags = ['--catalog', 'glue', '--lock-table', 'locks']
+    await expectMaintainedBesideSpark(properties, 'db.orders', flags, env)
+
+    const glue = new GlueClient({ endpoint: moto.endpoint })
+    async function definition() {
+      const { Table } = await glue.send(new GetTableCommand({ DatabaseName: 'db', Name: 'orders' }))
+      const { metadata_location, previous_metadata_location, ...Parameters } = Table.Parameters
+      return { ...Table, Parameters, VersionId: undefined, UpdateTime: undefined }
+    }
+    const before = await definition()
+    expect([before.Description, before.StorageDescriptor.Columns.length]).toEqual(['Orders', 6])
+    await firn(['tag', 'create', 'db.orders', 'last', ...flags], env)
+    expect(await definition()).toEqual(before)
+  })
+
+  test("Iceberg's REST server, with OAuth2, a nested namespace and no S3 keys but the vended ones", async () => {
+    // The server gives out tokens, but it checks none and vends nothing, so a proxy does those two things.
+    const proxy = await startFaultServer(rest.endpoint)
+    onTestFinished(proxy.stop)
+    const config = {
+      's3.endpoint': minio.endpoint,
+      's3.access-key-id': credentials.accessKeyId,
+      's3.secret-access-key': credentials.secretAccessKey,
+    }
+    proxy.handle = async (call) => {
+      const isKnown = call.headers.authorization === 'Bearer client-credentials-token:sub=firn'
+      if (!isKnown && call.url !== '/v1/oauth/tokens') return restFailure(401, 'NotAuthorizedException')(call)
+      const { status, body } = await call.deliver()
+      const vends = status === 200 && call.headers['x-iceberg-access-delegation']
+      call.reply(status, vends ? String(body).replace(/}$/, `,"config":${JSON.stringify(config)}}`) : body)
+    }
+    const env = { FIRN_CATALOG_CREDENTIAL: 'firn:secret', AWS_SECRET_ACCESS_KEY: 'wrong' }
+    const properties = { ...s3FileIo, type: 'rest', uri: rest.endpoint }
+    const flags = ['--catalog', proxy.endpoint]
+    const own = { AWS_ENDPOINT_URL_S3: minio.endpoint, AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey }
+    await expectMaintainedBesideSpark(properties, 'eu.sales.orders', flags, env, own)
+
+    const refused = await tryFirn(['inspect', 'eu.sales.orders', ...flags], { FIRN_CATALOG_TOKEN: 'hunter2' })
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/^firn: .*check FIRN_CATALOG_TOKEN.*\n$/) })
+  })
+
+  test.each([true, false])('a Hive metastore (lock: %s)', async (lock) => {
+    const properties = { type: 'hive', uri: metastore.uri, 'table-default.engine.hive.lock-enabled': String(lock) }
+    await expectMaintainedBesideSpark(properties, `db.lock_${lock}`, ['--catalog', metastore.uri])
+  })
+})
