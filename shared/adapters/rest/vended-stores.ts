@@ -13,7 +13,7 @@ export interface LoadResult {
   'storage-credentials'?: { prefix: string; config: Properties }[]
 }
 
-export interface StorageAccess {
+interface StorageAccess {
   /** Where the table keeps its files, each with a trailing slash. */
   folders: string[]
   /** By prefix, longest first. The last is for the empty one. */
@@ -21,16 +21,16 @@ export interface StorageAccess {
 }
 
 interface TableAccess extends StorageAccess {
+  name: string
   learnedMs: number
   renew(): Promise<void>
   renewal?: Promise<void>
-  stores: Map<string, Promise<ObjectStore>>
 }
 
 /** Keys that come with no time are renewed this often, which is well inside the shortest that AWS issues. */
 const DEFAULT_LIFE_MS = 10 * 60_000
-/** A function that lives long meets many tables. */
-const MAX_TABLES = 256
+/** Each has its own connections, and a function that lives long meets many tables. */
+const MAX_STORES = 32
 const NAMES_A_BUCKET = /:\/\/./
 
 const asFolder = (location: string): string => joinLocation(canonicalLocation(location), '')
@@ -64,8 +64,10 @@ export class VendedStores {
   readonly #own: S3Options
   readonly #clock: Clock
   readonly #open: (options: S3Options) => Promise<ObjectStore>
-  /** The one loaded last comes last. */
   readonly #tables = new Map<string, TableAccess>()
+  /** Of tables that share a folder, the one loaded last. */
+  readonly #byFolder = new Map<string, TableAccess>()
+  readonly #stores = new Map<string, Promise<ObjectStore>>()
 
   /** The user's `own` settings beat the catalog's. */
   constructor(own: S3Options, clock: Clock, open: (options: S3Options) => Promise<ObjectStore>) {
@@ -75,25 +77,22 @@ export class VendedStores {
   }
 
   /** `renew` must end in another call of this. */
-  learn(table: string, access: StorageAccess, renew: () => Promise<void>): void {
-    const known = this.#tables.get(table) ?? { stores: new Map() }
-    this.#tables.delete(table)
-    this.#tables.set(table, Object.assign(known, access, { learnedMs: this.#clock.now(), renew }))
-    if (this.#tables.size > MAX_TABLES) this.#tables.delete([...this.#tables.keys()][0])
+  learn(name: string, access: StorageAccess, renew: () => Promise<void>): void {
+    const table = Object.assign(this.#tables.get(name) ?? { name }, access, { learnedMs: this.#clock.now(), renew })
+    this.#tables.set(name, table)
+    // A prefix such as "s3" fits every location, but its keys are meant for this table's alone.
+    const prefixes = [...access.grants.keys()].filter((prefix) => NAMES_A_BUCKET.test(prefix))
+    for (const folder of [...access.folders, ...prefixes.map(asFolder)]) this.#byFolder.set(folder, table)
   }
 
   /** Undefined where the catalog has said nothing about the location, so that firn's own access applies. */
   storeFor(location: string): Promise<ObjectStore> | undefined {
     const path = asFolder(location)
-    let best: { table: TableAccess; prefix: string; length: number } | undefined
-    for (const table of this.#tables.values()) {
-      const prefix = [...table.grants.keys()].find((each) => path.startsWith(each)) ?? ''
-      // A prefix such as "s3" fits every location, but its keys are meant for this table's alone.
-      const scopes = NAMES_A_BUCKET.test(prefix) ? [...table.folders, prefix] : table.folders
-      const length = Math.max(0, ...scopes.filter((scope) => path.startsWith(scope)).map((scope) => scope.length))
-      if (length > 0 && length >= (best?.length ?? 0)) best = { table, prefix, length }
+    for (let slash = path.length - 1; slash > 0; slash = path.lastIndexOf('/', slash - 1)) {
+      const table = this.#byFolder.get(path.slice(0, slash + 1))
+      if (table) return this.#storeOf(table, [...table.grants.keys()].find((prefix) => path.startsWith(prefix)) ?? '')
     }
-    return best && this.#storeOf(best.table, best.prefix)
+    return undefined
   }
 
   #storeOf(table: TableAccess, prefix: string): Promise<ObjectStore> | undefined {
@@ -101,15 +100,17 @@ export class VendedStores {
     const first = credentialsIn(grant)
     if (!first && !grant['s3.endpoint']) return undefined
     const { endpoint, region, pathStyle } = this.#own
+    const key = JSON.stringify([table.name, prefix, grant['s3.endpoint'], first !== undefined])
     const store =
-      table.stores.get(prefix) ??
+      this.#stores.get(key) ??
       this.#open({
         endpoint: endpoint ?? (process.env.AWS_ENDPOINT_URL_S3 || grant['s3.endpoint']),
         region: grant['client.region'] ?? grant['s3.region'] ?? region,
         pathStyle: pathStyle ?? (grant['s3.path-style-access'] === 'true' || undefined),
         credentials: first && (async () => credentialsIn(await this.#freshGrant(table, prefix)) ?? first),
       })
-    table.stores.set(prefix, store)
+    this.#stores.set(key, store)
+    if (this.#stores.size > MAX_STORES) this.#stores.delete([...this.#stores.keys()][0])
     return store
   }
 
