@@ -18,6 +18,24 @@ export interface Call {
   pass(): Promise<void>
 }
 
+/** The calls that a server has had, and what it does with the next. */
+export function faultPlan() {
+  const faults = {
+    calls: [] as Call[],
+    handle: (call: Call): unknown => call.pass(),
+    /** Gives the next `times` matching requests to `fault`, and relays all others. */
+    strike(matches: (call: Call) => boolean, fault: (call: Call) => unknown, times = 1) {
+      let left = times
+      faults.handle = (call) => (matches(call) && left-- > 0 ? fault(call) : call.pass())
+    },
+    heal() {
+      faults.calls = []
+      faults.handle = (call) => call.pass()
+    },
+  }
+  return faults
+}
+
 /** A loopback server whose `handle` decides each request's fate. At first, and after `heal`, it relays to `upstream`. */
 export async function startFaultServer(upstream?: string) {
   const server = createServer(async (request, response) => {
@@ -45,20 +63,7 @@ export async function startFaultServer(upstream?: string) {
     faults.calls.push(call)
     await faults.handle(call)
   })
-  const faults = {
-    ...(await listenOnLoopback(server)),
-    calls: [] as Call[],
-    handle: (call: Call): unknown => call.pass(),
-    /** Gives the next `times` matching requests to `fault`, and relays all others. */
-    strike(matches: (call: Call) => boolean, fault: (call: Call) => unknown, times = 1) {
-      let left = times
-      faults.handle = (call) => (matches(call) && left-- > 0 ? fault(call) : call.pass())
-    },
-    heal() {
-      faults.calls = []
-      faults.handle = (call) => call.pass()
-    },
-  }
+  const faults = Object.assign(faultPlan(), await listenOnLoopback(server))
   return faults
 }
 

@@ -3,6 +3,7 @@ import { connect, createServer } from 'node:net'
 import { onTestFinished } from 'vitest'
 import { parseMetastoreUris } from '../../shared/adapters/hive/address.ts'
 import { encodeMessage, messageReader } from '../../shared/adapters/hive/wire.ts'
+import { faultPlan } from './fault-server.ts'
 
 function relay(uri, message) {
   return new Promise((resolve, reject) => {
@@ -33,19 +34,7 @@ export async function startThriftServer(answer) {
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   onTestFinished(() => void server.close())
-  const faults = {
-    uri: `thrift://127.0.0.1:${server.address().port}`,
-    calls: [],
-    handle: (call) => call.pass(),
-    strike(matches, fault, times = 1) {
-      let left = times
-      faults.handle = (call) => (matches(call) && left-- > 0 ? fault(call) : call.pass())
-    },
-    heal() {
-      faults.calls = []
-      faults.handle = (call) => call.pass()
-    },
-  }
+  const faults = Object.assign(faultPlan(), { uri: `thrift://127.0.0.1:${server.address().port}` })
   return faults
 }
 

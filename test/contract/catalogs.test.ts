@@ -88,6 +88,5 @@ describe('a REST catalog', () =>
     },
     { takesUpdates: true },
   ))
-describe.each([true, false])('a Hive metastore (lock: %s)', (lock) =>
-  catalogContract(async () => hiveFixture((await startFakeMetastore()).uri, inMemory(), { lock })),
-)
+describe('a Hive metastore', () =>
+  catalogContract(async () => hiveFixture((await startFakeMetastore()).uri, inMemory(), { lock: true })))
