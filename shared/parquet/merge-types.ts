@@ -4,6 +4,13 @@ import type { RowSlice } from './slices.ts'
 
 export type Codec = 'UNCOMPRESSED' | 'SNAPPY' | 'GZIP' | 'BROTLI' | 'LZ4' | 'LZ4_RAW' | 'ZSTD'
 
+export interface BloomFilterSettings {
+  falsePositives: number
+  /** In a row group. Where absent, each filter is sized for the values that it gets. */
+  distinctValues: number | undefined
+  maxBytes: number
+}
+
 export interface WriteSettings {
   codec: Codec
   /** The codec's own default where absent. */
@@ -13,6 +20,8 @@ export interface WriteSettings {
   pageRowLimit: number
   pageVersion: 1 | 2
   dictionaryBytes: number
+  /** By field id. */
+  bloomFilters?: ReadonlyMap<number, BloomFilterSettings>
   /** For the footer's `created_by`, in the form `name version 1.2.3`. */
   createdBy: string
   keyValueMetadata: Record<string, string>

@@ -1,4 +1,5 @@
 import type { Batch } from './batch.ts'
+import { bloomFilterOf } from './bloom/chunk-filter.ts'
 import { FormatError } from './bytes.ts'
 import { carryRows, type Ledger } from './carry.ts'
 import { type Column, nameOf } from './column.ts'
@@ -90,7 +91,7 @@ export class RowGroupBuilder {
   finish(): OutputChunk[] {
     const chunks = this.writers.map((writer) => writer.finish())
     for (const chunk of chunks) checkSamples(chunk, this.samples[chunk.column.index], this.format.compressor)
-    return chunks
+    return chunks.map((chunk) => ({ ...chunk, bloomFilter: bloomFilterOf(chunk, this.format) }))
   }
 
   private takesSample(): boolean {

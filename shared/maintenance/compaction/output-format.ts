@@ -10,6 +10,7 @@ import type { Codec, MergeRequest, MergeResult } from '../../parquet/merge-types
 import { FileBytes, openParquet } from '../../parquet/read/input-file.ts'
 import type { SchemaNode } from '../../parquet/schema.ts'
 import { AvroOutputs } from '../avro/avro-outputs.ts'
+import { bloomSettings } from '../layout/bloom-settings.ts'
 import { CODEC_PROPERTY, outputMetrics, writeSettings } from '../parquet-layout.ts'
 import type { FileGroup } from './types.ts'
 import type { Workbench } from './workbench.ts'
@@ -60,7 +61,7 @@ export async function writeDataFiles(
     const fallback = properties.has(CODEC_PROPERTY) ? undefined : await unstatedCodec(store, group)
     const { outputs, ...result } = await engine(store, {
       ...target,
-      settings: writeSettings(properties, header, fallback),
+      settings: { ...writeSettings(properties, header, fallback), bloomFilters: bloomSettings(metadata).filters },
     })
     const modes = metricsModes(metadata)
     const files = outputs.map((output) => {

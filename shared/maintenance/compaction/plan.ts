@@ -3,6 +3,7 @@ import type { Ports } from '../../base/ports.ts'
 import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
 import { formatDefinition, headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { bloomSettings } from '../layout/bloom-settings.ts'
 import { chooseOrder } from '../layout/choose-order.ts'
 import { resolveOptions } from '../policy/option.ts'
 import { propertyWarnings } from '../policy/policy.ts'
@@ -55,6 +56,7 @@ export async function planTable(
       throw new UnsupportedError('automatic compaction is turned off')
     }
     checkTable(metadata)
+    warnings.push(...bloomSettings(metadata).warnings)
     job.ordering = chooseOrder(metadata, policy, request, warnings)
     const scan = await scanSnapshot(store, metadata, head, describe)
     return {

@@ -28,11 +28,6 @@ export function checkTable(metadata: TableMetadata): void {
   ) {
     throw new UnsupportedError('the table is encrypted')
   }
-  for (const [name, value] of properties) {
-    if (name.startsWith('write.parquet.bloom-filter-enabled.column.') && value.trim().toLowerCase() === 'true') {
-      throw new UnsupportedError(`${name} asks for a bloom filter, which a rewrite would lose`)
-    }
-  }
   dataFolder(metadata)
   const schema = parquetSchema(metadata.schema.fields)
   if (outputFormat(properties) === 'avro') {

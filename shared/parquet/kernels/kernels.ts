@@ -6,6 +6,7 @@ interface Kernels {
   memory: { buffer: ArrayBuffer; grow(pages: number): void }
   decodeRle(from: number, to: number, width: number, limit: number, out: number, count: number, size: number): number
   encodeRle(from: number, to: number, size: number, width: number, out: number): number
+  hashValues(bytes: number, width: number, out: number, outEnd: number): void
   pick(bytes: number, offsets: number, width: number, from: number, to: number, out: number, total: number): void
 }
 

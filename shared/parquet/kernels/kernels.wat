@@ -168,4 +168,80 @@
       (local.set $out (i32.add (local.get $out) (local.get $length)))
       (i32.store (local.get $picks) (local.tee $total (i32.add (local.get $total) (local.get $length))))
       (local.set $picks (i32.add (local.get $picks) (i32.const 4)))
+      (br $values)))
+
+  (global $prime1 i64 (i64.const 0x9E3779B185EBCA87))
+  (global $prime2 i64 (i64.const 0xC2B2AE3D27D4EB4F))
+  (global $prime3 i64 (i64.const 0x165667B19E3779F9))
+  (global $prime4 i64 (i64.const 0x85EBCA77C2B2AE63))
+  (global $prime5 i64 (i64.const 0x27D4EB2F165667C5))
+
+  (func $round (param $lane i64) (param $input i64) (result i64)
+    (i64.mul (global.get $prime1)
+      (i64.rotl (i64.add (local.get $lane) (i64.mul (local.get $input) (global.get $prime2))) (i64.const 31))))
+
+  (func $mergeLane (param $hash i64) (param $lane i64) (result i64)
+    (i64.add (global.get $prime4)
+      (i64.mul (global.get $prime1) (i64.xor (local.get $hash) (call $round (i64.const 0) (local.get $lane))))))
+
+  ;; XXH64 over whole stripes of 32 bytes, of which there is at least one.
+  (func $hashStripes (param $at i32) (param $end i32) (result i64)
+    (local $a i64) (local $b i64) (local $c i64) (local $d i64)
+    (local.set $a (i64.add (global.get $prime1) (global.get $prime2)))
+    (local.set $b (global.get $prime2))
+    (local.set $d (i64.sub (i64.const 0) (global.get $prime1)))
+    (loop $stripes
+      (local.set $a (call $round (local.get $a) (i64.load (local.get $at))))
+      (local.set $b (call $round (local.get $b) (i64.load offset=8 (local.get $at))))
+      (local.set $c (call $round (local.get $c) (i64.load offset=16 (local.get $at))))
+      (local.set $d (call $round (local.get $d) (i64.load offset=24 (local.get $at))))
+      (br_if $stripes (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 32))) (local.get $end))))
+    (i64.add
+      (i64.add (i64.rotl (local.get $a) (i64.const 1)) (i64.rotl (local.get $b) (i64.const 7)))
+      (i64.add (i64.rotl (local.get $c) (i64.const 12)) (i64.rotl (local.get $d) (i64.const 18))))
+    (call $mergeLane (local.get $a))
+    (call $mergeLane (local.get $b))
+    (call $mergeLane (local.get $c))
+    (call $mergeLane (local.get $d)))
+
+  ;; Writes the XXH64, with seed 0, of each plain-encoded value. Where `width` is 0, each begins with its length.
+  (func (export "hashValues") (param $at i32) (param $width i32) (param $out i32) (param $outEnd i32)
+    (local $length i32) (local $end i32) (local $tail i32) (local $hash i64)
+    (loop $values
+      (if (i32.ge_u (local.get $out) (local.get $outEnd)) (then (return)))
+      (if (i32.eqz (local.tee $length (local.get $width)))
+        (then
+          (local.set $length (i32.load (local.get $at)))
+          (local.set $at (i32.add (local.get $at) (i32.const 4)))))
+      (local.set $end (i32.add (local.get $at) (local.get $length)))
+      (local.set $hash (global.get $prime5))
+      (if (i32.ge_u (local.get $length) (i32.const 32))
+        (then
+          (local.set $tail (i32.sub (local.get $end) (i32.and (local.get $length) (i32.const 31))))
+          (local.set $hash (call $hashStripes (local.get $at) (local.get $tail)))
+          (local.set $at (local.get $tail))))
+      (local.set $hash (i64.add (local.get $hash) (i64.extend_i32_u (local.get $length))))
+      (loop $longs
+        (if (i32.le_u (i32.add (local.get $at) (i32.const 8)) (local.get $end))
+          (then
+            (i64.xor (local.get $hash) (call $round (i64.const 0) (i64.load (local.get $at))))
+            (local.set $hash (i64.add (i64.mul (i64.rotl (i64.const 27)) (global.get $prime1)) (global.get $prime4)))
+            (local.set $at (i32.add (local.get $at) (i32.const 8)))
+            (br $longs))))
+      (if (i32.and (local.get $length) (i32.const 4))
+        (then
+          (i64.xor (local.get $hash) (i64.mul (i64.load32_u (local.get $at)) (global.get $prime1)))
+          (local.set $hash (i64.add (i64.mul (i64.rotl (i64.const 23)) (global.get $prime2)) (global.get $prime3)))
+          (local.set $at (i32.add (local.get $at) (i32.const 4)))))
+      (loop $bytes
+        (if (i32.lt_u (local.get $at) (local.get $end))
+          (then
+            (i64.xor (local.get $hash) (i64.mul (i64.load8_u (local.get $at)) (global.get $prime5)))
+            (local.set $hash (i64.mul (i64.rotl (i64.const 11)) (global.get $prime1)))
+            (local.set $at (i32.add (local.get $at) (i32.const 1)))
+            (br $bytes))))
+      (local.set $hash (i64.mul (i64.xor (local.get $hash) (i64.shr_u (local.get $hash) (i64.const 33))) (global.get $prime2)))
+      (local.set $hash (i64.mul (i64.xor (local.get $hash) (i64.shr_u (local.get $hash) (i64.const 29))) (global.get $prime3)))
+      (i64.store (local.get $out) (i64.xor (local.get $hash) (i64.shr_u (local.get $hash) (i64.const 32))))
+      (local.set $out (i32.add (local.get $out) (i32.const 8)))
       (br $values))))

@@ -34,6 +34,7 @@ export interface OutputChunk {
   column: Column
   dictionary: OutputPage | undefined
   pages: OutputDataPage[]
+  bloomFilter?: Uint8Array
 }
 
 /** Indexes are packed in at most 24 bits, and an entry takes a byte at least. */

@@ -12,11 +12,12 @@ import { type ChunkRecord, encodeFooter, type PageKind, type RowGroupRecord } fr
 
 interface EncodedIndexes {
   chunk: ChunkRecord
+  bloomFilter: Uint8Array | undefined
   columnIndex: Uint8Array | undefined
   offsetIndex: Uint8Array
 }
 
-/** Streams row groups to one output file, and ends it with the page indexes and the footer. */
+/** Streams row groups to one output file, and ends it with the bloom filters, the page indexes and the footer. */
 export class FileWriter {
   readonly location: string
   size = 0
@@ -41,6 +42,7 @@ export class FileWriter {
   }
 
   async close(): Promise<MergeOutput> {
+    for (const { chunk, bloomFilter } of this.indexes) chunk.bloomFilter = bloomFilter && this.put(bloomFilter)
     for (const { chunk, columnIndex } of this.indexes) chunk.columnIndex = columnIndex && this.put(columnIndex)
     for (const { chunk, offsetIndex } of this.indexes) chunk.offsetIndex = this.put(offsetIndex)
     const trailer = new ByteWriter()
@@ -62,7 +64,7 @@ export class FileWriter {
     return this.sink.abort()
   }
 
-  private putChunk({ column, dictionary, pages }: OutputChunk): ChunkRecord {
+  private putChunk({ column, dictionary, pages, bloomFilter }: OutputChunk): ChunkRecord {
     const offset = this.size
     if (dictionary) this.putPage(dictionary)
     const locations = pages.map((page) => ({ ...this.putPage(page), firstRow: page.firstRow }))
@@ -80,6 +82,7 @@ export class FileWriter {
     const columnIndex = buildColumnIndex(column, statistics)
     this.indexes.push({
       chunk,
+      bloomFilter,
       columnIndex: columnIndex && encodeColumnIndex(columnIndex),
       offsetIndex: encodeOffsetIndex(locations),
     })

@@ -22,6 +22,7 @@ export interface ChunkRecord extends ByteRange {
   uncompressedBytes: number
   pageKinds: PageKind[]
   statistics: Statistics
+  bloomFilter?: ByteRange
   columnIndex?: ByteRange
   offsetIndex?: ByteRange
 }
@@ -86,6 +87,8 @@ function writeChunk(writer: ThriftWriter, chunk: ChunkRecord, settings: WriteSet
       writer.i32(2, encoding)
       writer.i32(3, count)
     })
+    writer.i64(14, chunk.bloomFilter?.offset)
+    writer.i32(15, chunk.bloomFilter?.length)
   })
   writer.i64(4, chunk.offsetIndex?.offset)
   writer.i32(5, chunk.offsetIndex?.length)
