@@ -1,33 +1,81 @@
+import { writeFile } from 'node:fs/promises'
 import type { Command } from 'commander'
+import { FileError, messageOf, UsageError } from '../../shared/base/errors.ts'
 import { compactionOptions } from '../../shared/maintenance/compaction/options.ts'
+import { expiryOptions } from '../../shared/maintenance/expiry/options.ts'
 import { inspectTable } from '../../shared/maintenance/inspect/inspect.ts'
-import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
-import { describeInspection } from '../output/inspection.ts'
-import { printResult } from '../output/print.ts'
+import { type Survey, surveyTables } from '../../shared/maintenance/inspect/survey.ts'
+import { boundsFrom } from '../bounds.ts'
+import { type ConnectionFlags, connect, withConnectionFlags } from '../connection.ts'
+import { describeInspection, describeSurvey } from '../output/inspection.ts'
+import { inspectionPage } from '../output/page/page.ts'
+import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
 import { addPolicyFlags } from '../policy-flags.ts'
+import { listTables } from '../table-list.ts'
+
+interface Flags extends ConnectionFlags {
+  branch?: string
+  orphans?: boolean
+  html?: string
+  json?: boolean
+}
+
+async function writePage(file: string, survey: Survey): Promise<void> {
+  await writeFile(file, inspectionPage(survey, Date.now())).catch((cause) => {
+    throw new FileError(file, `the page could not be written: ${messageOf(cause)}`, { cause })
+  })
+  console.error(printable(`Wrote ${file}`))
+}
+
+function printSurvey(survey: Survey, json: boolean | undefined): void {
+  const problems = [
+    ...survey.tables.flatMap(({ table, warnings }) => warnings.map((warning) => `warning: ${table}: ${warning}`)),
+    ...survey.failures.map(({ table, message }) => (message.startsWith(table) ? message : `${table}: ${message}`)),
+  ]
+  for (const problem of problems) console.error(printable(`firn: ${problem}`))
+  printResult(survey, json, describeSurvey)
+  if (survey.failures.length > 0) process.exitCode = EXIT_FAILURE
+}
 
 export function addInspect(program: Command): void {
   const command = program
     .command('inspect')
-    .description("show a table's files, and what compaction would do")
-    .argument('<table>', TABLE_HELP)
+    .description('show whether tables are healthy, what firn would do, and what that would cost')
+    .argument('[tables...]', 'folders of tables or of warehouses; with --catalog, db.table, db.* or none for all')
     .option('--branch <name>', 'another branch than main')
+    .option('--orphans', "also list each table's folders, to count orphan files as reclaimable")
+    .option('--html <file>', 'also write the result as one page with charts')
     .option('--json', 'print the result as JSON')
   const { targetFileSize, minFileSize, maxFileSize, minInputFiles } = compactionOptions
-  const overrides = addPolicyFlags(command.optionsGroup('Policy (beats the table properties):'), {
-    targetFileSize,
-    minFileSize,
-    maxFileSize,
-    minInputFiles,
-  })
+  const { olderThan, retainLast } = expiryOptions
+  const options = { targetFileSize, minFileSize, maxFileSize, minInputFiles, olderThan, retainLast }
+  const overrides = addPolicyFlags(command.optionsGroup('Policy (beats the table properties):'), options)
 
-  withConnectionFlags(command).action(
-    async (table: string, flags: ConnectionFlags & { branch?: string; json?: boolean }) => {
-      const ports = await connect(flags)
-      const progress = new Progress(`${table}: reading manifests`)
-      const request = { table, branch: flags.branch, overrides: overrides() }
-      printResult(await inspectTable(ports, request).finally(() => progress.stop()), flags.json, describeInspection)
-    },
-  )
+  withConnectionFlags(command).action(async (args: string[], flags: Flags) => {
+    const pathBased = flags.catalog === undefined
+    if (pathBased && args.length === 0) throw new UsageError('name a table or a warehouse, or give --catalog')
+    const ports = await connect(flags)
+    const progress = new Progress('finding tables')
+    const { tables, failures, catalogs } = await listTables(ports, args.length > 0 ? args : ['*'], { pathBased })
+    const { branch, orphans } = flags
+    const request = { branch, orphans, overrides: overrides(), bounds: boundsFrom(flags, catalogs) }
+    const inspect = (table: string) => {
+      progress.update(`${table}: reading manifests`)
+      return inspectTable(ports, { ...request, table })
+    }
+
+    // The shape of the JSON follows what was named, so a warehouse of one table is still a warehouse.
+    const isOneTable = args.length === 1 && !args[0].includes('*') && tables.every((table) => table === args[0])
+    if (isOneTable) {
+      const inspection = await inspect(args[0]).finally(() => progress.stop())
+      printResult(inspection, flags.json, describeInspection)
+      if (flags.html !== undefined) await writePage(flags.html, { tables: [inspection], failures: [] })
+      return
+    }
+    const survey = await surveyTables(tables, inspect).finally(() => progress.stop())
+    survey.failures.push(...failures.map(({ name, message }) => ({ table: name, message })))
+    printSurvey(survey, flags.json)
+    if (flags.html !== undefined) await writePage(flags.html, survey)
+  })
 }

@@ -1,34 +1,47 @@
-import { formatBytes, plural } from '../../shared/base/quantities.ts'
+import { formatBytes } from '../../shared/base/quantities.ts'
 import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
+import type { Survey } from '../../shared/maintenance/inspect/survey.ts'
+import {
+  actionsOf,
+  bucketLabel,
+  costOf,
+  factsOf,
+  PARTITION_HEADER,
+  partitionRows,
+  SURVEY_HEADER,
+  surveyRow,
+  surveySummary,
+  verdictOf,
+} from './findings.ts'
 import { columns, reasons } from './layout.ts'
 
-function partitionTable({ partitions }: Inspection): string[] {
-  if (partitions.every(({ partition }) => partition === '')) return []
-  const rows = partitions.map((each) => [
-    each.partition || '(unpartitioned)',
-    each.dataFiles,
-    each.smallFiles,
-    each.deleteFiles,
-    each.rows,
-    formatBytes(each.bytes),
-  ])
-  return ['', ...columns(['partition', 'files', 'small', 'deletes', 'rows', 'size'], rows)]
+const BAR_WIDTH = 30
+
+function histogramLines({ histogram }: Inspection): string[] {
+  const first = histogram.findIndex(({ files }) => files > 0)
+  if (first < 0) return []
+  const shown = histogram.slice(first, histogram.findLastIndex(({ files }) => files > 0) + 1)
+  const most = Math.max(...shown.map(({ files }) => files))
+  const rows = shown.map((bucket) => [bucketLabel(bucket), bucket.fit, bucket.files, formatBytes(bucket.bytes)])
+  const [header, ...lines] = columns(['file size', '', 'files', 'size'], rows)
+  const bar = (i: number) => '█'.repeat(Math.ceil((shown[i].files / most) * BAR_WIDTH))
+  return ['', header, ...lines.map((line, i) => `${line}  ${bar(i)}`.trimEnd())]
 }
 
 export function describeInspection(table: Inspection): string[] {
-  const { groups, files, bytes } = table.compaction
+  const partitions = partitionRows(table)
   return [
-    `${table.table} (format v${table.formatVersion})`,
-    `  Metadata  ${table.metadataLocation}`,
-    `  History   ${plural(table.snapshots, 'snapshot')}; the current one has ${plural(table.manifests, 'manifest')}`,
-    `  Data      ${plural(table.dataFiles, 'file')}, ${plural(table.rows, 'row')}, ${formatBytes(table.bytes)}`,
-    `  Small     ${plural(table.smallFiles, 'file')}, against a target of ${formatBytes(table.targetFileSizeBytes)}`,
-    `  Deletes   ${plural(table.deleteFiles, 'file')}`,
-    ...partitionTable(table),
+    `${table.table} (format v${table.formatVersion}): ${verdictOf(table)}`,
+    ...factsOf(table).map(([name, text]) => `  ${name.padEnd(13)}${text}`),
+    ...histogramLines(table),
+    ...(partitions.length > 0 ? ['', ...columns(PARTITION_HEADER, partitions)] : []),
     '',
-    groups === 0
-      ? 'Nothing to compact.'
-      : `firn compact would rewrite ${plural(files, 'file')} (${formatBytes(bytes)}) in ${plural(groups, 'group')}.`,
+    ...actionsOf(table).map(([command, work]) => `${command} ${work}.`),
+    table.compaction.groups > 0 ? costOf(table) : 'Nothing to compact.',
     ...reasons('Left alone', table.leftAlone),
   ]
+}
+
+export function describeSurvey(survey: Survey): string[] {
+  return [...columns(SURVEY_HEADER, survey.tables.map(surveyRow), Number.POSITIVE_INFINITY), '', surveySummary(survey)]
 }

@@ -4,13 +4,13 @@ const MAX_ROWS = 15
 const MAX_EXAMPLES = 3
 
 /** Aligned columns: the first to the left, the rest to the right. A long table is cut short. */
-export function columns(header: string[], rows: (string | number)[][]): string[] {
-  const shown = [header, ...rows.slice(0, MAX_ROWS)].map((row) => row.map(String))
+export function columns(header: string[], rows: (string | number)[][], maxRows = MAX_ROWS): string[] {
+  const shown = [header, ...rows.slice(0, maxRows)].map((row) => row.map(String))
   const widths = header.map((_, i) => Math.max(...shown.map((row) => row[i].length)))
   const lines = shown.map(
     (row) => `  ${row.map((cell, i) => (i === 0 ? cell.padEnd(widths[i]) : cell.padStart(widths[i]))).join('  ')}`,
   )
-  return rows.length > MAX_ROWS ? [...lines, `  and ${rows.length - MAX_ROWS} more (--json has them all)`] : lines
+  return rows.length > maxRows ? [...lines, `  and ${rows.length - maxRows} more (--json has them all)`] : lines
 }
 
 /** Each reason once, with a few of its subjects. */

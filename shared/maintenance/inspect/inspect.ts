@@ -4,48 +4,52 @@ import { loadTable } from '../../iceberg/table.ts'
 import { totalSize } from '../compaction/bin-pack.ts'
 import { planTable } from '../compaction/plan.ts'
 import type { CompactionRequest, LeftAlone } from '../compaction/types.ts'
-import { type ScannedPartition, scanSnapshot } from '../scan.ts'
+import { planManifests, totalLength } from '../manifests/plan.ts'
+import { scanSnapshot } from '../scan.ts'
+import { type CostEstimate, estimateCost } from './cost-model.ts'
+import {
+  type DeleteTotals,
+  deleteTotals,
+  type FileTotals,
+  type History,
+  historyOf,
+  type SizeBucket,
+  sizeHistogram,
+  totalsOf,
+} from './figures.ts'
+import { findReclaimable, type Reclaimable, type ReclaimRequest } from './reclaimable.ts'
 
-export interface FileTotals {
-  dataFiles: number
-  /** Below `min-file-size-bytes`. */
-  smallFiles: number
-  /** In the data files, so before any delete is applied. */
-  rows: number
-  bytes: number
-  deleteFiles: number
-}
-
-/** What `firn inspect --json` prints. */
+/** What `firn inspect --json` prints for a table. */
 export interface Inspection extends FileTotals {
   table: string
   location: string
   metadataLocation: string
   formatVersion: number
+  /** The commands that have work to do. Empty for a healthy table. */
+  due: ('compact' | 'rewrite-manifests' | 'expire' | 'remove-orphans')[]
   snapshotId: string | null
   snapshots: number
+  history: History
   manifests: number
+  manifestBytes: number
+  /** What an automatic run would replace, which is none until there are many. */
+  manifestsToRewrite: number
   targetFileSizeBytes: number
-  /** Most small files first. */
+  histogram: SizeBucket[]
+  deletes: DeleteTotals
+  /** Most small files and delete files first. */
   partitions: (FileTotals & { partition: string; specId: number })[]
   /** What `firn compact` would do now. */
   compaction: { groups: number; files: number; bytes: number }
+  /** Of that compaction by the stack. It is a model, not a measurement. */
+  estimatedCost: CostEstimate
+  reclaimable: Reclaimable
   leftAlone: LeftAlone[]
   warnings: string[]
 }
 
-function totalsOf(partitions: ScannedPartition<{ size: number; rows: number }>[], minFileSize: number): FileTotals {
-  const files = partitions.flatMap((partition) => partition.files)
-  return {
-    dataFiles: files.length,
-    smallFiles: files.filter(({ size }) => size < minFileSize).length,
-    rows: files.reduce((sum, { rows }) => sum + rows, 0),
-    bytes: totalSize(files),
-    deleteFiles: partitions.reduce((sum, { deletes }) => sum + deletes.length, 0),
-  }
-}
-
-export async function inspectTable(ports: Ports, request: CompactionRequest): Promise<Inspection> {
+/** Reads metadata and manifests, and changes nothing. */
+export async function inspectTable(ports: Ports, request: CompactionRequest & ReclaimRequest): Promise<Inspection> {
   const table = await loadTable(ports.catalog, request.table)
   const { metadata } = table
   const head = headOf(metadata, request.branch ?? MAIN_BRANCH)
@@ -54,20 +58,36 @@ export async function inspectTable(ports: Ports, request: CompactionRequest): Pr
     scan ??
     (await scanSnapshot(ports.store, metadata, head, ({ file }) => ({ size: file.size, rows: file.recordCount })))
   const planned = plan.groups.flatMap(({ files }) => files)
+  const manifestsToRewrite = planManifests(metadata, manifests, { ...request, automatic: true }).groups.flat().length
+  const reclaimable = await findReclaimable(ports, request)
+
+  const due: Inspection['due'] = []
+  if (plan.groups.length > 0) due.push('compact')
+  if (manifestsToRewrite > 0) due.push('rewrite-manifests')
+  if (reclaimable.expiry?.snapshots || reclaimable.expiry?.files) due.push('expire')
+  if (reclaimable.orphans?.files) due.push('remove-orphans')
   return {
     table: table.name,
     location: metadata.location,
     metadataLocation: table.metadataLocation,
     formatVersion: metadata.formatVersion,
+    due,
     snapshotId: head ? String(head.id) : null,
     snapshots: metadata.snapshots.size,
+    history: historyOf(metadata),
     manifests: manifests.length,
+    manifestBytes: totalLength(manifests),
+    manifestsToRewrite,
     ...totalsOf(partitions, policy.minFileSize),
     targetFileSizeBytes: policy.targetFileSize,
+    histogram: sizeHistogram(partitions, policy),
+    deletes: deleteTotals(partitions),
     partitions: partitions
       .map((each) => ({ partition: each.label, specId: each.spec.id, ...totalsOf([each], policy.minFileSize) }))
       .sort((a, b) => b.smallFiles + b.deleteFiles - a.smallFiles - a.deleteFiles),
     compaction: { groups: plan.groups.length, files: planned.length, bytes: totalSize(planned) },
+    estimatedCost: estimateCost(plan.groups),
+    reclaimable,
     leftAlone: plan.leftAlone,
     warnings: plan.warnings,
   }

@@ -1,0 +1,121 @@
+// An inspection in words, for the terminal and the page alike.
+import { formatBytes, plural } from '../../shared/base/quantities.ts'
+import type { SizeBucket } from '../../shared/maintenance/inspect/figures.ts'
+import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
+import type { Survey } from '../../shared/maintenance/inspect/survey.ts'
+
+export function formatUsd(usd: number): string {
+  if (usd === 0) return '$0'
+  if (usd < 0.0001) return 'under $0.0001'
+  return `$${usd.toFixed(usd < 0.1 ? 4 : 2)}`
+}
+
+export function bucketLabel({ fromBytes, toBytes }: SizeBucket): string {
+  if (toBytes === null) return `over ${formatBytes(fromBytes - 1)}`
+  return fromBytes === 0 ? `under ${formatBytes(toBytes)}` : `${formatBytes(fromBytes)} to ${formatBytes(toBytes)}`
+}
+
+/** A table that firn cannot help is not called healthy. */
+export function verdictOf({ due, leftAlone }: Inspection): 'needs work' | 'left alone' | 'healthy' {
+  if (due.length > 0) return 'needs work'
+  return leftAlone.length > 0 ? 'left alone' : 'healthy'
+}
+
+function historyFact({ snapshots, history: { oldest, newest, tags, branches } }: Inspection): string {
+  const minute = (time: string) => time.slice(0, 16).replace('T', ' ')
+  const span = oldest && newest ? `, ${minute(oldest)} to ${minute(newest)} UTC` : ''
+  return `${plural(snapshots, 'snapshot')}${span}; ${branches} ${branches === 1 ? 'branch' : 'branches'}, ${plural(tags, 'tag')}`
+}
+
+function deleteFact({ deletes: { position, equality, vectors } }: Inspection): string {
+  const kinds = [
+    [position, 'position delete file', 'row'],
+    [equality, 'equality delete file', 'key'],
+    [vectors, 'deletion vector', 'row'],
+  ] as const
+  const present = kinds.filter(([{ files }]) => files > 0)
+  const parts = present.map(([{ files, records }, kind, unit]) => `${plural(files, kind)} (${plural(records, unit)})`)
+  return parts.join(', ') || 'none'
+}
+
+function reclaimableFact({ reclaimable: { bytes, usdPerMonth, expiry, orphans, notes } }: Inspection): string {
+  const amount = bytes > 0 ? `${formatBytes(bytes)}, worth ${formatUsd(usdPerMonth)} a month on S3` : 'nothing now'
+  const scope = orphans ? [] : ['orphans not counted']
+  return [expiry || orphans ? amount : 'not known', ...scope, ...notes].join('; ')
+}
+
+export function factsOf(table: Inspection): [name: string, text: string][] {
+  return [
+    ['Data', `${plural(table.dataFiles, 'file')}, ${plural(table.rows, 'row')}, ${formatBytes(table.bytes)}`],
+    ['Small', `${plural(table.smallFiles, 'file')}, against a target of ${formatBytes(table.targetFileSizeBytes)}`],
+    ['Deletes', deleteFact(table)],
+    ['History', historyFact(table)],
+    ['Manifests', `${table.manifests} in the current snapshot, ${formatBytes(table.manifestBytes)}`],
+    ['Reclaimable', reclaimableFact(table)],
+    ['Metadata', table.metadataLocation],
+  ]
+}
+
+/** What each command that has work would do, to follow its name. */
+export function actionsOf({ due, compaction, manifestsToRewrite, reclaimable }: Inspection): [string, string][] {
+  const sized = (of: { files: number; bytes: number } | null) =>
+    `${plural(of?.files ?? 0, 'file')} (${formatBytes(of?.bytes ?? 0)})`
+  const { expiry, orphans } = reclaimable
+  const work = {
+    compact:
+      compaction.files > 0
+        ? `would rewrite ${sized(compaction)} in ${plural(compaction.groups, 'group')}`
+        : 'would look for delete files that nothing needs',
+    'rewrite-manifests': `would merge ${plural(manifestsToRewrite, 'manifest')}`,
+    expire: `would expire ${plural(expiry?.snapshots ?? 0, 'snapshot')} and delete ${sized(expiry)}`,
+    'remove-orphans': `would delete ${sized(orphans)}`,
+  }
+  return due.map((command) => [`firn ${command}`, work[command]])
+}
+
+export function costOf({ estimatedCost: { usd, lambda, s3, stepFunctions } }: Inspection): string {
+  const parts = `Lambda ${formatUsd(lambda.usd)}, S3 ${formatUsd(s3.usd)}, Step Functions ${formatUsd(stepFunctions.usd)}`
+  return `On AWS that compaction costs about ${formatUsd(usd)}, by a model (${parts}).`
+}
+
+export const PARTITION_HEADER = ['partition', 'files', 'small', 'deletes', 'rows', 'size']
+
+export function partitionRows({ partitions }: Inspection): (string | number)[][] {
+  if (partitions.every(({ partition }) => partition === '')) return []
+  return partitions.map(({ partition, dataFiles, smallFiles, deleteFiles, rows, bytes }) => [
+    partition || '(unpartitioned)',
+    dataFiles,
+    smallFiles,
+    deleteFiles,
+    rows,
+    formatBytes(bytes),
+  ])
+}
+
+export const SURVEY_HEADER = ['table', 'files', 'small', 'deletes', 'size', 'snapshots', 'reclaimable', 'cost', 'state']
+
+export function surveyRow(table: Inspection): (string | number)[] {
+  return [
+    table.table,
+    table.dataFiles,
+    table.smallFiles,
+    table.deleteFiles,
+    formatBytes(table.bytes),
+    table.snapshots,
+    formatBytes(table.reclaimable.bytes),
+    formatUsd(table.estimatedCost.usd),
+    verdictOf(table),
+  ]
+}
+
+export function surveySummary({ tables, failures }: Survey): string {
+  const total = (of: (table: Inspection) => number) => tables.reduce((sum, table) => sum + of(table), 0)
+  const files = total(({ compaction }) => compaction.files)
+  const unread = failures.length > 0 ? `, and ${failures.length} could not be read` : ''
+  return [
+    `${plural(tables.length, 'table')}, ${total(({ due }) => Number(due.length > 0))} with work due${unread}.`,
+    `Compaction would rewrite ${plural(files, 'file')},`,
+    `for about ${formatUsd(total(({ estimatedCost }) => estimatedCost.usd))} on AWS by a model.`,
+    `${formatBytes(total(({ reclaimable }) => reclaimable.bytes))} can be reclaimed.`,
+  ].join(' ')
+}

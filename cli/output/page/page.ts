@@ -1,0 +1,74 @@
+// An inspection as one page that needs no script and no other file.
+import { plural } from '../../../shared/base/quantities.ts'
+import { VERSION } from '../../../shared/base/version.ts'
+import type { Inspection } from '../../../shared/maintenance/inspect/inspect.ts'
+import type { Survey } from '../../../shared/maintenance/inspect/survey.ts'
+import {
+  actionsOf,
+  costOf,
+  factsOf,
+  PARTITION_HEADER,
+  partitionRows,
+  SURVEY_HEADER,
+  surveyRow,
+  surveySummary,
+  verdictOf,
+} from '../findings.ts'
+import { barTable, histogramChart } from './charts.ts'
+import { html, type Markup } from './html.ts'
+import { STYLE } from './style.ts'
+
+const MAX_ROWS = 10
+
+function list(heading: string, items: string[]): Markup | false {
+  const more = items.length > MAX_ROWS && html`<li>and ${items.length - MAX_ROWS} more</li>`
+  const shown = items.slice(0, MAX_ROWS).map((item) => html`<li>${item}</li>`)
+  return items.length > 0 && html`<h3>${heading}</h3><ul>${shown}${more}</ul>`
+}
+
+function worstPartitions(table: Inspection): Markup {
+  const rows = partitionRows(table)
+  if (rows.length === 0) return html`<h3>Partitions</h3><p class="note">None.</p>`
+  const heading = rows.length > MAX_ROWS ? `The worst ${MAX_ROWS} of ${plural(rows.length, 'partition')}` : 'Partitions'
+  return html`<h3>${heading}</h3>${barTable(PARTITION_HEADER, rows.slice(0, MAX_ROWS), table.partitions)}`
+}
+
+function tableSection(table: Inspection, number: number): Markup {
+  const verdict = verdictOf(table)
+  const actions = actionsOf(table).map(([command, work]) => html`<li><code>${command}</code> ${work}.</li>`)
+  const leftAlone = table.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`)
+  return html`<section id="table-${number}">
+<div class="title"><h2>${table.table}</h2><span class="verdict ${verdict === 'healthy' && verdict}">${verdict}</span></div>
+<div class="pair">
+<dl>${factsOf(table).map(([name, text]) => html`<dt>${name}</dt><dd>${text}</dd>`)}</dl>
+<div><h3>What firn would do</h3>${actions.length > 0 ? html`<ul>${actions}</ul>` : html`<p>Nothing.</p>`}
+${table.compaction.groups > 0 && html`<p class="note">${costOf(table)}</p>`}
+${list('Left alone', leftAlone)}${list('Warnings', table.warnings)}</div>
+<div><h3>Data files by size</h3>${histogramChart(table.histogram)}</div>
+<div>${worstPartitions(table)}</div>
+</div></section>\n`
+}
+
+function overview(survey: Survey): Markup {
+  const rows = survey.tables.map((table, i) => [
+    html`<a href="#table-${i}">${table.table}</a>`,
+    ...surveyRow(table).slice(1),
+  ])
+  const failures = survey.failures.map(({ table, message }) => `${table}: ${message}`)
+  return html`<section><p>${surveySummary(survey)}</p>${barTable(SURVEY_HEADER, rows, survey.tables)}
+${list('Could not be read', failures)}</section>`
+}
+
+export function inspectionPage(survey: Survey, nowMs: number): string {
+  const isOne = survey.tables.length === 1 && survey.failures.length === 0
+  return html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>firn: ${isOne ? survey.tables[0].table : plural(survey.tables.length, 'table')}</title>${STYLE}</head>
+<body><header><h1>Table health</h1></header>
+${!isOne && overview(survey)}${survey.tables.map(tableSection)}
+<footer>Made by firn ${VERSION} at ${new Date(nowMs).toISOString()}. Costs are a model at us-east-1 list prices, not a measurement.</footer>
+</body></html>
+`.source
+}

@@ -1,0 +1,55 @@
+import { FirnError } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import type { DeletionReport } from '../cleanup/deleter.ts'
+import type { Bounds } from '../cleanup/territory.ts'
+import { expireSnapshots } from '../expiry/expire.ts'
+import { removeOrphans } from '../orphans/remove.ts'
+import type { Layers } from '../policy/option.ts'
+import { storageUsdPerMonth } from './cost-model.ts'
+
+export interface ReclaimRequest extends Layers {
+  table: string
+  bounds?: Bounds
+  /** Lists the table's folders, which takes long on a large one. */
+  orphans?: boolean
+}
+
+export interface Reclaimable {
+  bytes: number
+  /** By the cost model. */
+  usdPerMonth: number
+  /** What `firn expire` would delete. Null where that cannot be told. */
+  expiry: { snapshots: number; files: number; bytes: number } | null
+  /** What `firn remove-orphans` would delete. Null unless it was asked for and can be told. */
+  orphans: { files: number; bytes: number } | null
+  /** Why a figure is missing, or lower than it could be. */
+  notes: string[]
+}
+
+/** The jobs' own dry runs, so that the figures are what the commands would delete. */
+export async function findReclaimable(ports: Ports, request: ReclaimRequest): Promise<Reclaimable> {
+  const { table, bounds, settings, overrides } = request
+  const dryRun = { table, bounds, settings, overrides, dryRun: true }
+  const notes = new Set<string>()
+  async function noting<Report extends DeletionReport>(job: Promise<Report>): Promise<Report | null> {
+    try {
+      const report = await job
+      if (report.filesLeftAlone > 0) notes.add(`some files would be left alone: ${report.leftAlone[0].reason}`)
+      return report
+    } catch (error) {
+      if (!(error instanceof FirnError)) throw error
+      notes.add(error.message)
+      return null
+    }
+  }
+  const expiry = await noting(expireSnapshots(ports, dryRun))
+  const orphans = request.orphans ? await noting(removeOrphans(ports, dryRun)) : null
+  const bytes = (expiry?.bytesDeleted ?? 0) + (orphans?.bytesDeleted ?? 0)
+  return {
+    bytes,
+    usdPerMonth: storageUsdPerMonth(bytes),
+    expiry: expiry && { snapshots: expiry.snapshotIds.length, files: expiry.filesDeleted, bytes: expiry.bytesDeleted },
+    orphans: orphans && { files: orphans.filesDeleted, bytes: orphans.bytesDeleted },
+    notes: [...notes],
+  }
+}

@@ -1,0 +1,25 @@
+import pMap from 'p-map'
+import { messageOf } from '../../base/errors.ts'
+import type { Inspection } from './inspect.ts'
+
+/** What `firn inspect --json` prints for a catalog, a warehouse or a list of tables. */
+export interface Survey {
+  /** Most files to rewrite first. */
+  tables: Inspection[]
+  failures: { table: string; message: string }[]
+}
+
+const TABLES_AT_ONCE = 4
+
+/** One table's failure stops no other. */
+export async function surveyTables(names: string[], inspect: (table: string) => Promise<Inspection>): Promise<Survey> {
+  const failures: Survey['failures'] = []
+  const attempt = (table: string) =>
+    inspect(table).catch((error) => {
+      failures.push({ table, message: messageOf(error) })
+      return []
+    })
+  const tables = (await pMap(names, attempt, { concurrency: TABLES_AT_ONCE })).flat()
+  tables.sort((a, b) => b.compaction.files - a.compaction.files || b.due.length - a.due.length)
+  return { tables, failures: failures.sort((a, b) => a.table.localeCompare(b.table)) }
+}
