@@ -4,6 +4,7 @@ import { FileStore } from '../../shared/adapters/files/file-store.ts'
 import { UsageError } from '../../shared/base/errors.ts'
 import { commitOnce, registerEmpty, tempFolder, writersOf } from '../contract/support.ts'
 import { startDynalite } from '../support/dynalite.ts'
+import { runFirn } from '../support/run-firn.ts'
 import { startFakeGlue } from './fake-glue.ts'
 import { startFakeMetastore } from './fake-metastore.ts'
 import { startFakeRest } from './fake-rest.ts'
@@ -29,6 +30,14 @@ it.each(Object.keys(SERVERS))('takes a name in any letter case: %s', async (kind
   expect(await writersOf((await connect(flags)).catalog, 'Sales.Orders')).toEqual(['a'])
   await expect(registerEmpty(ports, 'sales.orders', {}, tempFolder())).rejects.toThrow('already has a table')
 })
+
+it.each(['Glue', 'REST', 'Hive'])(
+  "loads the catalog's library in the built command, with no warning: %s",
+  async (kind) => {
+    const { code, stderr } = await runFirn(['inspect', 'db.absent', '--catalog', await SERVERS[kind]()])
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/^firn: db.absent: no such table[^\n]*\n$/)])
+  },
+)
 
 it('does not guess between names that differ only in case', async () => {
   const rest = await startFakeRest(new FileStore())

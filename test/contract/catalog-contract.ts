@@ -29,10 +29,15 @@ interface Traits {
   takesUpdates?: boolean
   /** There is no server that could throttle, only the store. */
   isPathBased?: boolean
+  /** Whole jobs are slow, so they run on one variant of each catalog. */
+  isVariant?: boolean
 }
 
 /** What every `Catalog` does. */
-export function catalogContract(open: () => Promise<CatalogFixture>, { takesUpdates, isPathBased }: Traits = {}): void {
+export function catalogContract(
+  open: () => Promise<CatalogFixture>,
+  { takesUpdates, isPathBased, isVariant }: Traits = {},
+): void {
   let fixture: CatalogFixture
   let catalog: Catalog
   let table: string
@@ -170,5 +175,5 @@ export function catalogContract(open: () => Promise<CatalogFixture>, { takesUpda
       await expect(catalog.load(table)).rejects.toThrow(`${metadataLocation}: the file is damaged`)
     })
 
-  jobContract(() => fixture)
+  if (!isVariant) jobContract(() => fixture)
 }

@@ -71,9 +71,9 @@ async function pathBased(store, warehouse, locked = false): Promise<CatalogFixtu
 }
 
 describe('the DynamoDB catalog', () => catalogContract(() => dynamoDb()))
-describe('the DynamoDB catalog with a lock', () => catalogContract(() => dynamoDb(openLock())))
+describe('the DynamoDB catalog with a lock', () => catalogContract(() => dynamoDb(openLock()), { isVariant: true }))
 describe('path-based tables in a folder', () =>
-  catalogContract(() => pathBased(new FileStore(), tempFolder()), { isPathBased: true }))
+  catalogContract(() => pathBased(new FileStore(), tempFolder()), { isPathBased: true, isVariant: true }))
 describe('path-based tables in an object store, with a lock', () =>
   catalogContract(() => pathBased(new MemoryStore(), `s3://bucket/${randomUUID()}`, true), { isPathBased: true }))
 
