@@ -8,11 +8,11 @@ import { type BuildOptions, build } from 'esbuild'
 const root = fileURLToPath(new URL('..', import.meta.url))
 const zstdWasm = join(dirname(createRequire(import.meta.url).resolve('@bokuweb/zstd-wasm')), 'zstd.wasm')
 
-// The CommonJS dependencies expect these two, which an ES module lacks.
+// The CommonJS dependencies expect these two, which an ES module lacks. One of them also declares a `URL` of its own.
 const commonJsShim = [
   "import { createRequire as __createRequire } from 'node:module';",
   'const require = __createRequire(import.meta.url);',
-  "const __dirname = require('node:url').fileURLToPath(new URL('.', import.meta.url));",
+  "const __dirname = require('node:url').fileURLToPath(new globalThis.URL('.', import.meta.url));",
 ].join('\n')
 
 async function bundle(outdir: string, options: BuildOptions): Promise<void> {

@@ -4,22 +4,22 @@ import { Table } from 'aws-cdk-lib/aws-dynamodb'
 import { Schedule } from 'aws-cdk-lib/aws-events'
 import { Bucket } from 'aws-cdk-lib/aws-s3'
 import type { Construct } from 'constructs'
-import type { FirnCatalog, FirnProps } from './construct/props.ts'
+import { parseList, type ReadContext, readCatalog, readNetwork } from './catalog-context.ts'
+import type { FirnProps } from './construct/props.ts'
 
 export function propsFromContext(scope: Construct): FirnProps {
   const known = ['stackName']
-  const read = <T>(key: string, parse: (text: string, key: string) => T): T | undefined => {
+  const read: ReadContext = (key, parse) => {
     known.push(key)
     const value: unknown = scope.node.tryGetContext(key)
     return value === undefined ? undefined : parse(String(value), key)
   }
   const table = (name: string, key: string) => Table.fromTableName(scope, `Existing-${key}`, name)
 
-  const catalogTable = read('catalogTable', table)
   const props: FirnProps = {
     bucket: read('bucket', (name) => Bucket.fromBucketName(scope, 'ExistingBucket', name)),
     prefix: read('prefix', (text) => text),
-    catalog: parseCatalog(read('catalog', (text) => text) ?? 'dynamodb', catalogTable),
+    catalog: readCatalog(scope, read),
     lockTable: read('lockTable', table),
     stateTable: read('stateTable', table),
     include: read('include', parseList),
@@ -29,6 +29,7 @@ export function propsFromContext(scope: Construct): FirnProps {
     eventDelay: read('eventDelaySeconds', (text, key) => Duration.seconds(parseNumber(text, key))),
     memorySize: read('memorySize', parseNumber),
     maxConcurrency: read('maxConcurrency', parseNumber),
+    ...readNetwork(scope, read),
   }
   // A mistyped `bucket` would otherwise deploy a new one. CDK's own keys all have punctuation.
   const unknown = Object.keys(scope.node.getAllContext()).find((key) => /^\w+$/.test(key) && !known.includes(key))
@@ -40,17 +41,6 @@ export function propsFromContext(scope: Construct): FirnProps {
 function readSettings(scope: Construct): Record<string, string> {
   const entries = Object.entries(scope.node.getAllContext()).filter(([key]) => /^(firn|tag|sink)\./.test(key))
   return Object.fromEntries(entries.map(([key, value]) => [key, String(value)]))
-}
-
-function parseCatalog(type: string, table: FirnProps['lockTable']): FirnCatalog {
-  if (type === 'dynamodb') return { type, table }
-  if (type !== 'hadoop') throw new Error(`catalog must be "dynamodb" or "hadoop", not "${type}".`)
-  if (table) throw new Error('catalogTable has no use with catalog=hadoop. Remove one of the two.')
-  return { type }
-}
-
-function parseList(text: string): string[] {
-  return text.split(/\s*,\s*/).filter((item) => item !== '')
 }
 
 function parseNumber(text: string, key: string): number {

@@ -1,4 +1,5 @@
 import { type App, CfnOutput, Stack } from 'aws-cdk-lib'
+import type { FirnCatalog } from './construct/catalog.ts'
 import { Firn } from './construct/firn.ts'
 import { propsFromContext } from './context.ts'
 
@@ -8,10 +9,11 @@ export function createStack(app: App): Stack {
     stackName: app.node.tryGetContext('stackName'),
     description: 'firn: maintenance for Apache Iceberg tables',
   })
-  const firn = new Firn(stack, 'Firn', propsFromContext(stack))
+  const props = propsFromContext(stack)
+  const firn = new Firn(stack, 'Firn', props)
 
   const output = (id: string, description: string, value: string) => new CfnOutput(stack, id, { description, value })
-  const properties = Object.entries(writerProperties(firn)).map(([name, value]) => `${name}=${value}`)
+  const properties = Object.entries(writerProperties(firn, props.catalog)).map(([name, value]) => `${name}=${value}`)
   output('WriterProperties', 'The catalog properties to give Spark or Flink', properties.join(' '))
   output('Warehouse', 'Where the tables are', firn.warehouse)
   output('Bucket', 'Kept when the stack is deleted', firn.bucket.bucketName)
@@ -20,10 +22,25 @@ export function createStack(app: App): Stack {
   output('StateTable', 'Kept when the stack is deleted', firn.stateTable.tableName)
   output('StateMachine', 'Each run of a table is one execution', firn.stateMachine.stateMachineArn)
   output('DeadLetterQueue', 'Looks that kept failing', firn.deadLetterQueue.queueUrl)
+  const [securityGroup] = firn.connections?.securityGroups ?? []
+  if (securityGroup) output('SecurityGroup', "Let it reach the catalog's port", securityGroup.securityGroupId)
   return stack
 }
 
-function writerProperties({ warehouse, catalogTable, lockTable }: Firn): Record<string, string> {
+function writerProperties(
+  { warehouse, catalogTable, lockTable }: Firn,
+  catalog: FirnCatalog | undefined,
+): Record<string, string> {
+  if (catalog?.type === 'rest')
+    return { type: 'rest', uri: catalog.uri, ...(catalog.warehouse && { warehouse: catalog.warehouse }) }
+  if (catalog?.type === 'hive') return { type: 'hive', uri: catalog.uri, warehouse }
+  if (catalog?.type === 'glue') {
+    return {
+      'catalog-impl': 'org.apache.iceberg.aws.glue.GlueCatalog',
+      ...(catalog.catalogId && { 'glue.id': catalog.catalogId }),
+      warehouse,
+    }
+  }
   if (catalogTable) {
     return {
       'catalog-impl': 'org.apache.iceberg.aws.dynamodb.DynamoDbCatalog',

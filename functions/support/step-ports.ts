@@ -1,7 +1,7 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb'
 import { clientConfig } from '../../shared/adapters/aws/client-config.ts'
 import { diskSpill } from '../../shared/adapters/files/disk-spill.ts'
-import { openCatalog, openStore } from '../../shared/adapters/open.ts'
+import { openPorts } from '../../shared/adapters/open.ts'
 import { DynamoDbRecordStore } from '../../shared/adapters/workflow/dynamodb-record-store.ts'
 import { systemClock as clock } from '../../shared/base/clock.ts'
 import { systemRandom as random } from '../../shared/base/random.ts'
@@ -11,8 +11,7 @@ import type { FunctionConfig } from './config.ts'
 export const CLIENT_OPTIONS = clientConfig({}, 15_000)
 
 export async function openStepPorts(config: FunctionConfig): Promise<StepPorts> {
-  const store = openStore()
-  const catalog = await openCatalog(config.catalog, { store, clock, random })
+  const ports = await openPorts(config.catalog, {}, { clock, random })
   const records = new DynamoDbRecordStore(new DynamoDBClient(CLIENT_OPTIONS), config.stateTable, random)
-  return { store, catalog, clock, random, spill: diskSpill(), records, deployment: config.deployment }
+  return { ...ports, spill: diskSpill(), records, deployment: config.deployment }
 }

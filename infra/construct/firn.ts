@@ -1,11 +1,15 @@
+import { Annotations } from 'aws-cdk-lib'
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
+import type { Connections } from 'aws-cdk-lib/aws-ec2'
 import type { IBucket } from 'aws-cdk-lib/aws-s3'
 import type { IQueue } from 'aws-cdk-lib/aws-sqs'
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions'
 import { Construct } from 'constructs'
 import type { FunctionConfig } from '../../functions/support/config.ts'
+import { catalogConfig } from './catalog.ts'
 import { createFunctions } from './functions.ts'
 import { grantAccess } from './grants.ts'
+import { createNetwork } from './network.ts'
 import { type FirnProps, resolveProps } from './props.ts'
 import { createStorage } from './storage.ts'
 import { connectTriggers, createQueues } from './triggers.ts'
@@ -16,7 +20,7 @@ export class Firn extends Construct {
   readonly bucket: IBucket
   /** `s3://bucket/prefix`. */
   readonly warehouse: string
-  /** Undefined for path-based tables. */
+  /** Undefined for any catalog but DynamoDB. */
   readonly catalogTable: ITable | undefined
   readonly lockTable: ITable
   readonly stateTable: ITable
@@ -24,22 +28,27 @@ export class Firn extends Construct {
   readonly stateMachine: IStateMachine
   /** Looks that kept failing. */
   readonly deadLetterQueue: IQueue
+  /** In a VPC: the functions' security groups, for the rule that lets them reach the catalog. */
+  readonly connections: Connections | undefined
 
   constructor(scope: Construct, id: string, firnProps: FirnProps = {}) {
     super(scope, id)
     const props = resolveProps(firnProps)
-    const { prefix, include, exclude, settings } = props
+    const { catalog, prefix, include, exclude, settings } = props
+    if (!props.bucket && catalog.type !== 'dynamodb' && catalog.type !== 'hadoop') {
+      const warning =
+        "No bucket is given, so firn will look after only the tables in a new one. Name your tables' bucket."
+      Annotations.of(this).addWarningV2('firn:newBucket', warning)
+    }
     const storage = createStorage(this, props)
     const { bucket, workBucket, catalogTable, lockTable, stateTable } = storage
     const { queue, deadLetterQueue } = createQueues(this, props)
 
     const warehouse = bucket.s3UrlForObject(prefix || undefined)
     const config: FunctionConfig = {
-      catalog: catalogTable
-        ? { type: 'dynamodb', table: catalogTable.tableName, lockTable: lockTable.tableName }
-        : { type: 'hadoop', warehouse, lockTable: lockTable.tableName },
+      catalog: catalogConfig(catalog, { warehouse, catalogTable, lockTable }),
       deployment: {
-        scope: { warehouse, pathBased: !catalogTable, include, exclude },
+        scope: { warehouse, pathBased: catalog.type === 'hadoop', include, exclude },
         settings,
         workFolder: workBucket.s3UrlForObject('runs'),
       },
@@ -47,11 +56,12 @@ export class Firn extends Construct {
       queueUrl: queue.queueUrl,
       buckets: [{ name: bucket.bucketName, location: bucket.s3UrlForObject() }],
     }
-    const functions = createFunctions(this, config, props.memorySize)
+    const { placement, connections } = createNetwork(this, props)
+    const functions = createFunctions(this, config, props.memorySize, placement)
     const stateMachine = createWorkflow(this, functions, props.maxConcurrency)
     functions.evaluate.addEnvironment('FIRN_STATE_MACHINE', stateMachine.stateMachineArn)
     connectTriggers(this, props, { bucket, queue, functions })
-    grantAccess(functions, { ...storage, prefix, queue, stateMachine })
+    grantAccess(functions, { ...storage, catalog, prefix, queue, stateMachine })
 
     this.bucket = bucket
     this.warehouse = warehouse
@@ -60,5 +70,6 @@ export class Firn extends Construct {
     this.stateTable = stateTable
     this.stateMachine = stateMachine
     this.deadLetterQueue = deadLetterQueue
+    this.connections = connections
   }
 }

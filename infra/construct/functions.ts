@@ -4,6 +4,7 @@ import { Architecture, Code, Function as LambdaFunction, RecursiveLoop, Runtime 
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs'
 import type { Construct } from 'constructs'
 import type { FunctionConfig } from '../../functions/support/config.ts'
+import type { Placement } from './network.ts'
 
 export type Functions = ReturnType<typeof createFunctions>
 
@@ -14,14 +15,15 @@ const SMALL_MEMORY = 512
 /** Lambda allows 4 KB of environment, and the names that CloudFormation fills in take up to this much less. */
 const MAX_CONFIG_BYTES = 3000
 
-export function createFunctions(scope: Construct, config: FunctionConfig, memorySize: number) {
+export function createFunctions(scope: Construct, config: FunctionConfig, memorySize: number, placement: Placement) {
   if (Buffer.byteLength(JSON.stringify(config)) > MAX_CONFIG_BYTES) {
     throw new Error(
       'include, exclude and settings are too long for a Lambda environment. Use wider patterns, or table properties.',
     )
   }
-  const create = (id: string, description: string, memory: number, timeout: Duration) =>
+  const create = (id: string, description: string, memory: number, timeout: Duration, place = placement) =>
     new LambdaFunction(scope, id, {
+      ...place,
       description: `firn: ${description}`,
       runtime: Runtime.NODEJS_24_X,
       architecture: Architecture.ARM_64,
@@ -51,6 +53,7 @@ export function createFunctions(scope: Construct, config: FunctionConfig, memory
       memorySize,
       STEP_TIMEOUT,
     ),
-    finish: create('Finish', 'records a run and releases its lease', SMALL_MEMORY, Duration.minutes(1)),
+    // It needs no catalog, and outside the VPC it can still report a run that the network failed.
+    finish: create('Finish', 'records a run and releases its lease', SMALL_MEMORY, Duration.minutes(1), {}),
   }
 }

@@ -1,14 +1,10 @@
 import type { Duration } from 'aws-cdk-lib'
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
+import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2'
 import type { Schedule } from 'aws-cdk-lib/aws-events'
 import type { IBucket } from 'aws-cdk-lib/aws-s3'
 import { checkSettings } from '../../shared/maintenance/policy/policy.ts'
-
-export type FirnCatalog =
-  /** Iceberg's `DynamoDbCatalog`. Without `table`, a new one is created. */
-  | { readonly type: 'dynamodb'; readonly table?: ITable }
-  /** Path-based tables, as `HadoopCatalog` keeps them. Every writer must take the lock in `lockTable`. */
-  | { readonly type: 'hadoop' }
+import { checkCatalog, type FirnCatalog } from './catalog.ts'
 
 export interface FirnProps {
   /** The bucket that holds the tables. Its own notifications stay as they are. Default: a new bucket. */
@@ -35,6 +31,12 @@ export interface FirnProps {
   readonly memorySize?: number
   /** The rewrites that run at once for one table, up to 40. Default: 4. */
   readonly maxConcurrency?: number
+  /** For a catalog with a private address. The functions must be able to reach AWS's services from it. Default: none. */
+  readonly vpc?: IVpc
+  /** Default: the VPC's private subnets. */
+  readonly vpcSubnets?: SubnetSelection
+  /** Default: a new one, which allows all outbound traffic. */
+  readonly securityGroups?: readonly ISecurityGroup[]
 }
 
 /** Fills in the defaults, and refuses a wrong prop with the remedy. */
@@ -46,17 +48,21 @@ export function resolveProps(props: FirnProps) {
   }
   if (include.length === 0) throw new Error('include is empty, so no table would be looked after. Omit it for all.')
   for (const pattern of [...include, ...exclude]) {
-    if (!/[.*]/.test(pattern) && catalog.type === 'dynamodb') {
+    if (!/[.*]/.test(pattern) && catalog.type !== 'hadoop') {
       throw new Error(`The pattern "${pattern}" matches no table. Write "db.table", or "${pattern}.*" for a database.`)
     }
   }
   checkSettings(settings)
+  checkCatalog(catalog)
+  // Glue and Hive keep every name in lower case, so a pattern with a capital would match nothing.
+  const spell = (pattern: string) =>
+    catalog.type === 'glue' || catalog.type === 'hive' ? pattern.toLowerCase() : pattern
   return {
     ...props,
     catalog,
     prefix,
-    include: [...include],
-    exclude: [...exclude],
+    include: include.map(spell),
+    exclude: exclude.map(spell),
     settings,
     eventDelaySeconds: within('eventDelay, in seconds,', props.eventDelay?.toSeconds() ?? 60, 0, 900),
     memorySize: within('memorySize', props.memorySize ?? 3008, 1024, 10_240),

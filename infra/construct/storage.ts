@@ -16,7 +16,7 @@ export interface Storage {
   bucket: IBucket
   /** Plans and results. It is apart from the warehouse, whose lifecycle rules may not be ours to set. */
   workBucket: IBucket
-  /** Absent for path-based tables. */
+  /** Absent for any catalog but DynamoDB. */
   catalogTable: ITable | undefined
   lockTable: ITable
   stateTable: ITable

@@ -1,7 +1,11 @@
 import { devNull } from 'node:os'
 
 /** Replaces all of this process's AWS settings, so that no real account can be reached, and returns the new ones. */
-export function pointAwsAtLoopback(endpoints: { dynamoDb: string; queueAndWorkflow: string }): Record<string, string> {
+export function pointAwsAtLoopback(endpoints: {
+  dynamoDb: string
+  queueAndWorkflow: string
+  catalogServices?: string
+}): Record<string, string> {
   const variables = {
     AWS_ACCESS_KEY_ID: 'local',
     AWS_SECRET_ACCESS_KEY: 'local',
@@ -13,6 +17,8 @@ export function pointAwsAtLoopback(endpoints: { dynamoDb: string; queueAndWorkfl
     // Any other service is refused there by name.
     AWS_ENDPOINT_URL: endpoints.queueAndWorkflow,
     AWS_ENDPOINT_URL_DYNAMODB: endpoints.dynamoDb,
+    AWS_ENDPOINT_URL_GLUE: endpoints.catalogServices ?? endpoints.queueAndWorkflow,
+    AWS_ENDPOINT_URL_SECRETS_MANAGER: endpoints.catalogServices ?? endpoints.queueAndWorkflow,
   }
   for (const name of Object.keys(process.env)) if (name.startsWith('AWS_')) delete process.env[name]
   Object.assign(process.env, variables)

@@ -4,7 +4,7 @@ import { join, sep } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import dynalite from 'dynalite'
 import type { FunctionConfig } from '../../functions/support/config.ts'
-import { openCatalog, openStore } from '../../shared/adapters/open.ts'
+import { openPorts } from '../../shared/adapters/open.ts'
 import { systemClock as clock } from '../../shared/base/clock.ts'
 import type { Ports } from '../../shared/base/ports.ts'
 import { systemRandom as random } from '../../shared/base/random.ts'
@@ -22,6 +22,8 @@ export interface LocalStackOptions {
   folder: string
   /** As after `cdk deploy -c`. */
   context: Record<string, string>
+  /** The endpoint of an emulator of Glue and Secrets Manager, for a catalog that needs one of them. */
+  catalogServices?: string
   onLog(line: string): void
   /** Stands between each caller and the function with this name. */
   intercept?(name: string, payload: unknown, invoke: () => Promise<unknown>): Promise<unknown>
@@ -51,7 +53,11 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
       startExecution: (name, input) => workflow.start(name, input),
     }),
   )
-  const aws = pointAwsAtLoopback({ dynamoDb: database.endpoint, queueAndWorkflow: calls.endpoint })
+  const aws = pointAwsAtLoopback({
+    dynamoDb: database.endpoint,
+    queueAndWorkflow: calls.endpoint,
+    catalogServices: options.catalogServices,
+  })
   await createTables(resources)
   const { functions, config } = await createFunctions(resources, aws, options)
 
@@ -80,10 +86,9 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
     }
   })()
 
-  const store = openStore()
   return {
     warehouse: config.deployment.scope.warehouse,
-    ports: { store, catalog: await openCatalog(config.catalog, { store, clock, random }), clock, random },
+    ports: await openPorts(config.catalog, {}, { clock, random }),
     executions: workflow.executions,
     deadLetters: queue.deadLetters,
     async fireSchedule() {

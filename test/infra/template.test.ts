@@ -146,9 +146,58 @@ test('a path-based warehouse has no catalog table, and tells its writers to take
   expect(textOf(template.toJSON().Outputs.WriterProperties.Value)).toContain('DynamoDbLockManager lock.table=ref')
 })
 
+describe('with a catalog that people already have', () => {
+  const holders = (template, action) =>
+    [...new Set(grantsOf(template).flatMap((g) => (g.action === action ? [g.name] : [])))].sort()
+
+  test("Glue: the writers' lock is taken, and patterns are in Glue's lower case", () => {
+    const template = synth({ catalog: 'glue:123456789012', bucket: 'lake', lockTable: 'locks', exclude: 'Sales.Raw' })
+    const { catalog, deployment } = configOf(template)
+    expect(catalog).toEqual({ type: 'glue', catalogId: '123456789012', lockTable: 'locks' })
+    expect(deployment.scope).toMatchObject({ pathBased: false, exclude: ['sales.raw'] })
+    expect(holders(template, 'glue:UpdateTable')).toEqual(['Commit', 'Housekeep'])
+    expect(holders(template, 'glue:GetTable')).toEqual(['Commit', 'Evaluate', 'Housekeep', 'Plan'])
+    expect(holders(template, 'glue:GetTables')).toEqual(['Evaluate', 'Housekeep', 'Schedule'])
+    expect(grantsOf(template).find(({ action }) => action === 'glue:GetTable').resource).toContain(
+      ':123456789012:catalog',
+    )
+  })
+
+  test('REST: the template names the secret, and never resolves it', () => {
+    const uri = 'https://abc.execute-api.us-east-1.amazonaws.com/prod'
+    const options = { catalogSecret: 'lake', catalogWarehouse: 'w', catalogHeaders: 'Realm=eu', sigv4: 'execute-api' }
+    const template = synth({ catalog: uri, ...options })
+    const settings = { uri, warehouse: 'w', headers: { realm: 'eu' }, sigv4: 'execute-api' }
+    expect(configOf(template).catalog).toEqual({ type: 'rest', secretId: 'lake', ...settings })
+    expect(JSON.stringify(template)).not.toContain('{{resolve')
+    const callers = ['Commit', 'Evaluate', 'Housekeep', 'Plan', 'Rewrite', 'Schedule']
+    expect(holders(template, 'secretsmanager:GetSecretValue')).toEqual(callers)
+    const posters = grantsOf(template).filter(({ resource }) => resource.endsWith?.(':abc/*/POST/*'))
+    expect(posters.map(({ name }) => name).sort()).toEqual(['Commit', 'Housekeep'])
+  })
+
+  test('Hive: every function but the last is in the VPC, with one security group', () => {
+    const template = synth({
+      catalog: 'thrift://hms:9083',
+      hiveLock: false,
+      vpc: 'vpc-0a1b2c3d',
+      subnets: 'subnet-0a1b2c3d,subnet-1a1b2c3d',
+    })
+    expect(configOf(template).catalog).toEqual({ type: 'hive', uri: 'thrift://hms:9083', lock: false })
+    template.resourceCountIs('AWS::EC2::SecurityGroup', 1)
+    const placed = propertiesOf(template, 'AWS::Lambda::Function').flatMap(({ VpcConfig }) => VpcConfig ?? [])
+    const SecurityGroupIds = [template.toJSON().Outputs.SecurityGroup.Value]
+    expect(placed).toEqual(Array(6).fill({ SubnetIds: ['subnet-0a1b2c3d', 'subnet-1a1b2c3d'], SecurityGroupIds }))
+  })
+})
+
 test.each([
   [{ buckett: 'my-lake' }, /no option "buckett".*bucket,/],
-  [{ catalog: 'glue' }, /catalog must be "dynamodb" or "hadoop"/],
+  [{ catalog: 'hive' }, /catalog must be dynamodb, hadoop, glue/],
+  [{ catalog: 'https://me:hunter2@host' }, /^The catalog's uri must have no user, password or query in it.$/],
+  [{ catalog: 'https://host', catalogHeaders: 'Authorization=Bearer x' }, /Put the token in a secret/],
+  [{ catalog: 'glue', catalogSecret: 'lake' }, /catalogSecret has no use with a glue catalog/],
+  [{ catalog: 'thrift://host', vpc: 'vpc-0a1b2c3d' }, /give both vpc and subnets/],
   [{ catalog: 'hadoop', catalogTable: 'iceberg' }, /catalogTable has no use/],
   [{ prefix: 's3://lake/warehouse' }, /prefix must be a folder in the bucket/],
   [{ include: 'sales' }, /"sales\.\*" for a database/],

@@ -32,3 +32,8 @@ export async function unlessDropped<T>(work: Promise<T>): Promise<T | undefined>
     throw error
   }
 }
+
+/** For a step that touches a table's files before it loads the table, if it ever does. False if that has been dropped. */
+export async function openFiles({ catalog }: StepPorts, table: string): Promise<boolean> {
+  return (await unlessDropped(Promise.resolve(catalog.openFiles?.(table)).then(() => true))) ?? false
+}

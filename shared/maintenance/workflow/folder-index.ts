@@ -1,10 +1,13 @@
 // Maps a metadata folder to the tables that keep their metadata in it. A path says nothing certain about a catalog's
 // name for the table (renames, `write.metadata.path`), so the catalog's own pointers are the source.
+import pMap from 'p-map'
+import type { TableListing } from '../../base/catalog.ts'
+import { TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import { canonicalLocation, parentOf } from '../../base/location.ts'
 import type { RecordKey } from '../../base/record-store.ts'
-import { unlessDropped } from './due-work.ts'
 import type { StepPorts } from './ports.ts'
 import { readRecord, updateRecord } from './records.ts'
+import { isChosen, listingFor } from './scope.ts'
 
 interface FolderRecord {
   version: 1
@@ -69,17 +72,25 @@ function nextMiss(earlier: number, nowMs: number): NonNullable<FolderRecord['mis
   return { count: earlier + 1, retryAtMs: nowMs + Math.min(FIRST_RETRY_MS * 2 ** earlier, LONGEST_RETRY_MS) }
 }
 
+/** A name that now belongs to something other than an Iceberg table owns no folder. */
 async function pointerOf({ catalog }: StepPorts, table: string): Promise<TablePointer[]> {
-  const metadataLocation = await unlessDropped(catalog.currentLocation(table))
-  return metadataLocation === undefined ? [] : [{ table, metadataLocation }]
+  try {
+    return [{ table, metadataLocation: await catalog.currentLocation(table) }]
+  } catch (error) {
+    if (error instanceof TableNotFoundError || error instanceof UnsupportedError) return []
+    throw error
+  }
 }
 
+/** Where the listing has no pointers, each costs a request, so only those of the chosen tables are asked for. */
 async function listPointers(ports: StepPorts): Promise<TablePointer[]> {
-  const pointers: TablePointer[] = []
-  for await (const { name: table, metadataLocation } of ports.catalog.listTables()) {
-    pointers.push(...(metadataLocation === undefined ? await pointerOf(ports, table) : [{ table, metadataLocation }]))
+  const { scope } = ports.deployment
+  const listed = async ({ name: table, metadataLocation }: TableListing): Promise<TablePointer[]> => {
+    if (metadataLocation !== undefined) return [{ table, metadataLocation }]
+    // One table that cannot be read must not hide the others. The schedule's look at it reports why.
+    return isChosen(scope, table) ? pointerOf(ports, table).catch(() => []) : []
   }
-  return pointers
+  return (await pMap(ports.catalog.listTables(listingFor(scope)), listed, { concurrency: 16 })).flat()
 }
 
 function keyOf(folder: string): RecordKey {

@@ -1,6 +1,6 @@
 import { releaseBase } from './base-hold.ts'
 import { doChores } from './chores.ts'
-import { unlessDropped } from './due-work.ts'
+import { openFiles, unlessDropped } from './due-work.ts'
 import { holdLease } from './lease.ts'
 import type { StepPorts } from './ports.ts'
 import { roundFiles } from './round-files.ts'
@@ -13,6 +13,8 @@ import { MAX_ROUNDS, type Round, type Run, withFailures } from './run.ts'
 export async function housekeepStep(ports: StepPorts, round: Round): Promise<{ run: Run; again: boolean }> {
   if (round.run.tableGone) return { run: round.run, again: false }
   const state = await holdLease(ports, round.run)
+  if (round.hasGroups && !(await openFiles(ports, round.run.table)))
+    return { run: { ...round.run, tableGone: true }, again: false }
   const run = withFailures(round.run, round.hasGroups ? await deleteUnusedOutputs(ports, round) : [])
   // Without progress the next plan would be the same.
   if (run.workRemains && run.progressed && run.rounds < MAX_ROUNDS) return { run, again: true }

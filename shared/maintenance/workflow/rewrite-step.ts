@@ -1,6 +1,7 @@
 import { DamagedFileError, MissingFileError, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { rewriteGroup } from '../compaction/rewrite.ts'
+import { openFiles } from './due-work.ts'
 import { holdLease } from './lease.ts'
 import type { StepPorts } from './ports.ts'
 import { roundFiles } from './round-files.ts'
@@ -17,6 +18,7 @@ export async function rewriteStep(ports: StepPorts, { run, folder, group }: Rewr
   await holdLease(ports, run)
   const files = roundFiles(ports.store, folder)
   if (await files.result(group).exists()) return { group }
+  if (!(await openFiles(ports, run.table))) return { group, failure: `${run.table} has been dropped` }
   const planned = await files.group(group).read()
   const discards: string[] = []
   const store = notingDeletes(ports.store, discards)

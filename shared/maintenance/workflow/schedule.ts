@@ -1,6 +1,6 @@
 import { type LookMessage, lookMessage } from './messages.ts'
 import type { QueuePorts } from './ports.ts'
-import { isChosen } from './scope.ts'
+import { isChosen, listingFor } from './scope.ts'
 
 const SEND_AT = 500
 
@@ -8,7 +8,7 @@ const SEND_AT = 500
 export async function scheduleLooks({ catalog, queue, deployment }: QueuePorts): Promise<{ tables: number }> {
   const looks: LookMessage[] = []
   let tables = 0
-  for await (const { name } of catalog.listTables()) {
+  for await (const { name } of catalog.listTables(listingFor(deployment.scope))) {
     if (!isChosen(deployment.scope, name)) continue
     tables++
     looks.push(lookMessage(name, 'schedule'))

@@ -1,3 +1,4 @@
+import type { ListingOptions } from '../../base/catalog.ts'
 import { canonicalLocation, joinLocation } from '../../base/location.ts'
 
 /** The tables that a stack looks after. */
@@ -27,6 +28,13 @@ export function isChosen(scope: Scope, table: string): boolean {
   const name = dottedName(scope, table)
   const matches = (pattern: string) => matchesPattern(pattern, name)
   return scope.include.some(matches) && !scope.exclude.some(matches)
+}
+
+/** Lists no more of the catalog than could hold an included table. */
+export function listingFor({ include }: Scope): ListingOptions {
+  const starts = include.map((pattern) => pattern.split('*')[0])
+  const mayHold = (prefix: string) => starts.some((start) => start.startsWith(prefix) || prefix.startsWith(start))
+  return { wantsNamespace: (namespace) => mayHold(`${namespace}.`), skipClosed: true }
 }
 
 /** In a pattern, `*` stands for any text. */

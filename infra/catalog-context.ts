@@ -1,0 +1,95 @@
+// The context keys that say which catalog the tables are in, and how to reach it.
+import { Fn } from 'aws-cdk-lib'
+import { Table } from 'aws-cdk-lib/aws-dynamodb'
+import { SecurityGroup, Subnet, Vpc } from 'aws-cdk-lib/aws-ec2'
+import { Secret } from 'aws-cdk-lib/aws-secretsmanager'
+import type { Construct } from 'constructs'
+import type { FirnCatalog } from './construct/catalog.ts'
+import type { FirnProps } from './construct/props.ts'
+
+export type ReadContext = <T>(key: string, parse: (text: string, key: string) => T) => T | undefined
+
+export function parseList(text: string): string[] {
+  return text.split(/\s*,\s*/).filter((item) => item !== '')
+}
+
+function parseBoolean(text: string, key: string): boolean {
+  if (text === 'true' || text === 'false') return text === 'true'
+  throw new Error(`${key} must be true or false, not "${text}".`)
+}
+
+function parseHeaders(text: string, key: string): Record<string, string> {
+  const pairs = parseList(text).map((pair) => /^([\w-]+)=(.+)$/.exec(pair))
+  return Object.fromEntries(
+    pairs.map((pair) => {
+      if (!pair) throw new Error(`${key} must be name=value, with commas between several.`)
+      return [pair[1].toLowerCase(), pair[2]]
+    }),
+  )
+}
+
+function typeOf(catalog: string): FirnCatalog['type'] {
+  if (catalog === 'dynamodb' || catalog === 'hadoop') return catalog
+  if (/^glue(:\d{12})?$/.test(catalog)) return 'glue'
+  if (/^https?:\/\//.test(catalog)) return 'rest'
+  if (catalog.startsWith('thrift://')) return 'hive'
+  throw new Error(`catalog must be dynamodb, hadoop, glue[:ACCOUNT], https://… or thrift://…, not "${catalog}".`)
+}
+
+export function readCatalog(scope: Construct, read: ReadContext): FirnCatalog {
+  const asIs = (text: string) => text
+  const catalog = read('catalog', asIs) ?? 'dynamodb'
+  const type = typeOf(catalog)
+  const onlyFor =
+    (wanted: FirnCatalog['type']): ReadContext =>
+    (key, parse) =>
+      read(key, (text) => {
+        if (type !== wanted) throw new Error(`${key} has no use with a ${type} catalog. Remove it, or change catalog.`)
+        return parse(text, key)
+      })
+  const [dynamodb, rest, hive] = [onlyFor('dynamodb'), onlyFor('rest'), onlyFor('hive')]
+  const secret = (id: string) =>
+    id.startsWith('arn:')
+      ? Secret.fromSecretCompleteArn(scope, 'CatalogSecret', id)
+      : Secret.fromSecretNameV2(scope, 'CatalogSecret', id)
+
+  const catalogs: Record<FirnCatalog['type'], FirnCatalog> = {
+    dynamodb: {
+      type: 'dynamodb',
+      table: dynamodb('catalogTable', (name, key) => Table.fromTableName(scope, `Existing-${key}`, name)),
+    },
+    hadoop: { type: 'hadoop' },
+    glue: { type: 'glue', catalogId: catalog.split(':')[1] },
+    rest: {
+      type: 'rest',
+      uri: catalog,
+      warehouse: rest('catalogWarehouse', asIs),
+      secret: rest('catalogSecret', secret),
+      oauth2ServerUri: rest('oauth2ServerUri', asIs),
+      oauth2Scope: rest('oauth2Scope', asIs),
+      sigv4: rest('sigv4', (text) => text as 'glue'),
+      headers: rest('catalogHeaders', parseHeaders),
+      vendedCredentials: rest('vendedCredentials', parseBoolean),
+    },
+    hive: { type: 'hive', uri: catalog, user: hive('hiveUser', asIs), lock: hive('hiveLock', parseBoolean) },
+  }
+  return catalogs[type]
+}
+
+/** By ids alone, so that a synth needs no look-up in the account. */
+export function readNetwork(
+  scope: Construct,
+  read: ReadContext,
+): Pick<FirnProps, 'vpc' | 'vpcSubnets' | 'securityGroups'> {
+  const vpc = read('vpc', (vpcId) =>
+    Vpc.fromVpcAttributes(scope, 'ExistingVpc', { vpcId, availabilityZones: [Fn.select(0, Fn.getAzs())] }),
+  )
+  const subnets = read('subnets', parseList)?.map((id) => Subnet.fromSubnetId(scope, id, id))
+  const securityGroups = read('securityGroups', parseList)?.map((id) =>
+    SecurityGroup.fromSecurityGroupId(scope, id, id),
+  )
+  if (vpc ? !subnets?.length : subnets || securityGroups) {
+    throw new Error('To run in a VPC, give both vpc and subnets: its id, and the ids of private subnets in it.')
+  }
+  return { vpc, vpcSubnets: subnets && { subnets }, securityGroups }
+}

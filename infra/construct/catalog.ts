@@ -1,0 +1,80 @@
+// The catalog prop: its forms, its checks, and what the functions are told of it.
+import { Token } from 'aws-cdk-lib'
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager'
+import { parseMetastoreUris } from '../../shared/adapters/hive/address.ts'
+import type { CatalogConfig } from '../../shared/adapters/open.ts'
+import { urlProblem } from '../../shared/adapters/rest/options.ts'
+
+export type FirnCatalog =
+  /** Iceberg's `DynamoDbCatalog`. Without `table`, a new one is created. */
+  | { readonly type: 'dynamodb'; readonly table?: ITable }
+  /** Path-based tables, as `HadoopCatalog` keeps them. Every writer must take the lock in `lockTable`. */
+  | { readonly type: 'hadoop' }
+  /** If the writers take a DynamoDB lock, `lockTable` must be theirs. `catalogId` is the account; default: the stack's. */
+  | { readonly type: 'glue'; readonly catalogId?: string }
+  | {
+      readonly type: 'rest'
+      /** It ends before `/v1`. */
+      readonly uri: string
+      /** The catalog's own name for the warehouse. */
+      readonly warehouse?: string
+      /** Holds `{"token": "…"}`, or OAuth2 client credentials as `{"credential": "id:secret"}`. */
+      readonly secret?: ISecret
+      /** Default: the catalog's `v1/oauth/tokens`. */
+      readonly oauth2ServerUri?: string
+      /** Default: `catalog`. */
+      readonly oauth2Scope?: string
+      /** The service to sign for with each function's role, which is given the access that it needs. */
+      readonly sigv4?: 'glue' | 'execute-api'
+      /** For every request. They are in the template, so they must not be secret. */
+      readonly headers?: Readonly<Record<string, string>>
+      /** Whether to use the keys that the catalog hands out for each table's files. Default: true. */
+      readonly vendedCredentials?: boolean
+    }
+  | {
+      readonly type: 'hive'
+      /** `thrift://host:port`, or several with commas between them. */
+      readonly uri: string
+      /** Default: `firn`. */
+      readonly user?: string
+      /** As the writers' `iceberg.engine.hive.lock-enabled`. Default: true. */
+      readonly lock?: boolean
+    }
+
+/** Throws with the remedy, and never quotes what may be a secret. */
+export function checkCatalog(catalog: FirnCatalog): void {
+  if (catalog.type === 'hive' && !Token.isUnresolved(catalog.uri)) parseMetastoreUris(catalog.uri)
+  if (catalog.type !== 'rest') return
+  const { uri, oauth2ServerUri, sigv4, headers = {} } = catalog
+  for (const [name, url] of Object.entries({ uri, oauth2ServerUri })) {
+    const problem = url === undefined || Token.isUnresolved(url) ? undefined : urlProblem(url)
+    if (problem) throw new Error(`The catalog's ${name} ${problem}.`)
+  }
+  if (sigv4 !== undefined && sigv4 !== 'glue' && sigv4 !== 'execute-api') {
+    throw new Error(`sigv4 must be "glue" or "execute-api", not "${sigv4}".`)
+  }
+  if (Object.keys(headers).some((name) => name.toLowerCase() === 'authorization')) {
+    throw new Error('An Authorization header would be in the template. Put the token in a secret.')
+  }
+}
+
+export function catalogConfig(
+  catalog: FirnCatalog,
+  { warehouse, catalogTable, lockTable }: { warehouse: string; catalogTable: ITable | undefined; lockTable: ITable },
+): CatalogConfig {
+  switch (catalog.type) {
+    case 'dynamodb':
+      return { type: 'dynamodb', table: catalogTable?.tableName ?? '', lockTable: lockTable.tableName }
+    case 'hadoop':
+      return { type: 'hadoop', warehouse, lockTable: lockTable.tableName }
+    case 'glue':
+      return { ...catalog, lockTable: lockTable.tableName }
+    case 'rest': {
+      const { secret, ...settings } = catalog
+      return { ...settings, secretId: secret && (secret.secretFullArn ?? secret.secretName) }
+    }
+    case 'hive':
+      return catalog
+  }
+}
