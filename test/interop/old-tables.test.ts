@@ -38,7 +38,7 @@ test('a schema evolved at every depth, with deletes from before', async () => {
     point struct<x: int, y: string>, items array<struct<sku: string, n: int>>, attrs map<string, struct<v: float>>)
     USING iceberg TBLPROPERTIES ('write.delete.mode' = 'merge-on-read')`)
   const old = `id, 'old', id / 3, id * 1.25 - 30, if(id % 5 = 0, NULL, struct(id, 'y')),
-    if(id % 7 = 0, NULL, slice(array(struct('a', id), NULL, struct('b', 2)), 1, id % 4)), map('k', if(id % 2 = 0, struct(id / 7), NULL))`
+    if(id % 7 = 0, NULL, slice(array(struct('a', id + 0), NULL, struct('b', 2L)), 1, id % 4)), map('k', if(id % 2 = 0, struct(id / 7), NULL))`
   await appendRows(table, old, [60, 40])
   await spark.sql(`DELETE FROM ${table} WHERE id % 10 = 3`)
   await alter(
@@ -113,6 +113,8 @@ test("Hive-style files, imported with INT96 and millisecond times, Spark's legac
   await alter('RENAME COLUMN comment TO note')
   await expectSameReads(table, () => compact('--min-input-files', '2'), {
     filters: ["p = 'a' AND note = 'text 64'", 'id > 170'],
+    // Spark's vectorized reader takes the milliseconds of such an import for microseconds. The other two judge them.
+    vectorizable: ['id', 'price', 'tiny', 'note', 'p'],
   })
   const files = await spark.files(table)
   expect(files).toHaveLength(2)
