@@ -8,6 +8,11 @@ export class UsageError extends FirnError {
   override name = 'UsageError'
 }
 
+/** A table property has a value that it cannot take. */
+export class PropertyError extends FirnError {
+  override name = 'PropertyError'
+}
+
 export class TableNotFoundError extends FirnError {
   override name = 'TableNotFoundError'
 }

@@ -1,4 +1,4 @@
-import { FirnError } from '../base/errors.ts'
+import { PropertyError } from '../base/errors.ts'
 import type { ValueKind } from '../base/quantities.ts'
 
 export type Properties = ReadonlyMap<string, string>
@@ -8,6 +8,7 @@ export function property<T>(properties: Properties, name: string, kind: ValueKin
   const text = properties.get(name)
   if (text === undefined) return undefined
   const value = kind.parse(text)
-  if (value === undefined) throw new FirnError(`the table property ${name} is "${text}", but it takes ${kind.takes}`)
+  if (value === undefined)
+    throw new PropertyError(`the table property ${name} is "${text}", but it takes ${kind.takes}`)
   return value
 }

@@ -1,5 +1,5 @@
 // Where a column's values come from when a file does not have it by field id: the spec's rules of projection.
-import { FirnError, messageOf, UnsupportedError } from '../base/errors.ts'
+import { messageOf, PropertyError, UnsupportedError } from '../base/errors.ts'
 import { isObject, type Json, JsonFields, parseJson } from '../iceberg/metadata/json.ts'
 import type { TableMetadata } from '../iceberg/metadata/table-metadata.ts'
 import type { PartitionSpec, PartitionTuple } from '../iceberg/partition.ts'
@@ -28,7 +28,7 @@ function nameMappingOf({ properties }: TableMetadata): NameMapping[] | undefined
     if (!Array.isArray(json)) throw new TypeError('it is not a list')
     return parseMappings(json)
   } catch (cause) {
-    throw new FirnError(`the table property ${NAME_MAPPING} takes a JSON list of mappings: ${messageOf(cause)}`, {
+    throw new PropertyError(`the table property ${NAME_MAPPING} takes a JSON list of mappings: ${messageOf(cause)}`, {
       cause,
     })
   }

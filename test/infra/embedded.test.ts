@@ -135,14 +135,17 @@ test('a damaged file fails the run by name, the other groups are committed, and 
   expect(await inspect(table)).toMatchObject({ dataFiles: partitions - 1 + 5, rows })
 })
 
-test('a rewrite that times out is not repeated, and does not lose the other groups', async () => {
+test('a rewrite that times out is split, not repeated, and does not lose the other groups', async () => {
   const { table, partitions, rows } = await unnoticedTable('slow')
-  interceptors.rewrite = ({ group }, invoke) =>
-    group === 0 ? Promise.reject(lambdaError('Sandbox.Timedout')) : invoke()
+  let timedOutIn = ''
+  interceptors.rewrite = ({ group, folder }, invoke) => {
+    timedOutIn ||= folder
+    return group === 0 && folder === timedOutIn ? Promise.reject(lambdaError('Sandbox.Timedout')) : invoke()
+  }
   await scheduleAndSettle()
   expect(executions()).toMatchObject([{ status: 'failed', cause: expect.stringContaining('Sandbox.Timedout') }])
-  expect(callsOf('rewrite')).toBe(partitions)
-  expect(await inspect(table)).toMatchObject({ dataFiles: partitions - 1 + 5, rows })
+  expect(callsOf('rewrite')).toBe(partitions + 2)
+  expect(await inspect(table)).toMatchObject({ dataFiles: partitions + 1, rows })
 })
 
 test('a step that keeps failing fails the run with its cause, releases the lease and pauses the table', async () => {

@@ -191,27 +191,56 @@ describe('a round', () => {
 })
 
 describe('work that gets nowhere', () => {
-  test('a damaged file pauses its partition for ever longer, while the others go on, until it is mended', async () => {
-    const world = await worldWithWork()
+  test('a damaged file is set aside for ever longer, while the rest of its partition goes on, until it is mended', async () => {
+    const world = await worldWithWork({ settings: { 'firn.compaction.min-input-files': '2' } })
     const [damaged] = await world.dataFiles()
     const bytes = await world.ports.store.read(damaged)
     await world.ports.store.write(damaged, bytes.slice(0, 40))
 
-    expect(await playRun(world)).toMatchObject({ failure: expect.stringContaining(damaged), totals: { commits: 1 } })
-    expect(await world.look(TABLE)).toMatchObject({ outcome: 'nothing', reasons: [expect.stringContaining(damaged)] })
-    await world.append(TABLE, 5)
-    expect(await playRun(world)).toMatchObject({ failure: undefined, totals: { commits: 1 } })
+    const first = await world.playRound(await world.startRun(TABLE))
+    expect(first.again).toBe(true)
+    const report = await finishStep(world.ports, await world.playRound(first.run))
+    expect(report).toMatchObject({
+      failure: expect.stringContaining(damaged),
+      totals: { commits: 2, filesRemoved: 14 },
+    })
+    expect(await world.look(TABLE)).toMatchObject({
+      outcome: 'nothing',
+      reasons: [expect.stringMatching(/set aside until.*damaged/)],
+    })
 
     world.passTime(6 * MINUTE)
-    expect(await playRun(world)).toMatchObject({ failure: expect.stringContaining(damaged), totals: { commits: 0 } })
+    await world.look(TABLE, 'schedule')
+    const retried = await finishStep(world.ports, await world.playRound(world.started.at(-1)))
+    expect(retried).toMatchObject({ failure: expect.stringContaining(damaged), totals: { commits: 0 } })
     world.passTime(6 * MINUTE)
-    expect(await world.look(TABLE)).toMatchObject({ outcome: 'nothing' })
+    expect(await world.look(TABLE, 'schedule')).toMatchObject({ outcome: 'nothing' })
 
     await world.ports.store.write(damaged, bytes)
     world.passTime(6 * MINUTE)
     expect(await world.look(TABLE, 'schedule')).toMatchObject({ outcome: 'started' })
-    expect((await world.playRound(world.started.at(-1))).run.totals.commits).toBe(1)
-    expect((await world.state(TABLE)).pauses).toEqual([])
+    expect((await world.playRound(world.started.at(-1))).run.totals).toMatchObject({ commits: 1, filesRemoved: 2 })
+  })
+
+  test('a group that keeps running out of memory is halved until it cannot be, and is then paused', async () => {
+    const world = await worldWithWork()
+    let run = await world.startRun(TABLE)
+    const groupCounts = []
+    for (let again = true; again; ) {
+      const round = await planStep(world.ports, { run })
+      groupCounts.push(round.groups.length)
+      const rewrites = round.groups.map((group) => ({ group, crash: 'Runtime.OutOfMemory' }))
+      ;({ run, again } = await housekeepStep(
+        world.ports,
+        round.hasGroups ? await commitStep(world.ports, { ...round, rewrites }) : round,
+      ))
+    }
+    // Three partitions of 5 files, then of 3 and 2. The pair cannot be split, and pauses its partition.
+    expect(groupCounts).toEqual([3, 6, 0])
+    expect(await world.state(TABLE)).toMatchObject({
+      groupLimits: { files: 2 },
+      pauses: [{ count: 1 }, { count: 1 }, { count: 1 }],
+    })
   })
 
   test('files that the rewrite leaves alone start no second run, and are no failure', async () => {

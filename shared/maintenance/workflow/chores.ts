@@ -80,8 +80,7 @@ function choresOf({ deployment }: StepPorts, { metadata }: Table): Chore[] {
 }
 
 /** A chore that cannot tell is due, so that a run fails with the cause where an operator will see it. */
-export async function dueChores(ports: StepPorts, name: string, state: TableState) {
-  const table = await loadTable(ports.catalog, name)
+export async function dueChores(ports: StepPorts, table: Table, state: TableState) {
   const found = { due: [] as string[], refusals: [] as string[] }
   for (const chore of choresOf(ports, table)) {
     try {

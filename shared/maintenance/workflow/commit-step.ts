@@ -5,6 +5,7 @@ import { unlessDropped } from './due-work.ts'
 import { holdLease } from './lease.ts'
 import { pauseNameOf, type Setback, withSetbacks, withSuccesses } from './pauses.ts'
 import type { StepPorts } from './ports.ts'
+import { withRemedy } from './remedies.ts'
 import { roundFiles } from './round-files.ts'
 import { type RewriteOutcome, type Round, type Run, type RunTotals, shorten, withFailures } from './run.ts'
 import { updateTableState } from './table-state.ts'
@@ -18,7 +19,7 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
   const { run } = round
   await holdLease(ports, run)
   const files = roundFiles(ports.store, round.folder)
-  const { job, partitions } = await files.plan.read()
+  const { job, partitions, sizes } = await files.plan.read()
   const done = rewrites.filter((rewrite) => failureOf(rewrite) === undefined)
   const results = await pMap(done, ({ group }) => files.result(group).read(), { concurrency: 16 })
 
@@ -29,10 +30,6 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
   if (!commit) return { ...round, run: { ...run, tableGone: true } }
   await files.commit.write(commit)
 
-  const failed = rewrites.flatMap((rewrite): Setback[] => {
-    const reason = failureOf(rewrite)
-    return reason === undefined ? [] : [{ partition: partitions[rewrite.group], reason }]
-  })
   const succeeded: string[] = []
   const fruitless: Setback[] = []
   for (const result of results) {
@@ -43,23 +40,35 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
       succeeded.push(partition)
     else fruitless.push({ partition, reason: shorten(reason) })
   }
-  await notePauses(ports, run, succeeded, [...failed, ...fruitless])
+
+  const failed = rewrites.flatMap((rewrite) => {
+    const reason = failureOf(rewrite)
+    return reason === undefined ? [] : [{ rewrite, partition: partitions[rewrite.group], reason }]
+  })
+  let remedied = false
+  await updateTableState(ports, run.table, (state) => {
+    if (failed.length + fruitless.length === 0 && !state.pauses?.length) return state
+    const nowMs = ports.clock.now()
+    const setbacks = [...fruitless]
+    let next = state
+    for (const { rewrite, partition, reason } of failed) {
+      const remedies = withRemedy(next, rewrite, sizes[rewrite.group], nowMs)
+      if (!remedies) setbacks.push({ partition, reason })
+      next = { ...next, ...remedies }
+    }
+    remedied = setbacks.length < fruitless.length + failed.length
+    // A partition that had both is paused only briefly, since part of it can still be helped.
+    return { ...next, pauses: withSetbacks(withSuccesses(state.pauses, succeeded), setbacks, nowMs) }
+  })
 
   const failures = failed.map(({ reason }) => reason)
   if (commit.outcome === 'unknown') failures.push(`It is unknown whether the commit landed: ${commit.reason}`)
-  return { ...round, run: withFailures(withCommit(run, commit), failures) }
+  const next = remedied ? { ...run, workRemains: true, progressed: true } : run
+  return { ...round, run: withFailures(withCommit(next, commit), failures) }
 }
 
 function failureOf({ group, failure, crash }: RewriteOutcome): string | undefined {
   return crash === undefined ? failure : `The rewrite of group ${group} failed with ${crash}. Its log has the cause.`
-}
-
-/** A partition that had both is paused only briefly, since part of it can still be helped. */
-async function notePauses(ports: StepPorts, run: Run, succeeded: string[], setbacks: Setback[]): Promise<void> {
-  await updateTableState(ports, run.table, (state) => {
-    if (setbacks.length === 0 && !state.pauses?.length) return state
-    return { ...state, pauses: withSetbacks(withSuccesses(state.pauses, succeeded), setbacks, ports.clock.now()) }
-  })
 }
 
 function withCommit(run: Run, commit: CompactionCommit): Run {

@@ -1,26 +1,54 @@
 import { TableNotFoundError } from '../../base/errors.ts'
-import { planCompaction } from '../compaction/plan.ts'
-import type { CompactionPlan } from '../compaction/types.ts'
+import { dataFolder } from '../../iceberg/locations.ts'
+import type { Table } from '../../iceberg/table.ts'
+import { planTable } from '../compaction/plan.ts'
+import type { CompactionPlan, LeftAlone } from '../compaction/types.ts'
+import { withinBudget } from './budget.ts'
+import { type Outlook, outlookOf } from './outlook.ts'
 import { activePause, pauseNameOf } from './pauses.ts'
 import type { StepPorts } from './ports.ts'
+import { remedyRequest } from './remedies.ts'
+import { pathInWarehouse } from './scope.ts'
 import type { TableState } from './table-state.ts'
 
-/** The table's plan, less the partitions that are paused. A look and a round both go by it. */
-export async function planDueCompaction(ports: StepPorts, table: string, state: TableState): Promise<CompactionPlan> {
-  const plan = await planCompaction(ports, { table, settings: ports.deployment.settings, automatic: true })
+/**
+ * The table's plan, less the partitions that are paused and what the day's budget does not cover. A look and a round
+ * both go by it. It has an outlook where nothing is due and nothing was held back.
+ */
+export async function planDueCompaction(
+  ports: StepPorts,
+  table: Table,
+  state: TableState,
+): Promise<CompactionPlan & { outlook?: Outlook }> {
+  const { settings, scope } = ports.deployment
   const nowMs = ports.clock.now()
-  const paused = new Map<string, string>()
-  const groups = plan.groups.filter((group) => {
+  const remedies = remedyRequest(state, nowMs)
+  const { plan, policy, scan } = await planTable(ports, table, { settings, automatic: true, ...remedies })
+  if (plan.groups.length === 0) {
+    const holdsNothingBack = Object.keys(remedies.setAside ?? {}).length === 0 && !remedies.overrides
+    return { ...plan, outlook: scan && holdsNothingBack ? outlookOf(ports, table, policy, scan) : undefined }
+  }
+  const folder = dataFolder(table.metadata)
+  if (pathInWarehouse(scope, folder) === undefined) {
+    return {
+      ...plan,
+      groups: [],
+      leftAlone: [{ subject: table.name, reason: `its data goes to ${folder}, outside ${scope.warehouse}` }],
+    }
+  }
+
+  const heldBack = new Map<string, string>()
+  const unpaused = plan.groups.filter((group) => {
     const partition = pauseNameOf(group)
     const pause = activePause(state.pauses, nowMs, partition)
-    if (pause) paused.set(partition || table, `paused until ${new Date(pause.untilMs).toISOString()}: ${pause.reason}`)
+    if (pause)
+      heldBack.set(partition || table.name, `paused until ${new Date(pause.untilMs).toISOString()}: ${pause.reason}`)
     return !pause
   })
-  return {
-    ...plan,
-    groups,
-    leftAlone: [...[...paused].map(([subject, reason]) => ({ subject, reason })), ...plan.leftAlone],
-  }
+  const groups = await withinBudget(ports, unpaused)
+  if (groups.length < unpaused.length) heldBack.set(table.name, "the stack's byte budget for today is used up")
+  const reasons = [...heldBack].map(([subject, reason]): LeftAlone => ({ subject, reason }))
+  return { ...plan, groups, leftAlone: [...reasons, ...plan.leftAlone] }
 }
 
 /** Undefined if the table has been dropped, which is nobody's failure. */

@@ -1,9 +1,12 @@
-import { UnsupportedError } from '../../base/errors.ts'
+import { PropertyError, UnsupportedError } from '../../base/errors.ts'
+import { loadTable } from '../../iceberg/table.ts'
+import { totalSize } from '../compaction/bin-pack.ts'
 import { dueChores } from './chores.ts'
 import { planDueCompaction, unlessDropped } from './due-work.ts'
 import { indexTable } from './folder-index.ts'
 import { leaseHolder, STARTING_LEASE_MS, withoutLease } from './lease.ts'
 import { type LookMessage, mergeTriggers, type Trigger } from './messages.ts'
+import { advanceOutlook, type Outlook } from './outlook.ts'
 import { activePause } from './pauses.ts'
 import type { LookPorts } from './ports.ts'
 import { newRun, shorten } from './run.ts'
@@ -16,6 +19,8 @@ export type LookResult =
   | { outcome: 'started' | 'busy'; runId: string }
   | { outcome: 'paused' | 'left-alone'; reason: string }
   | { outcome: 'nothing'; reasons: string[] }
+  /** What a run would have taken up, in a stack that only observes. */
+  | { outcome: 'observed'; groups: number; files: number; bytes: number; chores: string[] }
   | { outcome: 'unchanged' | 'dropped' }
 
 const MAX_REASONS_LOGGED = 5
@@ -27,7 +32,9 @@ export async function lookAtTable(ports: LookPorts, look: Look): Promise<LookRes
     const result = await unlessDropped(lookAtChosenTable(ports, look))
     if (result) return result
   } catch (error) {
-    if (error instanceof UnsupportedError) return { outcome: 'left-alone', reason: error.message }
+    // Asking again would not mend either, and would only fill the dead-letter queue.
+    if (error instanceof UnsupportedError || error instanceof PropertyError)
+      return { outcome: 'left-alone', reason: error.message }
     throw error
   }
   await updateTableState(ports, look.table, (state) => (leaseHolder(state, ports.clock.now()) ? state : undefined))
@@ -51,15 +58,33 @@ async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResu
   if (trigger === 'schedule' && !scope.pathBased) await indexTable(ports, { table, metadataLocation })
   if (isAlreadySeen(state, trigger, metadataLocation)) return { outcome: 'unchanged' }
 
-  const plan = await planDueCompaction(ports, table, state)
-  if (plan.groups.length > 0) return startRun(ports, { table, trigger }, metadataLocation)
-  const chores = trigger === 'schedule' ? await dueChores(ports, table, state) : { due: [], refusals: [] }
-  if (chores.due.length > 0) return startRun(ports, { table, trigger }, metadataLocation)
+  const loaded = await loadTable(ports.catalog, table)
+  const known = state.outlook && (await advanceOutlook(ports, loaded, state.outlook, trigger === 'schedule'))
+  const plan = known
+    ? { groups: [], leftAlone: [], warnings: [], outlook: known }
+    : await planDueCompaction(ports, loaded, state)
+  const { observeOnly } = ports.deployment
+  const asksChores = trigger === 'schedule' && (plan.groups.length === 0 || observeOnly)
+  const chores = asksChores ? await dueChores(ports, loaded, state) : { due: [], refusals: [] }
+  const isDue = plan.groups.length > 0 || chores.due.length > 0
+  if (isDue && !observeOnly) return startRun(ports, { table, trigger }, metadataLocation, plan.outlook)
 
-  const lastLook = { atMs: ports.clock.now(), metadataLocation, found: 'nothing' } as const
+  const lastLook = { atMs: ports.clock.now(), metadataLocation, found: isDue ? 'work' : 'nothing' } as const
   await updateTableState(ports, table, (latest) =>
-    leaseHolder(latest, ports.clock.now()) ? latest : { ...latest, lastLook, owedLook: undefined },
+    leaseHolder(latest, ports.clock.now())
+      ? latest
+      : { ...latest, lastLook, outlook: plan.outlook, owedLook: undefined },
   )
+  if (isDue) {
+    const inputs = plan.groups.flatMap(({ files }) => files)
+    return {
+      outcome: 'observed',
+      groups: plan.groups.length,
+      files: inputs.length,
+      bytes: totalSize(inputs),
+      chores: chores.due,
+    }
+  }
   const reasons = [
     ...plan.warnings,
     ...chores.refusals,
@@ -73,13 +98,23 @@ function isAlreadySeen({ lastLook }: TableState, trigger: Trigger, metadataLocat
   return trigger === 'write' && lastLook?.found === 'nothing' && lastLook.metadataLocation === metadataLocation
 }
 
-async function startRun(ports: LookPorts, look: Look, metadataLocation: string): Promise<LookResult> {
+async function startRun(
+  ports: LookPorts,
+  look: Look,
+  metadataLocation: string,
+  outlook: Outlook | undefined,
+): Promise<LookResult> {
   await ports.catalog.assertWritable(look.table)
   const nowMs = ports.clock.now()
   const run = newRun({ id: newRunId(ports, look.table), ...look, startedMs: nowMs })
   const lease = { runId: run.id, untilMs: nowMs + STARTING_LEASE_MS }
   const lastLook = { atMs: nowMs, metadataLocation, found: 'work' } as const
-  const state = await unlessBusy(ports, look, (idle) => ({ ...idle, lease, lastLook, owedLook: undefined }), run.id)
+  const state = await unlessBusy(
+    ports,
+    look,
+    (idle) => ({ ...idle, lease, lastLook, outlook, owedLook: undefined }),
+    run.id,
+  )
   if (state.lease && state.lease.runId !== run.id) return { outcome: 'busy', runId: state.lease.runId }
   try {
     await ports.executions.start(run.id, { run })

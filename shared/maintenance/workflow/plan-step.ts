@@ -1,6 +1,8 @@
 import pMap from 'p-map'
 import { joinLocation } from '../../base/location.ts'
+import { loadTable } from '../../iceberg/table.ts'
 import { holdBase } from './base-hold.ts'
+import { spend } from './budget.ts'
 import { planDueCompaction, unlessDropped } from './due-work.ts'
 import { holdLease } from './lease.ts'
 import { pauseNameOf } from './pauses.ts'
@@ -17,14 +19,18 @@ export async function planStep(ports: StepPorts, input: { run: Run }): Promise<R
   // A folder for each attempt, so that a plan that was given up for lost cannot overwrite the one in use.
   const folder = joinLocation(ports.deployment.workFolder, run.id, `${run.rounds}-${ports.random.uuid()}`)
 
-  const plan = await unlessDropped(planDueCompaction(ports, run.table, state))
+  const plan = await unlessDropped(
+    loadTable(ports.catalog, run.table).then((table) => planDueCompaction(ports, table, state)),
+  )
   if (!plan) return { run: { ...run, tableGone: true }, folder, groups: [], hasGroups: false }
 
   const { job, leftAlone, warnings } = plan
   const groups = plan.groups.slice(0, MAX_GROUPS_PER_ROUND)
   if (groups.length > 0) await unlessDropped(holdBase(ports, job))
   const files = roundFiles(ports.store, folder)
-  await files.plan.write({ job, partitions: groups.map(pauseNameOf), leftAlone, warnings })
+  await spend(ports, groups)
+  const sizes = groups.map((group) => ({ files: group.files.length, bytes: group.bytes }))
+  await files.plan.write({ job, partitions: groups.map(pauseNameOf), sizes, leftAlone, warnings })
   await pMap(groups, (group, number) => files.group(number).write({ job, group }), { concurrency: 16 })
   return {
     run: { ...run, workRemains: plan.groups.length > groups.length },

@@ -11,6 +11,10 @@ export interface Deployment {
   settings: Record<string, string>
   /** Where runs keep their plans and results. */
   workFolder: string
+  /** Looks say what is due, and start no run. */
+  observeOnly?: boolean
+  /** The most input that compaction takes up in a day, over all tables. */
+  dailyBytes?: number
 }
 
 export interface StepPorts extends Ports {

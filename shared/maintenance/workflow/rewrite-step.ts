@@ -1,5 +1,6 @@
-import { DamagedFileError, MissingFileError, UnsupportedError } from '../../base/errors.ts'
+import { DamagedFileError, MissingFileError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import { overriding } from '../../base/overriding.ts'
 import { rewriteGroup } from '../compaction/rewrite.ts'
 import { openFiles } from './due-work.ts'
 import { holdLease } from './lease.ts'
@@ -27,10 +28,9 @@ export async function rewriteStep(ports: StepPorts, { run, folder, group }: Rewr
     await files.result(group).writeOnce(await rewriteGroup({ ...ports, store }, planned.job, planned.group))
     return { group }
   } catch (error) {
-    const lasting =
-      error instanceof DamagedFileError || error instanceof MissingFileError || error instanceof UnsupportedError
-    if (lasting) return { group, failure: shorten(error.message) }
-    throw error
+    if (!(error instanceof DamagedFileError || error instanceof MissingFileError)) throw error
+    const badFile = planned.group.files.find(({ path }) => path === error.location)?.path
+    return { group, failure: shorten(error.message), badFile }
   } finally {
     if (discards.length > 0) await files.discards(ports.random.uuid()).write(discards)
   }
@@ -42,7 +42,5 @@ function notingDeletes(store: ObjectStore, noted: string[]): ObjectStore {
     noted.push(...locations)
     return []
   }
-  return new Proxy(store, {
-    get: (target, name: keyof ObjectStore) => (name === 'delete' ? note : target[name].bind(target)),
-  })
+  return overriding(store, { delete: note })
 }

@@ -2,6 +2,7 @@
 import { joinLocation } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { CompactionCommit, CompactionJob, FileGroup, GroupResult, LeftAlone } from '../compaction/types.ts'
+import type { GroupSize } from './remedies.ts'
 import { expectVersion1 } from './versioned.ts'
 
 export interface RoundFile<T> {
@@ -16,6 +17,7 @@ interface RoundPlan {
   job: CompactionJob
   /** By group number. */
   partitions: string[]
+  sizes: GroupSize[]
   leftAlone: LeftAlone[]
   warnings: string[]
 }

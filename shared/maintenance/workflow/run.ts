@@ -47,7 +47,7 @@ export interface Run {
   failures: string[]
   /** The last round left work for another. */
   workRemains: boolean
-  /** The last round changed the table. */
+  /** The last round changed the table, or what the next plan will be. */
   progressed: boolean
   /** What housekeeping did, where it did anything. */
   housekeeping?: Housekeeping
@@ -68,6 +68,8 @@ export interface RewriteOutcome {
   group: number
   /** Why the group cannot be rewritten. */
   failure?: string
+  /** The input that is to blame for that. */
+  badFile?: string
   /** The name of the error, where the function itself failed. */
   crash?: string
 }

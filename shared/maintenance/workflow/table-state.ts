@@ -1,9 +1,11 @@
 import { canonicalLocation } from '../../base/location.ts'
 import type { RecordKey } from '../../base/record-store.ts'
 import type { Trigger } from './messages.ts'
+import type { Outlook } from './outlook.ts'
 import type { Pause } from './pauses.ts'
 import type { StepPorts } from './ports.ts'
 import { readRecord, updateRecord } from './records.ts'
+import type { Remedies } from './remedies.ts'
 import type { RunReport } from './run.ts'
 
 /** Where the search for orphans stands. Marks are files in the work bucket. */
@@ -16,13 +18,14 @@ export interface Sweep {
 }
 
 /** What the stack remembers about one table. */
-export interface TableState {
+export interface TableState extends Remedies {
   version: 1
   lease?: { runId: string; untilMs: number }
   /** A look that came during a run. It stays until a look has been taken, so that a replayed finish still sees it. */
   owedLook?: Trigger
   pauses?: Pause[]
   lastLook?: { atMs: number; metadataLocation: string; found: 'nothing' | 'work' }
+  outlook?: Outlook
   lastRun?: RunReport
   sweep?: Sweep
 }
