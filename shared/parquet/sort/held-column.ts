@@ -1,22 +1,28 @@
 import { type Batch, plainByteLength } from '../batch.ts'
 import { withCapacity } from '../bytes.ts'
 import type { Column } from '../column.ts'
+import { scratchInts } from '../scratch.ts'
 import type { ColumnSlice } from '../slices.ts'
-import { ValueBuffer, type Values } from '../values.ts'
+import { byteLengthOf, ValueBuffer, type Values } from '../values.ts'
+import { Dictionary } from '../write/dictionary.ts'
+import { gatherValues, pickInts } from './gather-values.ts'
 
 export type ColumnShape = Pick<Column, 'width' | 'maxDefinition' | 'maxRepetition'>
 
-/** Up to this many values, or with this many uses of each, a writer is better off translating indexes than hashing. */
+/** Up to these sizes equal values are stored once, so that they stay in the cache and a writer hashes each once. */
 const FEW_VALUES = 65_536
-const MANY_USES = 8
+const FEW_BYTES = 4 * 1024 * 1024
+const INDEX_BYTES = 4
 
 /** One column of many rows, from which any rows can be taken in any order. Dictionaries are not expanded. */
 export class HeldColumn {
   /** What its values would take if they were expanded. */
   plainBytes = 0
   private readonly shape: ColumnShape
+  /** Has the values for as long as they are few. After that the buffer has them. */
+  private few: Dictionary | undefined
   private readonly buffer: ValueBuffer
-  /** For each entry its place in the buffer or, for a null, its definition level with the bits flipped. */
+  /** For each entry its place among the values or, for a null, its definition level with the bits flipped. */
   private picks = new Int32Array(64)
   private repetition = new Uint8Array(0)
   /** Where the column repeats: each row's first entry. */
@@ -29,19 +35,21 @@ export class HeldColumn {
 
   constructor(shape: ColumnShape) {
     this.shape = shape
+    this.few = shape.width === 1 ? undefined : new Dictionary(shape.width)
     this.buffer = new ValueBuffer(shape.width)
   }
 
   get bytes(): number {
     const { buffer, shape } = this
     const levels = shape.maxRepetition > 0 ? this.entries + this.rows * 4 : 0
-    return buffer.data.length + (shape.width > 0 ? 0 : buffer.count * 4) + this.entries * 4 + levels
+    const values = this.few ? this.few.byteLength + this.few.count * 20 : buffer.data.length
+    return values + (shape.width > 0 ? 0 : buffer.count * 4) + this.entries * 4 + levels
   }
 
   /** Copies the batch, which may begin in mid-row. */
   append(batch: Batch): void {
-    const { entries, definition, maxDefinition, indexes, repetition } = batch
-    const start = this.store(batch)
+    const { entries, definition, maxDefinition, repetition } = batch
+    const { start, indexes } = this.store(batch)
     this.picks = withCapacity(this.picks, this.entries + entries)
     const { picks } = this
     for (let i = 0, at = this.entries, next = 0; i < entries; i++) {
@@ -55,15 +63,15 @@ export class HeldColumn {
 
   /** Of a column that does not repeat. Any negative pick is a null. */
   slice(): ColumnSlice {
-    this.view ??= this.buffer.values()
+    this.view ??= (this.few ?? this.buffer).values()
     return { values: this.view, picks: this.picks.subarray(0, this.entries) }
   }
 
-  /** These rows, in this order. With `expanded` the batch has no indexes. */
-  gather(rows: Int32Array, expanded: boolean): Batch {
+  /** These rows, in this order. A batch that `standsAlone` has indexes only if its dictionary is smaller than they save. */
+  gather(rows: Int32Array, standsAlone: boolean): Batch {
     const { maxDefinition, maxRepetition } = this.shape
     const { picks, repetition } =
-      maxRepetition > 0 ? this.pickRepeated(rows) : { picks: pickFlat(this.picks, rows), repetition: undefined }
+      maxRepetition > 0 ? this.pickRepeated(rows) : { picks: pickInts(this.picks, rows), repetition: undefined }
     const definition = new Uint8Array(picks.length)
     const present = takeNulls(picks, definition, maxDefinition)
     const indexes = picks.subarray(0, present)
@@ -78,23 +86,34 @@ export class HeldColumn {
       values,
       indexes,
     }
-    if (!expanded && (values.count <= FEW_VALUES || values.count * MANY_USES <= this.entries)) return batch
-    const picked = new ValueBuffer(values.width)
-    picked.appendPicked(values, indexes)
-    return { ...batch, values: picked.values(), indexes: undefined }
+    const keepsIndexes =
+      this.few && (!standsAlone || byteLengthOf(values) + present * INDEX_BYTES < plainByteLength(batch))
+    return keepsIndexes ? batch : { ...batch, values: gatherValues(values, indexes), indexes: undefined }
   }
 
-  /** Returns where in the buffer the batch's values begin. */
-  private store(batch: Batch): number {
+  /** The batch's values then lie at `start` plus their indexes, or in a row from there. */
+  private store(batch: Batch): { start: number; indexes: Int32Array | undefined } {
     const { values, indexes, present } = batch
-    if (present === 0) return 0
+    if (present === 0) return { start: 0, indexes }
     this.plainBytes += plainByteLength(batch)
-    if (indexes && this.dictionary?.values === values) return this.dictionary.start
+    this.view = undefined
+    if (this.few) return { start: 0, indexes: this.storeOnce(batch, this.few) }
+    if (indexes && this.dictionary?.values === values) return { start: this.dictionary.start, indexes }
     const start = this.buffer.count
     this.buffer.append(values)
-    this.view = undefined
     if (indexes) this.dictionary = { values, start }
-    return start
+    return { start, indexes }
+  }
+
+  private storeOnce({ values, indexes, present }: Batch, few: Dictionary): Int32Array {
+    const places = scratchInts(present)
+    if (indexes) few.remap(values, indexes, places, 0)
+    else few.encode(values, places, 0)
+    if (few.count > FEW_VALUES || few.byteLength > FEW_BYTES) {
+      this.buffer.append(few.values())
+      this.few = undefined
+    }
+    return places
   }
 
   private noteRows(levels: Uint8Array, rows: number): void {
@@ -120,12 +139,6 @@ export class HeldColumn {
     }
     return { picks, repetition }
   }
-}
-
-function pickFlat(all: Int32Array, rows: Int32Array): Int32Array {
-  const picks = new Int32Array(rows.length)
-  for (let i = 0; i < rows.length; i++) picks[i] = all[rows[i]]
-  return picks
 }
 
 /** Fills in the levels, and moves the picks of present values to the front. Returns how many there are. */

@@ -71,7 +71,7 @@ export class HeldRows {
     return { held: this, keys, rows: sortByKeys(keys) }
   }
 
-  /** With no indexes, so that the batches hold on to nothing else. */
+  /** For other rows than these to hold, or for the disk. */
   copyOut(rows: Int32Array): Batch[] {
     return this.columns.map((column) => column.gather(rows, true))
   }

@@ -2,12 +2,13 @@
 import { viewOf } from '../bytes.ts'
 import { countUpTo, type KeyList } from './keys.ts'
 
+const SIGN = 1 << 31
 const INSERTION_ROWS = 48
 /** Wider digits take fewer passes, but their counters cost too much for a short run. */
 const WIDE_DIGIT_ROWS = 4096
 
 interface Pairs {
-  words: Uint32Array
+  words: Int32Array
   rows: Int32Array
 }
 
@@ -15,10 +16,9 @@ interface Pairs {
 export function sortByKeys(keys: KeyList): Int32Array {
   const count = keys.offsets.length - 1
   const view = viewOf(keys.bytes)
-  const pairs: Pairs = { words: new Uint32Array(count), rows: countUpTo(count) }
-  const spare: Pairs = { words: new Uint32Array(count), rows: new Int32Array(count) }
+  const pairs: Pairs = { words: new Int32Array(count), rows: countUpTo(count) }
+  const spare: Pairs = { words: new Int32Array(count), rows: new Int32Array(count) }
   const counters = new Int32Array(2 ** 11)
-  const { words, rows } = pairs
   const pending = count > 1 ? [0, count, 0] : []
   while (pending.length > 0) {
     const depth = pending.pop() ?? 0
@@ -27,14 +27,19 @@ export function sortByKeys(keys: KeyList): Int32Array {
     const varying = loadWords(view, keys.offsets, pairs, from, to, depth)
     if (to - from <= INSERTION_ROWS) insertionSort(pairs, from, to)
     else radixSort(pairs, spare, counters, from, to, varying)
-    for (let start = from, end = from + 1; start < to; start = end++) {
-      while (end < to && words[end] === words[start]) end++
-      // No key is the beginning of another, so ties end together.
-      if (end - start > 1 && keys.offsets[rows[start] + 1] - keys.offsets[rows[start]] > depth + 4)
-        pending.push(start, end, depth + 4)
-    }
+    pushTies(keys.offsets, pairs, from, to, depth + 4, pending)
   }
-  return rows
+  return pairs.rows
+}
+
+/** Notes each run of equal words whose keys go on at `depth`. No key is the beginning of another, so ties end together. */
+function pushTies(offsets: Int32Array, pairs: Pairs, from: number, to: number, depth: number, pending: number[]): void {
+  const { words, rows } = pairs
+  for (let start = from, end = from + 1; end <= to; end++) {
+    if (end < to && words[end] === words[start]) continue
+    if (end - start > 1 && offsets[rows[start] + 1] - offsets[rows[start]] > depth) pending.push(start, end, depth)
+    start = end
+  }
 }
 
 /** Returns the bits in which the words differ. */
@@ -44,8 +49,7 @@ function loadWords(view: DataView, offsets: Int32Array, pairs: Pairs, from: numb
   let all = -1
   for (let i = from; i < to; i++) {
     const at = offsets[rows[i]] + depth
-    const left = offsets[rows[i] + 1] - at
-    const word = left >= 4 ? view.getInt32(at) : view.getInt32(at) & ~(-1 >>> (left * 8))
+    const word = view.getInt32(at) & (-1 << (32 - Math.min(offsets[rows[i] + 1] - at, 4) * 8))
     words[i] = word
     some |= word
     all &= word
@@ -58,7 +62,7 @@ function insertionSort({ words, rows }: Pairs, from: number, to: number): void {
     const word = words[i]
     const row = rows[i]
     let at = i
-    for (; at > from && words[at - 1] > word; at--) {
+    for (; at > from && (words[at - 1] ^ SIGN) > (word ^ SIGN); at--) {
       words[at] = words[at - 1]
       rows[at] = rows[at - 1]
     }

@@ -3,7 +3,7 @@
 import { crc32 } from 'node:zlib'
 import type { SpillFile } from '../../base/spill.ts'
 import type { Batch } from '../batch.ts'
-import { ByteReader, ByteWriter, viewOf } from '../bytes.ts'
+import { ByteReader, ByteWriter, NO_BYTES, viewOf } from '../bytes.ts'
 import type { Compressor } from '../codecs/codecs.ts'
 import { bytesOf, fixedValues, LENGTH_BYTES, type Values } from '../values.ts'
 import { VerificationError } from '../verify.ts'
@@ -84,19 +84,26 @@ function countUpToKey({ keys, rows }: SortedRows, key: Uint8Array): number {
   return count
 }
 
-function writeBatch(writer: ByteWriter, { entries, rows, present, repetition, definition, values }: Batch): void {
+function writeBatch(writer: ByteWriter, batch: Batch): void {
+  const { entries, rows, present, repetition, definition, values, indexes } = batch
   const content = bytesOf(values)
-  for (const count of [entries, rows, present, content.length]) writer.varint(count)
-  for (const bytes of [repetition, definition, content]) if (bytes) writer.append(bytes)
+  const places = indexes ? new Uint8Array(indexes.buffer, indexes.byteOffset, indexes.byteLength) : NO_BYTES
+  for (const count of [entries, rows, present, values.count]) writer.varint(count)
+  for (const levels of [repetition, definition]) if (levels) writer.append(levels)
+  for (const bytes of [content, places]) {
+    writer.varint(bytes.length)
+    writer.append(bytes)
+  }
 }
 
 function readBatch(reader: ByteReader, { width, maxDefinition, maxRepetition }: ColumnShape): Batch {
-  const [entries, rows, present, length] = [reader.varint(), reader.varint(), reader.varint(), reader.varint()]
+  const [entries, rows, present, count] = [reader.varint(), reader.varint(), reader.varint(), reader.varint()]
   const repetition = maxRepetition > 0 ? reader.take(entries) : undefined
   const definition = present < entries ? reader.take(entries) : undefined
-  const content = reader.take(length)
-  const values = width > 0 ? fixedValues(content, width) : variableValues(content, present)
-  return { entries, rows, present, repetition, definition, maxDefinition, values, indexes: undefined }
+  const [content, places] = [reader.take(reader.varint()), reader.take(reader.varint())]
+  const values = width > 0 ? fixedValues(content, width) : variableValues(content, count)
+  const indexes = places.length > 0 ? new Int32Array(new Uint8Array(places).buffer) : undefined
+  return { entries, rows, present, repetition, definition, maxDefinition, values, indexes }
 }
 
 function variableValues(bytes: Uint8Array, count: number): Values {

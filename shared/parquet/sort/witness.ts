@@ -70,7 +70,7 @@ function mix(hash: number, word: number): number {
   return product ^ (product >>> 15)
 }
 
-/** Whether the rows of these columns are the ones that the witness column, which has no indexes, was made from. */
+/** Whether the rows of these columns are the ones that the witness column was made from. Its values are as wide as indexes, so it has none. */
 export function witnessesAgree(columns: readonly Batch[], witness: Batch): boolean {
   const found = new Witnesses(witness.definition ?? new Uint8Array(witness.rows).fill(1))
   for (const batch of columns) found.add(batch, 0)
