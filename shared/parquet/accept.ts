@@ -1,6 +1,7 @@
 import { FirnError, UnsupportedError } from '../base/errors.ts'
 import type { RowSet } from '../base/row-set.ts'
 import type { Planner } from './column-plan.ts'
+import type { RowGroupMetadata } from './format/footer.ts'
 import { openInput, type PlannedInput, planInput, tryInput } from './input.ts'
 import type { MergeInput, MergeResult } from './merge-types.ts'
 import type { FileBytes } from './read/input-file.ts'
@@ -34,5 +35,14 @@ export async function acceptInput(
     if (!(error instanceof UnsupportedError)) throw error
     skipped.push({ location, reason: error.message })
     return undefined
+  }
+}
+
+/** Each row group, with the position of its first row in the file. */
+export function* rowGroupsOf({ file }: AcceptedInput): Generator<[RowGroupMetadata, number]> {
+  let position = 0
+  for (const group of file.footer.rowGroups) {
+    yield [group, position]
+    position += group.rows
   }
 }

@@ -1,6 +1,6 @@
 import { UnsupportedError } from '../base/errors.ts'
 import type { ObjectStore } from '../base/object-store.ts'
-import { type AcceptedInput, acceptInput } from './accept.ts'
+import { type AcceptedInput, acceptInput, rowGroupsOf } from './accept.ts'
 import { compressorFor } from './codecs/codecs.ts'
 import { columnsOf } from './column.ts'
 import { Planner } from './column-plan.ts'
@@ -64,11 +64,7 @@ class Merge {
       const accepted = await acceptInput(input, bytes, this.planner, this.skipped)
       if (!accepted) return
       this.upcomingBytes += bytes.size
-      let position = 0
-      for (const group of accepted.file.footer.rowGroups) {
-        await this.addRowGroup(accepted, group, position)
-        position += group.rows
-      }
+      for (const [group, position] of rowGroupsOf(accepted)) await this.addRowGroup(accepted, group, position)
     } catch (cause) {
       throw blame(input.location, cause)
     }

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { diskSpill } from '../../shared/adapters/files/disk-spill.ts'
 import { compact, prepare } from '../compaction/steps.ts'
+import { readAvro } from '../support/peer-reader.ts'
 import { range, rowsWith, TestTable } from '../support/test-table.ts'
 import { appendInFiles, setSortOrder, setSpec, shuffled, storedFiles } from './support.ts'
 
@@ -81,6 +82,30 @@ describe('moving rows', () => {
     const objects = await table.objects()
     expect((await compact(table, MOVE)).leftAlone[0].reason).toContain('other values of "region"')
     expect(await table.objects()).toEqual(objects)
+  })
+
+  test.each([
+    ['a truncated decimal that outgrows its type', 'decimal(2, 0)', -99n, 'truncate[10]', 'cannot hold exactly'],
+    ['a truncated long that wraps around', 'long', -(2n ** 63n), 'truncate[10]', 'cannot hold exactly'],
+    ['text that is not UTF-8', 'string', Uint8Array.of(0xff), 'identity', 'cannot hold exactly'],
+    ['a fixed-length value', 'fixed[1]', Uint8Array.of(1), 'identity', 'engines disagree'],
+  ])('%s is not made a partition value', async (_, type, value, transform, reason) => {
+    const table = await TestTable.create({ fields: [{ id: 1, name: 'id', required: true, type }] })
+    await table.append([{ id: typeof value === 'bigint' && type !== 'long' ? Number(value) : value }])
+    await setSpec(table, [1, transform])
+    const objects = await table.objects()
+    expect((await compact(table, MOVE)).leftAlone[0].reason).toContain(reason)
+    expect(await table.objects()).toEqual(objects)
+  })
+
+  test('an Avro table gets sorted Avro files', async () => {
+    const table = await evolvedTable({ properties: { 'write.format.default': 'avro' } })
+    await compact(table, { flags: { repartition: true, 'sort-order': 'id desc' } })
+    const idsIn = async ({ path }) => readAvro(await table.ports.store.read(path)).records.map(({ id }) => id)
+    expect(await Promise.all((await table.dataFiles()).map(idsIn))).toEqual([
+      [3, 1],
+      [4, 2],
+    ])
   })
 
   test('a spec with an unknown transform gets no rows', async () => {

@@ -144,6 +144,18 @@ describe('a group larger than memory', () => {
   })
 })
 
+test('columns with too many values to store each once are sorted, whether plain or in dictionaries', async () => {
+  const table = await TestTable.create()
+  const count = 90_000
+  const noteOf = (i) => (i % 50 > 2 ? null : `${Math.floor(i / 50)}`.padEnd(3000, '.'))
+  const given = range(0, count).map((i) => ({ id: (i * 7919) % count, note: noteOf(i) }))
+  await appendInFiles(table, given, 10)
+  await compact(table, { flags: { 'sort-order': 'id' } })
+  const [{ rows }] = await storedFiles(table)
+  expect(rows.length).toBe(count)
+  expect(given.find(({ id, note }) => rows[id].id !== id || rows[id].note !== note)).toBeUndefined()
+})
+
 describe('verification', () => {
   test('catches a column whose rows arrive in another order than the rest', async () => {
     const table = await shuffledTable(600)

@@ -23,7 +23,11 @@ function signOfUpserts({ schema, properties, snapshots }: TableMetadata, deletes
 
 /** `hasWord`: the user says that no writer is still on an older spec. */
 export function whyRowsStay(metadata: TableMetadata, deletes: ManifestEntry[], hasWord: boolean): string | undefined {
-  const problem = fieldsProblem(metadata, specOf(metadata, metadata.defaultSpecId).fields)
+  const { fields } = specOf(metadata, metadata.defaultSpecId)
+  const fixed = fields.find(({ type, transform }) => type?.kind === 'fixed' && transform.kind !== 'void')
+  const problem = fixed
+    ? `engines disagree on how to store the fixed-length partition field "${fixed.name}"`
+    : fieldsProblem(metadata, fields)
   if (problem) return `rows cannot move to the current partition spec: ${problem}`
   const sign = hasWord ? undefined : signOfUpserts(metadata, deletes)
   const { flag, property } = compactionOptions.oldSpecWritersStopped

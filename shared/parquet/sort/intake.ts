@@ -1,4 +1,4 @@
-import { type AcceptedInput, acceptInput } from '../accept.ts'
+import { type AcceptedInput, acceptInput, rowGroupsOf } from '../accept.ts'
 import { FormatError } from '../bytes.ts'
 import { nameOf } from '../column.ts'
 import { Planner } from '../column-plan.ts'
@@ -42,11 +42,7 @@ export class Intake {
     try {
       const accepted = await acceptInput(input, bytes, this.planner, this.skipped)
       if (!accepted) return
-      let position = 0
-      for (const group of accepted.file.footer.rowGroups) {
-        await this.addRowGroup(accepted, group, position)
-        position += group.rows
-      }
+      for (const [group, position] of rowGroupsOf(accepted)) await this.addRowGroup(accepted, group, position)
     } catch (cause) {
       throw blame(input.location, cause)
     }
