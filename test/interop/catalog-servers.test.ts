@@ -1,6 +1,9 @@
 // Glue, REST and Hive on other people's servers: the contract suite, then the command beside Spark.
 import { GetTableCommand, GlueClient } from '@aws-sdk/client-glue'
+import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager'
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
+import { startLocalStack } from '../../infra/local/local-stack.ts'
+import { appendSampleBatch, createSampleTable } from '../../infra/local/sample-writer.ts'
 import { FileStore } from '../../shared/adapters/files/file-store.ts'
 import { restFailure } from '../adapters/fake-rest.ts'
 import { startFaultServer } from '../adapters/fault-server.ts'
@@ -152,5 +155,49 @@ describe('beside Spark', () => {
   test.each([true, false])('a Hive metastore (lock: %s)', async (lock) => {
     const properties = { type: 'hive', uri: metastore.uri, 'table-default.engine.hive.lock-enabled': String(lock) }
     await expectMaintainedBesideSpark(properties, `db.lock_${lock}`, ['--catalog', metastore.uri])
+  })
+})
+
+// These come last, because a local stack replaces this process's AWS settings.
+describe('the synthesized stack with its bundled functions', () => {
+  async function expectCompactsOnEvents(context) {
+    const seen = []
+    const stack = await startLocalStack({
+      folder: scratchFolder('stack'),
+      context: { eventDelaySeconds: '0', include: 'stack.*', ...context },
+      catalogServices: ministack.endpoint,
+      onLog: (line) => seen.push(line),
+      intercept: (_name, payload, invoke) => seen.push(payload) && invoke(),
+    })
+    onTestFinished(stack.stop)
+    const location = `${stack.warehouse}/named/otherwise`
+    await createSampleTable(stack.ports, 'stack.events', location)
+    await stack.settled()
+    for (let batch = 1; batch <= 5; batch++) await appendSampleBatch(stack.ports, 'stack.events', batch)
+    const written = await stack.ports.catalog.currentLocation('stack.events')
+    await stack.settled()
+    await stack.fireSchedule()
+    await stack.settled()
+
+    expect([new Set(stack.executions.map(({ status }) => status)), stack.deadLetters]).toEqual([
+      new Set(['succeeded']),
+      [],
+    ])
+    const { metadataLocation, metadataJson } = await stack.ports.catalog.load('stack.events')
+    expect(metadataJson).toContain('"replace"')
+    expect(await pyiceberg.read(metadataLocation)).toEqual(await pyiceberg.read(written))
+    return JSON.stringify([seen, stack.executions])
+  }
+
+  test('on Glue', () => expectCompactsOnEvents({ catalog: 'glue' }))
+  test('on a Hive metastore', () => expectCompactsOnEvents({ catalog: metastore.uri }))
+
+  test('on a REST catalog, with a token from Secrets Manager that shows nowhere else', async () => {
+    const secret = new CreateSecretCommand({ Name: 'lake', SecretString: '{"token": "hunter2"}' })
+    await new SecretsManagerClient(ministack.clientConfig).send(secret)
+    const proxy = await startFaultServer(rest.endpoint)
+    onTestFinished(proxy.stop)
+    expect(await expectCompactsOnEvents({ catalog: proxy.endpoint, catalogSecret: 'lake' })).not.toContain('hunter2')
+    expect(new Set(proxy.calls.map(({ headers }) => headers.authorization))).toEqual(new Set(['Bearer hunter2']))
   })
 })
