@@ -37,10 +37,10 @@ test("PyIceberg finds a table that Spark put in Java's DynamoDB catalog", async 
 test('PyIceberg reads a path-based table that Spark wrote through S3A', async () => {
   const minio = await startMinio()
   onTestFinished(minio.stop)
-  await minio.createBucket('lake')
-  const { name } = await spark.s3HadoopCatalog({ warehouse: 's3://lake/warehouse', endpoint: minio.endpoint })
+  await minio.createBucket('by-path')
+  const { name } = await spark.s3HadoopCatalog({ warehouse: 's3://by-path/warehouse', endpoint: minio.endpoint })
   await spark.sql(`CREATE TABLE ${name}.db.t USING iceberg AS SELECT id FROM range(2)`)
-  expect(await pyiceberg.read('s3://lake/warehouse/db/t', { s3Endpoint: minio.endpoint })).toEqual([
+  expect(await pyiceberg.read('s3://by-path/warehouse/db/t', { s3Endpoint: minio.endpoint })).toEqual([
     { id: 0 },
     { id: 1 },
   ])
