@@ -66,6 +66,14 @@ describe('moving rows', () => {
     expect(await placesOf(table)).toEqual(expected.sort())
   })
 
+  test('a partition may end at any row of a large file', async () => {
+    const table = await TestTable.create()
+    await table.append(rowsWith(range(0, 8200).reverse()))
+    await setSpec(table, [1, 'truncate[4096]'], [1, 'truncate[4097]'])
+    await compact(table, MOVE)
+    expect((await table.dataFiles()).map(({ file }) => Number(file.record_count))).toEqual([4096, 1, 4095, 2, 6])
+  })
+
   test('a column that exists only as a partition value is written out', async () => {
     const table = await TestTable.create({ partitionBy: 'region' })
     const fields = (await table.load()).schema.fields.filter(({ name }) => name !== 'region')

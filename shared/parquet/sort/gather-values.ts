@@ -12,7 +12,7 @@ export function pickInts(all: Int32Array, places: Int32Array): Int32Array {
   return picked
 }
 
-/** `values` must begin at the start of their memory. */
+/** `values` must begin at the start of their memory, and none may take no bytes. */
 export function gatherValues(values: Values, picks: Int32Array): Values {
   const { width, bytes, count } = values
   if (width === 0) return gatherVariable(values, picks)
@@ -64,8 +64,9 @@ function copySome(source: Uint8Array, starts: Int32Array, { bytes, offsets }: Va
     const at = offsets[i]
     const length = offsets[i + 1] - at
     if (length > LONG_VALUE) bytes.set(source.subarray(start, start + length), at)
+    else if (length < 4) for (let j = 1; j < length; j++) bytes[at + j] = source[start + j]
     else {
-      // Every value has a word for its length, so the last word can overlap the one before.
+      // The last word may overlap the one before.
       for (let j = 0; j < length - 4; j += 4) writing.setInt32(at + j, reading.getInt32(start + j, true), true)
       writing.setInt32(at + length - 4, reading.getInt32(start + length - 4, true), true)
     }

@@ -12,6 +12,7 @@ export type ColumnShape = Pick<Column, 'width' | 'maxDefinition' | 'maxRepetitio
 /** Up to these sizes equal values are stored once, so that they stay in the cache and a writer hashes each once. */
 const FEW_VALUES = 65_536
 const FEW_BYTES = 4 * 1024 * 1024
+const MAX_RESERVED_BYTES = 256 * 1024 * 1024
 const INDEX_BYTES = 4
 
 /** One column of many rows, from which any rows can be taken in any order. Dictionaries are not expanded. */
@@ -23,7 +24,11 @@ export class HeldColumn {
   private few: Dictionary | undefined
   private readonly buffer: ValueBuffer
   /** For each entry its place among the values or, for a null, its definition level with the bits flipped. */
-  private picks = new Int32Array(64)
+  private picks: Int32Array
+  private hasNulls = false
+  /** Whether each entry's pick is its own number, as in a plain column with no nulls. */
+  private isInPlace = true
+  private readonly expectedRows: number
   private repetition = new Uint8Array(0)
   /** Where the column repeats: each row's first entry. */
   private rowStarts = new Int32Array(1)
@@ -33,7 +38,10 @@ export class HeldColumn {
   /** One object for all gathers, because a writer remembers a dictionary by its identity. */
   private view: Values | undefined
 
-  constructor(shape: ColumnShape) {
+  /** Memory for `expectedRows` is set aside, which spares copies as it fills and costs nothing until it does. */
+  constructor(shape: ColumnShape, expectedRows: number) {
+    this.expectedRows = expectedRows
+    this.picks = new Int32Array(expectedRows)
     this.shape = shape
     this.few = shape.width === 1 ? undefined : new Dictionary(shape.width)
     this.buffer = new ValueBuffer(shape.width)
@@ -56,6 +64,8 @@ export class HeldColumn {
       if (definition && definition[i] !== maxDefinition) picks[at++] = ~definition[i]
       else picks[at++] = start + (indexes ? indexes[next++] : next++)
     }
+    this.hasNulls ||= batch.present < entries
+    this.isInPlace &&= countsUp(picks, this.entries, this.entries + entries)
     if (repetition) this.noteRows(repetition, batch.rows)
     this.entries += entries
     this.rows += batch.rows
@@ -70,10 +80,9 @@ export class HeldColumn {
   /** These rows, in this order. A batch that `standsAlone` has indexes only if its dictionary is smaller than they save. */
   gather(rows: Int32Array, standsAlone: boolean): Batch {
     const { maxDefinition, maxRepetition } = this.shape
-    const { picks, repetition } =
-      maxRepetition > 0 ? this.pickRepeated(rows) : { picks: pickInts(this.picks, rows), repetition: undefined }
-    const definition = new Uint8Array(picks.length)
-    const present = takeNulls(picks, definition, maxDefinition)
+    const { picks, repetition } = maxRepetition > 0 ? this.pickRepeated(rows) : this.pickFlat(rows)
+    const definition = this.hasNulls ? new Uint8Array(picks.length) : undefined
+    const present = definition ? takeNulls(picks, definition, maxDefinition) : picks.length
     const indexes = picks.subarray(0, present)
     const { values } = this.slice()
     const batch: Batch = {
@@ -105,11 +114,13 @@ export class HeldColumn {
     return { start, indexes }
   }
 
-  private storeOnce({ values, indexes, present }: Batch, few: Dictionary): Int32Array {
+  private storeOnce({ values, indexes, present, rows }: Batch, few: Dictionary): Int32Array {
     const places = scratchInts(present)
     if (indexes) few.remap(values, indexes, places, 0)
     else few.encode(values, places, 0)
     if (few.count > FEW_VALUES || few.byteLength > FEW_BYTES) {
+      const expected = (few.byteLength * this.expectedRows) / (this.rows + rows)
+      this.buffer.data.reserve(Math.ceil(Math.min(expected * 1.1, MAX_RESERVED_BYTES)))
       this.buffer.append(few.values())
       this.few = undefined
     }
@@ -123,6 +134,10 @@ export class HeldColumn {
     const { rowStarts, entries } = this
     for (let i = 0, row = this.rows; i < levels.length; i++) if (levels[i] === 0) rowStarts[row++] = entries + i
     rowStarts[this.rows + rows] = entries + levels.length
+  }
+
+  private pickFlat(rows: Int32Array): { picks: Int32Array; repetition: undefined } {
+    return { picks: this.isInPlace ? rows : pickInts(this.picks, rows), repetition: undefined }
   }
 
   private pickRepeated(rows: Int32Array): { picks: Int32Array; repetition: Uint8Array } {
@@ -139,6 +154,11 @@ export class HeldColumn {
     }
     return { picks, repetition }
   }
+}
+
+function countsUp(picks: Int32Array, from: number, to: number): boolean {
+  for (let i = from; i < to; i++) if (picks[i] !== i) return false
+  return true
 }
 
 /** Fills in the levels, and moves the picks of present values to the front. Returns how many there are. */

@@ -40,9 +40,9 @@ export class HeldRows {
   rows = 0
   private readonly shape: SortShape
 
-  constructor(shape: SortShape) {
+  constructor(shape: SortShape, expectedRows: number) {
     this.shape = shape
-    this.columns = shape.columns.map((column) => new HeldColumn(column))
+    this.columns = shape.columns.map((column) => new HeldColumn(column, expectedRows))
   }
 
   /** With what sorting them will take. */

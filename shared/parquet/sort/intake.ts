@@ -29,13 +29,11 @@ export class Intake {
   private readonly sorter: Sorter
   private readonly planner: Planner
   private readonly spacing: number
-  private readonly expectedRows: number
 
-  constructor(sorter: Sorter, schema: FileSchema, { inputs, verify }: Pick<MergeRequest, 'inputs' | 'verify'>) {
+  constructor(sorter: Sorter, schema: FileSchema, verify: MergeRequest['verify']) {
     this.sorter = sorter
     this.planner = new Planner(schema)
     this.spacing = verify === 'full' ? 1 : WITNESS_SPACING
-    this.expectedRows = sumOf(inputs, ({ rowCount }) => rowCount)
   }
 
   async add(input: MergeInput, bytes: FileBytes): Promise<void> {
@@ -61,7 +59,7 @@ export class Intake {
       const to = Math.min(from + step, group.rows)
       await fetchRows(opened, to)
       this.addRange(chunks, { from, to, dropped }, to === group.rows)
-      await this.sorter.makeRoom(this.expectedRows)
+      await this.sorter.makeRoom()
     }
   }
 

@@ -4,6 +4,7 @@ import { viewOf } from '../bytes.ts'
 import type { SortOrder } from '../column.ts'
 import type { ColumnSlice } from '../slices.ts'
 import { LENGTH_BYTES, type Values } from '../values.ts'
+import { gatherValues } from './gather-values.ts'
 
 /** Key `i` runs from `offsets[i]` to `offsets[i + 1]`. */
 export interface KeyList {
@@ -30,6 +31,7 @@ export interface Direction {
 /** Lists end with this many spare bytes, so that they can be read and written in whole words. */
 const PADDING = 4
 const PRESENT = 1
+const CHECKED_ROWS = 4096
 
 export function newKeyList(count: number, bytes: number): KeyList {
   return { bytes: new Uint8Array(bytes + PADDING), offsets: new Int32Array(count + 1) }
@@ -149,18 +151,32 @@ function addLengths(part: KeyPart, lengths: Int32Array): number {
 }
 
 /** Where in `rows` a new section begins, the first left out. Undefined if the rows are not in the order of their keys. */
-export function sectionStarts({ bytes, offsets, sectionBytes }: RowKeys, rows: Int32Array): number[] | undefined {
+export function sectionStarts(keys: RowKeys, rows: Int32Array): number[] | undefined {
   const starts: number[] = []
-  for (let i = 1; i < rows.length; i++) {
-    const before = offsets[rows[i - 1]]
-    const start = offsets[rows[i]]
-    const length = offsets[rows[i] + 1] - start
+  const values = { ...keys, count: keys.offsets.length - 1, width: 0 }
+  for (let from = 0; from < rows.length - 1; from += CHECKED_ROWS) {
+    const some = rows.subarray(from, from + CHECKED_ROWS + 1)
+    const shared = sharedBytes(gatherValues(values, some))
+    if (!shared) return undefined
+    const { sectionBytes } = keys
+    if (sectionBytes) for (let i = 1; i < some.length; i++) if (shared[i] < sectionBytes[some[i]]) starts.push(from + i)
+  }
+  return starts
+}
+
+/** How much of each key the one before it has too. Undefined if they are not in order. */
+function sharedBytes({ bytes, offsets }: KeyList): Int32Array | undefined {
+  const shared = new Int32Array(offsets.length - 1)
+  for (let i = 1; i < shared.length; i++) {
+    const before = offsets[i - 1]
+    const start = offsets[i]
+    const length = offsets[i + 1] - start
     let same = 0
     while (same < length && bytes[before + same] === bytes[start + same]) same++
     if (same < length && bytes[before + same] > bytes[start + same]) return undefined
-    if (sectionBytes && same < sectionBytes[rows[i]]) starts.push(i)
+    shared[i] = same
   }
-  return starts
+  return shared
 }
 
 export function sectionOf(keys: RowKeys, row: number): Uint8Array {

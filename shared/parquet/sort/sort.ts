@@ -4,6 +4,7 @@ import { columnsOf } from '../column.ts'
 import { mergeParquet } from '../merge.ts'
 import type { MergeRequest, MergeResult, PageCounts } from '../merge-types.ts'
 import { prefetch } from '../read/prefetch.ts'
+import { sumOf } from '../sum.ts'
 import { VerificationError } from '../verify.ts'
 import type { LabelOf, RowOrder } from './held-rows.ts'
 import { lineUp, placesOf } from './in-order.ts'
@@ -46,9 +47,10 @@ async function sortRows<Label>(store: ObjectStore, request: SortRequest<Label>):
   const { order, schema: fields } = request
   const schema = { fields, columns: columnsOf(fields) }
   const shape = { columns: [...schema.columns, WITNESS_SHAPE], keyColumns: placesOf(fields, order.fieldIds), order }
-  const sorter = new Sorter(shape, request.memoryBytes, request.spill)
+  const rows = sumOf(request.inputs, ({ rowCount }) => rowCount)
+  const sorter = new Sorter(shape, rows, request.memoryBytes, request.spill)
   try {
-    const intake = new Intake(sorter, schema, request)
+    const intake = new Intake(sorter, schema, request.verify)
     for await (const [input, bytes] of prefetch(store, request.inputs)) {
       await intake.add(input, bytes)
       request.onProgress?.(input.size)

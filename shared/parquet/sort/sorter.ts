@@ -6,6 +6,7 @@ import { SpilledRuns } from './spilled-runs.ts'
 
 /** Offsets into a column's values, and into the keys, have 31 bits. */
 const MAX_HELD_BYTES = 1.5 * 1024 ** 3
+const LEAST_CELL_BYTES = 4
 const MAX_BLOCK_BYTES = 4 * 1024 ** 2
 /** Smaller pieces are sorted within the processor's cache, but the rows left over are sorted again with each. */
 const MAX_PIECE_BYTES = 128 * 1024 ** 2
@@ -17,23 +18,26 @@ export class Sorter {
   readonly memoryBytes: number
   private readonly shape: SortShape
   private readonly space: SpillSpace | undefined
+  private readonly expectedRows: number
   private runs: SpilledRuns | undefined
   private spilledRows = 0
 
-  constructor(shape: SortShape, memoryBytes: number, space: SpillSpace | undefined) {
+  /** There will be no more than `expectedRows`. */
+  constructor(shape: SortShape, expectedRows: number, memoryBytes: number, space: SpillSpace | undefined) {
     this.shape = shape
     this.memoryBytes = Math.min(memoryBytes, MAX_HELD_BYTES)
     this.space = space
-    this.held = new HeldRows(shape)
+    this.expectedRows = expectedRows
+    const mostHeld = Math.ceil(this.memoryBytes / (shape.columns.length * LEAST_CELL_BYTES))
+    this.held = new HeldRows(shape, Math.min(expectedRows, mostHeld))
   }
 
   get rows(): number {
     return this.spilledRows + this.held.rows
   }
 
-  /** `expectedRows` is how many there may be in the end. */
-  async makeRoom(expectedRows: number): Promise<void> {
-    if (this.held.bytes > this.memoryBytes) await this.spill(expectedRows / this.held.rows)
+  async makeRoom(): Promise<void> {
+    if (this.held.bytes > this.memoryBytes) await this.spill(this.expectedRows / this.held.rows)
   }
 
   async *sorted(): AsyncGenerator<SortedRows> {
@@ -54,6 +58,6 @@ export class Sorter {
     // The merge holds a block of every run.
     await this.runs.write(this.held.sort(), Math.min(this.memoryBytes / 8 / expectedRuns, MAX_BLOCK_BYTES))
     this.spilledRows += this.held.rows
-    this.held = new HeldRows(this.shape)
+    this.held = new HeldRows(this.shape, Math.ceil(this.held.rows * 1.1))
   }
 }

@@ -53,7 +53,7 @@ export class SpilledRuns {
   /** Every row, in order, about `pieceBytes` at a time beside what is left over. */
   async *merged(pieceBytes: number): AsyncGenerator<SortedRows> {
     const blocks = this.blocks.toSorted((a, b) => Buffer.compare(a.firstKey, b.firstKey))
-    let held = new HeldRows(this.shape)
+    let held = new HeldRows(this.shape, 0)
     for (let next = 0; next < blocks.length; ) {
       const limit = held.bytes + pieceBytes
       do held.append(await this.read(blocks[next++]))
@@ -61,7 +61,7 @@ export class SpilledRuns {
       const sorted = held.sort()
       const ready = next < blocks.length ? countUpToKey(sorted, blocks[next].firstKey) : held.rows
       yield { ...sorted, rows: sorted.rows.subarray(0, ready) }
-      held = new HeldRows(this.shape)
+      held = new HeldRows(this.shape, Math.ceil(held.rows * 1.1))
       held.append(sorted.held.copyOut(sorted.rows.subarray(ready)))
     }
   }
