@@ -1,3 +1,5 @@
 // `iceberg-firn/cdk`. What is exported here is promised for good.
+
+export type { FirnCatalog } from '../infra/construct/catalog.ts'
 export { Firn } from '../infra/construct/firn.ts'
-export type { FirnCatalog, FirnProps } from '../infra/construct/props.ts'
+export type { FirnProps } from '../infra/construct/props.ts'

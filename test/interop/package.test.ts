@@ -88,7 +88,7 @@ describe.each(Object.keys(packages))('installed from %s', (kind) => {
       // @ts-expect-error
       await firn.expire('t', { dry: true })`,
     )
-    await tsc('library.mts', 'wrong.mts')
+    await tsc('--typeRoots', join(repoRoot, 'node_modules/@types'), '--types', 'node', 'library.mts', 'wrong.mts')
     await run(app, process.execPath, 'library.mjs')
     await expectCompacted(table)
   })
