@@ -1,6 +1,7 @@
 import { type Command, Option as Flag } from 'commander'
 import { trueOrFalse } from '../shared/base/quantities.ts'
 import { type Options, parseSetting } from '../shared/maintenance/policy/option.ts'
+import { optionGroups } from '../shared/maintenance/policy/policy.ts'
 
 /**
  * Gives a command a flag for each of these options.
@@ -22,4 +23,12 @@ export function addPolicyFlags(command: Command, options: Options): () => Record
     command.addOption(option).on(`option:${flag}`, (text: string | null) => text === null && parse('true'))
   }
   return () => overrides
+}
+
+/** The flags of every job, for the commands that do them all. */
+export function addMaintenanceFlags(command: Command): () => Record<string, string> {
+  const typed = Object.entries(optionGroups).map(([heading, options]) =>
+    addPolicyFlags(command.optionsGroup(`${heading} (beats the table properties):`), options),
+  )
+  return () => Object.assign({}, ...typed.map((read) => read()))
 }

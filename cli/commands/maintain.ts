@@ -1,15 +1,12 @@
 import type { Command } from 'commander'
-import { compactionOptions } from '../../shared/maintenance/compaction/options.ts'
-import { expiryOptions } from '../../shared/maintenance/expiry/options.ts'
 import { type MaintenanceReport, maintainTable } from '../../shared/maintenance/maintain/maintain.ts'
-import { orphanCutoff, orphanOptions } from '../../shared/maintenance/orphans/options.ts'
-import { historyOptionGroups } from '../../shared/maintenance/policy/history-options.ts'
+import { orphanCutoff } from '../../shared/maintenance/orphans/options.ts'
 import { boundsFrom, type DeletingFlags, withDeletingFlags } from '../bounds.ts'
 import { connect, withConnectionFlags } from '../connection.ts'
 import { describeMaintenance, problemsOf, summarize } from '../output/maintenance.ts'
 import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
-import { addPolicyFlags } from '../policy-flags.ts'
+import { addMaintenanceFlags } from '../policy-flags.ts'
 import { listTables } from '../table-list.ts'
 
 const RECIPE = `
@@ -26,18 +23,10 @@ export function addMaintain(program: Command): void {
     )
     .addHelpText('after', RECIPE)
   withDeletingFlags(command)
-  const groups = {
-    Compaction: compactionOptions,
-    ...historyOptionGroups,
-    Expiry: expiryOptions,
-    Orphans: orphanOptions,
-  }
-  const typed = Object.entries(groups).map(([heading, options]) =>
-    addPolicyFlags(command.optionsGroup(`${heading} (beats the table properties):`), options),
-  )
+  const typed = addMaintenanceFlags(command)
 
   withConnectionFlags(command).action(async (args: string[], flags: DeletingFlags) => {
-    const overrides: Record<string, string> = Object.assign({}, ...typed.map((read) => read()))
+    const overrides = typed()
     const ports = await connect(flags)
     // A flag that is unsafe for every table is a wrong call, and stops the command before it changes any.
     orphanCutoff(new Map(), { overrides }, ports.clock.now())

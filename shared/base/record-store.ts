@@ -22,3 +22,7 @@ export interface RecordStore {
   /** Deletes only if the record is still at `revision`. */
   delete(key: RecordKey, revision: string): Promise<boolean>
 }
+
+export interface ListableRecords extends RecordStore {
+  list(kind: string): Promise<{ subject: string; value: unknown }[]>
+}

@@ -3,6 +3,7 @@ import {
   type CreateTableCommandInput,
   DescribeTableCommand,
   DynamoDBClient,
+  paginateListTables,
 } from '@aws-sdk/client-dynamodb'
 import type { Clock } from '../../base/clock.ts'
 import { FirnError } from '../../base/errors.ts'
@@ -30,6 +31,18 @@ export function createDynamoDbClient(connection: Connection, overrides: { maxAtt
 export function dynamoDbError(table: string, action: string, cause: unknown): FirnError {
   if (cause instanceof FirnError) return cause
   return new FirnError(`DynamoDB table ${table}: ${problemOf(action, cause)}`, { cause })
+}
+
+export async function listTableNames(connection: Connection): Promise<string[]> {
+  const names: string[] = []
+  try {
+    for await (const { TableNames = [] } of paginateListTables({ client: createDynamoDbClient(connection) }, {})) {
+      names.push(...TableNames)
+    }
+  } catch (cause) {
+    throw new FirnError(explainFailure(cause, 'DynamoDB', 'dynamodb:ListTables'), { cause })
+  }
+  return names
 }
 
 function problemOf(action: string, error: unknown): string {

@@ -5,13 +5,14 @@ import {
   type DynamoDBClient,
   GetItemCommand,
   PutItemCommand,
+  paginateScan,
 } from '@aws-sdk/client-dynamodb'
 import { FirnError } from '../../base/errors.ts'
 import type { Random } from '../../base/random.ts'
-import type { RecordKey, RecordStore, StoredRecord } from '../../base/record-store.ts'
+import type { ListableRecords, RecordKey, StoredRecord } from '../../base/record-store.ts'
 
 /** Items are keyed by `subject` and `kind`, and hold `json`, `revision` and the time-to-live attribute `expiresAt`. */
-export class DynamoDbRecordStore implements RecordStore {
+export class DynamoDbRecordStore implements ListableRecords {
   readonly #client: DynamoDBClient
   readonly #table: string
   readonly #random: Random
@@ -33,6 +34,22 @@ export class DynamoDbRecordStore implements RecordStore {
       throw new FirnError(`${this.#table}: the ${key.kind} item of ${key.subject} is not one of firn's. Delete it.`)
     }
     return { value: JSON.parse(json), revision }
+  }
+
+  /** Reads the whole table, so it is for people's questions and not for the stack. */
+  async list(kind: string): Promise<{ subject: string; value: unknown }[]> {
+    const found = []
+    for await (const { Items = [] } of paginateScan(
+      { client: this.#client },
+      { TableName: this.#table, ConsistentRead: true },
+    )) {
+      for (const item of Items) {
+        const [subject, json] = [item.subject?.S, item.json?.S]
+        if (subject === undefined) throw new FirnError(`${this.#table} is not a state table of firn's.`)
+        if (item.kind?.S === kind && json !== undefined) found.push({ subject, value: JSON.parse(json) })
+      }
+    }
+    return found
   }
 
   put(key: RecordKey, value: unknown, options: { revision: string | undefined; keepUntilMs: number }) {

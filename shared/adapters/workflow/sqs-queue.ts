@@ -1,18 +1,20 @@
-import { SendMessageBatchCommand, type SQSClient } from '@aws-sdk/client-sqs'
+import { SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs'
 import pMap from 'p-map'
 import { FirnError } from '../../base/errors.ts'
 import type { Queue } from '../../base/queue.ts'
+import { type Connection, clientConfig } from '../aws/client-config.ts'
+import { explainFailure } from '../aws/failures.ts'
 
 const MAX_BATCH = 10
 const BATCHES_AT_ONCE = 8
 
 export class SqsQueue implements Queue {
   readonly #client: SQSClient
-  readonly #url: string
+  readonly address: string
 
   constructor(client: SQSClient, url: string) {
     this.#client = client
-    this.#url = url
+    this.address = url
   }
 
   async send(messages: readonly unknown[], { delaySeconds }: { delaySeconds?: number } = {}): Promise<void> {
@@ -24,11 +26,23 @@ export class SqsQueue implements Queue {
 
   async #sendBatch(batch: readonly unknown[], DelaySeconds: number | undefined): Promise<void> {
     const Entries = batch.map((message, i) => ({ Id: String(i), MessageBody: JSON.stringify(message), DelaySeconds }))
-    const { Failed = [] } = await this.#client.send(new SendMessageBatchCommand({ QueueUrl: this.#url, Entries }))
+    const { Failed = [] } = await this.#client.send(new SendMessageBatchCommand({ QueueUrl: this.address, Entries }))
     // A refused entry comes back in a successful reply.
     if (Failed.length > 0) {
       const [{ Code, Message }] = Failed
-      throw new FirnError(`${this.#url} refused ${Failed.length} of ${batch.length} messages: ${Message ?? Code}`)
+      throw new FirnError(`${this.address} refused ${Failed.length} of ${batch.length} messages: ${Message ?? Code}`)
     }
+  }
+}
+
+/** For a command: a client of its own, and failures in words. */
+export function connectQueue(url: string, connection: Connection): Queue {
+  const queue = new SqsQueue(new SQSClient({ ...clientConfig(connection, 15_000), useQueueUrlAsEndpoint: false }), url)
+  return {
+    send: (messages, options) =>
+      queue.send(messages, options).catch((cause) => {
+        if (cause instanceof FirnError) throw cause
+        throw new FirnError(`${url}: ${explainFailure(cause, 'SQS', 'sqs:SendMessage')}`, { cause })
+      }),
   }
 }

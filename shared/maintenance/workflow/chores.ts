@@ -9,7 +9,7 @@ import { resolveOptions } from '../policy/option.ts'
 import { tableOptions } from '../policy/table-options.ts'
 import { applyAutomaticTags, automaticTagsAreDue } from '../tags/automatic.ts'
 import { boundsOf } from './bounds.ts'
-import type { StepPorts } from './ports.ts'
+import { layersOf, type StepPorts } from './ports.ts'
 import { type Housekeeping, type Run, shorten, withFailures } from './run.ts'
 import { sweepIsDue, sweepOrphans } from './sweep.ts'
 import { type TableState, updateTableState } from './table-state.ts'
@@ -34,30 +34,29 @@ interface Chore {
 const CHORES: Chore[] = [
   {
     name: 'tags',
-    isDue: (ports, table) => automaticTagsAreDue(ports, table, { settings: ports.deployment.settings }),
+    isDue: (ports, table) => automaticTagsAreDue(ports, table, layersOf(ports)),
     async run(ports, { name }) {
-      const report = await applyAutomaticTags(ports, { table: name, settings: ports.deployment.settings })
+      const report = await applyAutomaticTags(ports, { table: name, ...layersOf(ports) })
       return { ...report, counts: { tagsCreated: report.created.length, refsRemoved: report.removed.length } }
     },
   },
   {
     name: 'manifests',
-    isDue: (ports, table) => manifestRewriteIsDue(ports, table, { settings: ports.deployment.settings }),
+    isDue: (ports, table) => manifestRewriteIsDue(ports, table, layersOf(ports)),
     async run(ports, { name }) {
       const report = await rewriteManifests(ports, {
         table: name,
         automatic: true,
-        settings: ports.deployment.settings,
+        ...layersOf(ports),
       })
       return { ...report, counts: { manifestsRemoved: report.manifestsRemoved } }
     },
   },
   {
     name: 'expiry',
-    isDue: (ports, table) => expiryIsDue(ports, table, { settings: ports.deployment.settings }),
+    isDue: (ports, table) => expiryIsDue(ports, table, layersOf(ports)),
     async run(ports, { name }, { deadlineMs }) {
-      const { settings } = ports.deployment
-      const request = { table: name, automatic: true, settings, bounds: boundsOf(ports), deadlineMs }
+      const request = { table: name, automatic: true, ...layersOf(ports), bounds: boundsOf(ports), deadlineMs }
       const report = await expireSnapshots(ports, request)
       return {
         ...report,

@@ -23,7 +23,8 @@ export async function planDueCompaction(
   const { settings, scope } = ports.deployment
   const nowMs = ports.clock.now()
   const remedies = remedyRequest(state, nowMs)
-  const { plan, policy, scan } = await planTable(ports, table, { settings, automatic: true, ...remedies })
+  const overrides = { ...ports.deployment.overrides, ...remedies.overrides }
+  const { plan, policy, scan } = await planTable(ports, table, { settings, automatic: true, ...remedies, overrides })
   if (plan.groups.length === 0) {
     const holdsNothingBack = Object.keys(remedies.setAside ?? {}).length === 0 && !remedies.overrides
     return { ...plan, outlook: scan && holdsNothingBack ? outlookOf(ports, table, policy, scan) : undefined }

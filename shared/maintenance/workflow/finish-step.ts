@@ -11,6 +11,9 @@ export interface Ending {
   stepFailure?: string
 }
 
+/** Every look writes the whole record, so its history is short. */
+const EARLIER_RUNS = 4
+
 /** Ends every run, failed or not: records it, releases the lease and asks for the look that is owed. */
 export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending): Promise<RunReport> {
   const { id, table, trigger, startedMs, rounds, totals, housekeeping } = run
@@ -24,7 +27,7 @@ export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending
     if ((leaseHolder(held, endedMs) ?? id) !== id) return held
     // A look that is owed may be for a new table of the same name.
     if (run.tableGone) return held.owedLook && { version: 1, owedLook: held.owedLook }
-    return { ...withoutLease(held, id), pauses: pausesAfter(held, reason, endedMs), lastRun: report }
+    return { ...withoutLease(held, id), pauses: pausesAfter(held, reason, endedMs), ...withRun(held, report) }
   })
 
   // What got nowhere is paused by now, so the next run takes up other work, or none.
@@ -32,6 +35,19 @@ export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending
     await ports.queue.send([lookMessage(table, mergeTriggers('write', state.owedLook))])
   }
   return report
+}
+
+/** A replayed finish replaces its own entry. */
+function withRun({ lastRun, earlierRuns = [] }: TableState, report: RunReport): Partial<TableState> {
+  if (!lastRun) return { lastRun: report }
+  const { failure, housekeeping } = lastRun
+  const brief = {
+    ...lastRun,
+    failure: failure && shorten(failure),
+    housekeeping: { ...housekeeping, notes: undefined },
+  }
+  const others = [brief, ...earlierRuns].filter(({ id }) => id !== report.id)
+  return { lastRun: report, earlierRuns: others.slice(0, EARLIER_RUNS) }
 }
 
 function pausesAfter({ pauses }: TableState, reason: string | undefined, nowMs: number): TableState['pauses'] {

@@ -1,4 +1,4 @@
-import { PropertyError, UnsupportedError } from '../../base/errors.ts'
+import { messageOf, PropertyError, UnsupportedError } from '../../base/errors.ts'
 import { loadTable } from '../../iceberg/table.ts'
 import { totalSize } from '../compaction/bin-pack.ts'
 import { dueChores } from './chores.ts'
@@ -11,7 +11,7 @@ import { activePause } from './pauses.ts'
 import type { LookPorts } from './ports.ts'
 import { newRun, shorten } from './run.ts'
 import { dottedName, isChosen, pathInWarehouse } from './scope.ts'
-import { type TableState, updateTableState } from './table-state.ts'
+import { type LastLook, type TableState, updateTableState } from './table-state.ts'
 
 type Look = Pick<LookMessage, 'table' | 'trigger'>
 
@@ -33,8 +33,9 @@ export async function lookAtTable(ports: LookPorts, look: Look): Promise<LookRes
     if (result) return result
   } catch (error) {
     // Asking again would not mend either, and would only fill the dead-letter queue.
-    if (error instanceof UnsupportedError || error instanceof PropertyError)
-      return { outcome: 'left-alone', reason: error.message }
+    const isLasting = error instanceof UnsupportedError || error instanceof PropertyError
+    await noteObstacle(ports, look.table, isLasting ? 'left-alone' : 'failed', messageOf(error))
+    if (isLasting) return { outcome: 'left-alone', reason: error.message }
     throw error
   }
   await updateTableState(ports, look.table, (state) => (leaseHolder(state, ports.clock.now()) ? state : undefined))
@@ -52,7 +53,7 @@ async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResu
   const pause = activePause(state.pauses, ports.clock.now())
   if (pause) return { outcome: 'paused', reason: pause.reason }
   if (pathInWarehouse(scope, metadataLocation) === undefined) {
-    return { outcome: 'left-alone', reason: `${metadataLocation} is outside ${scope.warehouse}` }
+    throw new UnsupportedError(`${metadataLocation} is outside ${scope.warehouse}`)
   }
   const trigger = mergeTriggers(look.trigger, state.owedLook)
   if (trigger === 'schedule' && !scope.pathBased) await indexTable(ports, { table, metadataLocation })
@@ -69,28 +70,34 @@ async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResu
   const isDue = plan.groups.length > 0 || chores.due.length > 0
   if (isDue && !observeOnly) return startRun(ports, { table, trigger }, metadataLocation, plan.outlook)
 
-  const lastLook = { atMs: ports.clock.now(), metadataLocation, found: isDue ? 'work' : 'nothing' } as const
+  const skipped = [
+    ...plan.warnings,
+    ...chores.refusals,
+    ...plan.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`),
+  ]
+  const reasons = skipped.slice(0, MAX_REASONS_LOGGED).map(shorten)
+  const inputs = plan.groups.flatMap(({ files }) => files)
+  const work = { groups: plan.groups.length, files: inputs.length, bytes: totalSize(inputs), chores: chores.due }
+  // A look by the outlook reads too little to know what is skipped, so the last plan's reasons stand.
+  const keepsReasons = known && reasons.length === 0 && state.lastLook?.found === 'nothing'
+  const seen = { metadataLocation, reasons: keepsReasons ? state.lastLook?.reasons : reasons }
+  const lastLook = stamped(ports, isDue ? { ...seen, found: 'work', observed: work } : { ...seen, found: 'nothing' })
   await updateTableState(ports, table, (latest) =>
     leaseHolder(latest, ports.clock.now())
       ? latest
       : { ...latest, lastLook, outlook: plan.outlook, owedLook: undefined },
   )
-  if (isDue) {
-    const inputs = plan.groups.flatMap(({ files }) => files)
-    return {
-      outcome: 'observed',
-      groups: plan.groups.length,
-      files: inputs.length,
-      bytes: totalSize(inputs),
-      chores: chores.due,
-    }
-  }
-  const reasons = [
-    ...plan.warnings,
-    ...chores.refusals,
-    ...plan.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`),
-  ]
-  return { outcome: 'nothing', reasons: reasons.slice(0, MAX_REASONS_LOGGED).map(shorten) }
+  return isDue ? { outcome: 'observed', ...work } : { outcome: 'nothing', reasons }
+}
+
+function stamped({ clock, queue }: LookPorts, look: Omit<LastLook, 'atMs' | 'queue'>): LastLook {
+  return { atMs: clock.now(), queue: queue.address, ...look }
+}
+
+/** Only `firn status` reads this, so a failure to write it must not hide the look's own outcome. */
+async function noteObstacle(ports: LookPorts, table: string, found: LastLook['found'], reason: string): Promise<void> {
+  const lastLook = stamped(ports, { found, reasons: [shorten(reason)] })
+  await updateTableState(ports, table, (state) => ({ ...state, lastLook })).catch(() => {})
 }
 
 /** The schedule looks afresh even so: time has passed, and the settings may have changed. */
@@ -108,7 +115,7 @@ async function startRun(
   const nowMs = ports.clock.now()
   const run = newRun({ id: newRunId(ports, look.table), ...look, startedMs: nowMs })
   const lease = { runId: run.id, untilMs: nowMs + STARTING_LEASE_MS }
-  const lastLook = { atMs: nowMs, metadataLocation, found: 'work' } as const
+  const lastLook = stamped(ports, { metadataLocation, found: 'work' })
   const state = await unlessBusy(
     ports,
     look,

@@ -11,7 +11,7 @@ import type { Candidate } from '../compaction/candidates.ts'
 import { restrain } from '../compaction/like-size.ts'
 import { type CompactionPolicy, compactionPolicy } from '../compaction/options.ts'
 import type { Scan } from '../scan.ts'
-import type { StepPorts } from './ports.ts'
+import { layersOf, type StepPorts } from './ports.ts'
 
 /** A partition's digest, and the small files, their bytes and the delete files that count towards its thresholds. */
 type Pending = [partition: string, files: number, bytes: number, deletes: number]
@@ -120,7 +120,7 @@ export async function advanceOutlook(
   for await (const { entries } of reader.liveEntries(manifests)) {
     for (const entry of entries) if (since.has(entry.snapshotId)) added.push(entry)
   }
-  const policy = compactionPolicy(metadata.properties, { settings: ports.deployment.settings, automatic: true })
+  const policy = compactionPolicy(metadata.properties, { ...layersOf(ports), automatic: true })
   const pending = withAdded(outlook.pending, added, policy)
   return pending && { ...outlook, snapshotId: String(history[0].id), isExact: false, pending }
 }

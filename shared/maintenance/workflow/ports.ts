@@ -2,6 +2,7 @@ import type { Executions } from '../../base/executions.ts'
 import type { Ports } from '../../base/ports.ts'
 import type { Queue } from '../../base/queue.ts'
 import type { RecordStore } from '../../base/record-store.ts'
+import type { Layers } from '../policy/option.ts'
 import type { Scope } from './scope.ts'
 
 /** What the operator chose when deploying. */
@@ -9,6 +10,8 @@ export interface Deployment {
   scope: Scope
   /** By property name. Table properties beat them. */
   settings: Record<string, string>
+  /** The flags of `firn watch`. They beat table properties. */
+  overrides?: Record<string, string>
   /** Where runs keep their plans and results. */
   workFolder: string
   /** Looks say what is due, and start no run. */
@@ -28,4 +31,8 @@ export interface QueuePorts extends StepPorts {
 
 export interface LookPorts extends QueuePorts {
   executions: Executions
+}
+
+export function layersOf({ deployment: { settings, overrides } }: StepPorts): Layers {
+  return { settings, overrides }
 }

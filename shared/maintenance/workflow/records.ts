@@ -4,12 +4,14 @@ import { backoffMs } from '../../base/retry.ts'
 import type { StepPorts } from './ports.ts'
 import { expectVersion1 } from './versioned.ts'
 
+export type RecordPorts = Pick<StepPorts, 'records' | 'clock' | 'random'>
+
 // Everything in a record can be found out again, so those of a table that is long gone may simply lapse.
 const KEEP_MS = 90 * 24 * 60 * 60_000
 const MAX_ATTEMPTS = 12
 const BACKOFF = { minWaitMs: 10, maxWaitMs: 1000 }
 
-export async function readRecord<T extends { version: 1 }>(ports: StepPorts, key: RecordKey): Promise<T | undefined> {
+export async function readRecord<T extends { version: 1 }>(ports: RecordPorts, key: RecordKey): Promise<T | undefined> {
   return (await fetchRecord<T>(ports, key)).value
 }
 
@@ -18,7 +20,7 @@ export async function readRecord<T extends { version: 1 }>(ports: StepPorts, key
  * is, or undefined to delete it. It may be called several times, even on its own result.
  */
 export async function updateRecord<T extends { version: 1 }>(
-  ports: StepPorts,
+  ports: RecordPorts,
   key: RecordKey,
   change: (current: T | undefined) => T | undefined,
 ): Promise<T | undefined> {
@@ -37,7 +39,7 @@ export async function updateRecord<T extends { version: 1 }>(
   throw new FirnError(`${key.subject}: others changed its ${key.kind} record ${MAX_ATTEMPTS} times in a row.`)
 }
 
-async function fetchRecord<T extends { version: 1 }>({ records }: StepPorts, key: RecordKey) {
+async function fetchRecord<T extends { version: 1 }>({ records }: RecordPorts, key: RecordKey) {
   const stored = await records.get(key)
   const value = stored && expectVersion1<T>(stored.value, `The ${key.kind} record of ${key.subject}`)
   return { value, revision: stored?.revision }

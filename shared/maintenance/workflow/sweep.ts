@@ -7,7 +7,7 @@ import { unlessMissing } from '../cleanup/versions.ts'
 import { orphanPolicy } from '../orphans/options.ts'
 import { type OrphanReport, removeOrphans } from '../orphans/remove.ts'
 import { boundsOf } from './bounds.ts'
-import type { StepPorts } from './ports.ts'
+import { layersOf, type StepPorts } from './ports.ts'
 import { workFile } from './round-files.ts'
 import { type Sweep, type TableState, updateTableState } from './table-state.ts'
 
@@ -51,7 +51,7 @@ export async function sweepOrphans(
   let fresh: string[] = []
   const report = await removeOrphans(ports, {
     table: table.name,
-    settings: deployment.settings,
+    ...layersOf(ports),
     bounds: boundsOf(ports),
     startAfter: current?.after,
     limit: { deadlineMs, candidates: CANDIDATES_PER_CALL },

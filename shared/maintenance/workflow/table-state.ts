@@ -17,6 +17,19 @@ export interface Sweep {
   current?: { after: string; marks?: string }
 }
 
+export interface LastLook {
+  atMs: number
+  /** Absent where the look did not get as far as a plan. */
+  metadataLocation?: string
+  found: 'nothing' | 'work' | 'left-alone' | 'failed'
+  /** The first few reasons for what was skipped, or for the failure. */
+  reasons?: string[]
+  /** What a run would have taken up, in a stack that only observes. */
+  observed?: { groups: number; files: number; bytes: number; chores: string[] }
+  /** Where `firn status` can ask for another look. */
+  queue?: string
+}
+
 /** What the stack remembers about one table. */
 export interface TableState extends Remedies {
   version: 1
@@ -24,9 +37,11 @@ export interface TableState extends Remedies {
   /** A look that came during a run. It stays until a look has been taken, so that a replayed finish still sees it. */
   owedLook?: Trigger
   pauses?: Pause[]
-  lastLook?: { atMs: number; metadataLocation: string; found: 'nothing' | 'work' }
+  lastLook?: LastLook
   outlook?: Outlook
   lastRun?: RunReport
+  /** The few before the last, newest first. */
+  earlierRuns?: RunReport[]
   sweep?: Sweep
 }
 

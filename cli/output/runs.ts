@@ -1,0 +1,27 @@
+// Looks and runs in words, for `firn status` and `firn watch`.
+import { formatBytes, plural } from '../../shared/base/quantities.ts'
+import type { RunReport } from '../../shared/maintenance/workflow/run.ts'
+import type { LastLook } from '../../shared/maintenance/workflow/table-state.ts'
+
+export function describeRun({ totals, housekeeping = {} }: Pick<RunReport, 'totals' | 'housekeeping'>): string {
+  const { filesRemoved, filesAdded, bytesRemoved, commits } = totals
+  const counted = (verb: string, count: number | undefined, noun: string) => count && `${verb} ${plural(count, noun)}`
+  const deleted = counted('deleted', housekeeping.filesDeleted, 'file')
+  const parts = [
+    filesRemoved > 0
+      ? `compacted ${plural(filesRemoved, 'file')} (${formatBytes(bytesRemoved)}) into ${filesAdded}`
+      : commits > 0 && 'cleared delete files',
+    counted('created', housekeeping.tagsCreated, 'tag'),
+    counted('removed', housekeeping.refsRemoved, 'ref'),
+    counted('merged', housekeeping.manifestsRemoved, 'manifest'),
+    counted('expired', housekeeping.snapshotsExpired, 'snapshot'),
+    counted('marked', housekeeping.orphansMarked, 'orphan'),
+    deleted && `${deleted} (${formatBytes(housekeeping.bytesDeleted ?? 0)})`,
+  ]
+  return parts.filter(Boolean).join(', ') || 'changed nothing'
+}
+
+export function describeDueWork({ groups, files, bytes, chores }: NonNullable<LastLook['observed']>): string {
+  const compaction = groups > 0 ? [`compaction of ${plural(files, 'file')} (${formatBytes(bytes)})`] : []
+  return `due: ${[...compaction, ...chores].join(', ')}`
+}

@@ -1,0 +1,20 @@
+import type { RecordKey, RecordStore } from '../../base/record-store.ts'
+
+/** Records that last as long as the process. All that is in them can be found out again. */
+export function memoryRecords(): RecordStore {
+  const records = new Map<string, { json: string; revision: string }>()
+  const idOf = ({ kind, subject }: RecordKey) => `${kind} ${subject}`
+  let writes = 0
+  return {
+    async get(key) {
+      const record = records.get(idOf(key))
+      return record && { value: JSON.parse(record.json), revision: record.revision }
+    },
+    async put(key, value, { revision }) {
+      if (records.get(idOf(key))?.revision !== revision) return false
+      records.set(idOf(key), { json: JSON.stringify(value), revision: String(++writes) })
+      return true
+    },
+    delete: async (key, revision) => records.get(idOf(key))?.revision === revision && records.delete(idOf(key)),
+  }
+}
