@@ -22,7 +22,7 @@ export function withDeletingFlags(command: Command): Command {
   return command
     .option(
       '--delete-within <folder>',
-      "where files may be deleted; repeatable. Default: the table's folder.",
+      "where files may be deleted; repeatable, and in place of the default, the table's folder",
       addFolder,
     )
     .option('--dry-run', 'show what would go and change nothing')

@@ -1,7 +1,8 @@
 import type { Command } from 'commander'
 import { formatBytes } from '../../shared/base/quantities.ts'
+import { keepingBase } from '../../shared/maintenance/cleanup/rewrite-hold.ts'
 import { compactionOptions } from '../../shared/maintenance/compaction/options.ts'
-import { compactTable } from '../../shared/maintenance/compaction/run.ts'
+import { type CompactionRun, compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { describeCompaction } from '../output/compaction.ts'
 import { EXIT_FAILURE, printResult } from '../output/print.ts'
@@ -31,7 +32,8 @@ export function addCompact(program: Command): void {
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
     const { where, rewriteAll, branch, dryRun } = flags
     const progress = new Progress(`${table}: reading manifests`)
-    const report = await compactTable(await connect(flags), {
+    const ports = await connect(flags)
+    const run: CompactionRun = {
       table,
       where,
       rewriteAll,
@@ -40,7 +42,8 @@ export function addCompact(program: Command): void {
       overrides: overrides(),
       onProgress: ({ filesDone, files, bytesDone, bytes }) =>
         progress.update(`${table}: ${filesDone} of ${files} files, ${formatBytes(bytesDone)} of ${formatBytes(bytes)}`),
-    }).finally(() => progress.stop())
+    }
+    const report = await keepingBase(ports, run, () => compactTable(ports, run)).finally(() => progress.stop())
     printResult(report, flags.json, describeCompaction)
     if (['conflict', 'unknown', 'failed'].includes(report.outcome)) process.exitCode = EXIT_FAILURE
   })

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { integer } from '../../shared/base/quantities.ts'
+import { keepingBase } from '../../shared/maintenance/cleanup/rewrite-hold.ts'
 import { manifestOptions } from '../../shared/maintenance/manifests/options.ts'
 import { rewriteManifests } from '../../shared/maintenance/manifests/rewrite.ts'
 import { parseSetting } from '../../shared/maintenance/policy/option.ts'
@@ -36,7 +37,7 @@ export function addRewriteManifests(program: Command): void {
     const progress = new Progress(`${table}: rewriting manifests`)
     const request = { table, rewriteAll, specId, branch, dryRun, overrides: overrides() }
     printOutcome(
-      await rewriteManifests(ports, request).finally(() => progress.stop()),
+      await keepingBase(ports, request, () => rewriteManifests(ports, request)).finally(() => progress.stop()),
       flags.json,
       describeManifestRewrite,
     )

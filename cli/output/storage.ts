@@ -26,8 +26,8 @@ export function describeExpiry(report: ExpiryReport): string[] {
   const rows = kept.toSorted((a, b) => b.snapshots - a.snapshots).map(({ reason, snapshots }) => [reason, snapshots])
   return [
     outcome === 'nothing'
-      ? `Nothing to expire in ${table}.`
-      : `${expire} ${plural(snapshotIds.length, 'snapshot')} of ${table}. ${deleted(report, 'file')}.`,
+      ? `Nothing to expire in ${table} from before ${report.olderThan}.`
+      : `${expire} ${plural(snapshotIds.length, 'snapshot')} of ${table}, from before ${report.olderThan}. ${deleted(report, 'file')}.`,
     ...(refsRemoved.length > 0 ? [`${remove} for their age: ${refsRemoved.join(', ')}.`] : []),
     ...(rows.length > 0 ? columns(['kept by', 'snapshots'], rows) : []),
     ...remainder(report),

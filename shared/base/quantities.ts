@@ -48,13 +48,18 @@ const DURATION_UNITS: Record<string, number> = Object.fromEntries(
   ).flatMap(([ms, names]) => names.map((name) => [name, ms])),
 )
 
-/** In milliseconds, which is also what a bare number means, as in Iceberg's and Paimon's properties. */
+/** In milliseconds. A bare `7` or a `3M` more likely means days or months, and would delete history, so both are refused. */
 export function duration(min = 0): ValueKind<number> {
   return {
-    takes: `a length of time${min > 0 ? ' above zero' : ''}, such as 5m, 12 h, 3d or 60000 (milliseconds)`,
+    takes: `a length of time${min > 0 ? ' above zero' : ''} with its unit, such as 5m, 12 h or 3d`,
     placeholder: 'duration',
-    parse: (text) => atLeast(min, scaled(text, DURATION_UNITS)),
+    parse: (text) => (/^\s*0\s*$|[a-zA-LN-Z]\s*$/.test(text) ? atLeast(min, scaled(text, DURATION_UNITS)) : undefined),
   }
+}
+
+/** For Iceberg's and Paimon's own properties, in which a bare number is milliseconds. */
+export function orMilliseconds<T>(kind: ValueKind<T>): ValueKind<T> {
+  return { ...kind, parse: (text) => kind.parse(/^\s*\d+\s*$/.test(text) ? `${text.trim()} ms` : text) }
 }
 
 export function integer(min = 1): ValueKind<number> {

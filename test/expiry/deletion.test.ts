@@ -31,7 +31,11 @@ test.each([1, 2])('a dry run changes nothing, and foretells the files and bytes 
   const overrides = { 'firn.expiry.keep-metadata-files': '2' }
   const planned = await expire(table, { dryRun: true, overrides })
   expect(await table.objects()).toEqual(before)
-  expect(await expire(table, { overrides })).toEqual({ ...planned, outcome: 'expired' })
+  expect(await expire(table, { overrides })).toEqual({
+    ...planned,
+    olderThan: expect.stringMatching(/^2026-01-01T00:00:00/),
+    outcome: 'expired',
+  })
   const after = await table.objects()
   const gone = sizes.filter(({ location }) => !after.includes(location))
   expect(planned.files.toSorted()).toEqual(gone.map(({ location }) => location))

@@ -4,12 +4,16 @@ import { formatJson } from '../../iceberg/metadata/json.ts'
 import { parseMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { applyUpdates } from '../../iceberg/metadata/updates.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { cutoffOf } from '../cleanup/age-limit.ts'
 import { Deleter, type DeletionOptions, type DeletionReport } from '../cleanup/deleter.ts'
 import { checkDeletable, checkWritable, reload } from '../cleanup/gate.ts'
 import { type ExpiryNote, type Note, readNotes, runningRewrites, type Stored } from '../cleanup/notes.ts'
 import { loggedVersions } from '../cleanup/references.ts'
+import { checkNoRivalHistory } from '../cleanup/rival-history.ts'
 import { type Bounds, Territory } from '../cleanup/territory.ts'
+import { formatInstant } from '../periods/instant.ts'
 import type { Layers } from '../policy/option.ts'
+import { owedTags } from '../tags/automatic.ts'
 import { type Cleanup, deleteOldVersions, deleteUnreachable } from './cleanup.ts'
 import { commitExpiry, noteOf, updatesOf } from './commit.ts'
 import { type ExpiryPolicy, expiryPolicy } from './options.ts'
@@ -28,17 +32,24 @@ export interface ExpiryReport extends DeletionReport {
   /** `planned` is a dry run that found work. `failed` means that some files could not be deleted. */
   outcome: 'expired' | 'nothing' | 'planned' | 'conflict' | 'unknown' | 'failed'
   reason?: string
+  /** The time before which a snapshot counts as old. */
+  olderThan: string
   snapshotIds: string[]
   refsRemoved: string[]
   kept: ExpiryPlan['kept']
 }
 
-function planWith({ clock }: Ports, table: Table, notes: Note[], request: Omit<ExpiryRequest, 'table'>): ExpiryPlan {
+function planWith(ports: Ports, table: Table, notes: Note[], request: Omit<ExpiryRequest, 'table'>): ExpiryPlan {
   const policy = expiryPolicy(table.metadata.properties, request)
-  const nowMs = clock.now()
+  const nowMs = ports.clock.now()
   if (!policy.isAskedFor) return { refs: [], snapshots: [], kept: [], shortensLog: false }
   checkDeletable(table)
-  return planExpiry(table.metadata, { policy, rewrites: runningRewrites(notes, nowMs), nowMs })
+  return planExpiry(table.metadata, {
+    policy,
+    rewrites: runningRewrites(notes, nowMs),
+    owedTags: owedTags(ports, table, request),
+    nowMs,
+  })
 }
 
 /** The notes that can go once their files have. One whose commit may yet land is not among them. */
@@ -91,10 +102,14 @@ export async function expireSnapshots(ports: Ports, request: ExpiryRequest): Pro
   const policy = expiryPolicy(loaded.metadata.properties, request)
   const notes = policy.isAskedFor ? await readNotes(store, loaded) : []
   const planned = planWith(ports, loaded, notes, request)
+  const cutoffMs = cutoffOf(policy.olderThan, clock.now())
+  if (cutoffMs > clock.now())
+    deleter.report.warnings.push('older-than is in the future, so no snapshot is too young to expire')
   const report = (outcome: ExpiryReport['outcome'], done?: ExpiryPlan, reason?: string): ExpiryReport => ({
     table: request.table,
     outcome,
     reason,
+    olderThan: formatInstant(Math.max(0, cutoffMs)),
     snapshotIds: done?.snapshots.map(({ id }) => String(id)) ?? [],
     refsRemoved: done?.refs ?? [],
     kept: (done ?? planned).kept,
@@ -103,6 +118,7 @@ export async function expireSnapshots(ports: Ports, request: ExpiryRequest): Pro
   const hasWork = changesTable(planned) || notes.length > 0 || policy.metadataFiles !== undefined
   if (!policy.isAskedFor || !hasWork) return report('nothing')
   deleter.report.warnings.push(...(await checkWritable(ports, request.table, request.dryRun)))
+  await checkNoRivalHistory(ports, loaded)
   const cleanupOf = (table: Table): Cleanup => ({
     store,
     table,

@@ -11,6 +11,13 @@ export interface Hold {
   snapshots: Snapshot[]
 }
 
+export interface Facts {
+  policy: ExpiryPolicy
+  rewrites: RewriteNote[]
+  owedTags: { name: string; snapshot: Snapshot }[]
+  nowMs: number
+}
+
 function checkpointHolds(history: Snapshot[], sinceMs: number): Hold[] {
   const seen = new Set<string>()
   return history.flatMap((snapshot, at) =>
@@ -36,7 +43,7 @@ function pinned({ refs, snapshots, location }: TableMetadata, pin: string): Snap
 export function holdsOn(
   metadata: TableMetadata,
   heads: Snapshot[],
-  { policy, rewrites, nowMs }: { policy: ExpiryPolicy; rewrites: RewriteNote[]; nowMs: number },
+  { policy, rewrites, owedTags, nowMs }: Facts,
 ): Hold[] {
   const histories = heads.map((head) => ancestorsOf(metadata, head))
   const from = (base: Snapshot, reason: string): Hold => ({
@@ -45,6 +52,9 @@ export function holdsOn(
   })
   return [
     ...policy.keepFrom.map((pin) => from(pinned(metadata, pin), `keep-from ${pin}`)),
+    ...owedTags.map(({ name, snapshot }) =>
+      from(snapshot, `the automatic tag ${name}, which firn maintain has yet to make`),
+    ),
     ...rewrites.flatMap(({ snapshotId }) => {
       const base = metadata.snapshots.get(BigInt(snapshotId))
       return base ? [from(base, 'a rewrite that is running')] : []

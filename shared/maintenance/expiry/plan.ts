@@ -8,9 +8,8 @@ import {
   type TableMetadata,
 } from '../../iceberg/metadata/table-metadata.ts'
 import { cutoffOf } from '../cleanup/age-limit.ts'
-import type { RewriteNote } from '../cleanup/notes.ts'
 import { loggedVersions } from '../cleanup/references.ts'
-import { type Hold, holdsOn } from './holds.ts'
+import { type Facts, type Hold, holdsOn } from './holds.ts'
 import type { ExpiryPolicy } from './options.ts'
 
 export interface ExpiryPlan {
@@ -63,10 +62,7 @@ function retention(
   return [...holds, { reason: 'on no branch, but too young', snapshots: young }]
 }
 
-export function planExpiry(
-  metadata: TableMetadata,
-  facts: { policy: ExpiryPolicy; rewrites: RewriteNote[]; nowMs: number },
-): ExpiryPlan {
+export function planExpiry(metadata: TableMetadata, facts: Facts): ExpiryPlan {
   const { policy, nowMs } = facts
   const shortensLog = loggedVersions(metadata).length > (policy.metadataFiles ?? Number.POSITIVE_INFINITY)
   if (!policy.expiresSnapshots) return { refs: [], snapshots: [], kept: [], shortensLog }

@@ -8,6 +8,7 @@ import { homeOf, statedFolders } from '../cleanup/claims.ts'
 import type { Deleter } from '../cleanup/deleter.ts'
 import { reload } from '../cleanup/gate.ts'
 import { NAMESAKE, spellingKey } from '../cleanup/references.ts'
+import { checkNoRivalHistory } from '../cleanup/rival-history.ts'
 import { type Bounds, isWithin, Territory } from '../cleanup/territory.ts'
 import { isPathBasedVersion, oldestNeededVersion, versionNumber } from '../cleanup/versions.ts'
 import { Referenced } from './referenced.ts'
@@ -105,6 +106,7 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
   // In this order, a file that Flink commits meanwhile is seen either as pending or as committed.
   const survey = await surveyMetadata(store, loaded)
   await checkSoleOwner(store, await reload(ports, loaded), survey)
+  await checkNoRivalHistory(ports, loaded)
   const table = await addCurrent(ports, referenced, await reload(ports, loaded))
   const neededVersion = await oldestNeededVersion(store, table)
   const swept = [joinLocation(folder, 'data'), joinLocation(folder, 'metadata'), ...stated]

@@ -1,5 +1,5 @@
 import { UsageError } from '../../base/errors.ts'
-import type { ValueKind } from '../../base/quantities.ts'
+import { orMilliseconds, type ValueKind } from '../../base/quantities.ts'
 import { type Properties, property } from '../../iceberg/properties.ts'
 
 /** One setting. Its definition yields the parser, the type, the command's flag and the reference page. */
@@ -47,7 +47,9 @@ export function resolveOptions<O extends Options>(options: O, properties: Proper
   const resolve = ({ property: name, flag, icebergProperty, kind, default: fallback }: Option<unknown>): unknown =>
     parseSetting(kind, flag ? `--${flag}` : name, layers.overrides?.[name]) ??
     property(properties, name, kind) ??
-    (icebergProperty === undefined ? undefined : property(properties, icebergProperty, kind)) ??
+    (icebergProperty === undefined
+      ? undefined
+      : property(properties, icebergProperty, icebergProperty.endsWith('-ms') ? orMilliseconds(kind) : kind)) ??
     parseSetting(kind, `the setting ${name}`, layers.settings?.[name]) ??
     fallback
   return Object.fromEntries(Object.entries(options).map(([key, each]) => [key, resolve(each)])) as Resolved<O>

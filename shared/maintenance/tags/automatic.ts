@@ -1,3 +1,4 @@
+import { FirnError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { commitChange } from '../../iceberg/commit/commit-loop.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
@@ -30,6 +31,16 @@ function updatesOf({ set, remove }: TagPlan): TableUpdate[] {
     ...set.map(({ name, ref }) => ({ action: 'set-snapshot-ref', name, ref }) as const),
     ...remove.map(({ name }) => ({ action: 'remove-snapshot-ref', name }) as const),
   ]
+}
+
+/** The tags that are due and not yet made. A policy that cannot be read owes none: the tag job reports that. */
+export function owedTags(ports: Ports, table: Table, layers: Layers): TagPlan['set'] {
+  try {
+    return planOf(ports, table, layers).set
+  } catch (error) {
+    if (error instanceof FirnError) return []
+    throw error
+  }
 }
 
 /** Reads nothing but the metadata that it is given. */

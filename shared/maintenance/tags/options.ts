@@ -1,5 +1,5 @@
 import { FirnError } from '../../base/errors.ts'
-import { duration, integer, oneOf, type ValueKind } from '../../base/quantities.ts'
+import { duration, integer, oneOf, orMilliseconds, type ValueKind } from '../../base/quantities.ts'
 import type { Properties } from '../../iceberg/properties.ts'
 import {
   BATCH_DAYS,
@@ -20,7 +20,7 @@ const wholeMinutes: ValueKind<number> = {
   takes: 'a whole number of minutes, such as 10m or 6h',
   placeholder: 'duration',
   parse(text) {
-    const ms = duration(1).parse(text)
+    const ms = orMilliseconds(duration(1)).parse(text)
     return ms !== undefined && ms % 60_000 === 0 ? ms : undefined
   },
 }
@@ -48,7 +48,7 @@ export const tagOptions = {
   }),
   delayMs: option<number>({
     property: 'tag.creation-delay',
-    kind: duration(),
+    kind: orMilliseconds(duration()),
     default: 0,
     help: 'How long a period waits for late data. It must be shorter than the period.',
   }),
@@ -68,7 +68,7 @@ export const tagOptions = {
   retainedMs: option<number | undefined>({
     property: 'tag.default-time-retained',
     icebergProperty: 'history.expire.max-ref-age-ms',
-    kind: duration(1),
+    kind: orMilliseconds(duration(1)),
     default: undefined,
     defaultText: 'for ever',
     help: 'How long a new tag is kept, whether automatic or made by `firn tag create`.',
