@@ -4,7 +4,7 @@ import type { SizeBucket } from '../../shared/maintenance/inspect/figures.ts'
 import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
 import type { Survey } from '../../shared/maintenance/inspect/survey.ts'
 
-export function formatUsd(usd: number): string {
+function formatUsd(usd: number): string {
   if (usd === 0) return '$0'
   if (usd < 0.0001) return 'under $0.0001'
   return `$${usd.toFixed(usd < 0.1 ? 4 : 2)}`

@@ -10,3 +10,18 @@ export function codeBlocks(page, language) {
     each === language ? code : [],
   )
 }
+
+/** The words of each line of a shell block. It knows quotes and comments, which is all that the pages use. */
+export function shellLines(page) {
+  const wordsOf = (line) => [...line.replace(/\s#\s.*/, '').matchAll(/"([^"]*)"|'([^']*)'|\S+/g)]
+  return codeBlocks(page, 'sh')
+    .flatMap((block) => block.replaceAll('\\\n', ' ').trim().split('\n'))
+    .map((line) => wordsOf(line).map(([word, double, single]) => double ?? single ?? word))
+}
+
+export function leafCommands(parent, path = []) {
+  return parent.commands.flatMap((command) => {
+    const words = [...path, command.name()]
+    return command.commands.length > 0 ? leafCommands(command, words) : { name: words.join(' '), command }
+  })
+}
