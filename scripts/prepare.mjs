@@ -4,6 +4,6 @@ import { spawnSync } from 'node:child_process'
 
 if (process.env.npm_command !== 'ci') {
   // Standard output belongs to npm, which prints the tarball's name there.
-  const { status } = spawnSync('npm run --silent build:package', { shell: true, stdio: ['ignore', 2, 2] })
+  const { status } = spawnSync('npm run --silent build', { shell: true, stdio: ['ignore', 2, 2] })
   process.exit(status ?? 1)
 }
