@@ -19,7 +19,7 @@ section { margin: 16px 0; padding: 18px 20px; border: 1px solid var(--line); bor
 .title { display: flex; gap: 12px; align-items: baseline; justify-content: space-between }
 .verdict { flex: none; padding: 1px 10px; border: 1px solid; border-radius: 12px; color: var(--work); font-weight: 600 }
 .verdict.healthy { color: var(--well) }
-.pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); gap: 18px 32px; margin-top: 16px }
+.pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(490px, 100%), 1fr)); gap: 18px 32px; margin-top: 16px }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 2px 14px; margin: 0 }
 dd { margin: 0 }
 ul { margin: 0 0 8px; padding-left: 18px }
@@ -29,7 +29,7 @@ code { font-weight: 600 }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 3px 0 3px 12px; border-bottom: 1px solid var(--line); font-weight: 400; text-align: right; white-space: nowrap }
 th:first-child, td:first-child { min-width: 9em; padding-left: 0; text-align: left; white-space: normal }
-td.chart { width: 26%; min-width: 70px }
+td.chart { width: 20%; min-width: 70px }
 .bar { display: flex; height: 11px }
 .legend i { display: inline-block; width: 10px; height: 10px; margin: 0 5px 0 12px }
 .legend i:first-child { margin-left: 0 }
@@ -37,7 +37,7 @@ td.chart { width: 26%; min-width: 70px }
 .good { background: var(--good); fill: var(--good) }
 .large { background: var(--large); fill: var(--large) }
 .deletes { background: var(--deletes) }
-svg { width: 100% }
+svg { width: 100%; max-width: 560px }
 svg text { fill: var(--soft); font-size: 10px; text-anchor: middle }
 svg text.count { fill: var(--ink); font-size: 12px }
 svg line { stroke: var(--line) }
