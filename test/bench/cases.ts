@@ -1,5 +1,5 @@
 import { copy, duckdb, pyarrow, sparkRewrite } from './contenders.ts'
-import { pythonTable, sparkTable } from './inputs.ts'
+import { listedTable, pythonTable, sparkTable, upsertTable } from './inputs.ts'
 
 /** What Iceberg Java writes when a new table sets nothing. */
 export const SETTINGS = { codec: 'zstd', level: 3, rowGroupBytes: 128 * 2 ** 20 }
@@ -8,13 +8,17 @@ export const SETTINGS = { codec: 'zstd', level: 3, rowGroupBytes: 128 * 2 ** 20 
 export const RIVALS = { spark: [sparkRewrite], bare: [pyarrow, duckdb], copy: [copy] }
 
 const USUAL = { spark: 0.1, bare: 0.25, copy: 3 }
-const events = () => sparkTable('events', { commits: 100, filesPerCommit: 4, rowsPerFile: 10_000 })
+export const events = () => sparkTable('events', { commits: 100, filesPerCommit: 4, rowsPerFile: 10_000 })
 
+export const largeEvents = () => sparkTable('events', { filesPerCommit: 40, rowsPerFile: 680_000 })
+export const tinyEvents = async () => pythonTable('pyarrow', await events(), { files: 5000, rowsPerFile: 100 })
+
+/** A bare merge and a copy can neither apply deletes (`key`), sort nor plan, so those cases have only Spark beside them. */
 export const cases = [
   { name: 'spark-400', table: events, targets: USUAL },
   {
     name: 'spark-large',
-    table: () => sparkTable('events', { filesPerCommit: 40, rowsPerFile: 680_000 }),
+    table: largeEvents,
     targets: USUAL,
   },
   {
@@ -24,7 +28,7 @@ export const cases = [
   },
   {
     name: 'tiny-5000',
-    table: async () => pythonTable('pyarrow', await events(), { files: 5000, rowsPerFile: 100 }),
+    table: tinyEvents,
     targets: { spark: 0.1, bare: 1 / 1.5 },
   },
   {
@@ -42,5 +46,23 @@ export const cases = [
     name: 'snappy',
     table: () => sparkTable('events', { filesPerCommit: 200, rowsPerFile: 10_000, writtenAs: 'snappy' }),
     targets: { bare: 1 },
+  },
+  {
+    name: 'upserts',
+    table: () => upsertTable({ checkpoints: 200, rowsPerCheckpoint: 5000 }),
+    key: 'event_id',
+    targets: { spark: 0.25 },
+  },
+  {
+    name: 'sort',
+    table: async () => pythonTable('pyiceberg', await events(), { files: 200, rowsPerFile: 10_000 }),
+    sortOrder: 'country, user_id',
+    targets: { spark: 0.5 },
+  },
+  {
+    name: 'planning',
+    table: async () => listedTable(await events(), { manifests: 1000, filesPerManifest: 100 }),
+    plansOnly: true,
+    targets: { spark: 1 },
   },
 ]

@@ -15,15 +15,26 @@ import { measureInSpark, spark, sparkNameOf } from './spark.ts'
 const output = async (command, ...args) => (await run(command, args)).stdout.trim()
 const script = (name) => fileURLToPath(new URL(name, import.meta.url))
 
+/** What the command used, with the `report` that it printed. */
+export async function measureFirn(args, folder) {
+  const counts = join(folder, 'requests.json')
+  const command = ['--require', script('count-requests.cjs'), firnScript, ...args, '--json']
+  const { output, ...usage } = await measure(await installNode24(), command, { REQUEST_COUNTS: counts })
+  return { usage: { ...usage, ...JSON.parse(await readFile(counts, 'utf8')) }, report: JSON.parse(output) }
+}
+
 export const firn = {
   name: 'firn',
   version: async () => `on Node ${await output(await installNode24(), '-p', 'process.versions.node')}`,
   async merge(input, folder) {
     const table = await shallowCopy(input.table, folder)
-    const args = ['--require', script('count-requests.cjs'), firnScript, 'compact', table]
-    const counts = join(folder, 'requests.json')
-    const usage = await measure(await installNode24(), args, { REQUEST_COUNTS: counts })
-    return { usage: { ...usage, ...JSON.parse(await readFile(counts, 'utf8')) }, files: await liveFiles(table), table }
+    const flags = input.sortOrder ? ['--sort-order', input.sortOrder] : []
+    const { usage } = await measureFirn(['compact', table, ...flags], folder)
+    return { usage, files: await liveFiles(table), table }
+  },
+  async plan(input, folder) {
+    const { usage, report } = await measureFirn(['compact', input.table, '--dry-run'], folder)
+    return { usage, planned: report.groups.reduce((sum, { files }) => sum + files, 0) }
   },
 }
 
@@ -34,14 +45,21 @@ export const sparkRewrite = {
   name: 'Spark',
   version: () => spark.python('return f"{spark.version} with Iceberg {iceberg.IcebergBuild.version()}"'),
   async warmUp(input) {
-    if (warmedUp.has(basename(input.table))) return
-    warmedUp.add(basename(input.table))
-    await this.merge(input, scratchFolder('warm-up'))
+    const kind = [basename(input.table), input.key, input.sortOrder, input.plansOnly].join()
+    if (warmedUp.has(kind)) return
+    warmedUp.add(kind)
+    await (input.plansOnly ? this.plan(input) : this.merge(input, scratchFolder('warm-up')))
+  },
+  async plan({ table }) {
+    const count = 'iceberg.relocated.com.google.common.collect.Iterables.size(load_table(name).newScan().planFiles())'
+    const usage = await measureInSpark(`state["planned"] = ${count}`, { name: await sparkNameOf(table) })
+    return { usage, planned: await spark.python('return state.pop("planned")') }
   },
   async merge(input, folder) {
     const table = await shallowCopy(input.table, folder)
     const name = await sparkNameOf(table)
-    const call = `CALL ${name.split('.')[0]}.system.rewrite_data_files('${name}')`
+    const sort = input.sortOrder ? `, strategy => 'sort', sort_order => '${input.sortOrder}'` : ''
+    const call = `CALL ${name.split('.')[0]}.system.rewrite_data_files(table => '${name}'${sort})`
     return { usage: await measureInSpark('spark.sql(call).collect()', { call }), files: await liveFiles(table), table }
   },
 }

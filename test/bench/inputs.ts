@@ -2,7 +2,7 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { cached, installPyIceberg, run } from '../interop/support/install.ts'
+import { cached, installPyIceberg, installSpark, run } from '../interop/support/install.ts'
 import { liveFiles } from './parquet-facts.ts'
 import { spark } from './spark.ts'
 
@@ -83,6 +83,58 @@ export async function pythonTable(writer, source, { files, rowsPerFile }) {
     await run(await installPyIceberg(), args.map(String))
   })
   return join(folder, 'events')
+}
+
+/**
+ * A commit for each checkpoint. After the first, every tenth row has the key of an earlier one, and an equality delete
+ * file lists those keys. Spark writes both kinds of file, and Iceberg Java commits them. Returns the table's folder.
+ */
+export async function upsertTable({ checkpoints, rowsPerCheckpoint: rows }) {
+  const replaces = `id >= ${rows} AND id % 10 = 0`
+  const earlier = `cast(${uniform(20)} * (id div ${rows}) AS long) * ${rows} + id % ${rows} + 1 + pmod(xxhash64(id), 9)`
+  const columns = EVENT_COLUMNS.replace('id AS event_id', `if(${replaces}, ${earlier}, id) AS event_id`)
+  const folder = await cached(`bench/upserts-${checkpoints}x${rows}`, { columns }, async (warehouse) => {
+    const db = `${(await spark.hadoopCatalog({ warehouse })).name}.db`
+    const range = `range(0, ${checkpoints * rows}, 1, ${checkpoints})`
+    await spark.sql(
+      `CREATE TABLE ${db}.rows USING iceberg AS SELECT ${columns} FROM ${range}`,
+      `CREATE TABLE ${db}.keys USING iceberg AS SELECT ${earlier} AS event_id FROM ${range} WHERE ${replaces}`,
+      `CREATE TABLE ${db}.events USING iceberg AS SELECT ${columns} FROM range(0)`,
+    )
+    const code = `
+      def files_of(name):
+          tasks = load_table(name).newScan().includeColumnStats().planFiles().iterator()
+          return sorted((task.file() for task in tasks), key=lambda file: file.location())
+      table = load_table(db + ".events")
+      key = spark.sparkContext._gateway.new_array(jvm.int, 1)
+      key[0] = table.schema().findField("event_id").fieldId()
+      for rows, keys in zip(files_of(db + ".rows"), [None, *files_of(db + ".keys")], strict=True):
+          delta = table.newRowDelta().addRows(rows)
+          if keys is not None:
+              input = table.io().newInputFile(keys.location())
+              metrics = iceberg.parquet.ParquetUtil.fileMetrics(input, iceberg.MetricsConfig.getDefault())
+              builder = iceberg.FileMetadata.deleteFileBuilder(table.spec()).ofEqualityDeletes(key)
+              delta.addDeletes(builder.withInputFile(input).withMetrics(metrics).build())
+          delta.commit()`
+    await spark.python(code, { db })
+  })
+  return join(folder, 'db/events')
+}
+
+/** A table that lists many files like those of `source`. WriteManifests.java says which exist. Returns its folder. */
+export async function listedTable(source, { manifests, filesPerManifest }) {
+  const program = fileURLToPath(new URL('WriteManifests.java', import.meta.url))
+  const recipe = { columns: EVENT_COLUMNS }
+  const folder = await cached(`bench/listed-${manifests}x${filesPerManifest}`, recipe, async (warehouse) => {
+    const sample = await sparkTable('events', { filesPerCommit: 1, rowsPerFile: 100 })
+    const [home, classpath] = await spark.python(
+      'return [jvm.System.getProperty(name) for name in ["java.home", "java.class.path"]]',
+    )
+    const jars = [...(await installSpark()).jars, classpath].join(':')
+    const args = [program, join(warehouse, 'db/events'), source, sample, manifests, filesPerManifest]
+    await run(join(home, 'bin/java'), ['-XX:+UseSerialGC', '-cp', jars, ...args.map(String)])
+  })
+  return join(folder, 'db/events')
 }
 
 /** A table in `warehouse` that shares the input's manifests and data files, and writes new files to its own folder. */

@@ -1,19 +1,23 @@
 import { installPyIceberg, run } from '../interop/support/install.ts'
 import { childEnv } from '../interop/support/processes.ts'
 
+export const MAX_PEAK_MB = 600
+export const megabytes = (bytes) => Math.round(bytes / 1e6)
+
 // Node cannot ask the kernel what a child used. Python can, for all of its threads and children.
 const MEASURE = `
 import json, resource, subprocess, sys, time
 start = time.perf_counter()
-code = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+child = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True)
 wall = time.perf_counter() - start
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 cpu = usage.ru_utime + usage.ru_stime
-print(json.dumps({"cpuSeconds": cpu, "systemSeconds": usage.ru_stime, "wallSeconds": wall, "peakBytes": peak}))
-sys.exit(code)`
+used = {"cpuSeconds": cpu, "systemSeconds": usage.ru_stime, "wallSeconds": wall, "peakBytes": peak}
+print(json.dumps({**used, "output": child.stdout or None}))
+sys.exit(child.returncode)`
 
-/** What a whole process used, from its start to its exit. */
+/** What a whole process used, from its start to its exit, and its `output`. */
 export async function measure(command, args, env = {}) {
   const { stdout } = await run(await installPyIceberg(), ['-c', MEASURE, command, ...args], { env: childEnv(env) })
   return JSON.parse(stdout)
@@ -23,7 +27,7 @@ export async function measure(command, args, env = {}) {
 export function medians(runs) {
   const median = (key) => {
     const values = runs.flatMap((figures) => figures[key] ?? []).sort((a, b) => a - b)
-    return values[values.length >> 1]
+    return values.length > 0 ? Number(values[values.length >> 1].toFixed(3)) : undefined
   }
   return Object.fromEntries(Object.keys(runs[0]).map((key) => [key, median(key)]))
 }

@@ -1,16 +1,13 @@
-// The results in Markdown. A result is a case, its input, and each contender's figures by name.
-import { readFile, writeFile } from 'node:fs/promises'
-import { RIVALS } from './cases.ts'
-
-const DOC = new URL('../../docs/performance.md', import.meta.url)
-const FIGURES = /(?<=<!-- figures -->\n)[\s\S]*(?=<!-- end of figures -->)/
+// The results in Markdown.
+import { cases, RIVALS } from './cases.ts'
+import { MAX_PEAK_MB, megabytes } from './measure.ts'
+import { scaleCases } from './scale.ts'
 
 /** Next to Spark's output. */
 const MAX_SIZE_SHARE = 1.05
 const MAX_SCAN_SHARE = 1.1
-const MAX_PEAK_MB = 600
 
-const megabytes = (bytes) => Math.round(bytes / 1e6)
+const size = (bytes) => (bytes ? megabytes(bytes) : '')
 const seconds = (value) => value?.toFixed(2) ?? ''
 
 /** A figure that misses its target is followed by that. */
@@ -19,51 +16,60 @@ function against(limit, value, digits = 2) {
   return value > limit ? `**${value.toFixed(digits)}** (${Number(limit.toFixed(2))})` : value.toFixed(digits)
 }
 
-function table(header, rows) {
+export function table(header, rows) {
   return [header, header.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |\n`).join('')
 }
 
-function cpuRow({ name, targets, input, figures }) {
+function cpuRow({ name, targets, files, bytes, figures, load }) {
   const cpu = (contender) => figures[contender.name]?.cpuSeconds
   const shares = Object.entries(RIVALS).map(([column, rivals]) =>
     against(targets[column], figures.firn.cpuSeconds / Math.min(...rivals.map(cpu))),
   )
   const times = [figures.firn.cpuSeconds, ...Object.values(RIVALS).flat().map(cpu)].map(seconds)
-  return [name, input.files.length, megabytes(input.bytes), ...times, ...shares]
+  return [name, files, size(bytes), ...times, ...shares, load]
 }
 
 function firnRow({ name, figures: { firn, Spark } }) {
   return [
     name,
+    firn.runs,
     seconds(firn.systemSeconds),
     seconds(firn.wallSeconds),
     against(MAX_PEAK_MB, megabytes(firn.peakBytes), 0),
-    `${firn.reads}, ${firn.writes}`,
-    megabytes(firn.bytes),
+    firn.reads && `${firn.reads}, ${firn.writes}`,
+    size(firn.bytes),
     against(MAX_SIZE_SHARE, firn.bytes / Spark?.bytes),
     against(MAX_SCAN_SHARE, firn.duckdbScanSeconds / Spark?.duckdbScanSeconds),
     against(MAX_SCAN_SHARE, firn.sparkScanSeconds / Spark?.sparkScanSeconds),
   ]
 }
 
-export function report(setting, results) {
-  const rivals = Object.values(RIVALS).flatMap((column) => column.map(({ name }) => name))
-  const cpuHeader = ['Case', 'Files', 'MB', 'firn', ...rivals, '÷ Spark', '÷ better bare merge', '÷ copy']
-  const firnHeader = ['Case', 'Kernel s', 'Wall s', 'Peak MB', 'Reads, writes', 'Output MB']
-  return [
-    `${setting}\n`,
-    "CPU seconds, and firn's share of the others'. A figure in bold misses the target after it.\n",
-    table(cpuHeader, results.map(cpuRow)),
-    "More of firn's runs, and its output over Spark's in size and in CPU time to scan.\n",
-    table([...firnHeader, 'Size', 'DuckDB scan', 'Spark scan'], results.map(firnRow)),
-  ].join('\n')
+function scaleRows({ name, lines, load }) {
+  return lines.map(({ subject, value, limit, digits }) => [name, subject, against(limit, value, digits), load])
 }
 
-export async function writeReport(markdown) {
-  await writeFile(
-    DOC,
-    (await readFile(DOC, 'utf8')).replace(FIGURES, () => `${markdown}\n`),
-  )
+/** `results` are by case. */
+export function report(results) {
+  const of = (some) => some.flatMap(({ name, targets }) => (results[name] ? { name, targets, ...results[name] } : []))
+  const [compared, scaled] = [of(cases), of(scaleCases)]
+  const distinct = (key) => [...new Set([...compared, ...scaled].flatMap((result) => result[key] ?? []))]
+  const rivals = Object.values(RIVALS).flatMap((column) => column.map(({ name }) => name))
+  const cpuHeader = ['Case', 'Files', 'MB', 'firn', ...rivals, '÷ Spark', '÷ better bare merge', '÷ copy', 'Load']
+  const firnHeader = ['Case', 'Runs', 'Kernel s', 'Wall s', 'Peak MB', 'Reads, writes', 'Output MB']
+  return [
+    `${[...distinct('machine'), ...distinct('versions')].join('; ')}.`,
+    'A figure in bold misses the target after it. Load is the load average while the row was measured: above the number of',
+    'cores, CPU time may be a third off and wall time means little.\n',
+    ...(compared.length > 0
+      ? [
+          "CPU seconds, and firn's share of the others'.\n",
+          table(cpuHeader, compared.map(cpuRow)),
+          "More of firn's runs, and its output over Spark's in size and in CPU time to scan.\n",
+          table([...firnHeader, 'Size', 'DuckDB scan', 'Spark scan'], compared.map(firnRow)),
+        ]
+      : []),
+    ...(scaled.length > 0 ? [table(['Scale', 'Measure', 'Figure', 'Load'], scaled.flatMap(scaleRows))] : []),
+  ].join('\n')
 }
 
 /** For a line of progress. */

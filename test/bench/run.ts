@@ -8,8 +8,10 @@ import { scratchFolder } from '../interop/support/index.ts'
 import { cases, RIVALS, SETTINGS } from './cases.ts'
 import { firn, sparkRewrite } from './contenders.ts'
 import { medians } from './measure.ts'
-import { liveFiles, parquetFacts } from './parquet-facts.ts'
-import { describeRun, report, writeReport } from './report.ts'
+import { listedTotals, liveFiles, parquetFacts, rowsOutOfOrder } from './parquet-facts.ts'
+import { publish } from './publish.ts'
+import { describeRun, report } from './report.ts'
+import { scaleCases } from './scale.ts'
 import { sparkScanSeconds } from './spark.ts'
 
 const RUNS = 3
@@ -30,7 +32,7 @@ function pick(all, names) {
   return all.filter((_, i) => names?.includes(known[i]) ?? true)
 }
 
-const chosenCases = pick(cases, positionals.length > 0 ? positionals : undefined)
+const chosenCases = pick([...cases, ...scaleCases], positionals.length > 0 ? positionals : undefined)
 const contenders = [firn, ...pick(Object.values(RIVALS).flat(), flags.rivals?.split(',').filter(Boolean))]
 const hasSpark = contenders.includes(sparkRewrite)
 
@@ -53,6 +55,8 @@ async function mergeAndCheck(contender, input, scansInSpark) {
     const output = await parquetFacts(files)
     checkOutput(contender.name, output, input)
     if (contender === firn) checkLayout(output, input)
+    for (const file of input.sortOrder ? files : [])
+      assert.equal(await rowsOutOfOrder(file, input.sortOrder), 0, `${contender.name} left rows out of order`)
     Object.assign(figures, { bytes: output.bytes, duckdbScanSeconds: output.scanSeconds })
   }
   if (table && scansInSpark) figures.sparkScanSeconds = await sparkScanSeconds(table)
@@ -60,32 +64,48 @@ async function mergeAndCheck(contender, input, scansInSpark) {
   return figures
 }
 
-async function runCase({ name, table: makeTable, targets }) {
+async function planAndCheck(contender, input) {
+  const { usage, planned } = await contender.plan(input, scratchFolder(contender.name))
+  assert.equal(planned, input.fileCount, `${contender.name} planned ${planned} files of ${input.fileCount}`)
+  return usage
+}
+
+async function inputOf({ table: makeTable, ...task }) {
   const table = await makeTable()
+  if (task.plansOnly) return { ...task, table, fileCount: (await listedTotals(table)).files }
   const files = await liveFiles(table)
-  const input = { ...(await parquetFacts(files)), ...SETTINGS, table, files }
+  return { ...task, ...(await parquetFacts(files, task.key)), ...SETTINGS, table, files, fileCount: files.length }
+}
+
+async function compare(benchCase) {
+  const input = await inputOf(benchCase)
+  const isBare = !(input.key || input.sortOrder || input.plansOnly)
+  const able = contenders.filter((each) => isBare || each === firn || each === sparkRewrite)
   if (hasSpark) await sparkRewrite.warmUp(input)
 
-  const runs = new Map(contenders.map((contender) => [contender, []]))
+  const runs = new Map(able.map((contender) => [contender, []]))
+  const once = input.plansOnly ? planAndCheck : mergeAndCheck
   // The contenders take turns, so that a change in load falls on all of them.
   for (let round = 0; round < RUNS; round++) {
     for (const [contender, done] of runs) {
       if (!flags.thorough && done[0]?.cpuSeconds > REPEATED_SECONDS[contender === firn ? 'firn' : 'rival']) continue
-      done.push(await mergeAndCheck(contender, input, hasSpark && (round === 0 || flags.thorough)))
-      console.error(`${name}, ${contender.name}: ${describeRun(done.at(-1))}`)
+      const { output, ...figures } = await once(contender, input, hasSpark && (round === 0 || flags.thorough))
+      done.push(figures)
+      console.error(`${input.name}, ${contender.name}: ${describeRun(figures)}`)
     }
   }
-  const figures = Object.fromEntries([...runs].map(([contender, done]) => [contender.name, medians(done)]))
-  return { name, targets, input, figures }
+  const figures = [...runs].map(([contender, done]) => [contender.name, { ...medians(done), runs: done.length }])
+  const versions = await Promise.all(able.map(async ({ name, version }) => `${name} ${await version()}`))
+  return { files: input.fileCount, bytes: input.bytes, versions, figures: Object.fromEntries(figures) }
 }
 
-const machine = `${cpus()[0].model}, ${availableParallelism()} cores, load ${loadavg()[0].toFixed(1)} at the start`
-const results = []
-for (const benchCase of chosenCases) results.push(await runCase(benchCase))
-
-const versions = await Promise.all(contenders.map(async ({ name, version }) => `${name} ${await version()}`))
-const once = `, or one run where firn took over ${REPEATED_SECONDS.firn} s or a rival over ${REPEATED_SECONDS.rival}`
-const repeats = `Medians of ${RUNS} runs${flags.thorough ? '' : once}`
-const markdown = report(`${machine}. ${repeats}.\n${versions.join(', ')}.`, results)
-console.log(`\n${markdown}`)
-if (flags.write) await writeReport(markdown)
+const machine = `${cpus()[0].model}, ${availableParallelism()} cores`
+const results = {}
+for (const benchCase of chosenCases) {
+  const before = loadavg()[0]
+  const result = benchCase.measure ? { lines: await benchCase.measure() } : await compare(benchCase)
+  results[benchCase.name] = { ...result, machine, load: Math.round(Math.max(before, loadavg()[0])) }
+  // Case by case, so that a run that is cut short keeps what it has.
+  if (flags.write) await publish({ [benchCase.name]: results[benchCase.name] })
+}
+console.log(`\n${report(results)}`)

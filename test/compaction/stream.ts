@@ -1,14 +1,15 @@
-// One partition under a steady writer, with a look after every commit. The planner is the real one.
+// One partition under a steady writer, by default with a look after every commit. The planner is the real one.
 // The rewrite is modelled: its outputs are as large as its inputs.
 import { DeleteIndex } from '../../shared/iceberg/deletes/delete-index.ts'
 import { chooseGroups } from '../../shared/maintenance/compaction/choose-groups.ts'
 import { compactionPolicy } from '../../shared/maintenance/compaction/options.ts'
 
-export function simulateStream({ commits, bytes, everyMs }) {
+export function simulateStream({ commits, bytes, everyMs, commitsPerLook = 1 }) {
   const metadata = { formatVersion: 2, properties: new Map(), sortOrder: { id: 0, fields: [] }, defaultSpecId: 0 }
   const policy = compactionPolicy(metadata.properties, { automatic: true })
   let files = []
-  let [named, rewritten, runs, mostFiles] = [0, 0, 0, 0]
+  const groups = []
+  let [named, rewritten, mostFiles] = [0, 0, 0]
   const add = (size, wasMerged, committedMs) =>
     files.push({ path: String(named++), size, rows: 1, sequenceNumber: named, selected: true, wasMerged, committedMs })
 
@@ -20,14 +21,14 @@ export function simulateStream({ commits, bytes, everyMs }) {
       for (let left = group.bytes; left > 0; left -= group.outputBytes)
         add(Math.min(left, group.outputBytes), true, nowMs)
       rewritten += group.bytes
-      runs++
+      groups.push(group)
     }
   }
 
   for (let commit = 0; commit < commits; commit++) {
     add(bytes, false, commit * everyMs)
     mostFiles = Math.max(mostFiles, files.length)
-    look(commit * everyMs)
+    if ((commit + 1) % commitsPerLook === 0) look(commit * everyMs)
   }
-  return { files: () => files, rewritten: () => rewritten, runs, mostFiles, look }
+  return { files: () => files, rewritten: () => rewritten, groups, mostFiles, look }
 }

@@ -1,0 +1,20 @@
+// Keeps the latest result of each case in figures.json, and draws the performance page's figures from all of them.
+import { readFile, writeFile } from 'node:fs/promises'
+import { chart } from './chart.ts'
+import { dollars } from './dollars.ts'
+import { report } from './report.ts'
+
+const FIGURES = new URL('figures.json', import.meta.url)
+const PAGE = new URL('../../docs/performance.md', import.meta.url)
+const CHART = new URL('../../docs/performance.svg', import.meta.url)
+
+const withSection = (page, name, markdown) =>
+  page.replace(new RegExp(`(?<=<!-- ${name} -->\n)[\\s\\S]*(?=<!-- end of ${name} -->)`), () => `${markdown}\n`)
+
+export async function publish(newResults) {
+  const results = { ...JSON.parse(await readFile(FIGURES, 'utf8')), ...newResults }
+  await writeFile(FIGURES, `${JSON.stringify(results, undefined, 2)}\n`)
+  const page = withSection(await readFile(PAGE, 'utf8'), 'figures', report(results))
+  await writeFile(PAGE, withSection(page, 'dollars', dollars()))
+  await writeFile(CHART, chart(results))
+}
