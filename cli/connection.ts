@@ -7,6 +7,7 @@ import { systemClock } from '../shared/base/clock.ts'
 import { UsageError } from '../shared/base/errors.ts'
 import type { Ports } from '../shared/base/ports.ts'
 import { systemRandom } from '../shared/base/random.ts'
+import { refusingPaimon } from '../shared/maintenance/paimon/refusal.ts'
 
 export interface ConnectionFlags {
   catalog?: string
@@ -110,6 +111,7 @@ export async function connect(flags: ConnectionFlags): Promise<Ports> {
   const config = catalogConfig(flags)
   refuseStrayFlags(flags, config)
   const ports = await openPorts(config, { endpoint, region, pathStyle }, { clock: systemClock, random: systemRandom })
+  if (config.type === 'hadoop') return { ...ports, catalog: refusingPaimon(ports.catalog, ports.store) }
   // Glue and Hive know only lower case, and a path is not a name.
   return config.type === 'dynamodb' || config.type === 'rest' ? { ...ports, catalog: inAnyCase(ports.catalog) } : ports
 }

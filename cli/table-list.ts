@@ -7,9 +7,12 @@ import { canonicalLocation } from '../shared/base/location.ts'
 import type { Ports } from '../shared/base/ports.ts'
 import { unlessDropped } from '../shared/maintenance/workflow/due-work.ts'
 import { matchesPattern } from '../shared/maintenance/workflow/scope.ts'
+import { isPaimonTable, PaimonTable, paimonTablesIn } from '../shared/paimon/table.ts'
 
 export interface TableList {
+  /** Iceberg's. */
   tables: string[]
+  paimon: PaimonTable[]
   /** The arguments that led to no table. */
   failures: { name: string; message: string }[]
   /** Those that were named, or that hold the tables that were. */
@@ -27,7 +30,8 @@ export async function listTables(
   args: string[],
   { pathBased }: { pathBased: boolean },
 ): Promise<TableList> {
-  const { catalog } = ports
+  const { catalog, store } = ports
+  const paimon = new Map<string, PaimonTable>()
   const catalogs = pathBased ? [] : [catalog]
   let listing: Promise<string[]> | undefined
 
@@ -41,10 +45,18 @@ export async function listTables(
 
   async function inFolder(name: string): Promise<string[]> {
     const folder = name.replace(/\/\*$/, '')
+    const location = absoluteLocation(folder)
+    const addPaimon = (table: string) => paimon.set(canonicalLocation(table), new PaimonTable(store, table))
+    if (await isPaimonTable(store, location)) {
+      addPaimon(location)
+      return []
+    }
     if (await unlessDropped(catalog.currentLocation(folder))) return [folder]
     const warehouse = new HadoopCatalog({ warehouse: folder }, ports)
-    const tables = await namesIn(warehouse)
-    if (tables.length === 0) {
+    const paimonTables = await paimonTablesIn(store, location)
+    for (const table of paimonTables) addPaimon(table)
+    const tables = (await namesIn(warehouse)).filter((table) => !paimonTables.includes(table))
+    if (tables.length + paimonTables.length === 0) {
       throw new TableNotFoundError('no path-based table is in or below this folder; db.table and db.* need --catalog')
     }
     catalogs.push(warehouse)
@@ -64,5 +76,5 @@ export async function listTables(
       failures.push({ name, message: messageOf(error) })
     }
   }
-  return { tables: [...tables.values()], failures, catalogs }
+  return { tables: [...tables.values()], paimon: [...paimon.values()], failures, catalogs }
 }

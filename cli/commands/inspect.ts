@@ -5,12 +5,15 @@ import { compactionOptions } from '../../shared/maintenance/compaction/options.t
 import { expiryOptions } from '../../shared/maintenance/expiry/options.ts'
 import { inspectTable } from '../../shared/maintenance/inspect/inspect.ts'
 import { type Survey, surveyTables } from '../../shared/maintenance/inspect/survey.ts'
+import type { PaimonInspection } from '../../shared/maintenance/paimon/inspect.ts'
 import { boundsFrom } from '../bounds.ts'
 import { type ConnectionFlags, connect, withConnectionFlags } from '../connection.ts'
 import { describeInspection, describeSurvey } from '../output/inspection.ts'
 import { inspectionPage } from '../output/page/page.ts'
 import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
+import { inspectAll, inspectOne, openPaimon } from '../paimon/commands.ts'
+import { describeInspection as describePaimon } from '../paimon/output.ts'
 import { addPolicyFlags } from '../policy-flags.ts'
 import { listTables } from '../table-list.ts'
 
@@ -28,13 +31,18 @@ async function writePage(file: string, survey: Survey): Promise<void> {
   console.error(printable(`Wrote ${file}`))
 }
 
-function printSurvey(survey: Survey, json: boolean | undefined): void {
+function printSurvey(survey: Survey, paimon: PaimonInspection[], json: boolean | undefined): void {
   const problems = [
-    ...survey.tables.flatMap(({ table, warnings }) => warnings.map((warning) => `warning: ${table}: ${warning}`)),
+    ...[...survey.tables, ...paimon].flatMap(({ table, warnings }) =>
+      warnings.map((warning) => `warning: ${table}: ${warning}`),
+    ),
     ...survey.failures.map(({ table, message }) => (message.startsWith(table) ? message : `${table}: ${message}`)),
   ]
   for (const problem of problems) console.error(printable(`firn: ${problem}`))
-  printResult(survey, json, describeSurvey)
+  printResult({ ...survey, paimon: paimon.length > 0 ? paimon : undefined }, json, () => [
+    ...(survey.tables.length > 0 || paimon.length === 0 ? describeSurvey(survey) : []),
+    ...paimon.flatMap(describePaimon),
+  ])
   if (survey.failures.length > 0) process.exitCode = EXIT_FAILURE
 }
 
@@ -56,8 +64,12 @@ export function addInspect(program: Command): void {
     const pathBased = flags.catalog === undefined
     if (pathBased && args.length === 0) throw new UsageError('name a table or a warehouse, or give --catalog')
     const ports = await connect(flags)
+    const named = args.length === 1 ? await openPaimon(ports, flags, args[0]) : undefined
+    if (named) return inspectOne(ports, named, flags)
     const progress = new Progress('finding tables')
-    const { tables, failures, catalogs } = await listTables(ports, args.length > 0 ? args : ['*'], { pathBased })
+    const { tables, paimon, failures, catalogs } = await listTables(ports, args.length > 0 ? args : ['*'], {
+      pathBased,
+    })
     const { branch, orphans } = flags
     const request = { branch, orphans, overrides: overrides(), bounds: boundsFrom(flags, catalogs) }
     const inspect = (table: string) => {
@@ -67,7 +79,7 @@ export function addInspect(program: Command): void {
 
     // The shape of the JSON follows what was named, so a warehouse of one table is still a warehouse.
     const isOneTable = args.length === 1 && !args[0].includes('*') && tables.every((table) => table === args[0])
-    if (isOneTable) {
+    if (isOneTable && paimon.length === 0) {
       const inspection = await inspect(args[0]).finally(() => progress.stop())
       printResult(inspection, flags.json, describeInspection)
       if (flags.html !== undefined) await writePage(flags.html, { tables: [inspection], failures: [] })
@@ -75,7 +87,7 @@ export function addInspect(program: Command): void {
     }
     const survey = await surveyTables(tables, inspect).finally(() => progress.stop())
     survey.failures.push(...failures.map(({ name, message }) => ({ table: name, message })))
-    printSurvey(survey, flags.json)
+    printSurvey(survey, await inspectAll(ports, paimon, survey.failures), flags.json)
     if (flags.html !== undefined) await writePage(flags.html, survey)
   })
 }

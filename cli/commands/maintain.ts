@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import { type MaintenanceReport, maintainTable } from '../../shared/maintenance/maintain/maintain.ts'
 import { orphanCutoff } from '../../shared/maintenance/orphans/options.ts'
+import { maintainPaimonTable } from '../../shared/maintenance/paimon/automatic.ts'
 import { boundsFrom, type DeletingFlags, withDeletingFlags } from '../bounds.ts'
 import { connect, withConnectionFlags } from '../connection.ts'
 import { describeMaintenance, problemsOf, summarize } from '../output/maintenance.ts'
@@ -30,7 +31,9 @@ export function addMaintain(program: Command): void {
     const ports = await connect(flags)
     // A flag that is unsafe for every table is a wrong call, and stops the command before it changes any.
     orphanCutoff(new Map(), { overrides }, ports.clock.now())
-    const { tables, failures, catalogs } = await listTables(ports, args, { pathBased: flags.catalog === undefined })
+    const { tables, paimon, failures, catalogs } = await listTables(ports, args, {
+      pathBased: flags.catalog === undefined,
+    })
     const request = { overrides, dryRun: flags.dryRun, bounds: boundsFrom(flags, catalogs) }
 
     const reports: MaintenanceReport[] = []
@@ -51,6 +54,7 @@ export function addMaintain(program: Command): void {
       progress.stop()
       add(report)
     }
+    for (const table of paimon) add(await maintainPaimonTable(table, ports.clock, flags))
     const failed = reports.filter(({ outcome }) => outcome === 'failed').length
     printResult({ tables: reports, failed }, flags.json, summarize)
     if (failed > 0) process.exitCode = EXIT_FAILURE

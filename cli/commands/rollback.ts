@@ -7,6 +7,7 @@ import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '
 import { printOutcome } from '../output/outcome.ts'
 import { Progress } from '../output/progress.ts'
 import { describeRollback } from '../output/rollback.ts'
+import { openPaimon, rollBack } from '../paimon/commands.ts'
 import { openStateTable } from '../state-table.ts'
 
 const DEFAULT_WAIT_MS = 5 * 60_000
@@ -16,6 +17,7 @@ interface Flags extends ConnectionFlags {
   asOf?: string
   stateTable?: string
   wait?: string
+  yes?: boolean
   dryRun?: boolean
   json?: boolean
 }
@@ -40,6 +42,7 @@ export function addRollback(program: Command): void {
       "the stack's StateTable, to take the table's lease; without it, a compaction that is running loses its work",
     )
     .option('--wait <duration>', 'for a run of the stack to end (default: 5m)')
+    .option('--yes', "do not ask before deleting a Paimon table's later snapshots and their tags")
     .option('--dry-run', 'show what would be undone and change nothing')
     .option('--json', 'print the result as JSON')
 
@@ -47,6 +50,8 @@ export function addRollback(program: Command): void {
     const target = targetOf(flags)
     const waitMs = parseSetting(duration(), '--wait', flags.wait) ?? DEFAULT_WAIT_MS
     const ports = await connect(flags)
+    const paimon = await openPaimon(ports, flags, table)
+    if (paimon) return rollBack(ports, paimon, target, flags)
     const records = flags.stateTable === undefined ? undefined : await openStateTable(flags.stateTable, flags.region)
     const progress = new Progress(`${table}: rolling back`)
     const onWait = (runId: string): void => progress.update(`${table}: waiting for run ${runId} to end`)

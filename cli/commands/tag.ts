@@ -1,11 +1,14 @@
 import { type Command, Option as Flag } from 'commander'
 import { duration } from '../../shared/base/quantities.ts'
+import { createPaimonTag, deletePaimonTag, listPaimonTags } from '../../shared/maintenance/paimon/tags.ts'
 import { parseSetting } from '../../shared/maintenance/policy/option.ts'
 import { createTag, deleteTag, listTags } from '../../shared/maintenance/tags/tags.ts'
 import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { printResult } from '../output/print.ts'
 import { describeCreatedTag, describeDeletedTag, describeTagList } from '../output/tags.ts'
+import { openPaimon, printTagChange } from '../paimon/commands.ts'
+import * as paimonOutput from '../paimon/output.ts'
 
 interface Flags extends ConnectionFlags {
   dryRun?: boolean
@@ -46,18 +49,26 @@ function addCreate(tag: Command): void {
     const { snapshot, asOf, replace, ifNotExists, dryRun } = flags
     const retainMs = parseSetting(duration(1), '--retain', flags.retain)
     const request = { table, name, snapshot, asOf, retainMs, replace, ifNotExists, dryRun }
-    printOutcome(await createTag(await connect(flags), request), flags.json, describeCreatedTag)
+    const ports = await connect(flags)
+    const paimon = await openPaimon(ports, flags, table)
+    if (paimon)
+      printTagChange(await createPaimonTag(paimon, ports.clock, request), flags.json, paimonOutput.describeCreatedTag)
+    else printOutcome(await createTag(ports, request), flags.json, describeCreatedTag)
   })
 }
 
 function addDelete(tag: Command): void {
-  const command = changeOfTag(tag, 'delete', 'remove a tag, so that its snapshot can expire').option(
-    '--if-exists',
-    'succeed if there is no such tag',
-  )
+  const command = changeOfTag(
+    tag,
+    'delete',
+    'remove a tag, so that its snapshot can expire; on a Paimon table, free the files that only it held',
+  ).option('--if-exists', 'succeed if there is no such tag')
   withConnectionFlags(command).action(async (table: string, name: string, flags: Flags & { ifExists?: boolean }) => {
     const request = { table, name, ifExists: flags.ifExists, dryRun: flags.dryRun }
-    printOutcome(await deleteTag(await connect(flags), request), flags.json, describeDeletedTag)
+    const ports = await connect(flags)
+    const paimon = await openPaimon(ports, flags, table)
+    if (paimon) printTagChange(await deletePaimonTag(paimon, request), flags.json, paimonOutput.describeDeletedTag)
+    else printOutcome(await deleteTag(ports, request), flags.json, describeDeletedTag)
   })
 }
 
@@ -68,7 +79,10 @@ function addList(tag: Command): void {
     .argument('<table>', TABLE_HELP)
     .option('--json', 'print the result as JSON')
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
-    printResult(await listTags(await connect(flags), table), flags.json, describeTagList)
+    const ports = await connect(flags)
+    const paimon = await openPaimon(ports, flags, table)
+    if (paimon) printResult(await listPaimonTags(paimon), flags.json, paimonOutput.describeTagList)
+    else printResult(await listTags(ports, table), flags.json, describeTagList)
   })
 }
 

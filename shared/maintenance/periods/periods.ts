@@ -61,9 +61,14 @@ export function closingTime({ lengthMs, delayMs, zone }: Schedule, start: number
   return firstInstantAt(zone, start + lengthMs + delayMs)
 }
 
+/** The last period to have closed, going only by what the clocks show at an instant. */
+export function closedOnTheClock({ lengthMs, delayMs, zone }: Schedule, instantMs: number): number {
+  return (Math.floor((wallTime(zone, instantMs) - delayMs) / lengthMs) - 1) * lengthMs
+}
+
 export function lastClosedPeriod(schedule: Schedule, instantMs: number): number {
-  const { lengthMs, delayMs, zone } = schedule
-  let start = (Math.floor((wallTime(zone, instantMs) - delayMs) / lengthMs) - 1) * lengthMs
+  const { lengthMs } = schedule
+  let start = closedOnTheClock(schedule, instantMs)
   // A period that has closed stays closed when the clocks go back.
   while (closingTime(schedule, start + lengthMs) <= instantMs) start += lengthMs
   return start

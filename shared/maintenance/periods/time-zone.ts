@@ -10,6 +10,13 @@ export interface TimeZone {
 
 export const UTC: TimeZone = { offsetMs: () => 0 }
 
+/** The zone of this process, which `TZ` sets. */
+export const machineZone: TimeZone = { offsetMs: (instantMs) => -60_000 * new Date(instantMs).getTimezoneOffset() }
+
+export function machineZoneName(): string {
+  return new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC'
+}
+
 function parseOffset(text: string): number | undefined {
   const match = /^(?:GMT|UTC|UT)?([+\u2212-])(1[0-8]|0?\d)(?::?([0-5]\d)(?::([0-5]\d))?)?$/i.exec(text)
   if (!match) return /^(GMT|UTC|UT|Z)$/i.test(text) ? 0 : undefined

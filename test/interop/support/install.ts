@@ -31,6 +31,13 @@ const PINS = {
     'org.slf4j:slf4j-simple:1.7.36',
   ],
   pyiceberg: ['pyiceberg[dynamodb,sql-sqlite,pyiceberg-core]==0.12.0', 'pyarrow==25.0.1'],
+  pypaimon: ['pypaimon==2.1.0'],
+  // Paimon's Java library with no engine, and what it needs to write Parquet.
+  paimonJars: [
+    'org.apache.paimon:paimon-bundle:2.1.0',
+    'org.apache.hadoop:hadoop-client-api:3.4.2',
+    'org.apache.hadoop:hadoop-client-runtime:3.4.2',
+  ],
   ministack: ['ministack==1.5.33'],
   minio: ['minio-server=2025.01.20.14.49.07'],
   node: ['node@24.21.0'],
@@ -153,18 +160,24 @@ function pomOf(artifacts) {
   return `<project><modelVersion>4.0.0</modelVersion>${coordinates('firn:peer:1')}<dependencies>${dependencies}</dependencies></project>`
 }
 
-/** Installs Flink and compiles the job in the Java file `source` against it. */
-export async function installFlink(source) {
+/** Installs the jars, with their dependencies, and compiles the Java file `source` against them. */
+async function installJavaProgram(name, pins, source) {
   const [java, javac] = ['java', 'javac'].map(javaTool)
-  const jars = await cached('peers/flink', PINS.flink, async (target) => {
-    await writeFile(join(target, 'pom.xml'), pomOf(PINS.flink))
+  const jars = await cached(`peers/${name}`, pins, async (target) => {
+    await writeFile(join(target, 'pom.xml'), pomOf(pins))
     await runDependencyPlugin('copy-dependencies', [`-DoutputDirectory=${target}`], target)
   })
-  const classes = await cached('peers/flink-job', [PINS.flink, await readFile(source, 'utf8')], (target) =>
+  const classes = await cached(`peers/${name}-job`, [pins, await readFile(source, 'utf8')], (target) =>
     run(javac, ['--release', '17', '-proc:none', '-cp', join(jars, '*'), '-d', target, source]),
   )
   return { java, classpath: `${classes}:${join(jars, '*')}` }
 }
+
+export const installFlink = (source) => installJavaProgram('flink', PINS.flink, source)
+export const installPaimonJava = (source) => installJavaProgram('paimon', PINS.paimonJars, source)
+
+/** Returns a Python that has pypaimon. */
+export const installPyPaimon = () => installPython('pypaimon')
 
 /** Returns a Python that has PyIceberg and pyarrow. */
 export const installPyIceberg = () => installPython('pyiceberg')
