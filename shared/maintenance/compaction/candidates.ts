@@ -48,6 +48,15 @@ export function describeCandidates(
     const isTooLarge = automatic && size > Math.max(maxGroupSize, LAMBDA_MAX_BYTES)
     return isTooLarge ? 'it is too large for one Lambda; the command can rewrite it' : undefined
   }
+  // Nearly every file has the same counts, all zero, and a list of its own would double what is kept of it.
+  let lastCounts: [number, number][] = []
+  const shared = (counts: [number, number][]): [number, number][] => {
+    const isSame =
+      counts.length === lastCounts.length &&
+      counts.every(([id, count], i) => id === lastCounts[i][0] && count === lastCounts[i][1])
+    if (!isSame) lastCounts = counts
+    return lastCounts
+  }
   return (entry, deleteIndex) => {
     const { file } = entry
     const deletes = deleteIndex.forDataFile(entry)
@@ -57,7 +66,7 @@ export function describeCandidates(
       size: file.size,
       rows: file.recordCount,
       sequenceNumber: entry.dataSequenceNumber,
-      nanCounts: file.nanValueCounts?.entries(),
+      nanCounts: file.nanValueCounts && shared(file.nanValueCounts.entries()),
       firstRowId: file.firstRowId,
       isAvro: isAvro(file) || undefined,
       hasEqualityDeletes: load && load.equalityFiles > 0,

@@ -2,7 +2,8 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import type { MergeInput } from '../merge-types.ts'
 import { FileBytes, SMALL_FILE_BYTES } from './input-file.ts'
 
-const MAX_FILES = 32
+/** A tiny file is merged in under half a millisecond, and S3 takes some 30 ms to send it. */
+const MAX_FILES = 128
 const MAX_BYTES = 64 * 1024 * 1024
 
 /** Gives the inputs in order, while fetching those that come next. */
