@@ -10,7 +10,7 @@ import { installNode24, installPyIceberg, run } from '../interop/support/install
 import { shallowCopy } from './inputs.ts'
 import { measure } from './measure.ts'
 import { liveFiles } from './parquet-facts.ts'
-import { measureInSpark, spark, sparkNameOf } from './spark.ts'
+import { measureInSpark, spark, sparkNameOf, sparkScanSeconds } from './spark.ts'
 
 const output = async (command, ...args) => (await run(command, args)).stdout.trim()
 const script = (name) => fileURLToPath(new URL(name, import.meta.url))
@@ -48,7 +48,8 @@ export const sparkRewrite = {
     const kind = [basename(input.table), input.key, input.sortOrder, input.plansOnly].join()
     if (warmedUp.has(kind)) return
     warmedUp.add(kind)
-    await (input.plansOnly ? this.plan(input) : this.merge(input, scratchFolder('warm-up')))
+    if (input.plansOnly) await this.plan(input)
+    else await sparkScanSeconds((await this.merge(input, scratchFolder('warm-up'))).table)
   },
   async plan({ table }) {
     const count = 'iceberg.relocated.com.google.common.collect.Iterables.size(load_table(name).newScan().planFiles())'

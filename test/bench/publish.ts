@@ -1,5 +1,7 @@
 // Keeps the latest result of each case in figures.json, and draws the performance page's figures from all of them.
 import { readFile, writeFile } from 'node:fs/promises'
+import { fileURLToPath } from 'node:url'
+import { repoRoot, run } from '../interop/support/install.ts'
 import { chart } from './chart.ts'
 import { dollars } from './dollars.ts'
 import { report } from './report.ts'
@@ -14,6 +16,7 @@ const withSection = (page, name, markdown) =>
 export async function publish(newResults) {
   const results = { ...JSON.parse(await readFile(FIGURES, 'utf8')), ...newResults }
   await writeFile(FIGURES, `${JSON.stringify(results, undefined, 2)}\n`)
+  await run('npx', ['biome', 'format', '--write', fileURLToPath(FIGURES)], { cwd: repoRoot })
   const page = withSection(await readFile(PAGE, 'utf8'), 'figures', report(results))
   await writeFile(PAGE, withSection(page, 'dollars', dollars()))
   await writeFile(CHART, chart(results))
