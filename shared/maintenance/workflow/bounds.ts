@@ -18,8 +18,8 @@ async function sharedClaims({ store, catalog, clock, deployment }: StepPorts): P
   return claims
 }
 
-/** The stack deletes only in its warehouse, and in no folder that another table of its catalog uses. */
+/** The stack deletes only in the folders that it was given, and in no folder that another table of its catalog uses. */
 export function boundsOf(ports: StepPorts): Bounds {
-  const { warehouse, pathBased } = ports.deployment.scope
-  return { within: [warehouse], pathBased, claims: () => sharedClaims(ports) }
+  const { scope, dataFolders = [] } = ports.deployment
+  return { within: [scope.warehouse, ...dataFolders], pathBased: scope.pathBased, claims: () => sharedClaims(ports) }
 }

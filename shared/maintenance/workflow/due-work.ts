@@ -30,11 +30,12 @@ export async function planDueCompaction(
     return { ...plan, outlook: scan && holdsNothingBack ? outlookOf(ports, table, policy, scan) : undefined }
   }
   const folder = dataFolder(table.metadata)
-  if (pathInWarehouse(scope, folder) === undefined) {
+  const reachable = [scope.warehouse, ...(ports.deployment.dataFolders ?? [])]
+  if (reachable.every((warehouse) => pathInWarehouse({ ...scope, warehouse }, folder) === undefined)) {
     return {
       ...plan,
       groups: [],
-      leftAlone: [{ subject: table.name, reason: `its data goes to ${folder}, outside ${scope.warehouse}` }],
+      leftAlone: [{ subject: table.name, reason: `its data goes to ${folder}, outside ${reachable.join(' and ')}` }],
     }
   }
 

@@ -32,8 +32,9 @@ export async function planStep(ports: StepPorts, input: { run: Run }): Promise<R
   const sizes = groups.map((group) => ({ files: group.files.length, bytes: group.bytes }))
   await files.plan.write({ job, partitions: groups.map(pauseNameOf), sizes, leftAlone, warnings })
   await pMap(groups, (group, number) => files.group(number).write({ job, group }), { concurrency: 16 })
+  const filesWaiting = plan.groups.slice(groups.length).reduce((sum, group) => sum + group.files.length, 0)
   return {
-    run: { ...run, workRemains: plan.groups.length > groups.length },
+    run: { ...run, workRemains: plan.groups.length > groups.length, filesWaiting },
     folder,
     groups: [...groups.keys()],
     hasGroups: groups.length > 0,

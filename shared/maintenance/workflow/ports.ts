@@ -14,6 +14,8 @@ export interface Deployment {
   overrides?: Record<string, string>
   /** Where runs keep their plans and results. */
   workFolder: string
+  /** Folders besides the warehouse in which its tables may keep data files. */
+  dataFolders?: string[]
   /** Looks say what is due, and start no run. */
   observeOnly?: boolean
   /** The most input that compaction takes up in a day, over all tables. */

@@ -47,6 +47,8 @@ export interface Run {
   failures: string[]
   /** The last round left work for another. */
   workRemains: boolean
+  /** The inputs of the groups that were due, and had no room in the last round. */
+  filesWaiting?: number
   /** The last round changed the table, or what the next plan will be. */
   progressed: boolean
   /** What housekeeping did, where it did anything. */
