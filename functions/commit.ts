@@ -1,5 +1,8 @@
 import { commitStep } from '../shared/maintenance/workflow/commit-step.ts'
 import { readConfig } from './support/config.ts'
+import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'
 
-export const handler = commitStep.bind(undefined, await openStepPorts(readConfig()))
+const ports = await openStepPorts(readConfig())
+
+export const handler = loggedStep('commit', commitStep.bind(undefined, ports), ({ run }) => ({ totals: run.totals }))

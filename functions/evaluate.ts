@@ -5,7 +5,8 @@ import { messageOf } from '../shared/base/errors.ts'
 import { type Batch, type BatchResult, evaluate } from '../shared/maintenance/workflow/evaluate.ts'
 import { readConfig, readVariable } from './support/config.ts'
 import { decodeMessage } from './support/decode.ts'
-import { log } from './support/log.ts'
+import { log, logged } from './support/log.ts'
+import { publish } from './support/metrics.ts'
 import { openQueuePorts } from './support/queue-ports.ts'
 import { CLIENT_OPTIONS } from './support/step-ports.ts'
 
@@ -16,7 +17,9 @@ const ports = { ...(await openQueuePorts(config)), executions }
 /** The share of the function's time in which looks may begin. */
 const TIME_FOR_LOOKS = 0.75
 
-export async function handler(event: SQSEvent, context: Context): Promise<SQSBatchResponse> {
+export const handler = logged('evaluate', evaluateBatch)
+
+async function evaluateBatch(event: SQSEvent, context: Context): Promise<SQSBatchResponse> {
   const messages: Batch['messages'] = []
   const unreadable: BatchResult['failures'] = []
   for (const { messageId: id, body } of event.Records) {
@@ -33,6 +36,7 @@ export async function handler(event: SQSEvent, context: Context): Promise<SQSBat
   const failures = [...unreadable, ...result.failures]
   for (const look of result.looks) log('info', 'look', look)
   for (const { subject, reason } of failures) log('error', 'look-failed', { subject, reason })
+  publish({ Looks: result.looks.length, LooksFailed: failures.length })
   const failedIds = new Set(failures.flatMap(({ ids }) => ids))
   return { batchItemFailures: [...failedIds].map((itemIdentifier) => ({ itemIdentifier })) }
 }

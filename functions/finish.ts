@@ -2,13 +2,30 @@ import { finishStep } from '../shared/maintenance/workflow/finish-step.ts'
 import type { Run, RunReport } from '../shared/maintenance/workflow/run.ts'
 import { readConfig } from './support/config.ts'
 import { type CaughtError, describeCaught } from './support/decode.ts'
-import { log } from './support/log.ts'
+import { log, logged } from './support/log.ts'
+import { publish } from './support/metrics.ts'
 import { openQueuePorts } from './support/queue-ports.ts'
+import { countStreaks } from './support/streaks.ts'
 
 const ports = await openQueuePorts(readConfig())
 
-export async function handler({ run, error }: { run: Run; error?: CaughtError }): Promise<RunReport> {
+export const handler = logged('finish', finish)
+
+async function finish({ run, error }: { run: Run; error?: CaughtError }): Promise<RunReport> {
   const report = await finishStep(ports, { run, stepFailure: error && describeCaught(error) })
-  log(report.failure === undefined ? 'info' : 'error', 'run', report)
+  const { id, table, totals, housekeeping, failure } = report
+  const failed = failure !== undefined
+  const { filesWaiting = 0 } = run
+  const streaks = await countStreaks(ports, table, { id, failed, filesWaiting })
+  log(failed ? 'error' : 'info', 'run', { ...report, runId: id, filesWaiting, ...streaks })
+  publish({
+    FilesRemoved: totals.filesRemoved,
+    FilesAdded: totals.filesAdded,
+    BytesRewritten: totals.bytesRemoved,
+    BytesDeleted: housekeeping?.bytesDeleted ?? 0,
+    FilesWaiting: filesWaiting,
+    FailuresInARow: streaks.failuresInARow,
+    BacklogGrowthInARow: streaks.backlogGrowthInARow,
+  })
   return report
 }

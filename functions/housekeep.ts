@@ -1,5 +1,11 @@
 import { housekeepStep } from '../shared/maintenance/workflow/housekeep-step.ts'
 import { readConfig } from './support/config.ts'
+import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'
 
-export const handler = housekeepStep.bind(undefined, await openStepPorts(readConfig()))
+const ports = await openStepPorts(readConfig())
+
+export const handler = loggedStep('housekeep', housekeepStep.bind(undefined, ports), ({ run, again }) => ({
+  housekeeping: run.housekeeping,
+  again,
+}))

@@ -1,5 +1,12 @@
 import { planStep } from '../shared/maintenance/workflow/plan-step.ts'
 import { readConfig } from './support/config.ts'
+import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'
 
-export const handler = planStep.bind(undefined, await openStepPorts(readConfig()))
+const ports = await openStepPorts(readConfig())
+
+export const handler = loggedStep('plan', planStep.bind(undefined, ports), ({ run, groups, folder }) => ({
+  round: run.rounds,
+  groups: groups.length,
+  folder,
+}))

@@ -1,5 +1,8 @@
 import { rewriteStep } from '../shared/maintenance/workflow/rewrite-step.ts'
 import { readConfig } from './support/config.ts'
+import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'
 
-export const handler = rewriteStep.bind(undefined, await openStepPorts(readConfig()))
+const ports = await openStepPorts(readConfig())
+
+export const handler = loggedStep('rewrite', rewriteStep.bind(undefined, ports), (outcome) => outcome)

@@ -1,10 +1,13 @@
 import { scheduleLooks } from '../shared/maintenance/workflow/schedule.ts'
 import { readConfig } from './support/config.ts'
-import { log } from './support/log.ts'
+import { log, logged } from './support/log.ts'
+import { publish } from './support/metrics.ts'
 import { openQueuePorts } from './support/queue-ports.ts'
 
 const ports = await openQueuePorts(readConfig())
 
-export async function handler(): Promise<void> {
-  log('info', 'schedule', await scheduleLooks(ports))
-}
+export const handler = logged('schedule', async () => {
+  const result = await scheduleLooks(ports)
+  log('info', 'schedule', result)
+  publish({ Tables: result.tables })
+})

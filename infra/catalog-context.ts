@@ -1,5 +1,5 @@
 // The context keys that say which catalog the tables are in, and how to reach it.
-import { Fn } from 'aws-cdk-lib'
+import { Annotations, Fn } from 'aws-cdk-lib'
 import { Table } from 'aws-cdk-lib/aws-dynamodb'
 import { SecurityGroup, Subnet, Vpc } from 'aws-cdk-lib/aws-ec2'
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager'
@@ -13,7 +13,7 @@ export function parseList(text: string): string[] {
   return text.split(/\s*,\s*/).filter((item) => item !== '')
 }
 
-function parseBoolean(text: string, key: string): boolean {
+export function parseBoolean(text: string, key: string): boolean {
   if (text === 'true' || text === 'false') return text === 'true'
   throw new Error(`${key} must be true or false, not "${text}".`)
 }
@@ -85,6 +85,8 @@ export function readNetwork(
     Vpc.fromVpcAttributes(scope, 'ExistingVpc', { vpcId, availabilityZones: [Fn.select(0, Fn.getAzs())] }),
   )
   const subnets = read('subnets', parseList)?.map((id) => Subnet.fromSubnetId(scope, id, id))
+  // A function needs no route table.
+  for (const subnet of subnets ?? []) Annotations.of(subnet).acknowledgeWarning('@aws-cdk/aws-ec2:noSubnetRouteTableId')
   const securityGroups = read('securityGroups', parseList)?.map((id) =>
     SecurityGroup.fromSecurityGroupId(scope, id, id),
   )

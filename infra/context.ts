@@ -1,11 +1,15 @@
 // Reads the construct's props from context: JSON values in cdk.json, or text after `-c`.
-import { Duration } from 'aws-cdk-lib'
+import { Duration, Size } from 'aws-cdk-lib'
 import { Table } from 'aws-cdk-lib/aws-dynamodb'
 import { Schedule } from 'aws-cdk-lib/aws-events'
+import { Key } from 'aws-cdk-lib/aws-kms'
 import { Bucket } from 'aws-cdk-lib/aws-s3'
+import { Topic } from 'aws-cdk-lib/aws-sns'
 import type { Construct } from 'constructs'
-import { parseList, type ReadContext, readCatalog, readNetwork } from './catalog-context.ts'
-import type { FirnProps } from './construct/props.ts'
+import { size } from '../shared/base/quantities.ts'
+import { parseSetting } from '../shared/maintenance/policy/option.ts'
+import { parseBoolean, parseList, type ReadContext, readCatalog, readNetwork } from './catalog-context.ts'
+import type { FirnLocation, FirnProps } from './construct/props.ts'
 
 export function propsFromContext(scope: Construct): FirnProps {
   const known = ['stackName']
@@ -15,21 +19,31 @@ export function propsFromContext(scope: Construct): FirnProps {
     return value === undefined ? undefined : parse(String(value), key)
   }
   const table = (name: string, key: string) => Table.fromTableName(scope, `Existing-${key}`, name)
+  const key = (arn: string, name: string, id = name) => Key.fromKeyArn(scope, `Existing-${id}`, arnOf('kms', arn, name))
 
   const props: FirnProps = {
-    bucket: read('bucket', (name) => Bucket.fromBucketName(scope, 'ExistingBucket', name)),
+    bucket: read('bucket', (name) => Bucket.fromBucketName(scope, 'ExistingBucket', parseBucketName(name))),
     prefix: read('prefix', (text) => text),
+    dataLocations: read('dataLocations', (text) => parseList(text).map((url, i) => parseLocation(scope, url, i))),
     catalog: readCatalog(scope, read),
     lockTable: read('lockTable', table),
     stateTable: read('stateTable', table),
     include: read('include', parseList),
     exclude: read('exclude', parseList),
     settings: readSettings(scope),
+    observeOnly: read('observeOnly', parseBoolean),
+    dailyBytes: read('dailyBytes', parseSize),
     schedule: read('schedule', parseSchedule),
     eventDelay: read('eventDelaySeconds', (text, key) => Duration.seconds(parseNumber(text, key))),
     memorySize: read('memorySize', parseNumber),
+    ephemeralStorageSize: read('ephemeralStorageSize', parseSize),
     maxConcurrency: read('maxConcurrency', parseNumber),
     ...readNetwork(scope, read),
+    kmsKeys: read('kmsKeys', (text, name) => parseList(text).map((arn, i) => key(arn, name, `${name}${i}`))),
+    encryptionKey: read('encryptionKey', key),
+    alarmTopic: read('alarmTopic', (arn, name) => Topic.fromTopicArn(scope, 'ExistingTopic', arnOf('sns', arn, name))),
+    dashboard: read('dashboard', parseBoolean),
+    logRetention: read('logRetentionDays', parseNumber),
   }
   // A mistyped `bucket` would otherwise deploy a new one. CDK's own keys all have punctuation.
   const unknown = Object.keys(scope.node.getAllContext()).find((key) => /^\w+$/.test(key) && !known.includes(key))
@@ -46,6 +60,28 @@ function readSettings(scope: Construct): Record<string, string> {
 function parseNumber(text: string, key: string): number {
   if (/^\d+$/.test(text)) return Number(text)
   throw new Error(`${key} must be a whole number, not "${text}".`)
+}
+
+function parseSize(text: string, key: string): Size {
+  return Size.bytes(parseSetting(size(), key, text) ?? 0)
+}
+
+function parseBucketName(text: string): string {
+  if (!text.includes('/')) return text
+  const [bucket, ...folders] = text.replace(/^\w+:\/\//, '').split('/')
+  throw new Error(`bucket takes a name alone. Write -c bucket=${bucket} -c prefix=${folders.join('/')}.`)
+}
+
+function parseLocation(scope: Construct, url: string, index: number): FirnLocation {
+  const match = /^s3[an]?:\/\/([^/]+)(.*)$/.exec(url)
+  if (!match) throw new Error(`dataLocations takes s3://bucket/prefix, with commas between several, not "${url}".`)
+  return { bucket: Bucket.fromBucketName(scope, `DataBucket${index}`, match[1]), prefix: match[2] }
+}
+
+function arnOf(service: 'kms' | 'sns', text: string, key: string): string {
+  if (new RegExp(`^arn:[\\w-]+:${service}:[\\w-]+:\\d{12}:.`).test(text)) return text
+  const form = `arn:aws:${service}:REGION:ACCOUNT:${service === 'kms' ? 'key/ID' : 'NAME'}`
+  throw new Error(`${key} takes an ARN, as ${form}, not "${text}".`)
 }
 
 function parseSchedule(text: string): Schedule {

@@ -2,4 +2,4 @@
 
 export type { FirnCatalog } from '../infra/construct/catalog.ts'
 export { Firn } from '../infra/construct/firn.ts'
-export type { FirnProps } from '../infra/construct/props.ts'
+export type { FirnLocation, FirnProps } from '../infra/construct/props.ts'

@@ -1,4 +1,47 @@
+import { Logger } from '@aws-lambda-powertools/logger'
+import type { Context } from 'aws-lambda'
+import { messageOf } from '../../shared/base/errors.ts'
+
+const logger = new Logger()
+
 /** One line of JSON, so that a name or key cannot pass for a line of its own. */
 export function log(level: 'info' | 'error', event: string, fields: object): void {
-  console[level](JSON.stringify({ event, ...fields }))
+  logger[level](event, { event, ...fields })
+}
+
+/** Puts the request's id on the handler's lines, and logs what it throws, with the table and run where it has them. */
+export function logged<Input, Output>(
+  name: string,
+  handler: (input: Input, context: Context) => Promise<Output>,
+): (input: Input, context: Context) => Promise<Output> {
+  return async (input, context) => {
+    logger.addContext(context)
+    try {
+      return await handler(input, context)
+    } catch (error) {
+      // Not the error itself: the logger would add its causes, and S3's can quote a session token.
+      const details = { message: messageOf(error), stack: error instanceof Error ? error.stack : undefined }
+      log('error', 'step-failed', { step: name, ...subjectOf(input), error: details })
+      throw error
+    }
+  }
+}
+
+/** Also logs each call that ends well, with its time and what `describe` makes of its output. */
+export function loggedStep<Input, Output>(
+  name: string,
+  step: (input: Input) => Promise<Output>,
+  describe: (output: Output) => object,
+): (input: Input, context: Context) => Promise<Output> {
+  return logged(name, async (input: Input) => {
+    const startedMs = Date.now()
+    const output = await step(input)
+    log('info', 'step', { step: name, ...subjectOf(input), ms: Date.now() - startedMs, ...describe(output) })
+    return output
+  })
+}
+
+function subjectOf(input: unknown) {
+  const { run, group } = (input ?? {}) as { run?: { id: string; table: string }; group?: number }
+  return { table: run?.table, runId: run?.id, group }
 }

@@ -44,6 +44,9 @@ export type FirnCatalog =
 
 /** Throws with the remedy, and never quotes what may be a secret. */
 export function checkCatalog(catalog: FirnCatalog): void {
+  if (!['dynamodb', 'hadoop', 'glue', 'rest', 'hive'].includes(catalog.type)) {
+    throw new Error(`The catalog's type must be dynamodb, hadoop, glue, rest or hive, not "${catalog.type}".`)
+  }
   if (catalog.type === 'hive' && !Token.isUnresolved(catalog.uri)) parseMetastoreUris(catalog.uri)
   if (catalog.type !== 'rest') return
   const { uri, oauth2ServerUri, sigv4, headers = {} } = catalog

@@ -1,13 +1,17 @@
-import { Annotations } from 'aws-cdk-lib'
+import { Annotations, Stack } from 'aws-cdk-lib'
+import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch'
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
 import type { Connections } from 'aws-cdk-lib/aws-ec2'
+import type { IFunction } from 'aws-cdk-lib/aws-lambda'
 import type { IBucket } from 'aws-cdk-lib/aws-s3'
 import type { IQueue } from 'aws-cdk-lib/aws-sqs'
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions'
 import { Construct } from 'constructs'
 import type { FunctionConfig } from '../../functions/support/config.ts'
+import { createAlarms } from './alarms.ts'
 import { catalogConfig } from './catalog.ts'
-import { createFunctions } from './functions.ts'
+import { createDashboard } from './dashboard.ts'
+import { createFunctions, type FunctionName } from './functions.ts'
 import { grantAccess } from './grants.ts'
 import { createNetwork } from './network.ts'
 import { type FirnProps, resolveProps } from './props.ts'
@@ -30,11 +34,16 @@ export class Firn extends Construct {
   readonly deadLetterQueue: IQueue
   /** In a VPC: the functions' security groups, for the rule that lets them reach the catalog. */
   readonly connections: Connections | undefined
+  /** Each has a role of its own, for a key's or a bucket's policy, or for Lake Formation. */
+  readonly functions: Readonly<Record<FunctionName, IFunction>>
+  readonly alarms: readonly Alarm[]
+  readonly dashboard: Dashboard | undefined
 
   constructor(scope: Construct, id: string, firnProps: FirnProps = {}) {
     super(scope, id)
-    const props = resolveProps(firnProps)
-    const { catalog, prefix, include, exclude, settings } = props
+    const stack = Stack.of(this)
+    const props = resolveProps(firnProps, stack)
+    const { catalog, prefix, include, exclude, settings, observeOnly, dailyBytes, dataLocations } = props
     if (!props.bucket && catalog.type !== 'dynamodb' && catalog.type !== 'hadoop') {
       const warning =
         "No bucket is given, so firn will look after only the tables in a new one. Name your tables' bucket."
@@ -51,17 +60,24 @@ export class Firn extends Construct {
         scope: { warehouse, pathBased: catalog.type === 'hadoop', include, exclude },
         settings,
         workFolder: workBucket.s3UrlForObject('runs'),
+        dataFolders: dataLocations.map((each) => each.bucket.s3UrlForObject(each.prefix || undefined)),
+        observeOnly,
+        dailyBytes,
       },
       stateTable: stateTable.tableName,
       queueUrl: queue.queueUrl,
       buckets: [{ name: bucket.bucketName, location: bucket.s3UrlForObject() }],
     }
     const { placement, connections } = createNetwork(this, props)
-    const functions = createFunctions(this, config, props.memorySize, placement)
+    // As the path has it, but with the name under which the stack is deployed.
+    const service = stack.stackName + this.node.path.slice(stack.node.path.length)
+    const functions = createFunctions(this, props, { config, service, placement })
     const stateMachine = createWorkflow(this, functions, props.maxConcurrency)
     functions.evaluate.addEnvironment('FIRN_STATE_MACHINE', stateMachine.stateMachineArn)
     connectTriggers(this, props, { bucket, queue, functions })
-    grantAccess(functions, { ...storage, catalog, prefix, queue, stateMachine })
+    grantAccess(functions, props, { ...storage, stack, queue, stateMachine })
+    const watched = { service, functions, stateMachine, queue, deadLetterQueue }
+    const alarms = createAlarms(this, watched, props.alarmTopic)
 
     this.bucket = bucket
     this.warehouse = warehouse
@@ -71,5 +87,8 @@ export class Firn extends Construct {
     this.stateMachine = stateMachine
     this.deadLetterQueue = deadLetterQueue
     this.connections = connections
+    this.functions = functions
+    this.alarms = alarms
+    this.dashboard = props.dashboard === false ? undefined : createDashboard(this, watched, alarms)
   }
 }

@@ -1,12 +1,16 @@
 import { fileURLToPath } from 'node:url'
-import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib'
+import { Duration, RemovalPolicy, Size, Stack } from 'aws-cdk-lib'
 import { Architecture, Code, Function as LambdaFunction, RecursiveLoop, Runtime } from 'aws-cdk-lib/aws-lambda'
-import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs'
+import { LogGroup } from 'aws-cdk-lib/aws-logs'
 import type { Construct } from 'constructs'
 import type { FunctionConfig } from '../../functions/support/config.ts'
+import { except } from './exceptions.ts'
 import type { Placement } from './network.ts'
+import type { ResolvedProps } from './props.ts'
+import { createFunctionRole } from './roles.ts'
 
 export type Functions = ReturnType<typeof createFunctions>
+export type FunctionName = keyof Functions
 
 export const EVALUATE_TIMEOUT = Duration.minutes(5)
 export const STEP_TIMEOUT = Duration.minutes(15)
@@ -15,15 +19,22 @@ const SMALL_MEMORY = 512
 /** Lambda allows 4 KB of environment, and the names that CloudFormation fills in take up to this much less. */
 const MAX_CONFIG_BYTES = 3000
 
-export function createFunctions(scope: Construct, config: FunctionConfig, memorySize: number, placement: Placement) {
+export function createFunctions(
+  scope: Construct,
+  { memorySize, diskMebibytes, logRetention }: ResolvedProps,
+  { config, service, placement }: { config: FunctionConfig; service: string; placement: Placement },
+) {
   if (Buffer.byteLength(JSON.stringify(config)) > MAX_CONFIG_BYTES) {
     throw new Error(
-      'include, exclude and settings are too long for a Lambda environment. Use wider patterns, or table properties.',
+      'include, exclude, dataLocations and settings are too long for a Lambda environment. Use wider patterns, or table properties.',
     )
   }
-  const create = (id: string, description: string, memory: number, timeout: Duration, place = placement) =>
-    new LambdaFunction(scope, id, {
+  const create = (id: string, description: string, memory: number, timeout: Duration, place = placement) => {
+    const logGroup = new LogGroup(scope, `${id}Logs`, { retention: logRetention, removalPolicy: RemovalPolicy.DESTROY })
+    const created = new LambdaFunction(scope, id, {
       ...place,
+      role: createFunctionRole(scope, id, logGroup, place.vpc !== undefined),
+      ephemeralStorageSize: id === 'Rewrite' ? Size.mebibytes(diskMebibytes) : undefined,
       description: `firn: ${description}`,
       runtime: Runtime.NODEJS_24_X,
       architecture: Architecture.ARM_64,
@@ -31,15 +42,15 @@ export function createFunctions(scope: Construct, config: FunctionConfig, memory
       handler: 'index.handler',
       memorySize: memory,
       timeout,
-      environment: { FIRN_CONFIG: Stack.of(scope).toJsonString(config) },
-      logGroup: new LogGroup(scope, `${id}Logs`, {
-        retention: RetentionDays.ONE_MONTH,
-        removalPolicy: RemovalPolicy.DESTROY,
-      }),
+      environment: { FIRN_CONFIG: Stack.of(scope).toJsonString(config), POWERTOOLS_SERVICE_NAME: service },
+      logGroup,
       // A commit raises an event and a run queues a look, so a long backlog is a chain that Lambda would cut at about
       // 16 links. It ends by itself: each link has either changed the table or paused what it could not change.
       recursiveLoop: RecursiveLoop.ALLOW,
     })
+    except(created, 'L1')
+    return created
+  }
 
   return {
     schedule: create('Schedule', 'queues a look at every table', SMALL_MEMORY, STEP_TIMEOUT),

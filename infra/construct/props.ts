@@ -1,16 +1,28 @@
-import type { Duration } from 'aws-cdk-lib'
+import type { Duration, Size, Stack } from 'aws-cdk-lib'
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
 import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2'
 import type { Schedule } from 'aws-cdk-lib/aws-events'
+import type { IKey } from 'aws-cdk-lib/aws-kms'
+import { RetentionDays } from 'aws-cdk-lib/aws-logs'
 import type { IBucket } from 'aws-cdk-lib/aws-s3'
+import type { ITopic } from 'aws-cdk-lib/aws-sns'
 import { checkSettings } from '../../shared/maintenance/policy/policy.ts'
 import { checkCatalog, type FirnCatalog } from './catalog.ts'
+import { checkBucket, checkKey, checkPatterns, checkTopic, folderIn, within } from './check-props.ts'
+
+export interface FirnLocation {
+  readonly bucket: IBucket
+  /** Default: the whole bucket. */
+  readonly prefix?: string
+}
 
 export interface FirnProps {
   /** The bucket that holds the tables. Its own notifications stay as they are. Default: a new bucket. */
   readonly bucket?: IBucket
-  /** The warehouse's folder in the bucket. firn can reach nothing outside it. Default: the whole bucket. */
+  /** The warehouse's folder in the bucket. firn can reach no file outside it. Default: the whole bucket. */
   readonly prefix?: string
+  /** Other folders in which the warehouse's tables keep data files, as `write.data.path` names. Default: none. */
+  readonly dataLocations?: readonly FirnLocation[]
   /** Default: a new DynamoDB catalog. */
   readonly catalog?: FirnCatalog
   /** The table of Iceberg's `DynamoDbLockManager`. Default: a new one. */
@@ -23,12 +35,18 @@ export interface FirnProps {
   readonly exclude?: readonly string[]
   /** Policy for every table, by property name, such as `firn.compaction.min-input-files`. Table properties beat it. */
   readonly settings?: Readonly<Record<string, string>>
+  /** Logs what would be done, and has no right to change a table. Default: false. */
+  readonly observeOnly?: boolean
+  /** The most input to rewrite in a UTC day, for all tables together. Default: no limit. */
+  readonly dailyBytes?: Size
   /** When every table is looked at, written to or not. Default: hourly. */
   readonly schedule?: Schedule
   /** The wait between a write and the look that it causes, up to 15 minutes. Default: one minute. */
   readonly eventDelay?: Duration
   /** Megabytes for the functions that plan, rewrite and commit. Default: 3,008, the most that a new account allows. */
   readonly memorySize?: number
+  /** The disk to which a rewrite's sort spills. Default: 10 GiB, the most that Lambda has. */
+  readonly ephemeralStorageSize?: Size
   /** The rewrites that run at once for one table, up to 40. Default: 4. */
   readonly maxConcurrency?: number
   /** For a catalog with a private address. The functions must be able to reach AWS's services from it. Default: none. */
@@ -37,42 +55,95 @@ export interface FirnProps {
   readonly vpcSubnets?: SubnetSelection
   /** Default: a new one, which allows all outbound traffic. */
   readonly securityGroups?: readonly ISecurityGroup[]
+  /** The customer-managed keys of existing buckets, tables, Glue catalog and secret, where CDK does not know them. */
+  readonly kmsKeys?: readonly IKey[]
+  /** Encrypts the buckets and DynamoDB tables that the construct creates. Default: keys that AWS manages. */
+  readonly encryptionKey?: IKey
+  /** Is told when an alarm is raised and when it clears. Default: the alarms tell nobody. */
+  readonly alarmTopic?: ITopic
+  /** Whether to create the CloudWatch dashboard. Default: true. */
+  readonly dashboard?: boolean
+  /** Default: one month. */
+  readonly logRetention?: RetentionDays
+}
+
+/** For callers without types, to whom a mistyped `observeOnly` would be a stack that changes tables. */
+const KINDS: Record<keyof FirnProps, 'object' | 'string' | 'number' | 'boolean'> = {
+  bucket: 'object',
+  prefix: 'string',
+  dataLocations: 'object',
+  catalog: 'object',
+  lockTable: 'object',
+  stateTable: 'object',
+  include: 'object',
+  exclude: 'object',
+  settings: 'object',
+  observeOnly: 'boolean',
+  dailyBytes: 'object',
+  schedule: 'object',
+  eventDelay: 'object',
+  memorySize: 'number',
+  ephemeralStorageSize: 'object',
+  maxConcurrency: 'number',
+  vpc: 'object',
+  vpcSubnets: 'object',
+  securityGroups: 'object',
+  kmsKeys: 'object',
+  encryptionKey: 'object',
+  alarmTopic: 'object',
+  dashboard: 'boolean',
+  logRetention: 'number',
+}
+
+function checkKinds(props: FirnProps): void {
+  for (const [name, value] of Object.entries(props)) {
+    const kind = KINDS[name as keyof FirnProps]
+    if (!kind) throw new Error(`Firn has no prop "${name}". Its props are ${Object.keys(KINDS).join(', ')}.`)
+    if (value === undefined || typeof value === kind) continue
+    const wanted = kind === 'object' ? 'the construct, list or value that FirnProps gives for it' : `a ${kind}`
+    throw new Error(`${name} is a ${typeof value}, but it takes ${wanted}.`)
+  }
 }
 
 /** Fills in the defaults, and refuses a wrong prop with the remedy. */
-export function resolveProps(props: FirnProps) {
-  const { catalog = { type: 'dynamodb' }, include = ['*'], exclude = [], settings = {} } = props
-  const prefix = (props.prefix ?? '').replace(/^\/+|\/+$/g, '')
-  if (/[*?]|\$\{(?!Token)|:\/\//.test(prefix)) {
-    throw new Error(`prefix must be a folder in the bucket, such as "warehouse", not "${props.prefix}".`)
-  }
-  if (include.length === 0) throw new Error('include is empty, so no table would be looked after. Omit it for all.')
-  for (const pattern of [...include, ...exclude]) {
-    if (!/[.*]/.test(pattern) && catalog.type !== 'hadoop') {
-      throw new Error(`The pattern "${pattern}" matches no table. Write "db.table", or "${pattern}.*" for a database.`)
-    }
-  }
+export function resolveProps(props: FirnProps, stack: Stack) {
+  checkKinds(props)
+  const { catalog = { type: 'dynamodb' }, include = ['*'], exclude = [], settings = {}, dataLocations = [] } = props
+  const { bucket, alarmTopic, kmsKeys = [], encryptionKey, logRetention = RetentionDays.ONE_MONTH } = props
+  checkPatterns(include, exclude, catalog.type === 'hadoop')
   checkSettings(settings)
   checkCatalog(catalog)
+  if (bucket) checkBucket(bucket, stack)
+  if (alarmTopic) checkTopic(alarmTopic, stack)
+  for (const key of encryptionKey ? [encryptionKey, ...kmsKeys] : kmsKeys) checkKey(key)
+  if (!(logRetention in RetentionDays)) {
+    const days = Object.values(RetentionDays).filter((value) => typeof value === 'number')
+    throw new Error(`CloudWatch cannot keep logs for ${logRetention} days. Choose one of ${days.join(', ')}.`)
+  }
+  const dailyBytes = props.dailyBytes?.toBytes()
+  if (dailyBytes === 0) throw new Error('dailyBytes is zero. Omit it for no limit, or set observeOnly.')
   // Glue and Hive keep every name in lower case, so a pattern with a capital would match nothing.
   const spell = (pattern: string) =>
     catalog.type === 'glue' || catalog.type === 'hive' ? pattern.toLowerCase() : pattern
+  const diskMebibytes = props.ephemeralStorageSize ? props.ephemeralStorageSize.toBytes() / 2 ** 20 : 10_240
   return {
     ...props,
     catalog,
-    prefix,
+    prefix: folderIn('prefix', props.prefix),
+    dataLocations: dataLocations.map((each) => ({
+      ...each,
+      prefix: folderIn("A data location's prefix", each.prefix),
+    })),
     include: include.map(spell),
     exclude: exclude.map(spell),
     settings,
+    dailyBytes,
+    logRetention,
     eventDelaySeconds: within('eventDelay, in seconds,', props.eventDelay?.toSeconds() ?? 60, 0, 900),
     memorySize: within('memorySize', props.memorySize ?? 3008, 1024, 10_240),
+    diskMebibytes: within('ephemeralStorageSize, in MiB,', diskMebibytes, 512, 10_240),
     maxConcurrency: within('maxConcurrency', props.maxConcurrency ?? 4, 1, 40),
   }
 }
 
 export type ResolvedProps = ReturnType<typeof resolveProps>
-
-function within(name: string, value: number, min: number, max: number): number {
-  if (Number.isInteger(value) && value >= min && value <= max) return value
-  throw new Error(`${name} must be a whole number from ${min} to ${max}, not ${value}.`)
-}

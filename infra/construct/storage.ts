@@ -6,10 +6,13 @@ import {
   type ITable,
   ProjectionType,
   Table,
+  TableEncryption,
   type TableProps,
 } from 'aws-cdk-lib/aws-dynamodb'
+import type { IKey } from 'aws-cdk-lib/aws-kms'
 import { BlockPublicAccess, Bucket, BucketEncryption, type CfnBucket, type IBucket } from 'aws-cdk-lib/aws-s3'
 import type { Construct } from 'constructs'
+import { except, exceptNotificationsHandler } from './exceptions.ts'
 import type { ResolvedProps } from './props.ts'
 
 export interface Storage {
@@ -23,16 +26,21 @@ export interface Storage {
 }
 
 export function createStorage(scope: Construct, props: ResolvedProps): Storage {
-  // This reads the bucket's notifications and writes them back with EventBridge added.
-  props.bucket?.enableEventBridgeNotification()
+  const { encryptionKey: key } = props
+  if (props.bucket) {
+    // This reads the bucket's notifications and writes them back with EventBridge added.
+    props.bucket.enableEventBridgeNotification()
+    exceptNotificationsHandler(props.bucket)
+  }
   return {
-    bucket: props.bucket ?? createWarehouseBucket(scope),
-    workBucket: createBucket(scope, 'WorkBucket', Duration.days(14)),
-    catalogTable: props.catalog.type === 'dynamodb' ? (props.catalog.table ?? createCatalogTable(scope)) : undefined,
-    lockTable: props.lockTable ?? createTable(scope, 'LockTable', { partitionKey: text('entityId') }),
+    bucket: props.bucket ?? createWarehouseBucket(scope, key),
+    workBucket: createBucket(scope, 'WorkBucket', key, Duration.days(14)),
+    catalogTable:
+      props.catalog.type === 'dynamodb' ? (props.catalog.table ?? createCatalogTable(scope, key)) : undefined,
+    lockTable: props.lockTable ?? createTable(scope, 'LockTable', key, { partitionKey: text('entityId') }),
     stateTable:
       props.stateTable ??
-      createTable(scope, 'StateTable', {
+      createTable(scope, 'StateTable', key, {
         partitionKey: text('subject'),
         sortKey: text('kind'),
         timeToLiveAttribute: 'expiresAt',
@@ -40,27 +48,32 @@ export function createStorage(scope: Construct, props: ResolvedProps): Storage {
   }
 }
 
-function createWarehouseBucket(scope: Construct): Bucket {
-  const bucket = createBucket(scope, 'Bucket')
+function createWarehouseBucket(scope: Construct, key: IKey | undefined): Bucket {
+  const bucket = createBucket(scope, 'Bucket', key)
   // `eventBridgeEnabled` would add a custom resource, which wipes the retained bucket's notifications on destroy.
   const resource = bucket.node.defaultChild as CfnBucket
   resource.notificationConfiguration = { eventBridgeConfiguration: { eventBridgeEnabled: true } }
   return bucket
 }
 
-function createBucket(scope: Construct, id: string, expiration?: Duration): Bucket {
-  return new Bucket(scope, id, {
+function createBucket(scope: Construct, id: string, key: IKey | undefined, expiration?: Duration): Bucket {
+  const bucket = new Bucket(scope, id, {
     blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
-    encryption: BucketEncryption.S3_MANAGED,
+    encryption: key ? BucketEncryption.KMS : BucketEncryption.S3_MANAGED,
+    encryptionKey: key,
+    // Otherwise every ranged read would be a request to KMS.
+    bucketKeyEnabled: key && true,
     enforceSSL: true,
     lifecycleRules: [{ expiration, abortIncompleteMultipartUploadAfter: Duration.days(7) }],
     removalPolicy: RemovalPolicy.RETAIN,
   })
+  except(bucket, 'S1')
+  return bucket
 }
 
 /** Laid out as Iceberg's `DynamoDbCatalog` would create it. */
-function createCatalogTable(scope: Construct): Table {
-  const table = createTable(scope, 'CatalogTable', {
+function createCatalogTable(scope: Construct, key: IKey | undefined): Table {
+  const table = createTable(scope, 'CatalogTable', key, {
     partitionKey: text('identifier'),
     sortKey: text('namespace'),
     pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
@@ -75,12 +88,15 @@ function createCatalogTable(scope: Construct): Table {
 }
 
 // Names are left to CloudFormation, so that a retained table never stands in the way of the next deployment.
-function createTable(scope: Construct, id: string, props: TableProps): Table {
-  return new Table(scope, id, {
+function createTable(scope: Construct, id: string, key: IKey | undefined, props: TableProps): Table {
+  const table = new Table(scope, id, {
     billingMode: BillingMode.PAY_PER_REQUEST,
     removalPolicy: RemovalPolicy.RETAIN,
+    ...(key && { encryption: TableEncryption.CUSTOMER_MANAGED, encryptionKey: key }),
     ...props,
   })
+  if (!props.pointInTimeRecoverySpecification) except(table, 'DDB3')
+  return table
 }
 
 function text(name: string) {

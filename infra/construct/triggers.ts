@@ -1,7 +1,6 @@
-import { Duration } from 'aws-cdk-lib'
+import { Duration, Names } from 'aws-cdk-lib'
 import { Match, Rule, Schedule } from 'aws-cdk-lib/aws-events'
 import { LambdaFunction, SqsQueue } from 'aws-cdk-lib/aws-events-targets'
-import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources'
 import type { IBucket } from 'aws-cdk-lib/aws-s3'
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs'
 import type { Construct } from 'constructs'
@@ -44,14 +43,14 @@ export function connectTriggers(
     schedule: props.schedule ?? Schedule.rate(Duration.hours(1)),
     targets: [new LambdaFunction(functions.schedule)],
   })
-  functions.evaluate.addEventSource(
-    new SqsEventSource(queue, {
-      batchSize: 100,
-      // A stream's many commits become one look.
-      maxBatchingWindow: Duration.seconds(Math.min(Math.max(props.eventDelaySeconds, 1), 30)),
-      // The least that Lambda allows, which leaves most of a new account's 10 to the runs.
-      maxConcurrency: 2,
-      reportBatchItemFailures: true,
-    }),
-  )
+  // As `SqsEventSource` would make it, without its grants.
+  functions.evaluate.addEventSourceMapping(`SqsEventSource:${Names.nodeUniqueId(queue.node)}`, {
+    eventSourceArn: queue.queueArn,
+    batchSize: 100,
+    // A stream's many commits become one look.
+    maxBatchingWindow: Duration.seconds(Math.min(Math.max(props.eventDelaySeconds, 1), 30)),
+    // The least that Lambda allows, which leaves most of a new account's 10 to the runs.
+    maxConcurrency: 2,
+    reportBatchItemFailures: true,
+  })
 }

@@ -1,4 +1,5 @@
 import { Duration } from 'aws-cdk-lib'
+import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam'
 import type { IFunction } from 'aws-cdk-lib/aws-lambda'
 import {
   Choice,
@@ -17,10 +18,9 @@ import {
 } from 'aws-cdk-lib/aws-stepfunctions'
 import { LambdaInvoke } from 'aws-cdk-lib/aws-stepfunctions-tasks'
 import { Construct } from 'constructs'
+import { EXHAUSTED } from '../../shared/maintenance/workflow/remedies.ts'
+import { except } from './exceptions.ts'
 import { type Functions, STEP_TIMEOUT } from './functions.ts'
-
-/** How Lambda reports a function that ran out of time or memory. The same input would do it again. */
-const EXHAUSTED = ['Sandbox.Timedout', 'Lambda.Unknown', 'Runtime.OutOfMemory', Errors.TIMEOUT]
 
 /** plan -> Map(rewrite) -> commit -> housekeep -> again or finish. The steps decide, and the states only route. */
 export function createWorkflow(parent: Construct, functions: Functions, maxConcurrency: number): StateMachine {
@@ -62,7 +62,20 @@ export function createWorkflow(parent: Construct, functions: Functions, maxConcu
       )
       .otherwise(new Succeed(scope, 'Done')),
   )
-  return new StateMachine(scope, 'StateMachine', { definitionBody: DefinitionBody.fromChainable(plan) })
+  const stateMachine = new StateMachine(scope, 'StateMachine', {
+    definitionBody: DefinitionBody.fromChainable(plan),
+    // CDK's own grants would add every version and alias of each function.
+    role: createRole(scope, functions).withoutPolicyUpdates(),
+  })
+  except(stateMachine, 'SF1', 'SF2')
+  return stateMachine
+}
+
+function createRole(scope: Construct, { plan, rewrite, commit, housekeep, finish }: Functions): Role {
+  const role = new Role(scope, 'Role', { assumedBy: new ServicePrincipal('states.amazonaws.com') })
+  const resources = [plan, rewrite, commit, housekeep, finish].map(({ functionArn }) => functionArn)
+  role.addToPolicy(new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources }))
+  return role
 }
 
 /** Every step can be replayed, so every error but those in `final` is retried. */

@@ -26,7 +26,7 @@ function narrate(line: string): void {
   } else if (entry.event === 'look') {
     if (entry.outcome === 'started') say('firn', 'a write event found small files: starting a run')
     if (entry.outcome === 'nothing') say('firn', 'a write event found nothing to do')
-  } else {
+  } else if (!entry._aws && entry.level !== 'INFO') {
     say('firn', line)
   }
 }

@@ -1,6 +1,6 @@
 // Runs the synthesized stack in this process. Everything about its wiring is read from the template.
 import { mkdir } from 'node:fs/promises'
-import { join, sep } from 'node:path'
+import { basename, join, sep } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import dynalite from 'dynalite'
 import type { FunctionConfig } from '../../functions/support/config.ts'
@@ -24,6 +24,11 @@ export interface LocalStackOptions {
   context: Record<string, string>
   /** The endpoint of an emulator of Glue and Secrets Manager, for a catalog that needs one of them. */
   catalogServices?: string
+  /**
+   * A loopback server that gets every request of the functions, signed with each one's name. It serves S3 from `folder`,
+   * and passes the rest on to the endpoints in this process's environment. Without it, they use the folders directly.
+   */
+  relay?: string
   onLog(line: string): void
   /** Stands between each caller and the function with this name. */
   intercept?(name: string, payload: unknown, invoke: () => Promise<unknown>): Promise<unknown>
@@ -31,6 +36,8 @@ export interface LocalStackOptions {
 
 export interface LocalStack {
   warehouse: string
+  config: FunctionConfig
+  resources: ResourcesOfType
   /** For writers and readers: the stack's bucket and catalog. */
   ports: Ports
   executions: readonly Execution[]
@@ -70,7 +77,7 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
   const workflow = localWorkflow(machine.properties.DefinitionString, invoke)
   const queue = createQueue(resources, invoke)
   const { writePattern, scheduleTarget } = readRules(resources)
-  const newEvents = watchFolder(config.buckets[0].location, writePattern)
+  const newEvents = watchFolder(join(options.folder, config.buckets[0].name), writePattern)
 
   let stopped = false
   let quietSinceMs = 0
@@ -88,7 +95,9 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
 
   return {
     warehouse: config.deployment.scope.warehouse,
-    ports: await openPorts(config.catalog, {}, { clock, random }),
+    config,
+    resources,
+    ports: await openPorts(config.catalog, { endpoint: options.relay }, { clock, random }),
     executions: workflow.executions,
     deadLetters: queue.deadLetters,
     async fireSchedule() {
@@ -117,13 +126,24 @@ async function createFunctions(resources: ResourcesOfType, aws: Record<string, s
 
   type Properties = { Timeout: number; Environment: { Variables: Record<string, string> } }
   const declared = resources<Properties>('AWS::Lambda::Function')
-  const FIRN_CONFIG = inFolders(declared[0].properties.Environment.Variables.FIRN_CONFIG)
+  const asDeployed = declared[0].properties.Environment.Variables.FIRN_CONFIG
+  const { relay } = options
+  const FIRN_CONFIG = relay ? asDeployed : inFolders(asDeployed)
+  const relayed = Object.keys(aws).flatMap((name) =>
+    relay && name.startsWith('AWS_ENDPOINT_URL') ? [[name, relay]] : [],
+  )
   const entries = declared.map(({ id, properties, assetPath = '' }): [string, LocalFunction] => [
     id,
     new LocalFunction({
       bundleFolder: assetPath,
       timeoutSeconds: properties.Timeout,
-      environment: { ...aws, ...properties.Environment.Variables, FIRN_CONFIG },
+      environment: {
+        ...aws,
+        ...Object.fromEntries(relayed),
+        AWS_ACCESS_KEY_ID: basename(assetPath),
+        ...properties.Environment.Variables,
+        FIRN_CONFIG,
+      },
       onLog: options.onLog,
     }),
   ])

@@ -1,5 +1,4 @@
-import { App } from 'aws-cdk-lib'
-import { createStack } from '../stack.ts'
+import { createApp, createStack } from '../stack.ts'
 
 export interface Resource<Properties> {
   /** The logical id, which also serves as the resource's name. */
@@ -19,7 +18,7 @@ interface TemplateResource {
 
 /** Synthesizes the stack that `cdk deploy` would, with every reference replaced by the logical id that it names. */
 export function synthesize(context: Record<string, string>, outdir: string): ResourcesOfType {
-  const app = new App({
+  const app = createApp({
     outdir,
     // It takes seconds, and `cdk deploy` does it anyway.
     builtinCloudFormationValidation: false,

@@ -40,6 +40,21 @@ const statuses = () => executions().map(({ status }) => status)
 const callsOf = (name) => calls.filter((called) => called === name).length
 const inspect = (table) => inspectTable(stack.ports, { table })
 
+/** What CloudWatch would take from the log for the series that an alarm watches. */
+function seenByAlarm(name) {
+  const { properties } = stack.resources('AWS::CloudWatch::Alarm').find(({ id }) => id.includes(name))
+  const { Namespace, MetricName, Dimensions } = properties
+  return logs
+    .map((line) => JSON.parse(line))
+    .filter((line) => Dimensions.every(({ Name, Value }) => line[Name] === Value))
+    .filter((line) => {
+      const declared = line._aws?.CloudWatchMetrics.find((each) => each.Namespace === Namespace)
+      const hasDimensions = String(declared?.Dimensions) === String(Dimensions.map(({ Name }) => Name))
+      return hasDimensions && declared.Metrics.some(({ Name }) => Name === MetricName)
+    })
+    .map((line) => line[MetricName])
+}
+
 let batches = 0
 async function append(table, commits) {
   let rows = 0
@@ -105,9 +120,16 @@ test('a write during a run is compacted by a second run after it', async () => {
 test('a backlog too large for one round goes round again, and is worked off unattended', async () => {
   const properties = { 'firn.compaction.min-input-files': '2', 'firn.compaction.max-file-group-input-files': '2' }
   const { table, partitions, rows } = await unnoticedTable('backlog', { commits: 34, properties })
+  const waiting = []
+  interceptors.commit = ({ run }, invoke) => {
+    if (executions().length === 1) waiting.push(run.filesWaiting)
+    return invoke()
+  }
   await scheduleAndSettle()
   const [first] = logs.map((line) => JSON.parse(line)).filter(({ event }) => event === 'run')
   expect(first).toMatchObject({ rounds: 2, totals: { commits: 2 } })
+  expect(waiting.map((files) => files > 0)).toEqual([true, false])
+  expect(seenByAlarm('BacklogGrows')).toEqual(statuses().map(() => 0))
   expect(new Set(statuses())).toEqual(new Set(['succeeded']))
   expect(await inspect(table)).toMatchObject({ dataFiles: partitions, rows })
 })
@@ -155,6 +177,7 @@ test('a step that keeps failing fails the run with its cause, releases the lease
   await scheduleAndSettle()
   expect(executions()).toMatchObject([{ status: 'failed', cause: 'AccessDenied: a AccessDenied' }])
   expect(logs).toContainEqual(expect.stringContaining(`"table":"${table}","outcome":"paused"`))
+  expect(seenByAlarm('TableKeepsFailing')).toEqual([1])
   expect(await inspect(table)).toMatchObject({ dataFiles: partitions * 5 })
 })
 

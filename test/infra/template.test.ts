@@ -1,12 +1,30 @@
-import { App } from 'aws-cdk-lib'
+import { readFileSync } from 'node:fs'
+import { Size, Stack } from 'aws-cdk-lib'
 import { Template } from 'aws-cdk-lib/assertions'
+import { Key } from 'aws-cdk-lib/aws-kms'
+import { Bucket } from 'aws-cdk-lib/aws-s3'
+import { AwsSolutionsChecks } from 'cdk-nag'
 import { describe, expect, test } from 'vitest'
-import { createStack } from '../../infra/stack.ts'
+import { Firn } from '../../infra/construct/firn.ts'
+import { createApp, createStack } from '../../infra/stack.ts'
 import { LEASE_MS, STARTING_LEASE_MS } from '../../shared/maintenance/workflow/lease.ts'
 import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../shared/maintenance/workflow/run.ts'
 
-const stackWith = (context) => createStack(new App({ context: { ...context, 'aws:cdk:disable-asset-staging': true } }))
-const synth = (context = {}) => Template.fromStack(stackWith(context))
+const KEY = 'arn:aws:kms:us-east-1:123456789012:key/1234'
+const TOPIC = 'arn:aws:sns:us-east-1:123456789012:on-call'
+
+/** CDK's own validation of a template takes seconds, so only the template with the most in it gets that. */
+const appWith = (context = {}, builtinCloudFormationValidation = false) =>
+  createApp({ builtinCloudFormationValidation, context: { ...context, 'aws:cdk:disable-asset-staging': true } })
+const stackWith = (context, validate = false) => createStack(appWith(context, validate))
+const synth = (context = {}, validate = false) => templateOf(stackWith(context, validate))
+
+/** Every template in this file must pass cdk-nag. */
+function templateOf(stack) {
+  const template = Template.fromStack(stack)
+  expect(new AwsSolutionsChecks().validateScope(stack).violations).toEqual([])
+  return template
+}
 const propertiesOf = (template, type) => Object.values(template.findResources(type)).map((r) => r.Properties)
 /** A string with each reference in it replaced by `ref`. */
 const textOf = (value) =>
@@ -77,6 +95,33 @@ describe('with the defaults', () => {
     expect(queue.VisibilityTimeout * 1000).toBeGreaterThan(STARTING_LEASE_MS)
   })
 
+  test('no role has a managed policy, and the state machine can call its five steps and nothing else', () => {
+    expect(propertiesOf(template, 'AWS::IAM::Role').flatMap((role) => role.ManagedPolicyArns ?? [])).toEqual([])
+    const [{ RoleArn }] = propertiesOf(template, 'AWS::StepFunctions::StateMachine')
+    const statements = propertiesOf(template, 'AWS::IAM::Policy')
+      .filter(({ Roles }) => Roles[0].Ref === RoleArn['Fn::GetAtt'][0])
+      .flatMap(({ PolicyDocument }) => PolicyDocument.Statement)
+    expect(statements).toMatchObject([{ Action: 'lambda:InvokeFunction' }])
+    const called = statements[0].Resource.map((arn) => /^Firn(\w+)\w{8}$/.exec(arn['Fn::GetAtt'][0])[1])
+    expect(called.sort()).toEqual(['Commit', 'Finish', 'Housekeep', 'Plan', 'Rewrite'])
+  })
+
+  test('only the rewrite has a large disk', () => {
+    const withDisk = propertiesOf(template, 'AWS::Lambda::Function').filter((f) => f.EphemeralStorage)
+    expect(withDisk).toMatchObject([
+      { Description: expect.stringContaining('merges'), EphemeralStorage: { Size: 10_240 } },
+    ])
+  })
+
+  test('the manual has a section for each alarm, and no other', () => {
+    const alarms = propertiesOf(template, 'AWS::CloudWatch::Alarm')
+    const sections = [...readFileSync('docs/alarms.md', 'utf8').matchAll(/^## ([A-Z][a-z]+[A-Z]\w+)$/gm)]
+    expect(alarms.map(({ AlarmDescription }) => /See "(\w+)"/.exec(AlarmDescription)[1])).toEqual(
+      sections.map(([, name]) => name),
+    )
+    template.resourceCountIs('AWS::CloudWatch::Dashboard', 1)
+  })
+
   test('the longest run fits the history limit, even if every retry is used', () => {
     const attempts = 1 + rewrite.Retry.reduce((sum, { MaxAttempts }) => sum + MaxAttempts, 0)
     // Scheduled, started and ended for each attempt; entered and exited for the task, its iteration and the next state.
@@ -92,15 +137,33 @@ describe('with the defaults', () => {
 })
 
 describe('with an existing bucket and tables', () => {
-  const template = synth({
-    bucket: 'my-lake',
-    prefix: '/warehouse/',
-    catalogTable: 'iceberg',
-    lockTable: 'locks',
-    stateTable: 'state',
-    include: 'sales.*, logs.*',
-    exclude: ['sales.raw'],
-    'firn.compaction.min-input-files': 8,
+  const template = synth(
+    {
+      bucket: 'my-lake',
+      prefix: '/warehouse/',
+      catalogTable: 'iceberg',
+      lockTable: 'locks',
+      stateTable: 'state',
+      include: 'sales.*, logs.*',
+      exclude: ['sales.raw'],
+      'firn.compaction.min-input-files': 8,
+      dataLocations: 's3://cold/data/',
+      dailyBytes: '2GB',
+      kmsKeys: KEY,
+      alarmTopic: TOPIC,
+      logRetentionDays: 7,
+    },
+    true,
+  )
+
+  test('every alarm tells the topic when it is raised and when it clears', () => {
+    const told = propertiesOf(template, 'AWS::CloudWatch::Alarm').map((alarm) => [alarm.AlarmActions, alarm.OKActions])
+    expect(told).toEqual(Array(6).fill([[TOPIC], [TOPIC]]))
+  })
+
+  test('the key can encrypt only for those who write files', () => {
+    const encrypters = grantsOf(template).filter((g) => g.action === 'kms:GenerateDataKey' && g.resource === KEY)
+    expect(encrypters.map(({ name }) => name).sort()).toEqual(['Commit', 'Housekeep', 'Plan', 'Rewrite'])
   })
 
   test('it creates none of them, and adds to the notifications without owning them', () => {
@@ -115,6 +178,8 @@ describe('with an existing bucket and tables', () => {
     const { catalog, stateTable, deployment } = configOf(template)
     expect([catalog, stateTable]).toEqual([{ type: 'dynamodb', table: 'iceberg', lockTable: 'locks' }, 'state'])
     expect(deployment.settings).toEqual({ 'firn.compaction.min-input-files': '8' })
+    expect(deployment).toMatchObject({ dailyBytes: 2 * 2 ** 30, dataFolders: ['s3://cold/data'] })
+    template.allResourcesProperties('AWS::Logs::LogGroup', { RetentionInDays: 7 })
     expect(deployment.scope).toEqual({
       warehouse: 's3://my-lake/warehouse',
       pathBased: false,
@@ -132,10 +197,10 @@ describe('with an existing bucket and tables', () => {
     expect(onObjects.length).toBeGreaterThan(0)
     for (const { resource } of onObjects) expect(resource).toContain(':::my-lake/warehouse/')
     expect(who('s3:DeleteObject', '/warehouse/*')).toEqual(['Housekeep'])
-    expect(who('s3:PutObject', '/warehouse/*').sort()).toEqual(['Commit', 'Rewrite'])
+    expect(who('s3:PutObject', '/warehouse/*').sort()).toEqual(['Rewrite'])
     expect(who('dynamodb:UpdateItem', 'table/iceberg').sort()).toEqual(['Commit', 'Housekeep'])
     expect(who('s3:GetObject', '/warehouse/*')).toContain('Housekeep')
-    expect(who('s3:PutObject', '/warehouse/*_firn-*.json').sort()).toEqual(['Housekeep', 'Plan'])
+    expect(who('s3:PutObject', '/warehouse/*/_firn-*.json').sort()).toEqual(['Housekeep', 'Plan'])
   })
 })
 
@@ -191,7 +256,69 @@ describe('with a catalog that people already have', () => {
   })
 })
 
+test("the construct's exceptions to cdk-nag do not reach the rest of the stack", () => {
+  const stack = new Stack(appWith(), 'Lake')
+  new Firn(stack, 'Firn', { bucket: new Bucket(stack, 'Own', { enforceSSL: true }) })
+  expect(new AwsSolutionsChecks().validateScope(stack).violations).toMatchObject([
+    { ruleName: 'AwsSolutions-S1', violatingResources: [{ constructPath: 'Lake/Own/Resource' }] },
+  ])
+})
+
+test("two of the construct fit in someone's own stack, and one finds its bucket's key", () => {
+  const stack = new Stack(appWith(), 'Lake')
+  const encryptionKey = new Key(stack, 'Key', { enableKeyRotation: true })
+  const bucket = Bucket.fromBucketAttributes(stack, 'Files', { bucketName: 'my-lake', encryptionKey })
+  new Firn(stack, 'Firn', { bucket, prefix: 'a', dashboard: false })
+  new Firn(stack, 'Other', { encryptionKey, ephemeralStorageSize: Size.gibibytes(1) })
+  const template = templateOf(stack)
+  expect(grantsOf(template)).toContainEqual({
+    name: 'Rewrite',
+    action: 'kms:GenerateDataKey',
+    resource: stack.resolve(encryptionKey.keyArn),
+  })
+  template.resourcePropertiesCountIs('AWS::DynamoDB::Table', { SSESpecification: { SSEType: 'KMS' } }, 3)
+  const encryption = propertiesOf(template, 'AWS::S3::Bucket').map(
+    (each) => each.BucketEncryption.ServerSideEncryptionConfiguration[0],
+  )
+  expect(encryption.map((each) => each.ServerSideEncryptionByDefault.SSEAlgorithm)).toEqual([
+    'AES256',
+    'aws:kms',
+    'aws:kms',
+  ])
+  const services = propertiesOf(template, 'AWS::Lambda::Function').flatMap(
+    (f) => f.Environment?.Variables.POWERTOOLS_SERVICE_NAME ?? [],
+  )
+  expect(new Set(services)).toEqual(new Set(['Lake/Firn', 'Lake/Other']))
+  template.resourceCountIs('AWS::CloudWatch::Dashboard', 1)
+})
+
 test.each([
+  [() => ({ observeonly: true }), /no prop "observeonly".*observeOnly/],
+  [() => ({ observeOnly: 'false' }), /observeOnly is a string, but it takes a boolean/],
+  [() => ({ bucket: 'my-lake' }), /bucket is a string, but it takes the construct/],
+  [() => ({ catalog: { type: 'nessie' } }), /must be dynamodb, hadoop, glue, rest or hive/],
+  [() => ({ dailyBytes: Size.bytes(0) }), /Omit it for no limit/],
+  [
+    (stack) => ({ bucket: Bucket.fromBucketAttributes(stack, 'B', { bucketName: 'far', region: 'eu-west-1' }) }),
+    /must share a region/,
+  ],
+])('a wrong prop fails at synth with the remedy: %#', (props, message) => {
+  const stack = new Stack(appWith(), 'Lake', { env: { region: 'us-east-1' } })
+  expect(() => new Firn(stack, 'Firn', props(stack))).toThrow(message)
+})
+
+test.each([
+  [{ bucket: 's3://my-lake/wh' }, /Write -c bucket=my-lake -c prefix=wh/],
+  [{ bucket: 'fast--use1-az4--x-s3' }, /Use a general purpose bucket/],
+  [{ dataLocations: 'cold' }, /dataLocations takes s3:/],
+  [{ dataLocations: 's3://cold/*' }, /must be a folder in the bucket/],
+  [{ kmsKeys: '1234' }, /kmsKeys takes an ARN/],
+  [{ encryptionKey: KEY.replace('key/', 'alias/') }, /Give the key's own ARN/],
+  [{ alarmTopic: `${TOPIC}.fifo` }, /Use a standard one/],
+  [{ observeOnly: 'yes' }, /observeOnly must be true or false/],
+  [{ dailyBytes: 'lots' }, /dailyBytes is "lots", but it takes a size/],
+  [{ ephemeralStorageSize: '20GB' }, /from 512 to 10240/],
+  [{ logRetentionDays: 10 }, /Choose one of 1, 3, 5, 7/],
   [{ buckett: 'my-lake' }, /no option "buckett".*bucket,/],
   [{ catalog: 'hive' }, /catalog must be dynamodb, hadoop, glue/],
   [{ catalog: 'https://me:hunter2@host' }, /^The catalog's uri must have no user, password or query in it.$/],

@@ -1,0 +1,42 @@
+// An alarm sees one series for all tables, so what has gone on for several runs of one table is counted here.
+import type { StepPorts } from '../../shared/maintenance/workflow/ports.ts'
+import { updateRecord } from '../../shared/maintenance/workflow/records.ts'
+import { readTableState } from '../../shared/maintenance/workflow/table-state.ts'
+
+export interface RunEnd {
+  id: string
+  failed: boolean
+  /** Files that were due, and left for a later run. */
+  filesWaiting: number
+}
+
+interface Streaks {
+  version: 1
+  last: RunEnd
+  failures: number
+  /** Runs that left no fewer files waiting than the one before. */
+  growth: number
+}
+
+/** A table that is well has none. A replayed run counts once. */
+export function withRun(streaks: Streaks | undefined, run: RunEnd): Streaks | undefined {
+  if (streaks?.last.id === run.id) return streaks
+  if (!run.failed && run.filesWaiting === 0) return undefined
+  const grew = streaks && streaks.last.filesWaiting > 0 && run.filesWaiting >= streaks.last.filesWaiting
+  return {
+    version: 1,
+    last: run,
+    failures: run.failed ? (streaks?.failures ?? 0) + 1 : 0,
+    growth: grew ? streaks.growth + 1 : 0,
+  }
+}
+
+export async function countStreaks(ports: StepPorts, table: string, run: RunEnd) {
+  const streaks = await updateRecord<Streaks>(ports, { subject: table, kind: 'streaks' }, (old) => withRun(old, run))
+  // One partition or file can keep failing while the runs for the rest succeed in between.
+  const { pauses = [], setAside = [] } = run.failed ? await readTableState(ports, table) : {}
+  const setbacks = [...pauses, ...setAside]
+    .filter(({ untilMs }) => untilMs > ports.clock.now())
+    .map(({ count }) => count)
+  return { failuresInARow: Math.max(streaks?.failures ?? 0, ...setbacks), backlogGrowthInARow: streaks?.growth ?? 0 }
+}

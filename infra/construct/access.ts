@@ -1,0 +1,164 @@
+// What each function may do. Actions are listed one by one, because CDK's own grants give a dozen where one is used.
+// The tests named privileges hold this to the calls that the handlers make.
+import type { Stack } from 'aws-cdk-lib'
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
+import type { IQueue } from 'aws-cdk-lib/aws-sqs'
+import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions'
+import type { FirnCatalog } from './catalog.ts'
+import type { FunctionName } from './functions.ts'
+import type { FirnLocation, ResolvedProps } from './props.ts'
+import type { Storage } from './storage.ts'
+
+export interface Access {
+  who: FunctionName[]
+  actions: string[]
+  resources: string[]
+}
+
+export interface Resources extends Storage {
+  stack: Stack
+  queue: IQueue
+  stateMachine: IStateMachine
+}
+
+const LISTERS: FunctionName[] = ['schedule', 'evaluate', 'housekeep']
+const LOADERS: FunctionName[] = ['evaluate', 'plan', 'commit', 'housekeep']
+const COMMITTERS: FunctionName[] = ['commit', 'housekeep']
+
+/** A stack that only observes starts no run. `finish` ends one that was under way when it was deployed. */
+const OBSERVERS: FunctionName[] = ['schedule', 'evaluate', 'finish']
+
+const GET = ['s3:GetObject']
+/** Any file past one part is a multipart upload, which is aborted if it fails. */
+const PUT = ['s3:PutObject', 's3:AbortMultipartUpload']
+const PUT_WHOLE = ['s3:PutObject']
+const DELETE = ['s3:DeleteObject']
+/** Without it, S3 answers a request for a missing file with "access denied". A condition on the prefix can do the same. */
+const LIST = ['s3:ListBucket']
+
+const may = (who: FunctionName[], actions: string[], ...resources: string[]): Access => ({ who, actions, resources })
+const onItems = (...actions: string[]) => actions.map((action) => `dynamodb:${action}`)
+const below = ({ bucket, prefix }: FirnLocation, pattern = '*') =>
+  bucket.arnForObjects(prefix ? `${prefix}/${pattern}` : pattern)
+
+export function accessOf(props: ResolvedProps, resources: Resources): Access[] {
+  const isPathBased = props.catalog.type === 'hadoop'
+  const all = [
+    ...toWarehouse({ bucket: resources.bucket, prefix: props.prefix }, isPathBased),
+    ...props.dataLocations.flatMap(toDataLocation),
+    ...toCatalog(props.catalog, resources),
+    ...toOwnResources(resources, isPathBased),
+  ]
+  if (!props.observeOnly) return [...all, ...toStartRuns(props.catalog, resources)]
+  return all.map((access) => ({ ...access, who: access.who.filter((name) => OBSERVERS.includes(name)) }))
+}
+
+/** A look tries the lock before it starts a run. */
+function toStartRuns({ type }: FirnCatalog, { stateMachine, lockTable }: Resources): Access[] {
+  const start = may(['evaluate'], ['states:StartExecution'], stateMachine.stateMachineArn)
+  return type === 'rest' || type === 'hive'
+    ? [start]
+    : [start, may(['evaluate'], onItems('GetItem'), lockTable.tableArn)]
+}
+
+function toWarehouse(warehouse: FirnLocation, isPathBased: boolean): Access[] {
+  const files = (...patterns: string[]) => patterns.map((pattern) => below(warehouse, pattern))
+  const notes = files('*/_firn-*.json')
+  const { bucketArn } = warehouse.bucket
+  return [
+    may([...LOADERS, 'rewrite'], LIST, bucketArn),
+    may([...LOADERS, 'rewrite'], GET, below(warehouse)),
+    ...(isPathBased ? [may(['schedule'], LIST, bucketArn), may(['schedule'], GET, ...files('*metadata/*'))] : []),
+    may(['rewrite'], PUT, below(warehouse)),
+    may(COMMITTERS, PUT, ...files('*.avro')),
+    // A path-based version is written on a condition, which takes a single request.
+    isPathBased
+      ? may(COMMITTERS, PUT_WHOLE, ...files('*.metadata.json', '*/version-hint.text'))
+      : may(COMMITTERS, PUT, ...files('*.metadata.json')),
+    may(['plan'], PUT_WHOLE, ...notes),
+    may(['housekeep'], PUT, ...notes),
+    may(['commit'], DELETE, ...files('*.metadata.json', '*.metadata.json.gz')),
+    may(['housekeep'], DELETE, below(warehouse)),
+  ]
+}
+
+function toDataLocation(location: FirnLocation): Access[] {
+  return [
+    may(['rewrite', 'commit', 'housekeep'], LIST, location.bucket.bucketArn),
+    may(['rewrite', 'commit'], GET, below(location)),
+    may(['rewrite'], PUT, below(location)),
+    may(['housekeep'], DELETE, below(location)),
+  ]
+}
+
+function toOwnResources({ workBucket, stateTable, queue }: Resources, isPathBased: boolean): Access[] {
+  const runs = workBucket.arnForObjects('runs/*')
+  return [
+    may(['rewrite', 'housekeep'], LIST, workBucket.bucketArn),
+    may(['rewrite', 'commit', 'housekeep'], GET, runs),
+    may(['plan', ...COMMITTERS], PUT, runs),
+    may(['rewrite'], PUT_WHOLE, runs),
+    may([...LOADERS, 'rewrite', 'finish'], onItems('GetItem', 'PutItem'), stateTable.tableArn),
+    may(['evaluate', 'finish'], onItems('DeleteItem'), stateTable.tableArn),
+    may(['schedule', 'finish'], ['sqs:SendMessage'], queue.queueArn),
+    // With a catalog, an event that comes before its commit is queued again.
+    may(isPathBased ? [] : ['evaluate'], ['sqs:SendMessage'], queue.queueArn),
+    // Lambda reads the queue with the function's role.
+    may(['evaluate'], ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes'], queue.queueArn),
+  ]
+}
+
+function toCatalog(catalog: FirnCatalog, { stack, catalogTable, lockTable }: Resources): Access[] {
+  if (catalogTable) return [...toCatalogTable(catalogTable), ...toLock(lockTable)]
+  if (catalog.type === 'glue') return [...toGlue(stack, catalog.catalogId, LOADERS), ...toLock(lockTable)]
+  if (catalog.type === 'hadoop') return toLock(lockTable)
+  return catalog.type === 'rest' ? toRest(stack, catalog) : []
+}
+
+function toCatalogTable({ tableArn }: ITable): Access[] {
+  return [
+    may(LISTERS, onItems('Scan'), tableArn),
+    may(LOADERS, onItems('GetItem'), tableArn),
+    may(COMMITTERS, onItems('UpdateItem'), tableArn),
+  ]
+}
+
+function toLock({ tableArn }: ITable): Access[] {
+  return [may(COMMITTERS, onItems('GetItem', 'PutItem', 'DeleteItem'), tableArn)]
+}
+
+/** On every database, since orphan removal must know where the tables that are not included keep their files. */
+function toGlue(stack: Stack, account: string | undefined, loaders: FunctionName[]): Access[] {
+  const [catalog, databases, tables] = ['catalog', 'database/*', 'table/*'].map((resource) =>
+    stack.formatArn({ service: 'glue', account, resource }),
+  )
+  return [
+    may(LISTERS, ['glue:GetDatabases'], catalog, databases),
+    may(LISTERS, ['glue:GetTables'], catalog, databases, tables),
+    may(loaders, ['glue:GetTable'], catalog, databases, tables),
+    may(COMMITTERS, ['glue:UpdateTable'], catalog, databases, tables),
+  ]
+}
+
+function toRest(stack: Stack, catalog: Extract<FirnCatalog, { type: 'rest' }>): Access[] {
+  const { secret, sigv4, uri, warehouse = '' } = catalog
+  // A rewrite calls the catalog only for the keys to its files.
+  const loaders: FunctionName[] = catalog.vendedCredentials === false ? LOADERS : [...LOADERS, 'rewrite']
+  const callers: FunctionName[] = ['schedule', ...loaders]
+  const access: Access[] = []
+  if (secret) {
+    access.push(may(callers, ['secretsmanager:GetSecretValue'], secret.secretFullArn ?? `${secret.secretArn}-??????`))
+  }
+  if (sigv4 === 'glue') {
+    const account = /^\d{12}$/.exec(warehouse)?.[0]
+    const catalogArn = stack.formatArn({ service: 'glue', account, resource: 'catalog' })
+    access.push(...toGlue(stack, account, loaders), may(callers, ['glue:GetCatalog'], catalogArn))
+  } else if (sigv4 === 'execute-api') {
+    // A custom domain does not say which API is behind it.
+    const api = /\/\/(\w+)\.execute-api\./.exec(uri)?.[1] ?? '*'
+    const arnOf = (method: string) => stack.formatArn({ service: 'execute-api', resource: `${api}/*/${method}/*` })
+    access.push(may(callers, ['execute-api:Invoke'], arnOf('GET')))
+    access.push(may(COMMITTERS, ['execute-api:Invoke'], arnOf('POST')))
+  }
+  return access
+}

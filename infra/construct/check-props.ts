@@ -1,0 +1,53 @@
+// Each check throws with the remedy.
+import { type Stack, Token } from 'aws-cdk-lib'
+import type { IKey } from 'aws-cdk-lib/aws-kms'
+import type { IBucket } from 'aws-cdk-lib/aws-s3'
+import type { ITopic } from 'aws-cdk-lib/aws-sns'
+
+export function within(name: string, value: number, min: number, max: number): number {
+  if (Number.isInteger(value) && value >= min && value <= max) return value
+  throw new Error(`${name} must be a whole number from ${min} to ${max}, not ${value}.`)
+}
+
+/** Without the slashes around it. A wildcard or a variable in it would widen the grants. */
+export function folderIn(name: string, prefix = ''): string {
+  if (/[*?]|\$\{(?!Token)|:\/\//.test(prefix)) {
+    throw new Error(`${name} must be a folder in the bucket, such as "warehouse", not "${prefix}".`)
+  }
+  return prefix.replace(/^\/+|\/+$/g, '')
+}
+
+export function checkBucket(bucket: IBucket, stack: Stack): void {
+  if (/--(x|table)-s3$/.test(bucket.bucketName)) {
+    throw new Error(`${bucket.bucketName} sends no events of its objects. Use a general purpose bucket.`)
+  }
+  checkRegion('bucket', bucket.env.region, stack)
+}
+
+export function checkTopic(topic: ITopic, stack: Stack): void {
+  if (topic.fifo) throw new Error('alarmTopic is a FIFO topic, which alarms cannot publish to. Use a standard one.')
+  checkRegion('alarmTopic', topic.env.region, stack)
+}
+
+export function checkKey({ keyArn }: IKey): void {
+  if (keyArn.includes(':alias/')) {
+    throw new Error("A grant on a key's alias has no effect. Give the key's own ARN, which ends in key/<id>.")
+  }
+}
+
+function checkRegion(name: string, region: string, stack: Stack): void {
+  if (region === stack.region || Token.isUnresolved(region) || Token.isUnresolved(stack.region)) return
+  throw new Error(`${name} is in ${region} and the stack in ${stack.region}. They must share a region.`)
+}
+
+export function checkPatterns(include: readonly string[], exclude: readonly string[], isPathBased: boolean): void {
+  if (!Array.isArray(include) || !Array.isArray(exclude)) {
+    throw new Error('include and exclude must be lists of patterns, such as ["sales.*"].')
+  }
+  if (include.length === 0) throw new Error('include is empty, so no table would be looked after. Omit it for all.')
+  for (const pattern of [...include, ...exclude]) {
+    if (!/[.*]/.test(pattern) && !isPathBased) {
+      throw new Error(`The pattern "${pattern}" matches no table. Write "db.table", or "${pattern}.*" for a database.`)
+    }
+  }
+}

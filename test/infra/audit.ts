@@ -1,0 +1,49 @@
+// Holds what the functions needed against what the template gives them.
+import type { ResourcesOfType } from '../../infra/local/template.ts'
+import { matchesPattern } from '../../shared/maintenance/workflow/scope.ts'
+import type { Need } from './relay.ts'
+
+const lastPart = (arn) => arn.replace(/^arn:AWS::Partition:\w+:(AWS::Region)?:(AWS::AccountId)?:/, '')
+const textOf = ({ who, action, resource, via }: Need) =>
+  [who, action, resource.replace(/^Firn(\w+)[0-9A-F]{8}/, '$1'), ...(via ? ['via', via] : [])].join(' ')
+
+/** One for each function, action and resource. A function has whatever its role's policies say. */
+export function grantsOf(resources: ResourcesOfType): Need[] {
+  return resources('AWS::Lambda::Function').flatMap(({ assetPath, properties: { Role } }) =>
+    resources('AWS::IAM::Policy')
+      .filter(({ properties }) => properties.Roles.includes(Role))
+      .flatMap(({ properties }) => properties.PolicyDocument.Statement)
+      .flatMap(({ Action, Resource, Condition }) =>
+        [Action].flat().flatMap((action) =>
+          [Resource].flat().map((arn) => ({
+            who: assetPath.split(/[\\/]/).at(-1),
+            action,
+            resource: lastPart(arn),
+            via: Condition?.StringEquals['kms:ViaService'].split('.')[0],
+          })),
+        ),
+      ),
+  )
+}
+
+/** What S3 and DynamoDB ask of KMS, if everything is under this key. */
+export function withKey(needs: Need[], key: string): Need[] {
+  return needs.flatMap((need) => {
+    const via = need.action.split(':')[0]
+    const also = (action) => [need, { ...need, action, resource: key, via }]
+    if (need.action === 's3:PutObject') return also('kms:GenerateDataKey')
+    return need.action === 's3:GetObject' || via === 'dynamodb' ? also('kms:Decrypt') : [need]
+  })
+}
+
+const covers = (grant: Need, need: Need) =>
+  grant.who === need.who &&
+  grant.action === need.action &&
+  grant.via === need.via &&
+  matchesPattern(grant.resource, need.resource)
+
+export function audit(grants: Need[], needs: Need[]) {
+  const gaps = needs.filter((need) => !need.potential && !grants.some((grant) => covers(grant, need)))
+  const unused = grants.filter((grant) => !needs.some((need) => covers(grant, need)))
+  return { gaps: [...new Set(gaps.map(textOf))], unused: unused.map(textOf) }
+}

@@ -1,0 +1,138 @@
+// The local stack behind the relay, and work that makes its handlers use every right that they have.
+import { mkdtemp, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb'
+import { SQSClient } from '@aws-sdk/client-sqs'
+import { expect, onTestFinished } from 'vitest'
+import { countStreaks } from '../../functions/support/streaks.ts'
+import { startLocalStack } from '../../infra/local/local-stack.ts'
+import { appendSampleBatch, createSampleTable } from '../../infra/local/sample-writer.ts'
+import { DynamoDbRecordStore } from '../../shared/adapters/workflow/dynamodb-record-store.ts'
+import { SqsQueue } from '../../shared/adapters/workflow/sqs-queue.ts'
+import { lookMessage } from '../../shared/maintenance/workflow/messages.ts'
+import { updateTableState } from '../../shared/maintenance/workflow/table-state.ts'
+import { audit, grantsOf } from './audit.ts'
+import { startRelay } from './relay.ts'
+
+export const PARTITIONS = 3
+/** Enough to make a partition due. */
+export const COMMITS = 3
+
+/** Lambda makes these calls for a function, with its role. */
+const BY_LAMBDA =
+  /^\w+ logs:(CreateLogStream|PutLogEvents) \w+Logs$|^evaluate sqs:(\w+eMessage|GetQueueAttributes) Queue$/
+
+export async function deploy(options, catalogServices?: string) {
+  const folder = await mkdtemp(join(tmpdir(), 'firn-privileges-'))
+  const relay = await startRelay(folder)
+  const logs = []
+  const before = {}
+  const stack = await startLocalStack({
+    folder,
+    relay: relay.endpoint,
+    catalogServices,
+    context: {
+      eventDelaySeconds: '0',
+      prefix: 'wh',
+      'firn.compaction.min-input-files': COMMITS,
+      'firn.manifests.min-input-manifests': '2',
+      'firn.expiry.older-than': '1',
+      'firn.orphans.enabled': 'true',
+      ...options,
+    },
+    onLog: (line) => logs.push(JSON.parse(line)),
+    async intercept(name, { run }, invoke) {
+      // As if the step before had taken minutes, so that this one renews the lease.
+      const aged = (state) => ({ ...state, lease: { runId: run.id, untilMs: Date.now() + 60_000 } })
+      if (run) await updateTableState(ports, run.table, aged)
+      await before[name]?.(run)
+      return invoke()
+    },
+  })
+  onTestFinished(async () => {
+    await stack.stop()
+    await relay.stop()
+    await rm(folder, { recursive: true })
+  })
+  const { deployment, stateTable, queueUrl } = stack.config
+  const records = new DynamoDbRecordStore(new DynamoDBClient({}), stateTable, stack.ports.random)
+  const ports = { ...stack.ports, records, deployment }
+  const queue = new SqsQueue(new SQSClient({ useQueueUrlAsEndpoint: false }), queueUrl)
+  const nameOf = (name) => (deployment.scope.pathBased ? `${stack.warehouse}/db/${name}` : `db.${name}`)
+
+  let batches = 0
+  const world = {
+    stack,
+    ports,
+    logs,
+    before,
+    needs: relay.needs,
+    async append(table, commits) {
+      for (let i = 0; i < commits; i++) await appendSampleBatch(ports, table, ++batches)
+      await stack.settled()
+    },
+    async createTable(name, properties) {
+      const table = nameOf(name)
+      await createSampleTable(ports, table, `${stack.warehouse}/db/${name}`)
+      const { metadataLocation, metadataJson } = await ports.catalog.load(table)
+      await ports.store.write(
+        metadataLocation,
+        Buffer.from(JSON.stringify({ ...JSON.parse(metadataJson), properties })),
+      )
+      return table
+    },
+    /** A look at a table that has been dropped, and an event whose commit has yet to come. */
+    async sendStrayMessages() {
+      await updateTableState(ports, nameOf('dropped'), (state) => ({ ...state, owedLook: 'write' }))
+      const location = `${stack.warehouse}/db/new/metadata/00000-${ports.random.uuid()}.metadata.json`
+      await queue.send([lookMessage(nameOf('dropped'), 'write'), { version: 1, kind: 'write', location }])
+    },
+    async schedule() {
+      await stack.fireSchedule()
+      await stack.settled()
+    },
+    async filesIn(location) {
+      const found = []
+      for await (const file of ports.store.list(location)) found.push(file.location)
+      return found
+    },
+  }
+  return world
+}
+
+/** A compaction that also deletes old metadata files, then every chore. */
+export async function doEveryKindOfWork(world) {
+  const { ports, before } = world
+  const table = await world.createTable('events', {
+    'write.metadata.delete-after-commit.enabled': 'true',
+    'write.metadata.previous-versions-max': '1',
+  })
+  await countStreaks(ports, table, { id: 'earlier', failed: true, filesWaiting: 0 })
+  await world.sendStrayMessages()
+  before.finish = () => {
+    delete before.finish
+    return updateTableState(ports, table, (state) => ({ ...state, owedLook: 'write' }))
+  }
+  // A second manifest, for the chore that merges them.
+  before.housekeep = async () => {
+    delete before.housekeep
+    await appendSampleBatch(ports, table, 0)
+  }
+  await world.append(table, COMMITS)
+  await world.schedule()
+  const { totals, housekeeping } = world.logs.find(({ event }) => event === 'run')
+  expect(totals.filesRemoved).toBe(COMMITS * PARTITIONS)
+  expect(Object.keys(housekeeping)).toEqual(expect.arrayContaining(['manifestsRemoved', 'filesDeleted']))
+}
+
+export function expectExactFit({ stack, logs }, needs, excuses = []) {
+  expect.soft(logs.filter(({ level }) => level === 'ERROR')).toEqual([])
+  const { gaps, unused } = audit(grantsOf(stack.resources), needs)
+  expect.soft(gaps).toEqual([])
+  const excess = unused.filter((grant) => !BY_LAMBDA.test(grant)).sort()
+  expect.soft(excess).toEqual(excuses.sort())
+}
+
+/** Old writers gave compressed metadata files this ending. */
+export const OLD_NAMES = 'commit s3:DeleteObject Bucket/wh/*.metadata.json.gz'

@@ -1,0 +1,37 @@
+// Each request that the bundled handlers make is replayed against the template's policies.
+// test/interop/privileges.test.ts does the same for the other catalogs, and for a stack that only observes.
+import { expect, test } from 'vitest'
+import { compactTable } from '../../shared/maintenance/compaction/run.ts'
+import { audit, grantsOf, withKey } from './audit.ts'
+import { COMMITS, deploy, doEveryKindOfWork, expectExactFit, OLD_NAMES, PARTITIONS } from './audited-stack.ts'
+
+const KEY = 'arn:aws:kms:us-east-1:123456789012:key/1234'
+
+test('with a DynamoDB catalog, a key and data in a second bucket, there is no gap and no unused grant', async () => {
+  const world = await deploy({ encryptionKey: KEY, dataLocations: 's3://elsewhere/data' })
+  await doEveryKindOfWork(world)
+
+  // A rival merges the same files first, so the commit is certainly lost.
+  const table = await world.createTable('apart', { 'write.data.path': 's3://elsewhere/data/apart' })
+  world.before.commit = async () => {
+    expect(await world.filesIn('s3://elsewhere/data')).toHaveLength((COMMITS + 1) * PARTITIONS)
+    await compactTable(world.ports, { table, rewriteAll: true })
+  }
+  await world.append(table, COMMITS)
+  expect(world.logs.findLast(({ event }) => event === 'run')).toMatchObject({ table, totals: { commits: 0 } })
+  // Housekeeping has removed the lost outputs, and expiry the inputs.
+  expect(await world.filesIn('s3://elsewhere/data')).toHaveLength(PARTITIONS)
+
+  const needs = withKey(world.needs(), KEY)
+  // A commit reads a position delete file that came during the rewrite, to see which data files it names.
+  const forDeletes = ['commit s3:GetObject elsewhere/data/*', 'commit s3:ListBucket elsewhere']
+  expectExactFit(world, needs, [OLD_NAMES, ...forDeletes])
+
+  // The audit can fail.
+  const grants = grantsOf(world.stack.resources)
+  const moved = grants.map((grant) => (grant.action === 'dynamodb:UpdateItem' ? { ...grant, who: 'plan' } : grant))
+  expect(audit(moved, needs)).toEqual({
+    gaps: ['commit dynamodb:UpdateItem CatalogTable', 'housekeep dynamodb:UpdateItem CatalogTable'],
+    unused: expect.arrayContaining(['plan dynamodb:UpdateItem CatalogTable']),
+  })
+})

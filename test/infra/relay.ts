@@ -1,0 +1,110 @@
+// Stands between the functions and AWS's services, and notes what IAM would ask of each request.
+import { join } from 'node:path'
+import { FileStore } from '../../shared/adapters/files/file-store.ts'
+import { type Call, s3Failure, startFaultServer } from '../adapters/fault-server.ts'
+
+export interface Need {
+  who: string
+  action: string
+  /** As the local stack names it: by logical id, or an ARN's last part. */
+  resource: string
+  /** For a key, the service that uses it. */
+  via?: string
+  /** This request did not need it, but the same line of code would for a large or a missing file. */
+  potential?: boolean
+}
+
+const glueTable = (database, table) => ['catalog', `database/${database}`, `table/${database}/${table}`]
+
+/** From AWS's service authorization reference. An operation that is not here fails the test. */
+const OPERATIONS = {
+  GetItem: ({ TableName }) => ['dynamodb:GetItem', TableName],
+  PutItem: ({ TableName }) => ['dynamodb:PutItem', TableName],
+  UpdateItem: ({ TableName }) => ['dynamodb:UpdateItem', TableName],
+  DeleteItem: ({ TableName }) => ['dynamodb:DeleteItem', TableName],
+  Scan: ({ TableName, IndexName }) => ['dynamodb:Scan', IndexName ? `${TableName}/index/${IndexName}` : TableName],
+  SendMessageBatch: ({ QueueUrl }) => ['sqs:SendMessage', QueueUrl],
+  StartExecution: ({ stateMachineArn }) => ['states:StartExecution', stateMachineArn],
+  GetDatabases: () => ['glue:GetDatabases', 'catalog', 'database/any'],
+  GetTables: ({ DatabaseName }) => ['glue:GetTables', ...glueTable(DatabaseName, 'any')],
+  GetTable: ({ DatabaseName, Name }) => ['glue:GetTable', ...glueTable(DatabaseName, Name)],
+  UpdateTable: ({ DatabaseName, TableInput }) => ['glue:UpdateTable', ...glueTable(DatabaseName, TableInput.Name)],
+}
+
+export async function startRelay(folder: string) {
+  const needs: Need[] = []
+  const server = await startFaultServer()
+  server.handle = async (call) => {
+    const [, who, service] = /Credential=(\w+)\/\d+\/[\w-]+\/(\w+)\//.exec(call.headers.authorization)
+    const need = (action, resource, potential = false) => void needs.push({ who, action, resource, potential })
+    if (service === 's3') return serveS3(call, folder, need)
+    const known = OPERATIONS[call.operation]?.(JSON.parse(String(call.body)))
+    const [action, ...resources] = known ?? [`${service}:${call.operation}`, 'unknown']
+    for (const resource of resources) need(action, resource)
+    const upstream = process.env[`AWS_ENDPOINT_URL_${service.toUpperCase()}`] ?? process.env.AWS_ENDPOINT_URL
+    const { host: _, connection: __, ...headers } = call.headers
+    const reply = await fetch(upstream, { method: 'POST', headers, body: call.body })
+    call.reply(reply.status, await reply.text())
+  }
+  /** The test's own requests are signed as `local`. */
+  return { endpoint: server.endpoint, stop: server.stop, needs: () => needs.filter(({ who }) => who !== 'local') }
+}
+
+const files = new FileStore()
+
+async function serveS3(call: Call, folder: string, need): Promise<void> {
+  const { pathname, searchParams: query } = new URL(call.url, 'http://s3')
+  const path = decodeURIComponent(pathname.slice(1))
+  const [bucket] = path.split('/')
+  const location = join(folder, path)
+
+  if (query.has('list-type')) {
+    need('s3:ListBucket', bucket)
+    return call.reply(200, await listing(join(folder, bucket), query))
+  }
+  if (query.has('delete')) {
+    const keys = [...String(call.body).matchAll(/<Key>(.*?)<\/Key>/g)].map(([, key]) => `${bucket}/${key}`)
+    for (const key of keys) need('s3:DeleteObject', key)
+    await files.delete(keys.map((key) => join(folder, key)))
+    return call.reply(200, '<DeleteResult/>')
+  }
+  if (call.method === 'PUT') {
+    need('s3:PutObject', path)
+    if (!call.headers['if-none-match']) {
+      need('s3:AbortMultipartUpload', path, true)
+      await files.write(location, call.body)
+    } else if ((await files.writeIfAbsent(location, call.body)) === 'exists') {
+      return s3Failure(412, 'PreconditionFailed')(call)
+    }
+    return call.reply(200)
+  }
+  if (call.method !== 'GET' && call.method !== 'HEAD') {
+    need(`s3:${call.method}`, call.url)
+    return s3Failure(501, 'NotImplemented')(call)
+  }
+  const bytes = await files.read(location).catch(() => undefined)
+  need('s3:GetObject', path)
+  need('s3:ListBucket', bucket, bytes !== undefined)
+  if (!bytes) return s3Failure(404, 'NoSuchKey')(call)
+  const [, first = 0, last = bytes.length] = /(\d+)-(\d+)/.exec(call.headers.range ?? '') ?? []
+  const body = Buffer.from(bytes.subarray(Number(first), Number(last) + 1))
+  call.reply(call.headers.range ? 206 : 200, body, { 'content-length': String(body.length) })
+}
+
+async function listing(bucket: string, query: URLSearchParams): Promise<string> {
+  const folder = join(bucket, query.get('prefix') ?? '')
+  const keyOf = (location) => location.slice(bucket.length + 1)
+  let items = ''
+  if (query.has('delimiter')) {
+    for await (const child of files.listFolders(folder)) {
+      items += `<CommonPrefixes><Prefix>${keyOf(child)}/</Prefix></CommonPrefixes>`
+    }
+  } else {
+    for await (const { location, size, modifiedMs } of files.list(folder)) {
+      if (keyOf(location) <= (query.get('start-after') ?? '')) continue
+      const modified = `<LastModified>${new Date(modifiedMs).toISOString()}</LastModified>`
+      items += `<Contents><Key>${keyOf(location)}</Key><Size>${size}</Size>${modified}</Contents>`
+    }
+  }
+  return `<ListBucketResult>${items}</ListBucketResult>`
+}
