@@ -10,7 +10,7 @@ import { startFaultServer } from '../adapters/fault-server.ts'
 import { catalogContract } from '../contract/catalog-contract.ts'
 import { glueFixture, hiveFixture, restFixture } from '../contract/fixtures.ts'
 import { startMetastore, startMoto, startRestServer } from './support/catalog-servers.ts'
-import { firn, pyiceberg, scratchFolder, spark, startMinio, startMiniStack, tryFirn } from './support/index.ts'
+import { firn, pyiceberg, scratchFolder, spark, startMinio, startMiniStack, tryFirn, waitFor } from './support/index.ts'
 import { operations } from './support/judges.ts'
 import { credentials } from './support/processes.ts'
 import { expectOrders, ORDER_ROW, writeOrders } from './tables/orders.ts'
@@ -63,6 +63,9 @@ async function expectMaintainedBesideSpark(properties, name, flags, env = {}, ow
   async function keepMaintaining() {
     try {
       for (let round = 0; round < ROUNDS; round++) {
+        // A Java writer that meets the lock sleeps for a whole lease, and a round without it would prove nothing.
+        const earlier = count
+        await waitFor('Spark to append again', async () => count > earlier, { timeoutMs: 120_000, intervalMs: 50 })
         expect(await run('compact', name, '--rewrite-all')).toMatchObject({ outcome: 'committed' })
         await expire(3)
       }
