@@ -6,6 +6,7 @@ import { TableNotFoundError } from '../../shared/base/errors.ts'
 import { restRequestJson } from '../../shared/iceberg/commit/rest-request.ts'
 import { parseJson } from '../../shared/iceberg/metadata/json.ts'
 import { parseMetadata } from '../../shared/iceberg/metadata/table-metadata.ts'
+import { rewriteManifests } from '../../shared/maintenance/manifests/rewrite.ts'
 import { isRestCommit, portsOn, secretOf } from '../contract/fixtures.ts'
 import { smallTable, tag, update } from '../contract/job-contract.ts'
 import { collect, commitOnce, firstMetadata, registerEmpty, textOf, writersOf } from '../contract/support.ts'
@@ -283,4 +284,30 @@ describe('vended credentials', () => {
   it('does not ask for keys when told not to', async () => {
     expect(await (await vending({ vendedCredentials: false })).keyFor('s3://bucket/db.t/a')).toBe('test')
   })
+})
+
+describe('behind a proxy', () => {
+  it('a commit that is sent twice, and so conflicts with itself, has landed and keeps its files', async () => {
+    const fixture = await open()
+    const { table } = await smallTable(fixture)
+    fixture.failOn(isRestCommit, async (call) => {
+      await fixture.rest.serve({ ...call, reply() {} })
+      return fixture.rest.serve(call)
+    })
+    expect((await rewriteManifests(table.ports, { table: table.name })).outcome).toBe('committed')
+    expect([(await table.json()).snapshots.length, await table.ids()]).toEqual([3, [0, 1, 2, 3, 4, 5]])
+  })
+
+  it.each(['<html>', '{"status":404,"error":"Not Found"}'])(
+    'a 404 of %s is neither a dropped table nor an empty namespace',
+    async (body) => {
+      const { catalog, failOn } = await open()
+      failOn(
+        ({ url }) => url.includes('/tables'),
+        (call) => call.reply(404, body),
+      )
+      await expect(collect(catalog.listTables())).rejects.toThrow('list the tables in db')
+      expect(await catalog.load('db.t').catch((error) => error.name)).toBe('FirnError')
+    },
+  )
 })

@@ -92,6 +92,16 @@ describe('moving rows', () => {
     expect(await table.objects()).toEqual(objects)
   })
 
+  test('files that cannot move are still merged where they are, once', async () => {
+    const table = await TestTable.create({ partitionBy: 'region' })
+    await table.append([...rowsWith([1], 'eu'), ...rowsWith([2], 'us')])
+    await table.append(rowsWith([3]))
+    await table.repartition('note')
+    expect(await compact(table, MOVE)).toMatchObject({ filesRemoved: 2, leftAlone: [{ subject: 'region=eu' }] })
+    expect(await table.dataFiles()).toMatchObject([{ manifest: { partition_spec_id: 0 } }])
+    expect((await compact(table, MOVE)).outcome).toBe('nothing')
+  })
+
   test.each([
     ['a truncated decimal that outgrows its type', 'decimal(2, 0)', -99n, 'truncate[10]', 'cannot hold exactly'],
     ['a truncated long that wraps around', 'long', -(2n ** 63n), 'truncate[10]', 'cannot hold exactly'],

@@ -60,6 +60,14 @@ describe('which order', () => {
     expect([await storedIds(table), await orderIds(table)]).toEqual([range(0, 60), [0]])
   })
 
+  test('a DLC key that no longer names a column gives a warning', async () => {
+    const table = await shuffledTable(60, { properties: { 'dlc.ao.data.govern.sorted.keys': 'renamed' } })
+    expect(await compact(table)).toMatchObject({
+      outcome: 'committed',
+      warnings: [expect.stringContaining('merged unsorted')],
+    })
+  })
+
   test("a table's order that cannot be followed gives a warning and unsorted files", async () => {
     const table = await shuffledTable()
     await setSortOrder(table, [1, 'hilbert'])

@@ -77,3 +77,9 @@ export function complaintIn(reply: Reply, secrets: (string | undefined)[]): stri
   )
   return `${reply.status} ${words.replace(/\s+/g, ' ').slice(0, 300)}`.trim()
 }
+
+/** Whether a refusal is the catalog's own. A proxy or a gateway has other bodies, and knows nothing of tables. */
+export function isCatalogError(reply: Reply): boolean {
+  const error = jsonIn<{ error: { type?: unknown; code?: unknown } }>(reply)?.error
+  return typeof error?.type === 'string' && error.code !== undefined
+}

@@ -12,7 +12,7 @@ import type { Ports } from '../../base/ports.ts'
 import { absoluteLocation } from '../files/paths.ts'
 import { outlineOf, readOutline } from '../metadata-file.ts'
 import { joinName, splitName } from '../table-name.ts'
-import { jsonIn, TransportError } from './http.ts'
+import { isCatalogError, jsonIn, TransportError } from './http.ts'
 import type { RestSettings, SecretSource } from './options.ts'
 import { type Answer, type Call, RestClient } from './rest-client.ts'
 import { listRestTables, namespacePath } from './rest-listing.ts'
@@ -69,13 +69,14 @@ export class RestCatalog implements Catalog {
       throw error
     }
     if (answer.status === 200 && resultIn(answer)) return landedAs(versionIn(answer))
-    if (answer.status === 409) return { kind: 'lost', reason: `another writer committed first (${answer.complaint()})` }
+    if (answer.status === 409)
+      return this.#checkLoss(table, requestJson, `another writer committed first (${answer.complaint()})`)
     const error = this.#failure(table, answer, 'commit to')
     const isRefusal = answer.status >= 300 && answer.status < 500 && answer.status !== 408
     if (!isRefusal) return this.#checkStatus(table, requestJson, error)
     // An update can stop making sense with no requirement broken, as when the snapshot for a tag has just expired.
     if (answer.status === 400 && (await this.currentLocation(table)) !== baseLocation) {
-      return { kind: 'lost', reason: error.message }
+      return this.#checkLoss(table, requestJson, error.message)
     }
     throw error
   }
@@ -103,18 +104,32 @@ export class RestCatalog implements Catalog {
     }
   }
 
+  #checkStatus(table: string, requestJson: string, doubt: Error): Promise<CommitOutcome> {
+    return this.#landedOr(table, requestJson, {
+      kind: 'unknown',
+      reason: `${doubt.message}; the commit may have landed, or may yet`,
+    })
+  }
+
+  /** A proxy that sends a request twice turns our own commit into a conflict. */
+  #checkLoss(table: string, requestJson: string, reason: string): Promise<CommitOutcome> {
+    return this.#landedOr(table, requestJson, { kind: 'lost', reason })
+  }
+
   /** Only a snapshot can be recognised here. The commit loop knows how to look for other changes. */
-  async #checkStatus(table: string, requestJson: string, doubt: Error): Promise<CommitOutcome> {
-    const unknown = (why: string): CommitOutcome => ({ kind: 'unknown', reason: `${doubt.message}; ${why}` })
+  async #landedOr(
+    table: string,
+    requestJson: string,
+    otherwise: CommitOutcome & { reason: string },
+  ): Promise<CommitOutcome> {
     const { updates } = JSON.parse(requestJson) as { updates: { snapshot?: { 'manifest-list': string } }[] }
     const added = updates.find(({ snapshot }) => snapshot)?.snapshot?.['manifest-list']
-    if (added === undefined) return unknown('the commit may have landed')
+    if (added === undefined) return otherwise
     try {
       const current = await this.load(table)
-      if (outlineOf(current).manifestLists.includes(added)) return landedAs(current)
-      return unknown('the commit has not landed, but still may')
+      return outlineOf(current).manifestLists.includes(added) ? landedAs(current) : otherwise
     } catch (error) {
-      return unknown(`its status could not be checked (${messageOf(error)})`)
+      return { kind: 'unknown', reason: `${otherwise.reason}; its status could not be checked (${messageOf(error)})` }
     }
   }
 
@@ -142,7 +157,7 @@ export class RestCatalog implements Catalog {
 
   #failure(table: string, answer: Answer, doing: string): FirnError {
     // A proxy's 404, which has no Iceberg error in it, must not pass for a dropped table.
-    if (answer.status !== 404 || !jsonIn<{ error: object }>(answer)?.error) {
+    if (answer.status !== 404 || !isCatalogError(answer)) {
       return this.#client.failure(answer, `${doing} ${table}`)
     }
     const { uri } = this.#options

@@ -1,7 +1,7 @@
 import type { ListingOptions, TableListing } from '../../base/catalog.ts'
 import { listNamespaceTables } from '../listing.ts'
 import { joinName } from '../table-name.ts'
-import { jsonIn } from './http.ts'
+import { isCatalogError, jsonIn } from './http.ts'
 import type { Call, RestClient } from './rest-client.ts'
 
 interface Page {
@@ -26,7 +26,8 @@ async function* pagesOf(
   const tokens = new Set([''])
   for (const pageToken of tokens) {
     const answer = await client.call(path, { query: { ...query, pageToken } })
-    if (emptyOn.includes(answer.status)) return
+    // Deletion goes by the listing, so only the catalog itself can say that there is nothing.
+    if (emptyOn.includes(answer.status) && (isCatalogError(answer) || answer.status === 403)) return
     const page = jsonIn<Page>(answer)
     if (answer.status !== 200 || !page) throw client.failure(answer, doing)
     yield page

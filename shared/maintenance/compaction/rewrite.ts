@@ -78,6 +78,13 @@ export async function rewriteGroup(
   } catch (error) {
     if (bench?.named.length) await ports.store.delete(bench.named).catch(() => {})
     if (!(error instanceof UnsupportedError)) throw error
-    return { ...emptyResult(group), leftAlone: [{ subject: group.partition || job.table, reason: error.message }] }
+    const leftAlone = { subject: group.partition || job.table, reason: error.message }
+    // Rows that cannot move to the current spec can still be merged where they are.
+    const small = group.purpose === 'repartition' ? group.files.filter(({ size }) => size < group.outputBytes / 2) : []
+    const result =
+      small.length > 1
+        ? await rewriteGroup(ports, job, { ...group, purpose: 'merge', files: small })
+        : emptyResult(group)
+    return { ...result, leftAlone: [leftAlone, ...result.leftAlone] }
   }
 }

@@ -91,8 +91,14 @@ export function chooseOrder(
   if (problem) warnings.push(`files are merged unsorted, because the table's sort order cannot be followed: ${problem}`)
   if (fields.length > 0) return problem ? undefined : orderingOf(metadata, fields)
 
-  const keys = metadata.properties.get(DLC_KEYS)?.trim() ? property(metadata.properties, DLC_KEYS, sortOrderText) : []
-  if (keys?.length) return orderingOf(metadata, bind(metadata, keys, fromProperty(DLC_KEYS)))
+  try {
+    const keys = metadata.properties.get(DLC_KEYS)?.trim() ? property(metadata.properties, DLC_KEYS, sortOrderText) : []
+    if (keys?.length) return orderingOf(metadata, bind(metadata, keys, fromProperty(DLC_KEYS)))
+  } catch (error) {
+    // The property is another product's, and goes stale when a column is renamed.
+    if (hasStrategyFlag || !(error instanceof FirnError)) throw error
+    warnings.push(`files are merged unsorted, because ${error.message}`)
+  }
   if (hasStrategyFlag) throw new UsageError('--strategy sort needs --sort-order, because the table has no sort order')
   return undefined
 }

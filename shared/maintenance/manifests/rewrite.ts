@@ -1,6 +1,6 @@
 import { messageOf, UsageError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
-import { checkCommitSettings, commitChange } from '../../iceberg/commit/commit-loop.ts'
+import { type CommitResult, checkCommitSettings, commitChange } from '../../iceberg/commit/commit-loop.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import type { ManifestFile } from '../../iceberg/manifest/types.ts'
 import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
@@ -88,17 +88,20 @@ export async function rewriteManifests(ports: Ports, request: ManifestRewriteReq
   await ports.catalog.assertWritable(table.name)
 
   const change = new ReplaceManifests(ports, branch, request)
-  let outcome: Outcome
+  let result: CommitResult
   try {
     await change.rewrite(table.metadata, groups)
-    outcome = outcomeOf(await commitChange(ports, { name: table.name, uuid: table.metadata.uuid }, change))
+    result = await commitChange(ports, { name: table.name, uuid: table.metadata.uuid }, change)
   } catch (error) {
     // The commit loop throws only where no attempt can have landed.
     change.onLost()
     await discard(ports, change.unusedFiles())
     throw error
   }
-  const warnings = outcome.outcome === 'unknown' ? [] : await discard(ports, change.unusedFiles())
+  // A commit that was only found afterwards may be one that was reported lost, whose files then look unused.
+  const isCertain = result.kind !== 'unknown' && result.kind !== 'found'
+  const warnings = isCertain ? await discard(ports, change.unusedFiles()) : []
+  const outcome = outcomeOf(result)
   if (outcome.outcome !== 'committed') return { ...report(outcome), warnings }
   const inputs = change.groups.flatMap((group) => group.inputs)
   const outputs = change.groups.flatMap((group) => group.outputs.map(({ row }) => row))
