@@ -5,6 +5,7 @@ import { openPorts } from '../../shared/adapters/open.ts'
 import { DynamoDbRecordStore } from '../../shared/adapters/workflow/dynamodb-record-store.ts'
 import { systemClock as clock } from '../../shared/base/clock.ts'
 import { systemRandom as random } from '../../shared/base/random.ts'
+import { refusingPaimon } from '../../shared/maintenance/paimon/refusal.ts'
 import type { StepPorts } from '../../shared/maintenance/workflow/ports.ts'
 import type { FunctionConfig } from './config.ts'
 
@@ -12,6 +13,8 @@ export const CLIENT_OPTIONS = clientConfig({}, 15_000)
 
 export async function openStepPorts(config: FunctionConfig): Promise<StepPorts> {
   const ports = await openPorts(config.catalog, {}, { clock, random })
+  if (config.catalog.type === 'hadoop')
+    ports.catalog = refusingPaimon(ports.catalog, ports.store, { changesOnly: true })
   const records = new DynamoDbRecordStore(new DynamoDBClient(CLIENT_OPTIONS), config.stateTable, random)
   return { ...ports, spill: diskSpill(), records, deployment: config.deployment }
 }

@@ -7,8 +7,9 @@ import { isPaimonTable } from '../../paimon/table.ts'
 /**
  * A catalog of path-based tables that keeps Iceberg's jobs off Paimon's. The layout is checked first, because Paimon
  * can keep Iceberg metadata in its table's folder, and a job that trusted it would delete files that Paimon needs.
+ * With `changesOnly`, a look at a table that needs no work costs no further request.
  */
-export function refusingPaimon(catalog: Catalog, store: ObjectStore): Catalog {
+export function refusingPaimon(catalog: Catalog, store: ObjectStore, { changesOnly = false } = {}): Catalog {
   const checks = new Map<string, Promise<boolean>>()
   const guarded =
     <A extends unknown[], R>(call: (table: string, ...args: A) => Promise<R>) =>
@@ -25,8 +26,7 @@ export function refusingPaimon(catalog: Catalog, store: ObjectStore): Catalog {
       )
     }
   return overriding(catalog, {
-    currentLocation: guarded(catalog.currentLocation),
-    load: guarded(catalog.load),
+    ...(!changesOnly && { currentLocation: guarded(catalog.currentLocation), load: guarded(catalog.load) }),
     assertWritable: guarded(catalog.assertWritable),
     commit: guarded(catalog.commit),
     register: guarded(catalog.register),
