@@ -42,12 +42,11 @@ const below = ({ bucket, prefix }: FirnLocation, pattern = '*') =>
   bucket.arnForObjects(prefix ? `${prefix}/${pattern}` : pattern)
 
 export function accessOf(props: ResolvedProps, resources: Resources): Access[] {
-  const isPathBased = props.catalog.type === 'hadoop'
   const all = [
-    ...toWarehouse({ bucket: resources.bucket, prefix: props.prefix }, isPathBased),
+    ...toWarehouse({ bucket: resources.bucket, prefix: props.prefix }, props.catalog.type),
     ...props.dataLocations.flatMap(toDataLocation),
     ...toCatalog(props.catalog, resources),
-    ...toOwnResources(resources, isPathBased),
+    ...toOwnResources(resources, props.catalog.type === 'hadoop'),
   ]
   if (!props.observeOnly) return [...all, ...toStartRuns(props.catalog, resources)]
   return all.map((access) => ({ ...access, who: access.who.filter((name) => OBSERVERS.includes(name)) }))
@@ -61,9 +60,17 @@ function toStartRuns({ type }: FirnCatalog, { stateMachine, lockTable }: Resourc
     : [start, may(['evaluate'], onItems('GetItem'), lockTable.tableArn)]
 }
 
-function toWarehouse(warehouse: FirnLocation, isPathBased: boolean): Access[] {
+function toWarehouse(warehouse: FirnLocation, catalog: FirnCatalog['type']): Access[] {
+  const isPathBased = catalog === 'hadoop'
   const files = (...patterns: string[]) => patterns.map((pattern) => below(warehouse, pattern))
   const notes = files('*/_firn-*.json')
+  const versions = [
+    // A path-based version is written on a condition, which takes a single request.
+    isPathBased
+      ? may(COMMITTERS, PUT_WHOLE, ...files('*.metadata.json', '*/version-hint.text'))
+      : may(COMMITTERS, PUT, ...files('*.metadata.json')),
+    may(['commit'], DELETE, ...files('*.metadata.json', '*.metadata.json.gz')),
+  ]
   const { bucketArn } = warehouse.bucket
   return [
     may([...LOADERS, 'rewrite'], LIST, bucketArn),
@@ -71,14 +78,11 @@ function toWarehouse(warehouse: FirnLocation, isPathBased: boolean): Access[] {
     ...(isPathBased ? [may(['schedule'], LIST, bucketArn), may(['schedule'], GET, ...files('*metadata/*'))] : []),
     may(['rewrite'], PUT, below(warehouse)),
     may(COMMITTERS, PUT, ...files('*.avro')),
-    // A path-based version is written on a condition, which takes a single request.
-    isPathBased
-      ? may(COMMITTERS, PUT_WHOLE, ...files('*.metadata.json', '*/version-hint.text'))
-      : may(COMMITTERS, PUT, ...files('*.metadata.json')),
     may(['plan'], PUT_WHOLE, ...notes),
     may(['housekeep'], PUT, ...notes),
-    may(['commit'], DELETE, ...files('*.metadata.json', '*.metadata.json.gz')),
     may(['housekeep'], DELETE, below(warehouse)),
+    // A REST server writes the metadata files itself.
+    ...(catalog === 'rest' ? [] : versions),
   ]
 }
 

@@ -17,7 +17,12 @@ const COLUMNS = [
   { name: 'seconds', iceberg: 'double', type: 'DOUBLE' },
 ] as const
 
-export async function createSampleTable(ports: Ports, name: string, location: string): Promise<void> {
+export async function createSampleTable(
+  ports: Ports,
+  name: string,
+  location: string,
+  properties: Record<string, string> = {},
+): Promise<void> {
   const fields = COLUMNS.map((column, i) => ({ id: i + 1, name: column.name, required: true, type: column.iceberg }))
   const byCountry = { 'source-id': 2, 'field-id': 1000, name: 'country', transform: 'identity' }
   const metadata = {
@@ -34,7 +39,7 @@ export async function createSampleTable(ports: Ports, name: string, location: st
     'last-partition-id': 1000,
     'default-sort-order-id': 0,
     'sort-orders': [{ 'order-id': 0, fields: [] }],
-    properties: { 'write.parquet.compression-codec': 'zstd' },
+    properties: { 'write.parquet.compression-codec': 'zstd', ...properties },
   }
   // A path-based table must have no file with a catalog's kind of name.
   const isPathBased = name.includes('/')

@@ -37,7 +37,7 @@ export async function deploy(options, catalogServices?: string) {
       prefix: 'wh',
       'firn.compaction.min-input-files': COMMITS,
       'firn.manifests.min-input-manifests': '2',
-      'firn.expiry.older-than': '1',
+      'firn.expiry.older-than': '1ms',
       'firn.orphans.enabled': 'true',
       ...options,
     },
@@ -74,12 +74,7 @@ export async function deploy(options, catalogServices?: string) {
     },
     async createTable(name, properties) {
       const table = nameOf(name)
-      await createSampleTable(ports, table, `${stack.warehouse}/db/${name}`)
-      const { metadataLocation, metadataJson } = await ports.catalog.load(table)
-      await ports.store.write(
-        metadataLocation,
-        Buffer.from(JSON.stringify({ ...JSON.parse(metadataJson), properties })),
-      )
+      await createSampleTable(ports, table, `${stack.warehouse}/db/${name}`, properties)
       return table
     },
     /** A look at a table that has been dropped, and an event whose commit has yet to come. */

@@ -25,6 +25,8 @@ const OPERATIONS = {
   Scan: ({ TableName, IndexName }) => ['dynamodb:Scan', IndexName ? `${TableName}/index/${IndexName}` : TableName],
   SendMessageBatch: ({ QueueUrl }) => ['sqs:SendMessage', QueueUrl],
   StartExecution: ({ stateMachineArn }) => ['states:StartExecution', stateMachineArn],
+  // Secrets Manager ends an ARN with six characters of its own.
+  GetSecretValue: ({ SecretId }) => ['secretsmanager:GetSecretValue', `secret:${SecretId}-??????`],
   GetDatabases: () => ['glue:GetDatabases', 'catalog', 'database/any'],
   GetTables: ({ DatabaseName }) => ['glue:GetTables', ...glueTable(DatabaseName, 'any')],
   GetTable: ({ DatabaseName, Name }) => ['glue:GetTable', ...glueTable(DatabaseName, Name)],
@@ -41,7 +43,8 @@ export async function startRelay(folder: string) {
     const known = OPERATIONS[call.operation]?.(JSON.parse(String(call.body)))
     const [action, ...resources] = known ?? [`${service}:${call.operation}`, 'unknown']
     for (const resource of resources) need(action, resource)
-    const upstream = process.env[`AWS_ENDPOINT_URL_${service.toUpperCase()}`] ?? process.env.AWS_ENDPOINT_URL
+    const variable = service === 'secretsmanager' ? 'SECRETS_MANAGER' : service.toUpperCase()
+    const upstream = process.env[`AWS_ENDPOINT_URL_${variable}`] ?? process.env.AWS_ENDPOINT_URL
     const { host: _, connection: __, ...headers } = call.headers
     const reply = await fetch(upstream, { method: 'POST', headers, body: call.body })
     call.reply(reply.status, await reply.text())

@@ -1,6 +1,8 @@
 // The rest of test/infra/privileges.test.ts. It needs no peer, but each case starts a stack of its own.
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { startFakeGlue } from '../adapters/fake-glue.ts'
+import { startFakeRest } from '../adapters/fake-rest.ts'
+import { startFaultServer } from '../adapters/fault-server.ts'
 import { COMMITS, deploy, doEveryKindOfWork, expectExactFit, OLD_NAMES, PARTITIONS } from '../infra/audited-stack.ts'
 
 test('with path-based tables, there is no gap and no unused grant', async () => {
@@ -13,6 +15,20 @@ test('nor with Glue', async () => {
   const world = await deploy({ catalog: 'glue' }, (await startFakeGlue()).endpoint)
   await doEveryKindOfWork(world)
   expectExactFit(world, world.needs(), [OLD_NAMES])
+})
+
+test('nor with a REST catalog, whose secret is in no log', async () => {
+  const secrets = await startFaultServer()
+  onTestFinished(secrets.stop)
+  secrets.handle = (call) => call.reply(200, JSON.stringify({ SecretString: '{"token": "hunter2"}' }))
+  const rest = await startFakeRest({
+    read: (location) => world.ports.store.read(location),
+    write: (location, bytes) => world.ports.store.write(location, bytes),
+  })
+  const world = await deploy({ catalog: rest.endpoint, catalogSecret: 'lake' }, secrets.endpoint)
+  await doEveryKindOfWork(world)
+  expectExactFit(world, world.needs())
+  expect(JSON.stringify(world.logs)).not.toContain('hunter2')
 })
 
 test('a stack that only observes says what is due, and has no right to change a table', async () => {
