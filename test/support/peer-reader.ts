@@ -66,12 +66,20 @@ export function snapshotAt(metadata, at = 'main') {
   return snapshot
 }
 
-/** Every entry of a snapshot, deleted ones too, with its manifest's row and what it inherits from that. */
-export async function readEntries(store, snapshot) {
+function once(decoded, path, decode) {
+  return decoded.get(path) ?? decoded.set(path, decode()).get(path)
+}
+
+/**
+ * Every entry of a snapshot, deleted ones too, with its manifest's row and what it inherits from that.
+ * Calls that share `decoded` read each file once.
+ */
+export async function readEntries(store, snapshot, decoded = new Map()) {
+  const recordsOf = (path) => once(decoded, path, async () => readAvro(await store.read(path)).records)
   const entries = []
-  for (const manifest of snapshot ? readAvro(await store.read(snapshot['manifest-list'])).records : []) {
+  for (const manifest of snapshot ? await recordsOf(snapshot['manifest-list']) : []) {
     let nextRowId = manifest.first_row_id
-    for (const entry of readAvro(await store.read(manifest.manifest_path)).records) {
+    for (const entry of await recordsOf(manifest.manifest_path)) {
       const file = entry.data_file
       const inherits = nextRowId != null && file.first_row_id == null && entry.status !== 2
       const firstRowId = inherits ? nextRowId : file.first_row_id
@@ -133,24 +141,35 @@ async function liveRowsOf(store, metadata, data, deletes, rowsOf) {
   return rows.flatMap((row, position) => (dead.has(position) ? [] : [{ row, position }]))
 }
 
+/** A snapshot's entries, its delete files, and each data file with the rows that no delete hides. */
+export async function scanSnapshot(store, metadata, snapshot, decoded = new Map()) {
+  const { fields } = metadata.schemas.find((schema) => schema['schema-id'] === metadata['current-schema-id'])
+  const entries = await readEntries(store, snapshot, decoded)
+  const live = entries.filter(({ status }) => status !== 2)
+  const deletes = live.filter(({ content }) => content !== 0)
+  const rowsOf = (path) => once(decoded, path, () => readRows(store, path))
+  const files = []
+  for (const data of live.filter(({ content }) => content === 0)) {
+    const rows = (await liveRowsOf(store, metadata, data, deletes, rowsOf)).map(({ row, position }) => ({
+      position,
+      values: Object.fromEntries(fields.map(({ id, name }) => [name, row.get(id) ?? null])),
+      lineage: {
+        _row_id: row.get(2147483540) ?? (data.firstRowId == null ? null : data.firstRowId + BigInt(position)),
+        _last_updated_sequence_number: row.get(2147483539) ?? (data.firstRowId == null ? null : data.sequence),
+      },
+    }))
+    files.push({ ...data, rows })
+  }
+  return { entries, deletes, files }
+}
+
 /** What a reader sees, in a fixed order. */
 export async function readTable(store, metadataLocation, { at = 'main', lineage = false } = {}) {
   const metadata = await readMetadataFile(store, metadataLocation)
-  const { fields } = metadata.schemas.find((schema) => schema['schema-id'] === metadata['current-schema-id'])
-  const live = (await readEntries(store, snapshotAt(metadata, at))).filter(({ status }) => status !== 2)
-  const deletes = live.filter(({ content }) => content !== 0)
-  const files = new Map()
-  const rowsOf = (path) => files.get(path) ?? files.set(path, readRows(store, path)).get(path)
-  const result = []
-  for (const data of live.filter(({ content }) => content === 0)) {
-    for (const { row, position } of await liveRowsOf(store, metadata, data, deletes, rowsOf)) {
-      const values = Object.fromEntries(fields.map(({ id, name }) => [name, row.get(id) ?? null]))
-      if (lineage) {
-        values._row_id = row.get(2147483540) ?? (data.firstRowId == null ? null : data.firstRowId + BigInt(position))
-        values._last_updated_sequence_number = row.get(2147483539) ?? (data.firstRowId == null ? null : data.sequence)
-      }
-      result.push([text(values), values])
-    }
-  }
-  return result.sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true })).map(([, values]) => values)
+  const { files } = await scanSnapshot(store, metadata, snapshotAt(metadata, at))
+  return files
+    .flatMap(({ rows }) => rows.map((row) => ({ ...row.values, ...(lineage && row.lineage) })))
+    .map((values) => [text(values), values])
+    .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
+    .map(([, values]) => values)
 }

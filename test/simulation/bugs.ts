@@ -1,0 +1,75 @@
+// Shows that the simulation can fail: builds it once for each bug below, and runs seeds until one catches that bug.
+import { spawnSync } from 'node:child_process'
+import { readFile, rm } from 'node:fs/promises'
+import { fileURLToPath } from 'node:url'
+import { build } from 'esbuild'
+
+const BUGS = [
+  {
+    name: "outputs take the commit's sequence number",
+    file: 'maintenance/compaction/replace-files.ts',
+    right: 'dataSequenceNumber: base.sequenceNumber',
+    wrong: 'dataSequenceNumber: metadata.lastSequenceNumber + (metadata.formatVersion > 1 ? 1 : 0)',
+  },
+  {
+    name: 'outputs are cleaned up after an unknown commit',
+    file: 'maintenance/compaction/commit.ts',
+    right: "...report('unknown', NO_FILES),",
+    wrong: "...report('conflict', NO_FILES), unusedOutputs: groups.flatMap((g) => g.outputs.map((f) => f.path)),",
+  },
+  {
+    name: 'a position delete since the plan is no conflict',
+    file: 'maintenance/compaction/validate.ts',
+    right: 'if (!reachesOutputs)',
+    wrong: 'if (!reachesOutputs && file.content === Content.equalityDeletes)',
+  },
+  {
+    name: 'a replayed commit does not look for its own snapshot',
+    file: 'maintenance/compaction/replace-files.ts',
+    right: 'metadata.snapshots.has(BigInt(this.#job.snapshotId))',
+    wrong: 'false',
+  },
+  {
+    name: 'expiry protects only the files of main',
+    file: 'maintenance/expiry/unreachable.ts',
+    right: 'table.metadata.snapshots.values()',
+    wrong: "[table.metadata.snapshots.get(table.metadata.refs.get('main').snapshotId)]",
+  },
+  {
+    name: "expiry forgets a streaming writer's checkpoint",
+    file: 'maintenance/expiry/holds.ts',
+    right: 'history.slice(0, at + 1)',
+    wrong: '[snapshot]',
+  },
+  {
+    name: 'an unanswered swap counts as lost',
+    file: 'adapters/pointers/pointer-catalog.ts',
+    right: "if (swap.kind === 'unanswered') doubt = swap.error.message",
+    wrong: "if (swap.kind === 'unanswered') return lostTo(location)",
+  },
+]
+
+const SEEDS = 1000
+const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url))
+const outfile = pathOf(`../../.cache/simulation-${process.pid}.mjs`)
+
+function planting({ file, right, wrong }) {
+  const path = pathOf(`../../shared/${file}`)
+  const plant = async (loading) => {
+    if (loading.path !== path) return undefined
+    const parts = (await readFile(path, 'utf8')).split(right)
+    if (parts.length !== 2) throw new Error(`${file} does not have "${right}" exactly once`)
+    return { contents: parts.join(wrong), loader: 'ts' }
+  }
+  return { name: 'bug', setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, plant) }
+}
+
+for (const bug of BUGS) {
+  const options = { bundle: true, platform: 'node', format: 'esm', packages: 'external', outfile }
+  await build({ ...options, entryPoints: [pathOf('run.ts')], plugins: [planting(bug)] })
+  const { stdout } = spawnSync(process.execPath, [outfile, '--seeds', String(SEEDS), '--first-failure'])
+  const caught = /^seed \d+: Violation.*/m.exec(stdout)?.[0]
+  console.log(`${bug.name}\n  ${caught ?? `NOT CAUGHT\n${stdout}`}`)
+  if (!caught) process.exitCode = 1
+}
+await rm(outfile)

@@ -1,0 +1,173 @@
+// What every snapshot must hold, worked out from what the users meant to do. Only the peer reader looks at the files.
+import { readMetadataFile, scanSnapshot } from '../support/peer-reader.ts'
+import { LOCATION } from './cloud.ts'
+import { HOUR } from './dice.ts'
+import { Violation } from './scheduler.ts'
+
+export const CHECKPOINT_KEY = 'flink.max-committed-checkpoint-id'
+export const CHECKPOINT_RETENTION_MS = 20 * HOUR
+
+const textOf = (rows) => rows.map((row) => Object.values(row).join(':')).sort()
+const rowsIn = ({ files }) => files.flatMap(({ rows }) => rows)
+const withLineage = (scan) => rowsIn(scan).map(({ values, lineage }) => ({ ...values, ...lineage }))
+
+function expectRows(what, found, expected) {
+  const [has, wants] = [textOf(found), textOf(expected)]
+  if (has.join() === wants.join()) return
+  const without = (some, others) => some.filter((row, i) => !others.includes(row) || some[i - 1] === row)
+  throw new Violation(`${what} has lost the rows [${without(wants, has)}] and gained [${without(has, wants)}]`)
+}
+
+/** The snapshot, then its parents as far as they are retained. */
+export function historyOf(metadata, id = metadata.refs?.main?.['snapshot-id']) {
+  const snapshot = metadata.snapshots?.find((each) => each['snapshot-id'] === id)
+  return snapshot ? [snapshot, ...historyOf(metadata, snapshot['parent-snapshot-id'] ?? null)] : []
+}
+
+/**
+ * Files never change, so a snapshot is read when it appears. From then on it is enough that none of its files is
+ * written again or deleted while it is retained, and that is checked after every call that changes anything.
+ */
+export class Model {
+  /** The current version, as plain JSON. */
+  metadata = {}
+  location
+  /** Every file that the current version needs. */
+  needed = new Set()
+  #cloud
+  #scheduler
+  #decoded = new Map()
+  #present = new Set()
+  #newestVersion = 0
+  /** By snapshot id, expired ones too. */
+  #known = new Map()
+  #intents = new Map()
+  #rollbacks = []
+
+  constructor(cloud, scheduler) {
+    this.#cloud = cloud
+    this.#scheduler = scheduler
+  }
+
+  /** Should this snapshot ever land, it holds `change(its parent's rows)`. Any other holds just its parent's. */
+  intend(snapshotId, change) {
+    this.#intents.set(String(snapshotId), change)
+  }
+
+  /** Lets main move back to this snapshot once. */
+  intendRollback(snapshotId) {
+    this.#rollbacks.push(snapshotId)
+  }
+
+  /** Undefined for a snapshot that never landed. */
+  scanOf(snapshotId) {
+    return this.#known.get(String(snapshotId))?.scan
+  }
+
+  async check() {
+    const { store, pathBased, pointer, touched } = this.#cloud
+    for (const location of touched.splice(0)) {
+      const isPresent = (await store.stat(location)) !== undefined
+      if (this.needed.has(location))
+        throw new Violation(`${location} is in use, and was ${isPresent ? 'overwritten' : 'deleted'}`)
+      if (isPresent) this.#present.add(location)
+      else this.#present.delete(location)
+      const version = Number(/\/v(\d+)\.metadata\.json$/.exec(location)?.[1] ?? 0)
+      if (isPresent) this.#newestVersion = Math.max(this.#newestVersion, version)
+    }
+    const current = pathBased ? `${LOCATION}/metadata/v${this.#newestVersion}.metadata.json` : pointer.location
+    if (current !== this.location) await this.#checkVersion(current)
+  }
+
+  async #checkVersion(location) {
+    const before = this.metadata
+    this.location = location
+    this.metadata = await this.#reading(location, () => readMetadataFile(this.#cloud.store, location))
+    const { snapshots = [] } = this.metadata
+    for (const snapshot of snapshots) if (!this.#known.has(snapshot['snapshot-id'])) await this.#admit(snapshot)
+    this.needed = new Set([location, ...snapshots.flatMap((each) => this.#known.get(each['snapshot-id']).paths)])
+    for (const path of this.needed) if (!this.#present.has(path)) throw new Violation(`${path} is in use, and missing`)
+    this.#checkRefs(before)
+    if (before.snapshots?.length > snapshots.length) this.#scheduler.count('expiry')
+  }
+
+  async #reading(what, read) {
+    try {
+      return await read()
+    } catch (cause) {
+      throw new Violation(`${what} cannot be read: ${cause.message}`, { cause })
+    }
+  }
+
+  #scan(snapshot, decoded) {
+    const read = () => scanSnapshot(this.#cloud.store, this.metadata, snapshot, decoded)
+    return this.#reading(`snapshot ${snapshot['snapshot-id']}`, read)
+  }
+
+  async #admit(snapshot) {
+    const id = snapshot['snapshot-id']
+    const parent = this.#known.get(snapshot['parent-snapshot-id'])
+    const change = this.#intents.get(id)
+    const rows = change ? change(parent?.rows ?? []) : parent.rows
+    const scan = await this.#scan(snapshot, this.#decoded)
+    const what = `${change ? "a user's" : "firn's"} snapshot ${id}`
+    this.#scheduler.log(`${what} is in: ${snapshot.summary.operation}, ${rows.length} rows`)
+    expectRows(
+      what,
+      rowsIn(scan).map(({ values }) => values),
+      rows,
+    )
+    if (!change) {
+      if (snapshot.summary.operation !== 'replace') throw new Violation(`${what} would be read by streaming readers`)
+      expectRows(`with lineage, ${what}`, withLineage(scan), withLineage(parent.scan))
+      const has = (key) => Number(snapshot.summary[key]) > 0
+      this.#scheduler.count('entries-processed' in snapshot.summary ? 'manifest rewrite' : 'compaction')
+      if (has('removed-delete-files')) this.#scheduler.count('deletes removed')
+      if (has('added-delete-files')) this.#scheduler.count('deletes restated')
+    }
+    const paths = scan.entries.flatMap(({ manifest, path, status }) => [
+      manifest.manifest_path,
+      ...(status === 2 ? [] : [path]),
+    ])
+    this.#known.set(id, { rows, scan, paths: [snapshot['manifest-list'], ...new Set(paths)] })
+  }
+
+  #checkRefs(before) {
+    const { refs = {} } = this.metadata
+    for (const [name, ref] of Object.entries(before.refs ?? {})) {
+      if (name.startsWith('kept-') && refs[name]?.['snapshot-id'] !== ref['snapshot-id'])
+        throw new Violation(`the tag ${name} has moved or gone`)
+    }
+    const [was, is] = [historyOf(before), historyOf(this.metadata)]
+    for (const name of Object.keys(refs)) {
+      if (historyOf(this.metadata, refs[name]['snapshot-id']).length === 0)
+        throw new Violation(`the snapshot of ${name} is gone`)
+    }
+    if (was.length === 0) return
+    const [from, to] = [was[0]['snapshot-id'], is[0]?.['snapshot-id']]
+    const isNew = !before.snapshots.some((each) => each['snapshot-id'] === to)
+    if (from !== to && !(isNew && is[0]?.['parent-snapshot-id'] === from)) {
+      if (!this.#rollbacks.includes(to)) throw new Violation(`main went from ${from} to ${to}, which is not its child`)
+      this.#rollbacks.splice(this.#rollbacks.indexOf(to), 1)
+      return this.#scheduler.count('rollback')
+    }
+    const [last, found] = [was, is].map((history) => history.find(({ summary }) => CHECKPOINT_KEY in summary))
+    if (last && !found && this.#scheduler.now - last['timestamp-ms'] < CHECKPOINT_RETENTION_MS - HOUR)
+      throw new Violation(`a restarting writer cannot find its checkpoint in ${last['snapshot-id']}`)
+  }
+
+  /** Reads every retained snapshot from the store again, and trusts nothing that was read before. */
+  async checkAfresh() {
+    const decoded = new Map()
+    for (const snapshot of this.metadata.snapshots) {
+      const found = rowsIn(await this.#scan(snapshot, decoded)).map(({ values }) => values)
+      expectRows(`snapshot ${snapshot['snapshot-id']}`, found, this.#known.get(snapshot['snapshot-id']).rows)
+    }
+  }
+
+  garbage() {
+    const logged = new Set(this.metadata['metadata-log'].map((entry) => entry['metadata-file']))
+    const isKept = (path) => this.needed.has(path) || logged.has(path) || path.endsWith('/version-hint.text')
+    return [...this.#present].filter((path) => path.startsWith(LOCATION) && !isKept(path))
+  }
+}

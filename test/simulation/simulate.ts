@@ -1,0 +1,141 @@
+// One seed: a table, some hours of users and faults, and then calm days in which firn must put everything in order.
+import { parseMetadata } from '../../shared/iceberg/metadata/table-metadata.ts'
+import { compressorFor } from '../../shared/parquet/codecs/codecs.ts'
+import { range, TestTable } from '../support/test-table.ts'
+import { LOCATION } from './cloud.ts'
+import { HOUR, MINUTE } from './dice.ts'
+import { CHECKPOINT_RETENTION_MS, historyOf } from './model.ts'
+import { CALL_FAULTS } from './process.ts'
+import { Violation } from './scheduler.ts'
+import { STACK_FAULTS, Stack } from './stack.ts'
+import { Users } from './users.ts'
+import { World } from './world.ts'
+
+export const FAULTS = [
+  ...CALL_FAULTS,
+  ...STACK_FAULTS,
+  'clock skew',
+  'repeated request',
+  'refused key',
+  'abandoned write',
+]
+
+const ACTS = 12
+const MIN_INPUT_FILES = 3
+const CALM_DAYS = 6
+
+// Loading a codec takes real time, which would let other events overtake it.
+await compressorFor('SNAPPY')
+
+function drawTable(dice) {
+  const isSoleCompactor = dice.chance(0.3)
+  return {
+    formatVersion: dice.pick([1, 2, 2, 2, 2, 3, 3]),
+    partitionBy: dice.pick(['region', undefined]),
+    properties: {
+      // At the lower size a file of twenty rows is large, and keeps its deletes or has them restated.
+      'firn.compaction.min-file-size-bytes': dice.pick(['700', '100000']),
+      'firn.compaction.target-file-size-bytes': '1MB',
+      'firn.compaction.min-input-files': String(MIN_INPUT_FILES),
+      'firn.compaction.partition-delete-file-threshold': '2',
+      'firn.manifests.min-input-manifests': dice.pick(['3', '100']),
+      'firn.expiry.older-than': dice.pick(['10m', '10m', '1h']),
+      'firn.expiry.checkpoint-retention': String(CHECKPOINT_RETENTION_MS),
+      'firn.expiry.keep-metadata-files': '3',
+      // Longer than any simulated write takes, as it must be for real ones.
+      'firn.orphans.older-than': '2h',
+      'firn.orphans.allow-recent': 'true',
+      'firn.orphans.interval': '1h',
+      'write.metadata.previous-versions-max': dice.pick(['4', '100']),
+      'write.metadata.delete-after-commit.enabled': String(dice.chance(0.3)),
+      ...(isSoleCompactor && { 'firn.no-other-compactor': 'true' }),
+      ...(isSoleCompactor && dice.chance(0.5) && { 'firn.no-position-deleters': 'true' }),
+      ...(dice.chance(0.1) && { 'tag.automatic-creation': 'process-time', 'tag.num-retained-max': '2' }),
+    },
+  }
+}
+
+/** Each seed has only some kinds of user, so that the rarer ones meet. */
+function drawActs(dice, { formatVersion, properties }) {
+  const kinds = dice.some(['deleteByRewriting', 'tag', 'rollBack', 'maintain', 'maintain'], 0.6)
+  if (!properties['firn.no-other-compactor']) kinds.push(...dice.some(['compact']))
+  if (formatVersion > 1) kinds.push(...dice.some(['upsert', 'upsert', 'upsert']))
+  if (formatVersion > 1 && !properties['firn.no-position-deleters'])
+    kinds.push(...dice.some(['deleteByPosition', 'deleteByPosition'], 0.7))
+  return range(0, ACTS).map(() => dice.pick(['append', 'append', ...kinds]))
+}
+
+async function createTable({ cloud, dice, scheduler }, table) {
+  const register = (_name, location) => Object.assign(cloud.pointer, { location })
+  const ports = { store: cloud.store, random: dice, clock: { now: () => scheduler.now }, catalog: { register } }
+  await TestTable.create({ ...table, ports, location: LOCATION, name: cloud.table })
+  const location = cloud.pointer.location ?? `${LOCATION}/metadata/v1.metadata.json`
+  cloud.touched.push(location)
+  return parseMetadata(Buffer.from(await cloud.store.read(location)).toString(), location)
+}
+
+/** What is not yet as it should be on a table that has been left in peace. */
+function disorderOf({ model }) {
+  const { snapshots, refs, properties } = model.metadata
+  const { files } = model.scanOf(historyOf(model.metadata)[0]['snapshot-id'])
+  const small = files
+    .filter(({ file }) => file.file_size_in_bytes < Number(properties['firn.compaction.min-file-size-bytes']))
+    .map(({ file }) => file.partition.region)
+  const isCrowded = (region) => small.filter((each) => each === region).length >= MIN_INPUT_FILES
+  const heads = Object.values(refs).map((ref) => ref['snapshot-id'])
+  return [
+    ...(small.some(isCrowded) ? ['small files remain'] : []),
+    ...snapshots.flatMap(({ 'snapshot-id': id }) => (heads.includes(id) ? [] : [`snapshot ${id} has not expired`])),
+    ...model.garbage().map((location) => `${location} is garbage`),
+  ]
+}
+
+async function converge(world, stack) {
+  const { scheduler, model } = world
+  const tickAfter = (ms) => {
+    scheduler.after(ms, () => scheduler.start(() => stack.tick()))
+    return scheduler.runUntilQuiet()
+  }
+  for (let day = 0; day === 0 || disorderOf(world).length > 0; day++) {
+    if (day === CALM_DAYS) throw new Violation(`after ${day} calm days, ${disorderOf(world).join('; ')}`)
+    await tickAfter(24 * HOUR)
+  }
+  const { location } = model
+  await tickAfter(0)
+  if (model.location !== location) throw new Violation('firn goes on committing to a table that is in order')
+  await model.checkAfresh()
+}
+
+/** Never throws. The same seed gives the same `digest`, which covers every call and its time. */
+export async function simulate(seed, onLine) {
+  const world = new World(seed, onLine)
+  const { dice, scheduler } = world
+  let failure = null
+  try {
+    const table = drawTable(dice)
+    scheduler.log(JSON.stringify({ pathBased: world.cloud.pathBased, ...table }))
+    const users = new Users(world, await createTable(world, table))
+    for (const rows of [20, 2]) {
+      scheduler.start(() => users.append(rows))
+      await scheduler.runUntilQuiet()
+    }
+
+    const stack = new Stack(world)
+    world.isCalm = false
+    world.faults = new Set(dice.some(FAULTS, dice.pick([0.3, 0.6, 1])))
+    world.agenda = drawActs(dice, table).map((act) => () => users[act]())
+    for (let act = 0, atMs = 0; act < ACTS; act++) {
+      atMs += dice.chance(0.25) ? dice.between(10, 90) * MINUTE : dice.between(0, MINUTE)
+      scheduler.after(atMs, () => world.actNext())
+      if (dice.chance(0.15)) scheduler.after(atMs, () => scheduler.start(() => stack.tick()))
+    }
+    await scheduler.runUntilQuiet()
+
+    world.faults.clear()
+    world.isCalm = true
+    await converge(world, stack)
+  } catch (error) {
+    failure = error
+  }
+  return { seed, failure, digest: scheduler.digest(), counts: scheduler.counts }
+}

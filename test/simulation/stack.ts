@@ -1,0 +1,133 @@
+// The queue, the schedule and the state machine, around the real steps. It routes as infra/construct/workflow.ts does.
+import { commitStep } from '../../shared/maintenance/workflow/commit-step.ts'
+import { evaluate } from '../../shared/maintenance/workflow/evaluate.ts'
+import { finishStep } from '../../shared/maintenance/workflow/finish-step.ts'
+import { housekeepStep } from '../../shared/maintenance/workflow/housekeep-step.ts'
+import { planStep } from '../../shared/maintenance/workflow/plan-step.ts'
+import { rewriteStep } from '../../shared/maintenance/workflow/rewrite-step.ts'
+import { scheduleLooks } from '../../shared/maintenance/workflow/schedule.ts'
+import { WAREHOUSE } from './cloud.ts'
+import { MINUTE, SECOND } from './dice.ts'
+import { Violation } from './scheduler.ts'
+
+export const STACK_FAULTS = ['step run twice', 'aborted run', 'dropped event', 'doubled event', 'late event']
+
+const QUEUE_DELAY_MS = MINUTE
+const REDELIVERY_MS = 6 * MINUTE
+const MAX_DELIVERIES = 3
+const TASK_TIMEOUT_MS = 16 * MINUTE
+const RETRY_WAITS_MS = [5 * SECOND, 20 * SECOND]
+
+const viaJson = (value) => JSON.parse(JSON.stringify(value))
+
+class TaskFailed extends Error {}
+
+export class Stack {
+  #world
+  #deployment
+  #waiting = []
+  #executions = new Set()
+
+  constructor(world) {
+    this.#world = world
+    const scope = { warehouse: WAREHOUSE, pathBased: world.cloud.pathBased, include: ['*'], exclude: [] }
+    this.#deployment = { scope, settings: {}, workFolder: 's3://work/runs' }
+    world.cloud.onWrite = (location) => {
+      if (!location.endsWith('.metadata.json') || world.strikes('dropped event', 0.3)) return
+      this.#enqueue({ version: 1, kind: 'write', location })
+    }
+  }
+
+  tick() {
+    return this.#invoke('schedule', scheduleLooks, {})
+  }
+
+  #enqueue(message, delayMs = QUEUE_DELAY_MS, deliveries = 0) {
+    const world = this.#world
+    if (world.strikes('doubled event', 0.1)) this.#enqueue(message, delayMs, deliveries)
+    const lateMs = world.strikes('late event', 0.1) ? world.dice.between(1, 60) * MINUTE : 0
+    world.scheduler.after(delayMs + lateMs, () => {
+      if (this.#waiting.push({ message, deliveries: deliveries + 1 }) > 1) return
+      world.scheduler.after(20 * SECOND, () => world.scheduler.start(() => this.#deliver(this.#waiting.splice(0))))
+    })
+  }
+
+  async #deliver(batch) {
+    const messages = batch.map(({ message }, id) => ({ id, message }))
+    const { value } = await this.#invoke('evaluate', evaluate, { messages, deadlineMs: Number.MAX_SAFE_INTEGER })
+    const failed = value ? new Set(value.failures.flatMap(({ ids }) => ids)) : batch.keys()
+    for (const { message, deliveries } of [...failed].map((id) => batch[id])) {
+      if (deliveries < MAX_DELIVERIES) this.#enqueue(message, REDELIVERY_MS, deliveries)
+    }
+  }
+
+  #portsOf(ports, process) {
+    const { scheduler } = this.#world
+    const send = (messages, { delaySeconds } = {}) =>
+      process.call('write', `send ${messages.length}`, () => {
+        for (const message of viaJson(messages)) this.#enqueue(message, delaySeconds && delaySeconds * SECOND)
+      })
+    const start = (name, input) =>
+      process.call('write', `start ${name}`, () => {
+        if (!this.#executions.has(name)) scheduler.start(() => this.#execute(viaJson(input)))
+        this.#executions.add(name)
+      })
+    return { ...ports, deployment: this.#deployment, queue: { send }, executions: { start } }
+  }
+
+  /** Gives `value` or `error`. A function that is given up for lost may still be running. */
+  #invoke(name, step, input) {
+    const world = this.#world
+    const run = () => world.asFirn(name, (ports, process) => step(this.#portsOf(ports, process), viaJson(input)))
+    if (world.strikes('step run twice', name === 'commit' ? 0.4 : 0.1)) {
+      world.scheduler.after(Math.floor((20 * MINUTE) ** world.dice.fraction()), () => world.scheduler.start(run))
+    }
+    return new Promise((resolve, reject) => {
+      const cancel = world.scheduler.after(TASK_TIMEOUT_MS, () => resolve({ error: 'States.Timeout' }))
+      run().then(resolve, reject).finally(cancel)
+    })
+  }
+
+  async #task(name, step, input) {
+    const { scheduler, dice } = this.#world
+    let outcome = {}
+    for (const waitMs of [dice.between(0, 2 * SECOND), ...RETRY_WAITS_MS]) {
+      await scheduler.sleep(waitMs)
+      outcome = await this.#invoke(name, step, input)
+      if (!outcome.error) return viaJson(outcome.value)
+    }
+    throw new TaskFailed(outcome.error)
+  }
+
+  async #execute({ run }) {
+    const world = this.#world
+    const rewrite = ({ folder }, group) =>
+      this.#task('rewrite', rewriteStep, { run, folder, group }).catch((error) => {
+        if (error instanceof TaskFailed) return { group, crash: error.message }
+        throw error
+      })
+    const ending = {}
+    try {
+      for (let again = true; again; ) {
+        let round = await this.#task('plan', planStep, { run })
+        run = round.run
+        if (round.hasGroups) {
+          const rewrites = await Promise.all(round.groups.map((group) => rewrite(round, group)))
+          if (world.strikes('aborted run', 0.1)) return
+          round = await this.#task('commit', commitStep, { ...round, rewrites })
+          run = round.run
+        }
+        ;({ run, again } = await this.#task('housekeep', housekeepStep, round))
+      }
+    } catch (error) {
+      if (!(error instanceof TaskFailed)) throw error
+      ending.stepFailure = error.message
+    }
+    const { failure } = await this.#task('finish', finishStep, { run, ...ending }).catch((error) => {
+      if (error instanceof TaskFailed) return { failure: error.message }
+      throw error
+    })
+    world.scheduler.count(failure ? 'failed run' : 'run')
+    if (failure && world.isCalm) throw new Violation(`a run failed with no fault to blame: ${failure}`)
+  }
+}

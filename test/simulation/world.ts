@@ -1,0 +1,74 @@
+import { FirnError } from '../../shared/base/errors.ts'
+import { Cloud } from './cloud.ts'
+import { Dice, SECOND } from './dice.ts'
+import { Model } from './model.ts'
+import { Process } from './process.ts'
+import { Scheduler, Violation } from './scheduler.ts'
+
+/** How likely a user is to act just before one of firn's calls, by what that call does. */
+const MEDDLING = { read: 0.006, write: 0.03, delete: 0.05, commit: 0.3 }
+
+/** All that one seed's processes share. */
+export class World {
+  /** The kinds of fault that can strike. */
+  faults = new Set()
+  /** What users have yet to do. */
+  agenda = []
+  /** No fault has struck since all was last quiet. */
+  isCalm = true
+  #processes = 0
+
+  constructor(seed, onLine) {
+    this.dice = new Dice(seed)
+    this.scheduler = new Scheduler(onLine)
+    this.cloud = new Cloud(this, this.dice.chance(0.3))
+    this.model = new Model(this.cloud, this.scheduler)
+  }
+
+  strikes(fault, probability) {
+    if (!this.faults.has(fault) || !this.dice.chance(probability)) return false
+    this.scheduler.count(fault)
+    return true
+  }
+
+  check() {
+    return this.model.check()
+  }
+
+  actNext() {
+    const act = this.agenda.shift()
+    if (act) this.scheduler.start(async () => act())
+  }
+
+  /** Chance alone would seldom put a user's commit between two of firn's calls. Returns how long the call waits. */
+  meddle(kind) {
+    if (this.agenda.length === 0 || !this.dice.chance(MEDDLING[kind])) return 0
+    this.scheduler.after(0, () => this.actNext())
+    return this.dice.between(0, 3 * SECOND)
+  }
+
+  /** Gives `value`, or an `error` that firn can explain. Any other error is a bug. */
+  asFirn(name, work) {
+    return new Promise((resolve, reject) => {
+      const onDeath = () => resolve({ error: 'Runtime.ExitError' })
+      const process = new Process(this, `${name} ${++this.#processes}`, { isFirn: true, onDeath })
+      work(this.cloud.portsOf(process), process).then(
+        (value) => resolve({ value }),
+        (error) => {
+          this.scheduler.log(`${process.name}: ${error.message}`)
+          if (error instanceof FirnError) resolve({ error: error.message })
+          else reject(error)
+        },
+      )
+    })
+  }
+
+  async asUser(name, work) {
+    const process = new Process(this, `${name} ${++this.#processes}`, { isFirn: false })
+    try {
+      await work(this.cloud.portsOf(process))
+    } catch (cause) {
+      throw cause instanceof FirnError ? new Violation(`${process.name} failed: ${cause.message}`, { cause }) : cause
+    }
+  }
+}
