@@ -1,5 +1,5 @@
 // Shows that the simulation can fail: builds it once for each bug below, and runs seeds until one catches that bug.
-import { spawnSync } from 'node:child_process'
+import { execFile } from 'node:child_process'
 import { readFile, rm } from 'node:fs/promises'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
@@ -51,7 +51,6 @@ const BUGS = [
 
 const SEEDS = 1000
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url))
-const outfile = pathOf(`../../.cache/simulation-${process.pid}.mjs`)
 
 function planting({ file, right, wrong }) {
   const path = pathOf(`../../shared/${file}`)
@@ -64,12 +63,16 @@ function planting({ file, right, wrong }) {
   return { name: 'bug', setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, plant) }
 }
 
-for (const bug of BUGS) {
+async function hunt(bug, number) {
+  const outfile = pathOf(`../../.cache/simulation-${process.pid}-${number}.mjs`)
   const options = { bundle: true, platform: 'node', format: 'esm', packages: 'external', outfile }
   await build({ ...options, entryPoints: [pathOf('run.ts')], plugins: [planting(bug)] })
-  const { stdout } = spawnSync(process.execPath, [outfile, '--seeds', String(SEEDS), '--first-failure'])
-  const caught = /^seed \d+: Violation.*/m.exec(stdout)?.[0]
-  console.log(`${bug.name}\n  ${caught ?? `NOT CAUGHT\n${stdout}`}`)
+  const args = [outfile, '--seeds', String(SEEDS), '--first-failure']
+  const output = await new Promise((resolve) => execFile(process.execPath, args, (_, out, err) => resolve(out + err)))
+  await rm(outfile)
+  const caught = /^seed \d+: Violation.*/m.exec(output)?.[0]
+  console.log(`${bug.name}\n  ${caught ?? `NOT CAUGHT\n${output}`}`)
   if (!caught) process.exitCode = 1
 }
-await rm(outfile)
+
+await Promise.all(BUGS.map(hunt))

@@ -104,16 +104,15 @@ export class Cloud {
   }
 
   #pointersOf(process) {
-    const pointerOf = () => process.call('read', 'get the pointer', () => this.pointer)
+    const call = (...args) => process.call(...args, { service: 'catalog' })
+    const pointerOf = () => call('read', 'get the pointer', () => this.pointer)
     const swap = (from, location) =>
-      process
-        .call('commit', `swap to ${nameOf(location)}`, () => {
-          const stale = { kind: 'stale', error: new Refused('the pointer has moved') }
-          if (from.version !== this.pointer.version) return stale
-          this.pointer = { location, previousLocation: from.location, version: String(Number(from.version) + 1) }
-          return this.#world.strikes('repeated request', 0.1) ? stale : { kind: 'swapped' }
-        })
-        .catch((error) => ({ kind: error instanceof Unanswered ? 'unanswered' : 'busy', error }))
+      call('commit', `swap to ${nameOf(location)}`, () => {
+        const stale = { kind: 'stale', error: new Refused('the pointer has moved') }
+        if (from.version !== this.pointer.version) return stale
+        this.pointer = { location, previousLocation: from.location, version: String(Number(from.version) + 1) }
+        return this.#world.strikes('repeated request', 0.1) ? stale : { kind: 'swapped' }
+      }).catch((error) => ({ kind: error instanceof Unanswered ? 'unanswered' : 'busy', error }))
     const name = this.table
     return {
       description: 'the simulated catalog',

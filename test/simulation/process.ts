@@ -20,7 +20,8 @@ export class Process {
   #skewMs
   #isDead = false
   #frozenUntilMs = 0
-  #throttledUntilMs = 0
+  /** By service, so that the catalog can be out of reach while the store is not. */
+  #throttledUntilMs = {}
   #onDeath
 
   /** Only firn's processes meet faults, so that any failure of a writer is firn's doing. */
@@ -44,17 +45,17 @@ export class Process {
     else scheduler.after(this.#frozenUntilMs - scheduler.now, () => this.#whenAwake(resume))
   }
 
-  #drawFault(kind) {
+  #drawFault(kind, service) {
     const { dice, scheduler } = this.#world
     if (!this.#isFirn) return undefined
-    if (scheduler.now < this.#throttledUntilMs) return 'error'
+    if (scheduler.now < this.#throttledUntilMs[service]) return 'error'
     const fault = dice.pick(CALL_FAULTS)
     const applies = kind !== 'read' || fault !== 'late write'
     return applies && this.#world.strikes(fault, RISK[kind]) ? fault : undefined
   }
 
-  #throttle() {
-    this.#throttledUntilMs = this.#world.scheduler.now + this.#world.dice.between(1, 20) * SECOND
+  #throttle(service) {
+    this.#throttledUntilMs[service] = this.#world.scheduler.now + this.#world.dice.between(1, 20) * SECOND
   }
 
   #freeze() {
@@ -77,10 +78,10 @@ export class Process {
   }
 
   /** Applies `effect` at some later moment, and then has the world checked if the call changes it. */
-  call(kind, label, effect, { mostLateMs = 20 * MINUTE } = {}) {
+  call(kind, label, effect, { service = 'store', mostLateMs = 20 * MINUTE } = {}) {
     const world = this.#world
     const { dice, scheduler } = world
-    const fault = this.#drawFault(kind)
+    const fault = this.#drawFault(kind, service)
     const apply = async () => {
       scheduler.log(`${this.name}: ${label}${fault ? ` [${fault}]` : ''}`)
       const [outcome] = await Promise.allSettled([(async () => effect())()])
@@ -90,7 +91,7 @@ export class Process {
     const fail = (Failure) => {
       scheduler.log(`${this.name}: ${label} fails with ${fault}`)
       // An outage that follows keeps the caller from finding out what happened.
-      if (fault === 'throttling' || (Failure === Unanswered && dice.chance(0.5))) this.#throttle()
+      if (fault === 'throttling' || (Failure === Unanswered && dice.chance(0.5))) this.#throttle(service)
       return { status: 'rejected', reason: new Failure(`${label}: simulated ${fault}`) }
     }
     const arrive = async () => {
