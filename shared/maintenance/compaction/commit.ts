@@ -80,6 +80,7 @@ export async function commitCompaction(
   if (!base || groups.length === 0) return { ...report('nothing', NO_FILES), unusedOutputs: neverOffered }
 
   const change = new ReplaceFiles(ports, { ...job, base }, planned, groups)
+  await change.checkOutputs()
   const result = await commitChange(ports, { name: job.table, uuid: planned.uuid }, change)
   if (result.kind === 'unknown') return { ...report('unknown', NO_FILES), reason: result.reason }
 

@@ -1,3 +1,5 @@
+import pMap from 'p-map'
+import type { ObjectStore } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import type { Change } from '../../iceberg/commit/commit-loop.ts'
 import { SnapshotWriter } from '../../iceberg/commit/snapshot-writer.ts'
@@ -30,9 +32,13 @@ export class ReplaceFiles implements Change {
   readonly #planned: TableMetadata
   readonly #groups: GroupResult[]
   readonly #head: HeadReader
+  readonly #store: ObjectStore
+  /** Why a group's outputs cannot be committed. */
+  readonly #spoiled = new Map<GroupResult, string>()
 
   constructor(ports: Ports, job: BasedJob, planned: TableMetadata, groups: GroupResult[]) {
     this.#job = job
+    this.#store = ports.store
     this.#planned = planned
     this.#groups = groups
     this.writer = new SnapshotWriter(ports, BigInt(job.snapshotId), job.branch)
@@ -45,6 +51,15 @@ export class ReplaceFiles implements Change {
       tuple: restoreTuple(specOf(planned, specId), tuple),
     }))
     this.#head = new HeadReader(ports.store, partitions)
+  }
+
+  /** A commit can come so late that its outputs were taken for orphans. Call it ahead, to keep the attempts short. */
+  async checkOutputs(): Promise<void> {
+    const check = async ({ group, path }: { group: GroupResult; path: string }): Promise<void> => {
+      if (!(await this.#store.stat(path))) this.#spoiled.set(group, `its output ${path} has been deleted`)
+    }
+    const outputs = this.#groups.flatMap((group) => group.outputs.map(({ path }) => ({ group, path })))
+    await pMap(outputs, check, { concurrency: 16 })
   }
 
   isIn({ metadata }: Table): boolean {
@@ -69,7 +84,10 @@ export class ReplaceFiles implements Change {
     const head = await this.#head.read(metadata, snapshot)
     const versions = { planned: this.#planned, now: metadata, base }
     for (const group of this.#groups) {
-      const reason = groupConflict(versions, group, head) ?? moveConflict(versions, this.#job, group, head)
+      const reason =
+        groupConflict(versions, group, head) ??
+        moveConflict(versions, this.#job, group, head) ??
+        this.#spoiled.get(group)
       if (reason !== undefined) conflicts.set(group, reason)
     }
     const accepted = this.#groups.filter((group) => !conflicts.has(group))

@@ -2,10 +2,12 @@
 //
 // It judges the files that the head has, and not the snapshots since the plan. So it sees a delete whichever
 // operation added it, and it needs no history that somebody may have expired.
+
 import { trueOrFalse } from '../../base/quantities.ts'
 import { restoreFile } from '../../iceberg/manifest/stored-file.ts'
 import { Content, fileKey, type ManifestEntry, Status } from '../../iceberg/manifest/types.ts'
-import { ancestorsOf, headOf, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { JsonFields } from '../../iceberg/metadata/json.ts'
+import { ancestorsOf, headOf, MAIN_BRANCH, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { isUnpartitioned, partitionLabel } from '../../iceberg/partition.ts'
 import { property } from '../../iceberg/properties.ts'
 import { columnsOf } from '../../iceberg/schema.ts'
@@ -23,6 +25,22 @@ interface Versions {
   base: Base
 }
 
+/**
+ * Whether main has gone back since the plan, wherever it is now. That can undo this job's own commit, or the conflict
+ * that refused it. Either way its outputs may be being deleted, so a step that runs again must not commit them.
+ */
+function hasGoneBack(planned: TableMetadata, now: TableMetadata, baseId: bigint): boolean {
+  const log = new JsonFields(now.json, 'the table metadata').objects('snapshot-log')
+  return log.some((entry, i) => {
+    if (entry.number('timestamp-ms') <= planned.lastUpdatedMs) return false
+    const [id, previous] = [entry.long('snapshot-id'), log[i - 1]?.long('snapshot-id')]
+    if (id === baseId) return true
+    const snapshot = now.snapshots.get(id)
+    if (previous === undefined || previous === id || !snapshot || snapshot.parentId === previous) return false
+    return !ancestorsOf(now, snapshot).some(({ parentId }) => parentId === previous)
+  })
+}
+
 /** What rules out every group at once. */
 export function tableConflict(
   planned: TableMetadata,
@@ -34,12 +52,14 @@ export function tableConflict(
   if (now.formatVersion !== planned.formatVersion)
     return `the table was upgraded to format version ${now.formatVersion}`
   const baseId = BigInt(base.snapshotId)
+  const rolledBack = `the branch ${branch} was rolled back`
+  if (branch === MAIN_BRANCH && hasGoneBack(planned, now, baseId)) return rolledBack
   const history = ancestorsOf(now, headOf(now, branch))
   if (history.some(({ id, parentId }) => id === baseId || parentId === baseId)) return undefined
   const oldest = history[history.length - 1]
   const endsAtGap =
     oldest.parentId !== undefined && (now.formatVersion === 1 || oldest.sequenceNumber > base.sequenceNumber)
-  return endsAtGap ? undefined : `the branch ${branch} was rolled back`
+  return endsAtGap ? undefined : rolledBack
 }
 
 /** What the group relied on that is no longer so, apart from its data files. */
