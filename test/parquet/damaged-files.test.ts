@@ -46,6 +46,21 @@ describe('a bad input is named, and no output is left', () => {
     )
   })
 
+  test.each([
+    ['spliced', {}, { pageRowLimit: 400, dictionaryBytes: 0, codec: 'UNCOMPRESSED' }],
+    ['recoded', {}, {}],
+    ['remapped', DICTIONARY, {}],
+  ] as const)('with no checksum, and values outside its bounds in a page that is %s', async (way, layout, settings) => {
+    const bench = new Workbench()
+    const options = { ...TRUSTED, ...layout, codec: 'UNCOMPRESSED', checksums: false } as const
+    const bytes = await writeParquet(EVENTS, events(0, 200), options)
+    expect((await bench.merge(EVENTS, [await bench.put(bytes, 200)], settings)).pages[way]).toBeGreaterThan(0)
+    const bad = await bench.put(Buffer.from(bytes).fill(0x55, 200, 206), 200)
+    await expect(bench.merge(EVENTS, [bad], settings)).rejects.toThrow(
+      `${bad.location}: the file is damaged: column id: a page holds values outside`,
+    )
+  })
+
   test('holding other rows than are on record', async () => {
     const bench = new Workbench()
     const input = { ...(await bench.write(EVENTS, events(0, 10))), rowCount: 11 }

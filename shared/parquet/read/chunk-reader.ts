@@ -8,6 +8,7 @@ import { type PageHeader, readPageHeader } from '../format/page-header.ts'
 import type { PageLocation } from '../format/page-index.ts'
 import { ThriftReader } from '../format/thrift.ts'
 import { LIMITS } from '../limits.ts'
+import { type Bounds, compareBounds, statisticsOf } from '../statistics.ts'
 import type { Values } from '../values.ts'
 import type { FileBytes } from './input-file.ts'
 import { checkCrc, decodeDictionary, decodePage, decompressPage, type Page } from './page-decoder.ts'
@@ -26,6 +27,8 @@ interface ChunkSource {
   compressor: Compressor
   /** The offset index, where it can be trusted. It saves decoding a repeated column's pages to count their rows. */
   locations?: PageLocation[]
+  /** The footer's bounds, where they can be trusted. They are the only check on a page that has no checksum. */
+  bounds?(): Bounds | undefined
 }
 
 const MIN_FETCH_BYTES = 256 * 1024
@@ -94,6 +97,10 @@ export class ChunkReader {
   /** Checks a page that is to be copied without being decoded. */
   check(page: DataPage): void {
     if (this.decoded?.page === page) return
+    if (page.header.crc === undefined && this.source.bounds?.()) {
+      this.decodeOnce(page)
+      return
+    }
     checkCrc(page)
     // A checksum does not cover the header, whose sizes only the footer can confirm.
     const { chunk } = this.source
@@ -112,9 +119,23 @@ export class ChunkReader {
   private decodeOnce(page: Page): Batch {
     if (this.decoded?.page !== page) {
       checkCrc(page)
-      this.decoded = { page, batch: decodePage(page, this.source.column, this.source.compressor, this.dictionary) }
+      const batch = decodePage(page, this.source.column, this.source.compressor, this.dictionary)
+      if (page.header.crc === undefined) this.checkBounds(batch)
+      this.decoded = { page, batch }
     }
     return this.decoded.batch
+  }
+
+  private checkBounds(batch: Batch): void {
+    const { column } = this.source
+    const stated = this.source.bounds?.()
+    const found = stated && statisticsOf(batch, column).bounds
+    if (!stated || !found) return
+    if (
+      compareBounds(column.order, found.min, stated.min) < 0 ||
+      compareBounds(column.order, found.max, stated.max) > 0
+    )
+      throw new FormatError("a page holds values outside the footer's minimum and maximum")
   }
 
   /** False where the window does not hold all of the next page. */

@@ -8,7 +8,7 @@ import { LIMITS } from '../limits.ts'
 import type { Codec } from '../merge-types.ts'
 import { ChunkReader } from './chunk-reader.ts'
 import { type ParquetFile, spanOf } from './input-file.ts'
-import { isTrustedWriter } from './stated-statistics.ts'
+import { boundsOf, isTrustedWriter } from './stated-statistics.ts'
 
 export interface OpenChunk {
   column: Column
@@ -31,7 +31,8 @@ export async function openRowGroup(
 ): Promise<OpenChunk[]> {
   const chunks = columns.map(({ index }) => group.chunks[index])
   const indexes = spanOf(chunks.flatMap((chunk) => [chunk.columnIndex, chunk.offsetIndex]))
-  const usesIndexes = isTrustedWriter(file.footer.createdBy) && indexes.length <= LIMITS.footerBytes
+  const isTrusted = isTrustedWriter(file.footer.createdBy)
+  const usesIndexes = isTrusted && indexes.length <= LIMITS.footerBytes
   const [bytes, indexBytes] = await Promise.all([
     spanOf(chunks).length <= wholeBytes ? file.bytes.holding(chunks) : file.bytes,
     usesIndexes ? file.bytes.holding([indexes]) : undefined,
@@ -49,7 +50,9 @@ export async function openRowGroup(
     const previous = opened.at(-1)
     const compressor = previous?.codec === codec ? previous.reader.source.compressor : await compressorFor(codec)
     const locations = column.maxRepetition > 0 ? readIndex(chunk.offsetIndex, readOffsetIndex) : undefined
-    const reader = new ChunkReader({ bytes, chunk, rows: group.rows, column, compressor, locations })
+    const hasOrder = isTrusted && file.footer.hasTypeOrder[column.index] && column.order !== 'none'
+    const bounds = hasOrder ? () => boundsOf(chunk.statistics, column) : undefined
+    const reader = new ChunkReader({ bytes, chunk, rows: group.rows, column, compressor, locations, bounds })
     let stated: StatedStatistics[] | undefined
     opened.push({
       column,

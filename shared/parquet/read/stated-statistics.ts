@@ -61,7 +61,7 @@ export function statedStatistics(
   return { entries, nulls, nans: 0, bounds }
 }
 
-function boundsOf(stated: StatedStatistics | undefined, { width, order }: Column): Bounds | undefined {
+export function boundsOf(stated: StatedStatistics | undefined, { width, order }: Column): Bounds | undefined {
   if (!stated?.min || !stated.max || stated.isLoose) return undefined
   const { min, max } = stated
   if (width > 0 && (min.length !== width || max.length !== width)) return undefined

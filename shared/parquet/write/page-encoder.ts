@@ -67,6 +67,8 @@ export function encodeDataPage(batch: Batch, column: Column, { settings, compres
   } else encodeValues(scratch, batch.values, header.encoding, column)
   header.uncompressedBytes = scratch.length
 
+  // DuckDB cannot read a Hadoop LZ4 frame of nothing.
+  if (compressFrom === scratch.length) return seal({ ...header, isCompressed: false }, scratch.written().slice())
   const compressed = compressor.compress(scratch.written().subarray(compressFrom), settings.compressionLevel)
   return seal(
     header,
