@@ -1,3 +1,4 @@
+import { inspect } from 'node:util'
 import { FileError, FirnError, messageOf, UsageError } from '../../shared/base/errors.ts'
 
 export const EXIT_FAILURE = 1
@@ -27,7 +28,7 @@ export function printJsonError(message: string, file?: string): void {
 export function printError(error: unknown, json: boolean): number {
   const message = messageOf(error)
   if (error instanceof FirnError) console.error(printable(`firn: ${message}`))
-  else console.error('firn: unexpected failure:', error)
+  else console.error(`firn: unexpected failure: ${inspect(error).split('\n').map(printable).join('\n')}`)
   if (json) printJsonError(message, error instanceof FileError ? error.location : undefined)
   return error instanceof UsageError ? EXIT_WRONG_CALL : EXIT_FAILURE
 }

@@ -1,7 +1,8 @@
-import { gunzipSync, gzipSync } from 'node:zlib'
+import { gzipSync } from 'node:zlib'
 import type { Proposal, TableVersion } from '../base/catalog.ts'
 import { DamagedFileError, MissingFileError, messageOf } from '../base/errors.ts'
 import { joinLocation, nameOf } from '../base/location.ts'
+import { metadataText } from '../base/metadata-text.ts'
 import type { ObjectStore } from '../base/object-store.ts'
 
 /** The little that a catalog needs to know of a table's metadata. */
@@ -26,17 +27,11 @@ interface MetadataFields {
   snapshots?: { 'manifest-list'?: string }[]
 }
 
-const NUMBERED_NAME = /^(\d{5,})-[^/]+\.metadata\.json(\.gz)?$/
+/** With a whole UUID, since the bare UUID of Java's temporary file can begin with eight digits. */
+const NUMBERED_NAME = /^(\d{5,})-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.gz)?\.metadata\.json(\.gz)?$/i
 
 export async function readMetadata(store: ObjectStore, metadataLocation: string): Promise<TableVersion> {
-  const bytes = await store.read(metadataLocation)
-  try {
-    const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b
-    const metadataJson = new TextDecoder('utf-8', { fatal: true }).decode(isGzip ? gunzipSync(bytes) : bytes)
-    return { metadataLocation, metadataJson }
-  } catch (cause) {
-    throw new DamagedFileError(metadataLocation, messageOf(cause), { cause })
-  }
+  return { metadataLocation, metadataJson: metadataText(metadataLocation, await store.read(metadataLocation)) }
 }
 
 /** A busy writer can delete a version between our reading the pointer and the file, so the pointer is read again. */

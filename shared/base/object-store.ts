@@ -1,3 +1,5 @@
+import { MissingFileError } from './errors.ts'
+
 export interface ObjectInfo {
   /** Spelled like the location or prefix that was asked for. */
   location: string
@@ -40,4 +42,13 @@ export interface ObjectStore {
   listFolders(folder: string): AsyncIterable<string>
   /** Tries every location, and returns the ones that failed. An absent file counts as deleted. */
   delete(locations: readonly string[]): Promise<DeleteFailure[]>
+}
+
+export async function unlessMissing<T>(read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read
+  } catch (error) {
+    if (error instanceof MissingFileError) return undefined
+    throw error
+  }
 }

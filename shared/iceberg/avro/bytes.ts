@@ -14,6 +14,12 @@ export class AvroReader {
 
   /** An int, or a long that must be exact as a JavaScript number. */
   number(): number {
+    const value = this.roundedNumber()
+    if (!Number.isSafeInteger(value)) throw new RangeError(`a count or size of ${value} is out of range`)
+    return value
+  }
+
+  roundedNumber(): number {
     const { buffer } = this
     const start = this.position
     let zigzag = 0
@@ -25,9 +31,7 @@ export class AvroReader {
         return (zigzag >>> 1) ^ -(zigzag & 1)
       }
     }
-    const value = Number(this.long())
-    if (!Number.isSafeInteger(value)) throw new RangeError(`a count or size of ${value} is out of range`)
-    return value
+    return Number(this.long())
   }
 
   long(): bigint {

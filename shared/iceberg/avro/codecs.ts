@@ -1,5 +1,5 @@
 import type { AvroReader, AvroWriter } from './bytes.ts'
-import { type AvroType, skipper, unionReader } from './schema.ts'
+import { type AvroType, skipper, takesNoBytes, unionReader } from './schema.ts'
 
 /** How one kind of value is declared, written, and read from whichever form another writer gave it. */
 export interface Codec<T> {
@@ -131,10 +131,13 @@ export function record<T>(recordName: string, declared: Fields<T>): Codec<T> {
     },
     reader(written) {
       if (written.kind !== 'record') throw unexpectedType(written, 'a record')
-      const steps = written.fields.map(({ id, name, type }) => {
+      const steps = written.fields.flatMap(({ id, name, type }) => {
         const field = fields.find((known) => (id === undefined ? known.name === name : known.id === id))
-        return { field, read: field ? nullableReader(field.codec, type) : skipper(type) }
+        if (!field && takesNoBytes(type)) return []
+        return [{ field, read: field ? nullableReader(field.codec, type) : skipper(type) }]
       })
+      const twice = fields.find((field) => steps.filter((step) => step.field === field).length > 1)
+      if (twice) throw new RangeError(`its records have ${twice.name} twice`)
       const absent = fields.find((field) => field.required && !steps.some((step) => step.field === field))
       if (absent) throw new RangeError(`its records have no ${absent.name}`)
       return (reader) => {

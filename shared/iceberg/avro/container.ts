@@ -1,37 +1,17 @@
 import { createHash } from 'node:crypto'
-import { crc32, deflateRawSync, inflateRawSync } from 'node:zlib'
-import { decompress as decompressZstd } from 'fzstd'
-import { snappyUncompress } from 'hysnappy'
+import { deflateRawSync } from 'node:zlib'
 import { DamagedFileError, FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { OverLimitError } from '../../base/over-limit.ts'
+import { formatBytes, plural } from '../../base/quantities.ts'
+import { LIMITS } from '../limits.ts'
 import { AvroReader, AvroWriter } from './bytes.ts'
 import type { Codec } from './codecs.ts'
+import { DECOMPRESSORS, type Decompress } from './compression.ts'
 import { parseAvroSchema } from './schema.ts'
 
 const MAGIC = Buffer.from('Obj\x01', 'latin1')
 const SYNC_BYTES = 16
 const BLOCK_BYTES = 256 * 1024
-/** Writers cut blocks at 64 KB or so, but PyIceberg puts a whole manifest in one. */
-const MAX_BLOCK_BYTES = 1024 ** 3
-
-function inflateSnappy(block: Buffer): Uint8Array {
-  let size = 0
-  for (let i = 0; i < 5; i++) {
-    size += (block[i] & 0x7f) * 128 ** i
-    if (block[i] < 0x80) break
-  }
-  // Snappy cannot expand by more than about 22 times.
-  if (size > Math.min(block.length * 32, MAX_BLOCK_BYTES)) throw new RangeError('a block claims an impossible size')
-  const bytes = snappyUncompress(block.subarray(0, -4), size)
-  if (crc32(bytes) !== block.readUInt32BE(block.length - 4)) throw new RangeError('a block fails its checksum')
-  return bytes
-}
-
-const decompressors = new Map<string, (block: Buffer) => Uint8Array>([
-  ['null', (block) => block],
-  ['deflate', (block) => inflateRawSync(block, { maxOutputLength: MAX_BLOCK_BYTES })],
-  ['snappy', inflateSnappy],
-  ['zstandard', (block) => decompressZstd(block)],
-])
 
 /** Turns a failure to parse into an error that names the file. */
 export function blaming<T>(location: string, parse: () => T): T {
@@ -61,11 +41,13 @@ export function readAvroHeader(location: string, bytes: Uint8Array): Map<string,
 
 /** A table's manifests share a few schemas, and compiling one costs more than reading a small manifest. */
 const compiledReaders = new WeakMap<object, Map<string, (reader: AvroReader) => unknown>>()
+const MAX_COMPILED = 100
 
 function readerFor<T>(codec: Codec<T>, schemaJson: string): (reader: AvroReader) => T {
   const bySchema = compiledReaders.get(codec) ?? new Map<string, (reader: AvroReader) => unknown>()
   compiledReaders.set(codec, bySchema)
   const read = bySchema.get(schemaJson) ?? codec.reader(parseAvroSchema(schemaJson))
+  if (bySchema.size > MAX_COMPILED) bySchema.clear()
   bySchema.set(schemaJson, read)
   return read as (reader: AvroReader) => T
 }
@@ -75,18 +57,28 @@ export interface AvroBlock {
   records: AvroReader
 }
 
-/** The caller must read each block to its end. A file that is cut short must never pass for a shorter one. */
-export function openAvroFile(location: string, bytes: Uint8Array): { schemaJson: string; blocks: Iterable<AvroBlock> } {
+/**
+ * The caller must read each block to its end. A file that is cut short must never pass for a shorter one.
+ * Where the caller `keepsBlocks`, the limit on a block's size holds for all of them together.
+ */
+export function openAvroFile(
+  location: string,
+  bytes: Uint8Array,
+  { keepsBlocks = false } = {},
+): { schemaJson: string; blocks: Iterable<AvroBlock> } {
   const file = new AvroReader(bytes)
   const header = readHeader(file)
   const compression = header.get('avro.codec') ?? 'null'
-  const decompress = decompressors.get(compression)
+  const decompress = DECOMPRESSORS.get(compression)
   if (!decompress) throw new UnsupportedError(`${location}: the Avro codec "${compression}" is not supported`)
   const sync = file.fixed(SYNC_BYTES)
-  function* blocks(inflate: (block: Buffer) => Uint8Array): Generator<AvroBlock> {
-    while (file.remaining > 0) {
+  function* blocks(inflate: Decompress): Generator<AvroBlock> {
+    for (let room: number = LIMITS.avroBytes; file.remaining > 0; ) {
       const count = file.number()
-      const records = new AvroReader(inflate(file.bytes()))
+      const block = inflate(file.bytes(), room)
+      if (!block) throw new OverLimitError(location, `${formatBytes(LIMITS.avroBytes)} of Avro data in memory`)
+      if (keepsBlocks) room -= block.length
+      const records = new AvroReader(block)
       if (!file.fixed(SYNC_BYTES).equals(sync)) throw new RangeError('a block does not end in the sync marker')
       if (count < 0 || count > records.remaining) throw new RangeError('a block has an impossible record count')
       yield { count, records }
@@ -98,10 +90,14 @@ export function openAvroFile(location: string, bytes: Uint8Array): { schemaJson:
 
 export function readAvroFile<T>(location: string, bytes: Uint8Array, codec: Codec<T>): T[] {
   return blaming(location, () => {
-    const { schemaJson, blocks } = openAvroFile(location, bytes)
+    const { schemaJson, blocks } = openAvroFile(location, bytes, { keepsBlocks: true })
     const read = readerFor(codec, schemaJson)
     const all: T[] = []
-    for (const { count, records } of blocks) for (let i = 0; i < count; i++) all.push(read(records))
+    for (const { count, records } of blocks) {
+      if (all.length + count > LIMITS.manifestRecords)
+        throw new OverLimitError(location, plural(LIMITS.manifestRecords, 'record'))
+      for (let i = 0; i < count; i++) all.push(read(records))
+    }
     return all
   })
 }

@@ -1,7 +1,7 @@
+import { LIMITS } from '../limits.ts'
 import type { AvroReader } from './bytes.ts'
 
 const PRIMITIVES = ['null', 'boolean', 'int', 'long', 'float', 'double', 'bytes', 'string'] as const
-const MAX_DEPTH = 100
 
 export interface AvroField {
   name: string
@@ -49,7 +49,7 @@ export function parseAvroSchema(text: string): AvroType {
   }
 
   function parse(node: unknown, depth: number): AvroType {
-    if (depth > MAX_DEPTH) throw new RangeError(`its schema is nested more than ${MAX_DEPTH} deep`)
+    checkDepth(depth)
     if (typeof node === 'string') {
       const type = named.get(shortName(node))
       if (!type) throw new RangeError(`its schema names the unknown type "${node}"`)
@@ -76,7 +76,32 @@ export function parseAvroSchema(text: string): AvroType {
     }
   }
 
-  return parse(JSON.parse(text), 0)
+  return checkExpanded(parse(JSON.parse(text), 0))
+}
+
+function checkDepth(depth: number): void {
+  if (depth > LIMITS.avroNesting) throw new RangeError(`its schema is nested more than ${LIMITS.avroNesting} deep`)
+}
+
+/** Named types that use each other can make a short schema stand for an endless one. */
+function checkExpanded(root: AvroType): AvroType {
+  let types = 0
+  function visit(type: AvroType, depth: number): void {
+    checkDepth(depth)
+    if (++types > LIMITS.avroTypes) throw new RangeError(`its schema has more than ${LIMITS.avroTypes} types`)
+    if (type.kind === 'record') for (const field of type.fields) visit(field.type, depth + 1)
+    if (type.kind === 'union') for (const branch of type.branches) visit(branch, depth + 1)
+    if ('items' in type) visit(type.items, depth + 1)
+    // A few bytes could count any number of such items.
+    if (type.kind === 'array' && takesNoBytes(type.items)) throw new RangeError('its schema has an array of nothing')
+  }
+  visit(root, 0)
+  return root
+}
+
+export function takesNoBytes(type: AvroType): boolean {
+  if (type.kind === 'record') return type.fields.every((field) => takesNoBytes(field.type))
+  return type.kind === 'null' || (type.kind === 'fixed' && type.size === 0)
 }
 
 export function unionReader<T>(branches: ((reader: AvroReader) => T)[]): (reader: AvroReader) => T {
@@ -120,7 +145,7 @@ export function skipper(type: AvroType): (reader: AvroReader) => unknown {
 }
 
 function inTurn(types: AvroType[]): (reader: AvroReader) => void {
-  const skips = types.map(skipper)
+  const skips = types.filter((type) => !takesNoBytes(type)).map(skipper)
   return (reader) => {
     for (const skip of skips) skip(reader)
   }

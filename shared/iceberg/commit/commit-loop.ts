@@ -8,6 +8,7 @@ import { metadataFolder } from '../locations.ts'
 import { formatJson } from '../metadata/json.ts'
 import type { TableMetadata } from '../metadata/table-metadata.ts'
 import { applyUpdates, commitTime, type TableUpdate } from '../metadata/updates.ts'
+import { isForeignVersion, isMetadataFile, isPathBasedVersion, versionNumber } from '../metadata/version-files.ts'
 import { property } from '../properties.ts'
 import { loadTable, type Table } from '../table.ts'
 import { checkDroppedRefs } from './dropped-refs.ts'
@@ -65,14 +66,24 @@ function inOwnSpelling(table: Table): string {
   return isInMetadataFolder(table, location) ? joinLocation(metadataFolder(table.metadata), nameOf(location)) : location
 }
 
+/**
+ * The log and `write.metadata.path` are input, not authority: they could name any file. So only an earlier version of
+ * this table goes, from the folder that the catalog points to.
+ */
+async function isOldVersion({ store }: Ports, base: Table, location: string): Promise<boolean> {
+  const folder = canonicalLocation(parentOf(base.metadataLocation))
+  const isBeside = canonicalLocation(parentOf(location)) === folder
+  if (!isBeside || !isMetadataFile(location) || nameOf(location) === nameOf(base.metadataLocation)) return false
+  // A path-based table's next names are known in advance, and a registered one logs those of its former life.
+  const [version = 0, current = Number.POSITIVE_INFINITY] = [location, base.metadataLocation].map(versionNumber)
+  if (isPathBasedVersion(location) && version >= current) return false
+  return !(await isForeignVersion(store, base, location))
+}
+
 /** One by one and oldest first, since a path-based table must have no gap. What stays is a harmless orphan. */
-async function deleteOldVersions({ store }: Ports, base: Table, unlogged: string[]): Promise<void> {
+async function deleteOldVersions(ports: Ports, base: Table, unlogged: string[]): Promise<void> {
   for (const location of unlogged) {
-    // The log is input, not authority: it could name any file.
-    const isOurs = isInMetadataFolder(base, location) && /\.metadata\.json(\.gz)?$/.test(location)
-    if (!isOurs || canonicalLocation(location) === canonicalLocation(base.metadataLocation)) continue
-    const failures = await store.delete([location]).catch(() => [location])
-    if (failures.length > 0) return
+    if ((await isOldVersion(ports, base, location)) && (await ports.store.delete([location])).length > 0) return
   }
 }
 
@@ -107,7 +118,7 @@ async function attempt(ports: Ports, base: Table, change: Change): Promise<Attem
   if (outcome.kind !== 'landed') return { ...outcome, table: base }
   const { metadataLocation, builtJson } = outcome
   if (builtJson !== undefined) return checkBuilt(ports, base, updates, { metadataLocation, metadataJson: builtJson })
-  if (deletesOldVersions) await deleteOldVersions(ports, base, next.unlogged)
+  if (deletesOldVersions) await deleteOldVersions(ports, base, next.unlogged).catch(() => {})
   return { kind: 'landed', table: base }
 }
 

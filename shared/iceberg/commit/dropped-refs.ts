@@ -1,6 +1,6 @@
-import { gunzipSync } from 'node:zlib'
 import type { TableVersion } from '../../base/catalog.ts'
 import { messageOf } from '../../base/errors.ts'
+import { metadataText } from '../../base/metadata-text.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { JsonFields, parseJson } from '../metadata/json.ts'
 import { parseMetadata } from '../metadata/table-metadata.ts'
@@ -23,8 +23,7 @@ export async function checkDroppedRefs(
     const log = new JsonFields(parseJson(built.metadataJson), 'the table metadata').objects('metadata-log')
     const previous = log.at(-1)?.string('metadata-file')
     if (previous === undefined || previous === base.metadataLocation) return undefined
-    const bytes = Buffer.from(await store.read(previous))
-    const { refs } = parseMetadata(String(bytes[0] === 0x1f ? gunzipSync(bytes) : bytes), previous)
+    const { refs } = parseMetadata(metadataText(previous, await store.read(previous)), previous)
     const dropped = [...refs].filter(([name, ref]) => !base.metadata.refs.has(name) && removed.has(ref.snapshotId))
     if (dropped.length === 0) return undefined
     const names = dropped.map(([name]) => name).join(', ')

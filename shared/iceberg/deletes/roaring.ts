@@ -21,26 +21,30 @@ function take(cursor: Cursor, length: number): Buffer {
   return cursor.bytes.subarray(cursor.at - length, cursor.at)
 }
 
-function readContainer(cursor: Cursor, isRuns: boolean, count: number, first: number, rows: RowSet): void {
+/** Returns how many values it holds. */
+function readContainer(cursor: Cursor, isRuns: boolean, count: number, first: number, rows: RowSet): number {
+  let found = 0
+  let next = 0
+  const addRun = (start: number, length: number): void => {
+    if (start < next || start + length > CONTAINER_ROWS) throw new RangeError('its bitmap has values out of order')
+    next = start + length
+    found += length
+    for (let row = first + start; row < Math.min(first + next, rows.rows); row++) rows.add(row)
+  }
   if (isRuns) {
     const runs = take(cursor, take(cursor, 2).readUInt16LE() * 4)
-    for (let at = 0, next = 0; at < runs.length; at += 4) {
-      const start = runs.readUInt16LE(at)
-      if (start < next) throw new RangeError('its bitmap has runs out of order')
-      next = start + runs.readUInt16LE(at + 2) + 1
-      for (let row = first + start; row < Math.min(first + next, rows.rows); row++) rows.add(row)
-    }
+    for (let at = 0; at < runs.length; at += 4) addRun(runs.readUInt16LE(at), runs.readUInt16LE(at + 2) + 1)
   } else if (count <= MAX_ARRAY_VALUES) {
     const values = take(cursor, count * 2)
-    for (let at = 0; at < values.length; at += 2) rows.add(first + values.readUInt16LE(at))
+    for (let at = 0; at < values.length; at += 2) addRun(values.readUInt16LE(at), 1)
   } else {
     const bitmap = new RowSet(CONTAINER_ROWS)
     bitmap.bits.set(take(cursor, BITMAP_BYTES))
-    for (const position of bitmap.positions()) rows.add(first + position)
+    for (const position of bitmap.positions()) addRun(position, 1)
   }
+  return found
 }
 
-/** Returns how many values its header claims. */
 function readBitmap32(cursor: Cursor, first: number, rows: RowSet): number {
   const cookie = take(cursor, 4).readUInt32LE()
   const hasRuns = (cookie & 0xffff) === COOKIE_WITH_RUNS
@@ -54,13 +58,9 @@ function readBitmap32(cursor: Cursor, first: number, rows: RowSet): number {
     const key = headers.readUInt16LE(i * 4)
     if (i > 0 && key <= headers.readUInt16LE(i * 4 - 4)) throw new RangeError('its bitmap has keys out of order')
     const count = headers.readUInt16LE(i * 4 + 2) + 1
-    readContainer(
-      cursor,
-      hasRuns && (runFlags[i >> 3] & (1 << (i & 7))) !== 0,
-      count,
-      first + key * CONTAINER_ROWS,
-      rows,
-    )
+    const isRuns = hasRuns && (runFlags[i >> 3] & (1 << (i & 7))) !== 0
+    if (readContainer(cursor, isRuns, count, first + key * CONTAINER_ROWS, rows) !== count)
+      throw new RangeError('its bitmap has other values than its header counts')
     total += count
   }
   return total

@@ -1,4 +1,5 @@
 import { UsageError } from '../../base/errors.ts'
+import { LIMITS } from '../limits.ts'
 
 export type Comparison = '=' | '!=' | '<' | '<=' | '>' | '>='
 
@@ -16,9 +17,8 @@ interface Token {
   offset: number
 }
 
-const MAX_DEPTH = 100
 const TOKEN =
-  /\s*(?:(?<text>'(?:[^'\\]|''|\\.)*'|"(?:[^"\\]|""|\\.)*")|(?<name>`(?:[^`]|``)*`)|(?<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)(?:bd|[lsydf])?(?![\p{L}\d_])|(?<word>[\p{L}\d_]+)|(?<symbol><=|>=|<>|!=|==|[=<>(),.])|(?<end>$))/isuy
+  /\s*(?:(?<text>'(?:[^'\\]|''|\\.)*'|"(?:[^"\\]|""|\\.)*")|(?<name>`(?:[^`]|``)*`)|(?<number>[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)(?:bd|[lsydf])?(?![\p{L}\d_])|(?<word>[\p{L}\d_]+)|(?<symbol><=|>=|<>|!=|==|[=<>(),.])|(?<end>$))/isuy
 const COMPARISONS = new Map<string, Comparison>([
   ...(['=', '!=', '<', '<=', '>', '>='] as const).map((op) => [op, op] as const),
   ['==', '='],
@@ -102,7 +102,7 @@ class Parser {
   }
 
   #term(depth: number): Named {
-    if (depth > MAX_DEPTH) this.#fail(`at most ${MAX_DEPTH} levels of nesting`)
+    if (depth > LIMITS.filterNesting) this.#fail(`at most ${LIMITS.filterNesting} levels of nesting`)
     if (this.#accept('not')) return negate(this.#term(depth + 1))
     if (this.#accept('(')) {
       const inner = this.#joined('or', depth + 1)
@@ -143,7 +143,7 @@ class Parser {
     return this.#optionalLiteral() ?? this.#fail("a literal, such as 5, 'text' or '2026-01-31',")
   }
 
-  #predicate(column: string): Named {
+  #predicate(column: string, isNegated = false): Named {
     const test = (kind: Comparison | 'startsWith', literal: string): Named => ({
       op: 'test',
       test: { column, kind, literal },
@@ -155,7 +155,7 @@ class Parser {
       this.#expect('null')
       return { op: 'test', test: { column, kind } }
     }
-    if (this.#accept('not')) return negate(this.#predicate(column))
+    if (!isNegated && this.#accept('not')) return negate(this.#predicate(column, true))
     if (this.#accept('between')) {
       const lower = test('>=', this.#literal())
       this.#expect('and')
@@ -182,5 +182,6 @@ class Parser {
 }
 
 export function parseFilter(text: string): Filter<NamedTest> {
+  if (text.length > LIMITS.filterLength) throw new UsageError(`a filter has at most ${LIMITS.filterLength} characters`)
   return new Parser(text).whole()
 }

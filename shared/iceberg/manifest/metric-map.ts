@@ -8,12 +8,12 @@ interface Encoding<T> {
   skip(reader: AvroReader): void
 }
 
-const COUNTS: Encoding<number> = { codec: count, read: (r) => r.number(), skip: (r) => r.skipNumber() }
+const COUNTS: Encoding<number> = { codec: count, read: (r) => r.roundedNumber(), skip: (r) => r.skipNumber() }
 const BOUNDS: Encoding<Uint8Array> = { codec: bytes, read: (r) => r.bytes(), skip: (r) => r.advance(r.number()) }
 
 /**
  * One metric of a file, by field id. Metrics are most of a manifest and few are ever looked at,
- * so they stay in their Avro form and are copied as they are.
+ * so they stay in their Avro form and are copied as they are. What could be skipped can be read without an error.
  */
 export class MetricMap<T> {
   readonly #encoding: Encoding<T>
@@ -91,7 +91,7 @@ export class MetricMap<T> {
   get(fieldId: number): T | undefined {
     const reader = new AvroReader(this.#block, this.#start)
     for (let left = reader.blockCount(); left > 0; left = left - 1 || reader.blockCount()) {
-      if (reader.number() === fieldId) return this.#encoding.read(reader)
+      if (reader.roundedNumber() === fieldId) return this.#encoding.read(reader)
       this.#encoding.skip(reader)
     }
     return undefined
@@ -99,7 +99,7 @@ export class MetricMap<T> {
 
   entries(): [number, T][] {
     const entries: [number, T][] = []
-    new AvroReader(this.#block, this.#start).eachItem((r) => entries.push([r.number(), this.#encoding.read(r)]))
+    new AvroReader(this.#block, this.#start).eachItem((r) => entries.push([r.roundedNumber(), this.#encoding.read(r)]))
     return entries
   }
 }

@@ -1,14 +1,26 @@
 import pMap, { pMapIterable } from 'p-map'
 import { DamagedFileError, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import { OverLimitError } from '../../base/over-limit.ts'
+import { formatBytes } from '../../base/quantities.ts'
 import type { Codec } from '../avro/codecs.ts'
 import { readAvroFile, readAvroHeader } from '../avro/container.ts'
+import { LIMITS } from '../limits.ts'
 import { type Snapshot, specOf, type TableMetadata } from '../metadata/table-metadata.ts'
 import { entryCodec, manifestFileCodec } from './codecs.ts'
 import { tally } from './tally.ts'
-import { isLive, ManifestContent, type ManifestEntry, type ManifestFile, Status, type StoredEntry } from './types.ts'
+import {
+  Content,
+  isLive,
+  ManifestContent,
+  type ManifestEntry,
+  type ManifestFile,
+  Status,
+  type StoredEntry,
+} from './types.ts'
 
 const PARALLEL_READS = 16
+const DELETES = new Set<number>([Content.positionDeletes, Content.equalityDeletes])
 const listCodec = manifestFileCodec(3)
 
 /** Fills in what entries inherit from their manifest's row in the manifest list. */
@@ -50,6 +62,20 @@ function checkComplete(manifest: ManifestFile, length: number, entries: StoredEn
   }
 }
 
+/** Deflate has no checksum, and an entry or a manifest of no known kind would be passed over as if it held no deletes. */
+function checkEntry(manifest: ManifestFile, { status, file }: StoredEntry): void {
+  const isOfKind = manifest.content === ManifestContent.data ? file.content === Content.data : DELETES.has(file.content)
+  // Early imports gave -1 for a count that they did not know.
+  const isSized = Math.min(file.recordCount + 1, file.size, file.contentOffset ?? 0, file.contentSize ?? 0) >= 0
+  if (isOfKind && isSized && status >= Status.existing && status <= Status.deleted) return
+  throw new DamagedFileError(manifest.path, `the entry of ${file.path} has an impossible status, content or size`)
+}
+
+function checkRow(location: string, { path, content }: ManifestFile): void {
+  if (content === ManifestContent.data || content === ManifestContent.deletes) return
+  throw new DamagedFileError(location, `it says that ${path} holds neither data nor deletes`)
+}
+
 /** Reads the manifest lists and manifests of one version of a table. */
 export class ManifestReader {
   readonly #store: ObjectStore
@@ -67,6 +93,7 @@ export class ManifestReader {
     const options = { concurrency: PARALLEL_READS }
     if (snapshot.manifestList === undefined) return pMap(snapshot.manifests, (path) => this.#unlisted(path), options)
     const rows = readAvroFile(snapshot.manifestList, await this.#store.read(snapshot.manifestList), listCodec)
+    for (const row of rows) checkRow(snapshot.manifestList, row)
     const isWhole = (row: ManifestFile): boolean => row.deletedRows !== undefined && row.addedSnapshotId !== undefined
     const manifests = rows.every(isWhole)
       ? rows
@@ -91,11 +118,13 @@ export class ManifestReader {
   /** Deleted entries too. */
   async entries(manifest: ManifestFile): Promise<ManifestEntry[]> {
     if (manifest.keyMetadata) throw new UnsupportedError(`${manifest.path}: the manifest is encrypted`)
+    if (manifest.length > LIMITS.avroBytes) throw new OverLimitError(manifest.path, formatBytes(LIMITS.avroBytes))
     const codec = this.#codecs.get(manifest.specId) ?? entryCodec(3, specOf(this.#metadata, manifest.specId))
     this.#codecs.set(manifest.specId, codec)
     const bytes = await this.#store.read(manifest.path)
     const entries = readAvroFile(manifest.path, bytes, codec)
     checkComplete(manifest, bytes.length, entries)
+    for (const entry of entries) checkEntry(manifest, entry)
     return inherit(manifest, entries)
   }
 

@@ -1,4 +1,5 @@
 import { LosslessNumber, parse, stringify } from 'lossless-json'
+import { LIMITS } from '../limits.ts'
 
 /** JSON that is written back as it was read: a large integer is a bigint, and a fraction keeps its spelling. */
 export type Json = null | boolean | number | bigint | string | LosslessNumber | Json[] | JsonObject
@@ -6,13 +7,27 @@ export interface JsonObject {
   [key: string]: Json | undefined
 }
 
+const MAX_TIME_MS = 8.64e15
+
 function parseNumber(text: string): number | bigint | LosslessNumber {
-  if (!/^(0|-?[1-9]\d*)$/.test(text)) return new LosslessNumber(text)
+  if (!/^(0|-?[1-9]\d{0,39})$/.test(text)) return new LosslessNumber(text)
   const value = Number(text)
   return Number.isSafeInteger(value) ? value : BigInt(text)
 }
 
+/** Before the parser, which recurses. */
+function checkNesting(text: string): void {
+  for (let at = 0, depth = 0; at < text.length; at++) {
+    const char = text[at]
+    if (char === '"') for (at++; at < text.length && text[at] !== '"'; at++) at += Number(text[at] === '\\')
+    else if (char === '}' || char === ']') depth--
+    else if ((char === '{' || char === '[') && ++depth > LIMITS.jsonNesting)
+      throw new RangeError(`its JSON is nested more than ${LIMITS.jsonNesting} deep`)
+  }
+}
+
 export function parseJson(text: string): Json {
+  checkNesting(text)
   return parse(text, null, parseNumber) as Json
 }
 
@@ -58,6 +73,13 @@ export class JsonFields {
     const value = this.json[key]
     if (typeof value !== 'number' && typeof value !== 'bigint') throw this.#wrong(key, 'an integer')
     return BigInt(value)
+  }
+
+  /** Epoch milliseconds that a `Date` can hold. */
+  time(key: string): number {
+    const ms = this.number(key)
+    if (Math.abs(ms) > MAX_TIME_MS) throw this.#wrong(key, 'a time')
+    return ms
   }
 
   optionalString(key: string): string | undefined {

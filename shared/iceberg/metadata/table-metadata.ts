@@ -1,4 +1,5 @@
 import { DamagedFileError, FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { withoutTrailingSlash } from '../../base/location.ts'
 import { type PartitionSpec, parseSpec } from '../partition.ts'
 import { type Column, columnsOf, parseSchema, type Schema } from '../schema.ts'
 import { parseTransform, type Transform } from '../transforms.ts'
@@ -68,10 +69,34 @@ function parseSnapshot(snapshot: JsonFields): Snapshot {
     id: snapshot.long('snapshot-id'),
     parentId: snapshot.optionalLong('parent-snapshot-id'),
     sequenceNumber: snapshot.optionalNumber('sequence-number') ?? 0,
-    timestampMs: snapshot.number('timestamp-ms'),
+    timestampMs: snapshot.time('timestamp-ms'),
     manifestList,
     manifests: snapshot.list('manifests').map(String),
     summary: snapshot.strings('summary'),
+  }
+}
+
+function parseSnapshots(table: JsonFields): Map<bigint, Snapshot> {
+  const snapshots = new Map<bigint, Snapshot>()
+  for (const snapshot of table.objects('snapshots').map(parseSnapshot)) {
+    // The files of the one that was hidden would look like orphans.
+    if ((snapshots.get(snapshot.id) ?? snapshot).manifestList !== snapshot.manifestList)
+      throw new TypeError(`two snapshots have the id ${snapshot.id}`)
+    snapshots.set(snapshot.id, snapshot)
+  }
+  return snapshots
+}
+
+/** Jobs read these from `json` as they need them. Damage must show here, where the error can name the file. */
+function checkLogs(table: JsonFields): void {
+  for (const entry of table.objects('metadata-log')) entry.string('metadata-file')
+  for (const entry of table.objects('snapshot-log')) {
+    entry.long('snapshot-id')
+    entry.time('timestamp-ms')
+  }
+  for (const entry of [...table.objects('statistics'), ...table.objects('partition-statistics')]) {
+    entry.long('snapshot-id')
+    entry.string('statistics-path')
   }
 }
 
@@ -132,13 +157,14 @@ function viewOf(table: JsonFields, metadataLocation: string): TableMetadata {
   const specs = table.has('partition-specs')
     ? table.objects('partition-specs').map((spec) => parseSpec(spec.number('spec-id'), spec.objects('fields'), columns))
     : [parseSpec(0, table.objects('partition-spec'), columns)]
-  const snapshots = new Map(table.objects('snapshots').map((json) => [json.long('snapshot-id'), parseSnapshot(json)]))
+  const snapshots = parseSnapshots(table)
+  checkLogs(table)
   return {
     formatVersion,
     uuid: table.optionalString('table-uuid'),
-    location: table.string('location').replace(/\/+$/, ''),
+    location: withoutTrailingSlash(table.string('location')),
     lastSequenceNumber: formatVersion === 1 ? 0 : table.number('last-sequence-number'),
-    lastUpdatedMs: table.number('last-updated-ms'),
+    lastUpdatedMs: table.time('last-updated-ms'),
     nextRowId: formatVersion < 3 ? 0 : table.number('next-row-id'),
     schema,
     columns,

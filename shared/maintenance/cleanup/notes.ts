@@ -2,10 +2,9 @@
 // Their names begin with an underscore, which every engine's orphan removal passes over.
 import { DamagedFileError, messageOf } from '../../base/errors.ts'
 import { joinLocation, parentOf } from '../../base/location.ts'
-import type { ObjectStore } from '../../base/object-store.ts'
+import { type ObjectStore, unlessMissing } from '../../base/object-store.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { expectVersion1 } from '../workflow/versioned.ts'
-import { unlessMissing } from './versions.ts'
 
 interface Stamp {
   version: 1
@@ -41,9 +40,25 @@ export function writeNote(store: ObjectStore, location: string, note: Note): Pro
   return store.write(location, Buffer.from(JSON.stringify(note)))
 }
 
+const isText = (value: unknown): boolean => typeof value === 'string'
+const isId = (value: unknown): boolean => typeof value === 'string' && /^-?\d{1,20}$/.test(value)
+const areAll = <T>(values: T[], test: (value: T) => boolean): boolean => Array.isArray(values) && values.every(test)
+
+/** Whoever can write the table can write a note. */
+function isSound(note: Note): boolean {
+  if (typeof note.untilMs !== 'number') return false
+  if (note.kind === 'rewrite') return isId(note.snapshotId) && typeof note.startedMs === 'number'
+  if (note.kind !== 'expiry') return isText((note as { kind: unknown }).kind)
+  const isSnapshot = (each: ExpiryNote['snapshots'][number]): boolean =>
+    isId(each?.id) && isText(each.manifestList ?? '') && areAll(each.manifests, isText)
+  return areAll(note.snapshots, isSnapshot) && areAll(note.statistics, isText)
+}
+
 function parseNote(location: string, bytes: Uint8Array): Note {
   try {
-    return expectVersion1<Note>(JSON.parse(Buffer.from(bytes).toString()), location)
+    const note = expectVersion1<Note>(JSON.parse(Buffer.from(bytes).toString()), location)
+    if (isSound(note)) return note
+    throw new SyntaxError("it is not one of firn's notes")
   } catch (cause) {
     if (!(cause instanceof SyntaxError)) throw cause
     throw new DamagedFileError(location, `${messageOf(cause)}; delete it`, { cause })

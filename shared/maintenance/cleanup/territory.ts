@@ -2,10 +2,10 @@
 import pMap from 'p-map'
 import { canonicalLocation, joinLocation, localPathOf, nameOf, parentOf } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import { isMetadataFile } from '../../iceberg/metadata/version-files.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { type Claim, homeOf, statedFolders } from './claims.ts'
 import { PARALLEL_READS } from './references.ts'
-import { isMetadataFile } from './versions.ts'
 
 /** What the operator says, as opposed to the table. */
 export interface Bounds {

@@ -1,8 +1,11 @@
 import pMap from 'p-map'
 import { DamagedFileError, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import { OverLimitError } from '../../base/over-limit.ts'
+import { formatBytes, plural } from '../../base/quantities.ts'
 import { RowSet } from '../../base/row-set.ts'
 import { readDeletionVector } from '../../iceberg/deletes/deletion-vector.ts'
+import { LIMITS } from '../../iceberg/limits.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { FileInput } from '../../parquet/merge-types.ts'
 import { readColumns } from '../../parquet/read-columns.ts'
@@ -72,6 +75,7 @@ export class DeadRows {
 
   #deathsOf({ input }: Target): Deaths {
     const { location, rowCount } = input
+    if (rowCount > LIMITS.fileRows) throw new OverLimitError(location, `${plural(LIMITS.fileRows, 'row')} with deletes`)
     const deaths = this.#deaths.get(location) ?? {
       byPosition: new RowSet(rowCount),
       all: new RowSet(rowCount),
@@ -99,6 +103,8 @@ export class DeadRows {
     if (dataFile === undefined || contentOffset === undefined || contentSize === undefined) {
       throw new DamagedFileError(path, 'its manifest entry does not say where a deletion vector lies')
     }
+    if (contentSize > LIMITS.vectorBytes)
+      throw new OverLimitError(path, `${formatBytes(LIMITS.vectorBytes)} for a deletion vector`)
     const rows = this.#claim(vector, dataFile)
     if (rows) readDeletionVector(path, await this.#store.readRange(path, contentOffset, contentSize), vector.rows, rows)
   }

@@ -4,6 +4,7 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import { type ManifestFile, mayHaveLiveFiles } from '../../iceberg/manifest/types.ts'
 import type { Snapshot } from '../../iceberg/metadata/table-metadata.ts'
+import { isMetadataFile } from '../../iceberg/metadata/version-files.ts'
 import type { Table } from '../../iceberg/table.ts'
 import type { Deleter } from '../cleanup/deleter.ts'
 import type { ExpiryNote } from '../cleanup/notes.ts'
@@ -18,7 +19,6 @@ import {
   type SizedFile,
   spellingKey,
 } from '../cleanup/references.ts'
-import { isMetadataFile } from '../cleanup/versions.ts'
 
 /** The files that only removed snapshots reach. */
 export interface Unreachable {

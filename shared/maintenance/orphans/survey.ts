@@ -2,17 +2,16 @@
 import pMap from 'p-map'
 import { FirnError } from '../../base/errors.ts'
 import { canonicalLocation, nameOf, parentOf } from '../../base/location.ts'
-import type { ObjectStore } from '../../base/object-store.ts'
+import { type ObjectStore, unlessMissing } from '../../base/object-store.ts'
 import { metadataFolder } from '../../iceberg/locations.ts'
-import type { Table } from '../../iceberg/table.ts'
-import { loggedVersions, PARALLEL_READS, readLiveFiles, spellingKey } from '../cleanup/references.ts'
 import {
   isForeignVersion,
   isMetadataFile,
   isPathBasedVersion,
-  unlessMissing,
   versionNumber,
-} from '../cleanup/versions.ts'
+} from '../../iceberg/metadata/version-files.ts'
+import type { Table } from '../../iceberg/table.ts'
+import { loggedVersions, PARALLEL_READS, readLiveFiles, spellingKey } from '../cleanup/references.ts'
 
 /** Job, operator (absent in early releases), subtask, attempt, checkpoint, count, and an optional suffix. */
 const FLINK_MANIFEST = /^[0-9a-f]{32}-(.+-)?\d{5,}-\d+-\d+-\d{5,}(-.+)?\.avro$/

@@ -1,7 +1,7 @@
 import { joinLocation } from '../../base/location.ts'
+import { unlessMissing } from '../../base/object-store.ts'
 import { type Claim, readClaims } from '../cleanup/claims.ts'
 import type { Bounds } from '../cleanup/territory.ts'
-import { unlessMissing } from '../cleanup/versions.ts'
 import type { StepPorts } from './ports.ts'
 import { workFile } from './round-files.ts'
 

@@ -1,9 +1,8 @@
 // Unattended orphan removal. One listing marks, and the next deletes what is marked and still an orphan.
 import { joinLocation } from '../../base/location.ts'
-import type { ObjectInfo } from '../../base/object-store.ts'
+import { type ObjectInfo, unlessMissing } from '../../base/object-store.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { checkDeletable } from '../cleanup/gate.ts'
-import { unlessMissing } from '../cleanup/versions.ts'
 import { orphanPolicy } from '../orphans/options.ts'
 import { type OrphanReport, removeOrphans } from '../orphans/remove.ts'
 import { boundsOf } from './bounds.ts'
