@@ -3,13 +3,13 @@
 import { gunzipSync } from 'node:zlib'
 import { FirnError } from '../../base/errors.ts'
 import { nameOf, parentOf } from '../../base/location.ts'
-import type { ObjectInfo } from '../../base/object-store.ts'
+import { type ObjectInfo, unlessMissing } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import { JsonFields } from '../../iceberg/metadata/json.ts'
 import { parseMetadata, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { isPathBasedVersion, versionNumber } from '../../iceberg/metadata/version-files.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { reload } from './gate.ts'
-import { isPathBasedVersion, unlessMissing, versionNumber } from './versions.ts'
 
 const NEWEST_READ = 4
 const MAX_METADATA_BYTES = 2 ** 28
