@@ -20,7 +20,7 @@ import { closedEndpoint, dynamoDbFailure, type FaultServer, startFaultServer } f
 
 const TABLE = 'a.b.events'
 const FOLDER = 's3://bucket/events/metadata'
-const FIRST = `${FOLDER}/00041-first.metadata.json`
+const FIRST = `${FOLDER}/00041-0f0e0d0c-0b0a-4908-8706-050403020100.metadata.json`
 const Key = { identifier: { S: TABLE }, namespace: { S: 'a.b' } }
 const ALWAYS = Number.POSITIVE_INFINITY
 const isSwap = (call) => call.operation === 'UpdateItem'

@@ -79,7 +79,12 @@ describe('finding the current version', () => {
   })
 
   it('walks a warehouse, but not into tables', async () => {
-    const files = ['a/b/t/metadata/v1', 'metadata/t/metadata/v3', 'a/b/t/data/x/metadata/v1', 'owned/metadata/00000-a']
+    const files = [
+      'a/b/t/metadata/v1',
+      'metadata/t/metadata/v3',
+      'a/b/t/data/x/metadata/v1',
+      'owned/metadata/00000-0f0e0d0c-0b0a-4908-8706-05040302010a',
+    ]
     for (const file of files) await store.write(`s3://bucket/wh/${file}.metadata.json`, bytesOf('{}'))
     const names = (await collect(catalog.listTables())).map(({ name }) => name)
     expect(names).toEqual(['s3://bucket/wh/a/b/t', 's3://bucket/wh/metadata/t'])
@@ -93,14 +98,23 @@ describe('refusing a change', () => {
   })
 
   it("loads the newest of a catalog's files, and changes none", async () => {
-    for (const name of ['00009-b.metadata.json', '100000-a.gz.metadata.json', '99999-c.metadata.json']) await put(name)
-    expect(await currentName()).toBe('100000-a.gz.metadata.json')
+    for (const name of [
+      '00009-0f0e0d0c-0b0a-4908-8706-05040302010b.metadata.json',
+      '100000-0f0e0d0c-0b0a-4908-8706-05040302010a.gz.metadata.json',
+      '99999-0f0e0d0c-0b0a-4908-8706-05040302010c.metadata.json',
+    ])
+      await put(name)
+    expect(await currentName()).toBe('100000-0f0e0d0c-0b0a-4908-8706-05040302010a.gz.metadata.json')
     await expectRefusal(catalog, TABLE, 'its metadata belongs to a catalog')
   })
 
   it('leaves a table alone that a catalog has taken over', async () => {
-    for (const name of ['v1.metadata.json', '00000-a.metadata.json']) await put(name)
-    await expectRefusal(catalog, TABLE, 'belongs to a catalog (00000-a.metadata.json)')
+    for (const name of ['v1.metadata.json', '00000-0f0e0d0c-0b0a-4908-8706-05040302010a.metadata.json']) await put(name)
+    await expectRefusal(
+      catalog,
+      TABLE,
+      'belongs to a catalog (00000-0f0e0d0c-0b0a-4908-8706-05040302010a.metadata.json)',
+    )
   })
 
   it('leaves a table with write.metadata.path alone', async () => {

@@ -132,3 +132,11 @@ test('long text is shortened in the column index at a character, and its maximum
     `${'雪'.repeat(20)}雫`,
   ])
 })
+
+test('DuckDB reads a v2 page of nothing but nulls under LZ4', async () => {
+  const bench = new Workbench()
+  const rows = events(0, 10).map((row) => ({ ...row, 2: null }))
+  const { outputs } = await bench.merge(EVENTS, [await bench.write(EVENTS, rows)], { codec: 'LZ4', pageVersion: 2 })
+  const source = duckdb.source([await bench.store.read(outputs[0].location)])
+  expect(await duckdb.query(`SELECT id::INT, label FROM ${source}`)).toEqual(rows.map((_, id) => [id, null]))
+})

@@ -3,6 +3,7 @@ import { execFile } from 'node:child_process'
 import { readFile, rm } from 'node:fs/promises'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
+import { simulate } from './simulate.ts'
 
 const BUGS = [
   {
@@ -70,9 +71,11 @@ async function hunt(bug, number) {
   const args = [outfile, '--seeds', String(SEEDS), '--first-failure']
   const output = await new Promise((resolve) => execFile(process.execPath, args, (_, out, err) => resolve(out + err)))
   await rm(outfile)
-  const caught = /^seed \d+: Violation.*/m.exec(output)?.[0]
-  console.log(`${bug.name}\n  ${caught ?? `NOT CAUGHT\n${output}`}`)
-  if (!caught) process.exitCode = 1
+  const [violation, seed] = /^seed (\d+): Violation.*/m.exec(output) ?? []
+  // A seed that fails without the bug as well shows nothing.
+  const isCaught = seed !== undefined && !(await simulate(Number(seed))).failure
+  console.log(`${bug.name}\n  ${isCaught ? violation : `NOT CAUGHT\n${output}`}`)
+  if (!isCaught) process.exitCode = 1
 }
 
 await Promise.all(BUGS.map(hunt))

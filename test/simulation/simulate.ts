@@ -40,7 +40,7 @@ function drawTable(dice) {
       'firn.compaction.partition-delete-file-threshold': '2',
       'firn.manifests.min-input-manifests': dice.pick(['3', '100']),
       'firn.expiry.older-than': dice.pick(['10m', '10m', '1h']),
-      'firn.expiry.checkpoint-retention': String(CHECKPOINT_RETENTION_MS),
+      'firn.expiry.checkpoint-retention': `${CHECKPOINT_RETENTION_MS}ms`,
       'firn.expiry.keep-metadata-files': '3',
       // Longer than any simulated write takes, as it must be for real ones.
       'firn.orphans.older-than': '2h',

@@ -1,8 +1,8 @@
 // A table that was registered in a catalog while its writers went on without it has two histories in one folder.
 // Each needs files that the other has let go, so nothing may be deleted until one of them is given up.
-import { gunzipSync } from 'node:zlib'
 import { FirnError } from '../../base/errors.ts'
 import { nameOf, parentOf } from '../../base/location.ts'
+import { metadataText } from '../../base/metadata-text.ts'
 import { type ObjectInfo, unlessMissing } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import { JsonFields } from '../../iceberg/metadata/json.ts'
@@ -12,7 +12,6 @@ import type { Table } from '../../iceberg/table.ts'
 import { reload } from './gate.ts'
 
 const NEWEST_READ = 4
-const MAX_METADATA_BYTES = 2 ** 28
 /** As much as Iceberg lets a writer's clock be behind. */
 const CLOCK_SKEW_MS = 60_000
 
@@ -63,8 +62,7 @@ export async function checkNoRivalHistory(ports: Ports, earlier: Table): Promise
 async function readUnlessBroken({ store }: Ports, location: string): Promise<TableMetadata | undefined> {
   const bytes = await unlessMissing(store.read(location))
   try {
-    const plain = bytes?.[0] === 0x1f ? gunzipSync(bytes, { maxOutputLength: MAX_METADATA_BYTES }) : bytes
-    return plain && parseMetadata(Buffer.from(plain).toString(), location)
+    return bytes && parseMetadata(metadataText(location, bytes), location)
   } catch {
     return undefined
   }

@@ -31,8 +31,10 @@ interface Versions {
  */
 function hasGoneBack(planned: TableMetadata, now: TableMetadata, baseId: bigint): boolean {
   const log = new JsonFields(now.json, 'the table metadata').objects('snapshot-log')
+  // A writer with a slow clock can have put the table's own time back.
+  const plannedMs = Math.max(planned.lastUpdatedMs, now.snapshots.get(baseId)?.timestampMs ?? 0)
   return log.some((entry, i) => {
-    if (entry.number('timestamp-ms') <= planned.lastUpdatedMs) return false
+    if (entry.number('timestamp-ms') <= plannedMs) return false
     const [id, previous] = [entry.long('snapshot-id'), log[i - 1]?.long('snapshot-id')]
     if (id === baseId) return true
     const snapshot = now.snapshots.get(id)
