@@ -18,7 +18,8 @@ test.each(range(0, SEEDS / BATCH).map((batch) => [batch * BATCH + 1, (batch + 1)
   async (first, last) => {
     for (const seed of range(first, last + 1)) {
       const { failure, counts } = await simulate(seed)
-      if (failure) throw new Error(`${failure}\nReplay it with: npm run simulate -- --seed ${seed}`, { cause: failure })
+      if (failure)
+        throw new Error(`${failure}\nReplay it with: npx tsx test/simulation/run.ts --seed ${seed}`, { cause: failure })
       for (const what of Object.keys(counts)) happened.add(what)
     }
   },
