@@ -20,6 +20,13 @@ import { headOf, type TableMetadata } from '../metadata/table-metadata.ts'
 import type { TableUpdate } from '../metadata/updates.ts'
 import { summarizeChanges } from './summary.ts'
 
+/** Entries that are read only when their turn comes, so that a commit need not hold all that it carries. */
+export interface CarriedLot {
+  /** Equal for two lots only if their entries are. */
+  key: string
+  read(): Promise<ManifestEntry[]>
+}
+
 /** How a new snapshot differs from the head of its branch. */
 export interface SnapshotChanges {
   operation: 'append' | 'replace' | 'overwrite' | 'delete'
@@ -28,10 +35,11 @@ export interface SnapshotChanges {
   removed: ManifestEntry[]
   /** The head's manifests that stay as they are. */
   keptManifests: ManifestFile[]
-  /** The head's other manifests. Every live entry in them is either `removed` or `carried`. */
+  /** The head's other manifests. Every live entry in them is `removed`, `carried` or in `carriedLots`. */
   replacedManifests: ManifestFile[]
   /** Written again, in this order, with their meaning unchanged. */
   carried: ManifestEntry[]
+  carriedLots?: CarriedLot[]
   summary?: Record<string, string>
 }
 
@@ -150,18 +158,29 @@ export class SnapshotWriter {
 
   async #writeManifests(metadata: TableMetadata, changes: SnapshotChanges): Promise<NewManifest[]> {
     const snapshotId = this.#snapshotId
+    const existing = (entries: ManifestEntry[]): StoredEntry[] =>
+      entries.map((entry) => ({ ...entry, status: Status.existing }))
     const parts: StoredEntry[][] = [
       changes.added.map((added) => ({ ...added, status: Status.added, snapshotId })),
-      changes.carried.map((entry) => ({ ...entry, status: Status.existing })),
+      existing(changes.carried),
       // A writer that deletes rows learns only from these entries that its target was compacted.
       // They get manifests of their own, which scans skip and the next commit drops.
       changes.removed.map((entry) => ({ ...entry, status: Status.deleted, snapshotId })),
     ]
-    return (await pMap(parts, (entries) => this.#writeOrReuse(metadata, entries))).flat()
+    const written = await pMap(parts, (entries) =>
+      this.#writeOrReuse(metadata, fingerprint(metadata, entries), async () => entries),
+    )
+    for (const { key, read } of changes.carriedLots ?? []) {
+      written.push(await this.#writeOrReuse(metadata, `${metadata.formatVersion} ${key}`, () => read().then(existing)))
+    }
+    return written.flat()
   }
 
-  async #writeOrReuse(metadata: TableMetadata, entries: StoredEntry[]): Promise<NewManifest[]> {
-    const key = fingerprint(metadata, entries)
+  async #writeOrReuse(
+    metadata: TableMetadata,
+    key: string,
+    entries: () => Promise<StoredEntry[]>,
+  ): Promise<NewManifest[]> {
     const nextLocation = (): string =>
       joinLocation(metadataFolder(metadata), `${this.#prefix}-m${this.#manifestCount++}.avro`)
     const write = async ({ bytes, ...manifest }: NewManifest & { bytes: Uint8Array }): Promise<NewManifest> => {
@@ -170,7 +189,7 @@ export class SnapshotWriter {
     }
     const manifests =
       this.#manifestsByContent.get(key) ??
-      (await pMap(encodeManifests(metadata, entries, nextLocation), write, { concurrency: 4 }))
+      (await pMap(encodeManifests(metadata, await entries(), nextLocation), write, { concurrency: 4 }))
     this.#manifestsByContent.set(key, manifests)
     return manifests
   }

@@ -50,7 +50,8 @@ export class ReplaceFiles implements Change {
       specId,
       tuple: restoreTuple(specOf(planned, specId), tuple),
     }))
-    this.#head = new HeadReader(ports.store, partitions)
+    const inputs = groups.flatMap(({ replaced, settled }) => [...replaced, ...settled].map(({ path }) => path))
+    this.#head = new HeadReader(ports.store, partitions, new Set(inputs))
   }
 
   /** A commit can come so late that its outputs were taken for orphans. Call it ahead, to keep the attempts short. */
@@ -101,15 +102,7 @@ export class ReplaceFiles implements Change {
     if (removed.size === 0 && added.length === 0) return []
 
     this.staged = { added: added.map(({ file }) => file), removed: [...removed].map(({ file }) => file), conflicts }
-    const touched = new Map([...head.entries].filter(([, entries]) => entries.some((entry) => removed.has(entry))))
-    const changes = {
-      operation: 'replace' as const,
-      added,
-      removed: [...removed],
-      keptManifests: head.manifests.filter((manifest) => !touched.has(manifest)),
-      replacedManifests: [...touched.keys()],
-      carried: [...touched.values()].flat().filter((entry) => !removed.has(entry)),
-    }
+    const changes = { operation: 'replace' as const, added, removed: [...removed], ...head.without(removed) }
     return this.writer.stage(metadata, changes, timestampMs)
   }
 }
