@@ -79,7 +79,8 @@ describe('committing', () => {
     const forever = 2n ** 63n - 1n
     const snapshots = [1, 2].map((id) => ({ 'snapshot-id': id, 'timestamp-ms': 1, 'manifest-list': 'list' }))
     const refs = { main: { type: 'branch', 'snapshot-id': 2 }, old: { type: 'tag', 'snapshot-id': 1 } }
-    const fields = { 'table-uuid': 'u', 'current-snapshot-id': 2, snapshots, refs, statistics: [{ 'snapshot-id': 1 }] }
+    const statistics = [{ 'snapshot-id': 1, 'statistics-path': 'one.stats' }]
+    const fields = { 'table-uuid': 'u', 'current-snapshot-id': 2, snapshots, refs, statistics }
     const updates = [
       tag('new', 2n, { maxRefAgeMs: Number(forever) }),
       { action: 'remove-snapshot-ref', name: 'old' },
