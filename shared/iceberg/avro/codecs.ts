@@ -56,7 +56,7 @@ export const bytes = primitive<Uint8Array>(
 )
 
 /** Writers differ on which fields are unions with null, so every field is read as if it might be one. */
-export function nullableReader<T>(codec: Codec<T>, written: AvroType): (reader: AvroReader) => T | undefined {
+function nullableReader<T>(codec: Codec<T>, written: AvroType): (reader: AvroReader) => T | undefined {
   if (written.kind === 'null') return () => undefined
   if (written.kind !== 'union') return codec.reader(written)
   return unionReader(written.branches.map((branch) => nullableReader(codec, branch)))

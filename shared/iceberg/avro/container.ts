@@ -14,7 +14,7 @@ const SYNC_BYTES = 16
 const BLOCK_BYTES = 256 * 1024
 
 /** Turns a failure to parse into an error that names the file. */
-export function blaming<T>(location: string, parse: () => T): T {
+function blaming<T>(location: string, parse: () => T): T {
   try {
     return parse()
   } catch (error) {

@@ -27,7 +27,7 @@ export interface DeletionOptions {
 export const BATCH_FILES = 3000
 const MAX_LISTED = 10_000
 
-export function emptyDeletionReport(): DeletionReport {
+function emptyDeletionReport(): DeletionReport {
   const lists = { files: [], leftAlone: [], failures: [], warnings: [] }
   return { filesDeleted: 0, bytesDeleted: 0, filesLeftAlone: 0, filesFailed: 0, unfinished: false, ...lists }
 }
