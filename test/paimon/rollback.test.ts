@@ -62,6 +62,8 @@ test('changes nothing if it is declined, a writer is at work, or the target is b
   const t = await history(4)
   await expect(rollBack(t, t.table, async () => false)).rejects.toThrow('nothing was rolled back')
   await expect(rollBack(t, t.table, () => t.commit({}).then(() => true))).rejects.toThrow('stop its writers')
+  await t.store.delete([`${t.location}/bucket-0/f1`])
+  await expect(rollBack(t)).rejects.toThrow('its file f1 is missing')
   await t.store.delete([`${t.location}/manifest/delta-2`])
   await expect(rollBack(t)).rejects.toThrow('cannot be read')
   expect(await t.table.ids('snapshot')).toEqual([4, 5, 6, 7])

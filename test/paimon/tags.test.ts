@@ -71,14 +71,14 @@ describe('deleting a tag', () => {
   })
 
   test.each([
-    'tag/tag-twin',
-    'branch/branch-b/snapshot/snapshot-1',
-    'branch/branch-b/tag/tag-old',
-    'changelog/changelog-1',
-  ])('spares what %s needs', async (path) => {
+    ['tag/tag-twin', []],
+    ['branch/branch-b/snapshot/snapshot-1', [expect.stringContaining('the branch "b" needs snapshot 1')]],
+    ['branch/branch-b/tag/tag-old', []],
+    ['changelog/changelog-1', []],
+  ])('spares what %s needs', async (path, warnings) => {
     const t = await withOldTag()
     await t.put(path, await t.text('tag/tag-old'))
-    expect(await deletedBy(t)).toMatchObject({ deleted: [], warnings: [] })
+    expect(await deletedBy(t)).toMatchObject({ deleted: [], warnings })
   })
 
   test('spares a file that a later snapshot took back', async () => {

@@ -87,7 +87,18 @@ async function locate(table: PaimonTable, files: Map<string, DataFile>, report: 
   })
 }
 
+/** Paimon's own expiry looks at one branch, so only a tag on main keeps it from the files of a branch's start. */
+async function branchWarnings(table: PaimonTable, snapshot: Snapshot): Promise<string[]> {
+  const warnings: string[] = []
+  for (const [name, branch] of await table.branches()) {
+    if (!isSameSnapshot(snapshot, await branch.read('snapshot', snapshot.id))) continue
+    warnings.push(`the branch "${name}" needs snapshot ${snapshot.id}; with no tag on it, Paimon can expire its files`)
+  }
+  return warnings
+}
+
 async function findUnneeded(table: PaimonTable, snapshot: Snapshot, goneTags: string[], report: FreedFiles) {
+  report.warnings.push(...(await branchWarnings(table, snapshot)))
   if (isSameSnapshot(snapshot, await table.read('snapshot', snapshot.id))) return []
   const { data, metadata } = await new Manifests(table).contents(snapshot)
   const unneeded = new Map([...data, ...metadata].flatMap((file) => file.names.map((name) => [name, file] as const)))

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Clock } from '../../base/clock.ts'
 import { FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { nameOf } from '../../base/location.ts'
 import { assertKnownVersion, Manifests } from '../../paimon/manifests.ts'
 import { encodeSnapshot, isSameSnapshot, type Snapshot } from '../../paimon/snapshot.ts'
 import type { PaimonTable, Schema } from '../../paimon/table.ts'
@@ -43,13 +44,21 @@ async function planFor(table: PaimonTable, target: Snapshot): Promise<Plan> {
   return { snapshots: ids, changelogs: await table.ids('changelog'), laterTags }
 }
 
+async function assertWhole(table: PaimonTable, snapshot: Snapshot): Promise<void> {
+  const { data } = await new Manifests(table).contents(snapshot)
+  const missing = new Set(data.filter(({ externalPath }) => externalPath === undefined).map(({ names }) => names[0]))
+  for await (const { location } of table.store.list(table.location)) missing.delete(nameOf(location))
+  const [example] = missing
+  if (example !== undefined) throw new FirnError(`its file ${example} is missing`)
+}
+
 async function checkTarget(table: PaimonTable, target: Snapshot): Promise<void> {
   assertKnownVersion(table, target)
   const namesake = await table.read('snapshot', target.id)
   if (namesake && !isSameSnapshot(target, namesake)) {
     throw new FirnError(`${table.location}: the tag is of another snapshot ${target.id} than the table now has`)
   }
-  await new Manifests(table).contents(target).catch((cause) => {
+  await assertWhole(table, target).catch((cause) => {
     if (cause instanceof UnsupportedError) return
     throw new FirnError(`snapshot ${target.id} cannot be read, so nothing was rolled back: ${messageOf(cause)}`, {
       cause,
