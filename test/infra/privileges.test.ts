@@ -23,9 +23,7 @@ test('with a DynamoDB catalog, a key and data in a second bucket, there is no ga
   expect(await world.filesIn('s3://elsewhere/data')).toHaveLength(PARTITIONS)
 
   const needs = withKey(world.needs(), KEY)
-  // A commit reads a position delete file that came during the rewrite, to see which data files it names.
-  const forDeletes = ['commit s3:GetObject elsewhere/data/*', 'commit s3:ListBucket elsewhere']
-  expectExactFit(world, needs, [OLD_NAMES, ...forDeletes])
+  expectExactFit(world, needs, [OLD_NAMES])
 
   // The audit can fail.
   const grants = grantsOf(world.stack.resources)
