@@ -21,7 +21,7 @@ const MAX_CONFIG_BYTES = 3000
 
 export function createFunctions(
   scope: Construct,
-  { memorySize, diskMebibytes, logRetention }: ResolvedProps,
+  { memorySize, rewriteMemorySize, diskMebibytes, logRetention }: ResolvedProps,
   { config, service, placement }: { config: FunctionConfig; service: string; placement: Placement },
 ) {
   if (Buffer.byteLength(JSON.stringify(config)) > MAX_CONFIG_BYTES) {
@@ -56,7 +56,7 @@ export function createFunctions(
     schedule: create('Schedule', 'queues a look at every table', SMALL_MEMORY, STEP_TIMEOUT),
     evaluate: create('Evaluate', 'starts a run where a table has work due', memorySize, EVALUATE_TIMEOUT),
     plan: create('Plan', 'chooses the files to merge', memorySize, STEP_TIMEOUT),
-    rewrite: create('Rewrite', 'merges one group of files', memorySize, STEP_TIMEOUT),
+    rewrite: create('Rewrite', 'merges one group of files', rewriteMemorySize, STEP_TIMEOUT),
     commit: create('Commit', 'commits the merged files', memorySize, STEP_TIMEOUT),
     housekeep: create(
       'Housekeep',

@@ -43,7 +43,7 @@ export interface FirnProps {
   readonly schedule?: Schedule
   /** The wait between a write and the look that it causes, up to 15 minutes. Default: one minute. */
   readonly eventDelay?: Duration
-  /** Megabytes for the functions that plan, rewrite and commit. Default: 3,008, the most that a new account allows. */
+  /** Megabytes for the functions that read tables. Default: 2,048 to rewrite, and 3,008 to plan and commit. */
   readonly memorySize?: number
   /** The disk to which a rewrite's sort spills. Default: 10 GiB, the most that Lambda has. */
   readonly ephemeralStorageSize?: Size
@@ -141,6 +141,7 @@ export function resolveProps(props: FirnProps, stack: Stack) {
     logRetention,
     eventDelaySeconds: within('eventDelay, in seconds,', props.eventDelay?.toSeconds() ?? 60, 0, 900),
     memorySize: within('memorySize', props.memorySize ?? 3008, 1024, 10_240),
+    rewriteMemorySize: props.memorySize ?? 2048,
     diskMebibytes: within('ephemeralStorageSize, in MiB,', diskMebibytes, 512, 10_240),
     maxConcurrency: within('maxConcurrency', props.maxConcurrency ?? 4, 1, 40),
   }

@@ -78,6 +78,7 @@ describe('with the defaults', () => {
   test("the functions run Node 24 on arm64, within a new account's quotas", () => {
     const functions = propertiesOf(template, 'AWS::Lambda::Function')
     expect(functions).toHaveLength(7)
+    expect(functions.find(({ Description }) => Description.includes('merges one group')).MemorySize).toBe(2048)
     for (const properties of functions) {
       expect(properties).toMatchObject({ Runtime: 'nodejs24.x', Architectures: ['arm64'], RecursiveLoop: 'Allow' })
       expect(properties.MemorySize).toBeLessThanOrEqual(3008)

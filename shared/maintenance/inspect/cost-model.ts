@@ -17,7 +17,8 @@ const PRICE = {
 /** From the `spark-400` case of docs/performance.md. */
 const CPU_SECONDS_PER_GB = 26
 const NETWORK_BYTES_PER_SECOND = 78_000_000
-const FUNCTION_GB = 3008 / 1024
+const REWRITE_GB = 2048 / 1024
+const STEP_GB = 3008 / 1024
 const SECONDS_PER_INVOCATION = 1
 const BYTES_PER_REQUEST = 8 * MB
 const REWRITE_LIMIT = { bytes: GB, files: 5000 }
@@ -56,9 +57,9 @@ export function estimateCost(groups: readonly Work[]): CostEstimate {
   const transitions = rewrites + 6 * rounds + 3 * runs
   puts += 6 * rounds
 
-  const seconds =
-    (bytes / GB) * CPU_SECONDS_PER_GB + (2 * bytes) / NETWORK_BYTES_PER_SECOND + invocations * SECONDS_PER_INVOCATION
-  const gbSeconds = seconds * FUNCTION_GB
+  const rewriteSeconds =
+    (bytes / GB) * CPU_SECONDS_PER_GB + (2 * bytes) / NETWORK_BYTES_PER_SECOND + rewrites * SECONDS_PER_INVOCATION
+  const gbSeconds = rewriteSeconds * REWRITE_GB + (invocations - rewrites) * SECONDS_PER_INVOCATION * STEP_GB
   const lambda = { gbSeconds, invocations, usd: gbSeconds * PRICE.arm64GbSecond + invocations * PRICE.invocation }
   const s3 = { gets, puts, usd: gets * PRICE.get + puts * PRICE.put }
   const stepFunctions = { transitions, usd: transitions * PRICE.stateTransition }
