@@ -15,6 +15,7 @@ import { type WatchEvent, Watcher } from '../../shared/maintenance/watch/watcher
 import { type ConnectionFlags, connect, withConnectionFlags } from '../connection.ts'
 import { EXIT_FAILURE, printable } from '../output/print.ts'
 import { describeDueWork, describeRun } from '../output/runs.ts'
+import { describeAutomaticTags } from '../output/tags.ts'
 import { addMaintenanceFlags } from '../policy-flags.ts'
 
 interface Flags extends ConnectionFlags {
@@ -41,6 +42,8 @@ function describeEvent(event: WatchEvent): string[] {
         ...(event.housekeeping?.notes ?? []).map((note) => `skipped: ${note}`),
         ...(event.failure?.split('\n') ?? []).map((cause) => `failed: ${cause}`),
       ]
+    case 'tags':
+      return [...describeAutomaticTags(event), ...event.warnings.map((warning) => `warning: ${warning}`)]
     default:
       return [`${event.event}: ${event.reason}`]
   }
@@ -104,6 +107,8 @@ async function watch(folder: string, flags: Flags, overrides: Record<string, str
 
   // Only the first listing's failure is fatal: it shows a wrong name or missing access.
   const { tables } = await watcher.poll()
+  if (tables === 0 && scope.pathBased)
+    console.error('No path-based table was found. Those of a catalog need --catalog.')
   if (flags.dryRun) return console.error(`Looked at ${plural(tables, 'table')}, and changed nothing.`)
   if (!signal.aborted) console.error(printable(`Watching ${plural(tables, 'table')} in ${warehouse}. Ctrl-C stops.`))
   while (!signal.aborted) {

@@ -6,6 +6,7 @@ import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { expect, onTestFinished, test } from 'vitest'
 import { Watcher } from '../../shared/maintenance/watch/watcher.ts'
+import { testTable as paimonTable } from '../paimon/support.ts'
 import { intercept, locationsIn, memoryPorts } from '../support/ports.ts'
 import { folderPorts, runFirn } from '../support/run-firn.ts'
 import { range, TestTable } from '../support/test-table.ts'
@@ -76,6 +77,32 @@ test("a damaged or opted-out table is reported once, and stops no other's mainte
   ])
   ports.clock.advance(6 * MINUTE)
   expect(await poll()).toEqual([])
+})
+
+test('Paimon tables get their automatic tags on the schedule, and a problem is reported once', async () => {
+  const ports = memoryPorts()
+  const daily = { 'tag.automatic-creation': 'process-time', 'sink.process-time-zone': 'UTC' }
+  const make = async (path, options) => {
+    const table = await paimonTable({ ...daily, ...options }, { location: `s3://lake/${path}`, store: ports.store })
+    await table.commit({ add: ['a'] })
+    return table
+  }
+  const [orders, excluded] = [await make('db.db/orders'), await make('scratch.db/t')]
+  const declining = await make('db.db/declining', { 'firn.enabled': 'false' })
+  ports.clock.advance(MINUTE)
+  expect(await watching(ports, { observeOnly: true })()).toContainEqual(expect.objectContaining({ outcome: 'planned' }))
+  expect(await orders.tagNames()).toEqual([])
+
+  const poll = watching(ports)
+  expect(await poll()).toMatchObject([
+    { event: 'skipped', table: declining.location, reason: 'firn.enabled is false' },
+    { event: 'tags', table: orders.location, created: [{ name: '2025-12-31' }] },
+  ])
+  await orders.commit({ add: ['b'], timeMillis: orders.clock.now() + DAY })
+  expect(await poll()).toEqual([])
+  ports.clock.advance(DAY)
+  expect(await poll()).toMatchObject([{ event: 'tags', outcome: 'committed' }])
+  expect([await orders.tagNames(), await excluded.tagNames()]).toEqual([['2025-12-31', '2026-01-01'], []])
 })
 
 test('a stop in mid-run commits the group in hand and begins no other', async () => {

@@ -92,7 +92,7 @@ async function applyTags(table: PaimonTable, clock: Clock, dryRun: boolean, repo
   for (const tag of expired) if (current.get(tag.name) === tag) await remove(tag, 'its retention has ended')
 }
 
-/** All that `firn maintain` does for a Paimon table. It never throws: a failure is in the report. */
+/** All that `firn maintain` and `firn watch` do for a Paimon table. It never throws: a failure is in the report. */
 export async function maintainPaimonTable(
   table: PaimonTable,
   clock: Clock,

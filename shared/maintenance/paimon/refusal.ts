@@ -22,7 +22,7 @@ export function refusingPaimon(catalog: Catalog, store: ObjectStore, { changesOn
       })
       if (!isPaimon) return call.call(catalog, table, ...args)
       throw new UnsupportedError(
-        `${table} is a Paimon table, whose own writers compact it and expire its snapshots; on it firn has only tag, rollback, inspect, and maintain for automatic tags`,
+        `${table} is a Paimon table, whose own writers compact it and expire its snapshots; on it firn has only tag, rollback, inspect, and maintain or watch for automatic tags`,
       )
     }
   return overriding(catalog, {

@@ -2,6 +2,7 @@
 import { messageOf } from '../../base/errors.ts'
 import { joinLocation } from '../../base/location.ts'
 import type { Ports } from '../../base/ports.ts'
+import type { AutomaticTagsReport } from '../tags/automatic.ts'
 import { lookAtTable } from '../workflow/look.ts'
 import { type LookMessage, mergeTriggers, type Trigger } from '../workflow/messages.ts'
 import type { Deployment, LookPorts } from '../workflow/ports.ts'
@@ -9,6 +10,7 @@ import type { Run, RunReport } from '../workflow/run.ts'
 import { isChosen, listingFor } from '../workflow/scope.ts'
 import { type LastLook, readTableState } from '../workflow/table-state.ts'
 import { memoryRecords } from './memory-records.ts'
+import { PaimonWatcher } from './paimon-watcher.ts'
 import { playRun } from './play-run.ts'
 
 /** One line of what `firn watch --json` prints. */
@@ -16,6 +18,7 @@ export type WatchEvent = { table: string } & (
   | { event: 'found' }
   | ({ event: 'run' } & RunReport)
   | ({ event: 'due' } & NonNullable<LastLook['observed']>)
+  | ({ event: 'tags' } & AutomaticTagsReport)
   | { event: 'skipped' | 'failed'; reason: string }
 )
 
@@ -40,12 +43,14 @@ interface Watched {
 export class Watcher {
   readonly #ports: LookPorts
   readonly #options: WatchOptions
+  readonly #paimon: PaimonWatcher
   readonly #tables = new Map<string, Watched>()
   readonly #owed = new Map<string, Trigger>()
   readonly #started: Run[] = []
 
   constructor(ports: Ports, options: WatchOptions) {
     this.#options = options
+    this.#paimon = new PaimonWatcher(ports, options)
     const send = async (looks: readonly LookMessage[]) => {
       for (const { table, trigger } of looks) this.#owed.set(table, mergeTriggers(trigger, this.#owed.get(table)))
     }
@@ -58,10 +63,11 @@ export class Watcher {
   async poll(): Promise<{ tables: number }> {
     const { catalog, clock, deployment } = this.#ports
     const { scheduleMs, signal, onEvent } = this.#options
+    const paimonTables = new Set(await this.#paimon.poll())
     const listed = new Set<string>()
     for await (const { name: table, metadataLocation } of catalog.listTables(listingFor(deployment.scope))) {
       if (signal.aborted) break
-      if (!isChosen(deployment.scope, table)) continue
+      if (!isChosen(deployment.scope, table) || paimonTables.has(table)) continue
       listed.add(table)
       if (!this.#tables.has(table)) onEvent({ event: 'found', table })
       const watched = this.#tables.get(table) ?? { scheduledMs: Number.NEGATIVE_INFINITY, said: [], runFolders: [] }
@@ -79,7 +85,7 @@ export class Watcher {
       })
     }
     for (const table of this.#tables.keys()) if (!listed.has(table)) this.#tables.delete(table)
-    return { tables: listed.size }
+    return { tables: listed.size + paimonTables.size }
   }
 
   async #attend(table: string, trigger: Trigger, watched: Watched): Promise<void> {
