@@ -24,7 +24,7 @@ export function avroFile({ schema, codec = 'null', blocks = [], header = {} }) {
 }
 
 /** Of a file with one block. */
-export function partsOf(bytes) {
+function partsOf(bytes) {
   const { schemaJson, blocks } = openAvroFile('', bytes)
   const [{ count, records }] = blocks
   const header = Object.fromEntries(readAvroHeader('', bytes))

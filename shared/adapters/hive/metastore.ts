@@ -28,7 +28,7 @@ export type Failure =
   /** The number of the exception in the method's `throws` list. */
   | number
 
-export class MetastoreError extends FirnError {
+class MetastoreError extends FirnError {
   override name = 'MetastoreError'
   readonly failure: Failure
 

@@ -1,7 +1,6 @@
 export { firn, tryFirn } from './firn.ts'
 export { flink } from './flink.ts'
-export { repoRoot, run } from './install.ts'
-export { childEnv, credentials, freePort, region, scratchFolder, startProcess, waitFor } from './processes.ts'
+export { childEnv, credentials, region, scratchFolder, waitFor } from './processes.ts'
 export { pyiceberg } from './pyiceberg.ts'
 export { sortRows } from './python-peer.ts'
 export { startMinio, startMiniStack } from './services.ts'

@@ -44,7 +44,7 @@ const PINS = {
 }
 
 export const repoRoot = fileURLToPath(new URL('../../..', import.meta.url))
-export const cacheRoot = resolve(process.env.FIRN_PEERS ?? join(repoRoot, '.cache'))
+const cacheRoot = resolve(process.env.FIRN_PEERS ?? join(repoRoot, '.cache'))
 
 /** Runs a program to its end. A failure carries the end of its output. */
 export async function run(command, args, options = {}) {
