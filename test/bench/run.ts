@@ -57,7 +57,9 @@ async function mergeAndCheck(contender, input, scansInSpark) {
     if (contender === firn) checkLayout(output, input)
     for (const file of input.sortOrder ? files : [])
       assert.equal(await rowsOutOfOrder(file, input.sortOrder), 0, `${contender.name} left rows out of order`)
-    Object.assign(figures, { bytes: output.bytes, duckdbScanSeconds: output.scanSeconds })
+    // The first scan also pays the kernel for fresh memory.
+    const again = table ? await parquetFacts(files) : output
+    Object.assign(figures, { bytes: output.bytes, duckdbScanSeconds: Math.min(output.scanSeconds, again.scanSeconds) })
   }
   if (table && scansInSpark) figures.sparkScanSeconds = await sparkScanSeconds(table)
   await rm(folder, { recursive: true })
