@@ -108,7 +108,8 @@ test("the list is Java's $tags, and a deletion leaves the files that Java's leav
 test('a branch keeps its files, and Java writes on after a rollback to an expired snapshot', async () => {
   const location = await tableWithExpiredTags()
   await java.call('branch', location, 'side', 'two')
-  expect(await firn(['tag', 'delete', location, 'two'])).toMatchObject({ filesDeleted: 0, warnings: [] })
+  const warnings = [expect.stringContaining('the branch "side" needs snapshot')]
+  expect(await firn(['tag', 'delete', location, 'two'])).toMatchObject({ filesDeleted: 0, warnings })
   expect(await java.call('read-branch', location, 'side')).toEqual(['1,a,two', '9,b,kept'])
 
   const unasked = await tryFirn(['rollback', location, '--to', 'one'])
