@@ -1,5 +1,6 @@
 // The flags that say where a table is, and the ports that they open.
 import type { Command } from 'commander'
+import type { ConnectOptions } from '../library/types.ts'
 import { inAnyCase } from '../shared/adapters/any-case-catalog.ts'
 import { type CatalogConfig, openPorts } from '../shared/adapters/open.ts'
 import { urlProblem } from '../shared/adapters/rest/options.ts'
@@ -9,23 +10,7 @@ import type { Ports } from '../shared/base/ports.ts'
 import { systemRandom } from '../shared/base/random.ts'
 import { refusingPaimon } from '../shared/maintenance/paimon/refusal.ts'
 
-export interface ConnectionFlags {
-  catalog?: string
-  lockTable?: string
-  soleWriter?: boolean
-  endpoint?: string
-  region?: string
-  pathStyle?: boolean
-  warehouse?: string
-  catalogSecret?: string
-  oauth2ServerUri?: string
-  oauth2Scope?: string
-  sigv4?: string
-  catalogHeader?: string[]
-  vendedCredentials?: boolean
-  hiveUser?: string
-  hiveLock?: boolean
-}
+export type ConnectionFlags = ConnectOptions
 
 export const TABLE_HELP = 'the folder or s3:// location of a path-based table, or db.table with --catalog'
 

@@ -8,7 +8,7 @@ import { commitCompaction } from './commit.ts'
 import type { CompactionPolicy } from './options.ts'
 import { planTable } from './plan.ts'
 import { rewriteGroup } from './rewrite.ts'
-import type { CompactionJob, CompactionRequest, FileGroup, GroupResult, LeftAlone } from './types.ts'
+import type { CompactionJob, CompactionRequest, CompactionTotals, FileGroup, GroupResult, LeftAlone } from './types.ts'
 
 export interface CompactionProgress {
   filesDone: number
@@ -23,21 +23,13 @@ export interface CompactionRun extends CompactionRequest {
 }
 
 /** What `firn compact --json` prints. */
-export interface CompactionReport {
+export interface CompactionReport extends CompactionTotals {
   table: string
   /** `planned` is a dry run that found work. `failed` has its causes in `failures`. */
   outcome: 'committed' | 'nothing' | 'planned' | 'conflict' | 'unknown' | 'failed'
   reason?: string
   groups: { partition: string; purpose: FileGroup['purpose']; files: number; bytes: number; deleteFiles: number }[]
   snapshotIds: string[]
-  filesRemoved: number
-  filesAdded: number
-  bytesRemoved: number
-  bytesAdded: number
-  deleteFilesRemoved: number
-  deleteFilesAdded: number
-  /** Deleted rows that are now gone from the data files. */
-  rowsPurged: number
   pages: PageCounts
   leftAlone: LeftAlone[]
   /** Groups that were rewritten but not committed, because others changed their files. */

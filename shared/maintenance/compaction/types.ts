@@ -126,10 +126,7 @@ export interface GroupResult {
   pages: PageCounts
 }
 
-export interface CompactionCommit {
-  /** `nothing`: no group had anything to commit. `conflict`: others got in the way of every group. */
-  outcome: 'committed' | 'nothing' | 'conflict' | 'unknown'
-  reason?: string
+export interface CompactionTotals {
   filesRemoved: number
   filesAdded: number
   bytesRemoved: number
@@ -138,6 +135,12 @@ export interface CompactionCommit {
   deleteFilesAdded: number
   /** Deleted rows that are now gone from the data files. */
   rowsPurged: number
+}
+
+export interface CompactionCommit extends CompactionTotals {
+  /** `nothing`: no group had anything to commit. `conflict`: others got in the way of every group. */
+  outcome: 'committed' | 'nothing' | 'conflict' | 'unknown'
+  reason?: string
   /** Groups that were not committed, with the reason. */
   dropped: LeftAlone[]
   /** Files of this run that no snapshot has or ever will have. The caller deletes them. */
