@@ -61,13 +61,12 @@ export async function scanSnapshot<File>(
   for await (const { entries } of reader.liveEntries(oldestFirst(ManifestContent.data))) {
     for (const entry of entries) {
       const { path } = entry.file
-      if (paths.has(path)) {
+      if (paths.size === paths.add(path).size) {
         throw new FirnError(
           `${path} is in the table twice, so readers may count its rows twice and a rewrite would change what they see. ` +
             'Remove one of its entries first.',
         )
       }
-      paths.add(path)
       partitionOf(entry).files.push(describe(entry, deleteIndex))
     }
   }

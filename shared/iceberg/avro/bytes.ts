@@ -1,3 +1,6 @@
+/** A manifest's entries mostly repeat one snapshot id. */
+const lastLong = { low: 0, high: 0, value: 0n }
+
 /** Avro's primitive encodings. A read past the end throws; the container names the file. */
 export class AvroReader {
   readonly buffer: Buffer
@@ -14,6 +17,12 @@ export class AvroReader {
 
   /** An int, or a long that must be exact as a JavaScript number. */
   number(): number {
+    // Most are a union's branch, a count or a length, and take one byte.
+    const byte = this.buffer[this.position]
+    if (byte < 0x80) {
+      this.position++
+      return (byte >>> 1) ^ -(byte & 1)
+    }
     const value = this.roundedNumber()
     if (!Number.isSafeInteger(value)) throw new RangeError(`a count or size of ${value} is out of range`)
     return value
@@ -45,20 +54,29 @@ export class AvroReader {
       if (i < 7) low = low * 128 + bits
       else high = high * 128 + bits
     }
-    const zigzag = high === 0 ? BigInt(low) : BigInt.asUintN(64, (BigInt(high) << 49n) | BigInt(low))
-    return (zigzag >> 1n) ^ -(zigzag & 1n)
+    if (low !== lastLong.low || high !== lastLong.high) {
+      const zigzag = high === 0 ? BigInt(low) : BigInt.asUintN(64, (BigInt(high) << 49n) | BigInt(low))
+      lastLong.low = low
+      lastLong.high = high
+      lastLong.value = (zigzag >> 1n) ^ -(zigzag & 1n)
+    }
+    return lastLong.value
   }
 
   skipNumber(): void {
+    this.skipNumbers(1)
+  }
+
+  /** One loop for a run of numbers, such as a metric of every column. */
+  skipNumbers(count: number): void {
     const { buffer } = this
-    const limit = Math.min(this.position + 10, buffer.length)
-    for (let at = this.position; at < limit; at++) {
-      if (buffer[at] < 0x80) {
-        this.position = at + 1
-        return
-      }
+    let at = this.position
+    for (let left = count; left > 0; left--) {
+      const limit = Math.min(at + 10, buffer.length)
+      while (at < limit && buffer[at] >= 0x80) at++
+      if (at++ >= limit) throw new RangeError('a number is cut short or too long')
     }
-    throw new RangeError('a number is cut short or too long')
+    this.position = at
   }
 
   /** Moves past `length` bytes and returns where they began. */

@@ -82,7 +82,8 @@ export function list<T>(elementId: number, element: Codec<T>): Codec<T[]> {
       const readItem = element.reader(written.items)
       return (reader) => {
         const items: T[] = []
-        reader.eachItem(() => items.push(readItem(reader)))
+        for (let left = reader.blockCount(); left > 0; left = left - 1 || reader.blockCount())
+          items.push(readItem(reader))
         return items
       }
     },

@@ -8,6 +8,10 @@ import { AvroReader } from './bytes.ts'
 /** Undefined where the result would be longer than `room`. No more than that is ever allocated. */
 export type Decompress = (block: Buffer, room: number) => Uint8Array | undefined
 
+const USUAL_RATIO = 6
+/** A little more than the 64,000 bytes at which Java ends a block. */
+const MAX_CHUNK_BYTES = 72 * 1024
+
 const ZSTD_MAGIC = 0xfd2fb528
 const ZSTD_BLOCK_BYTES = 128 * 1024
 const ZSTD_RUN_BLOCK = 1
@@ -19,7 +23,9 @@ const DICTIONARY_ID = 3
 
 const inflateDeflate: Decompress = (block, room) => {
   try {
-    return inflateRawSync(block, { maxOutputLength: Math.max(room, 1) })
+    // A result that fits one chunk is not copied again.
+    const chunkSize = Math.min(Math.max(block.length * USUAL_RATIO, 1024), MAX_CHUNK_BYTES)
+    return inflateRawSync(block, { maxOutputLength: Math.max(room, 1), chunkSize })
   } catch (error) {
     if (isOutputTooLong(error)) return undefined
     throw error

@@ -40,16 +40,17 @@ export function readAvroHeader(location: string, bytes: Uint8Array): Map<string,
 }
 
 /** A table's manifests share a few schemas, and compiling one costs more than reading a small manifest. */
-const compiledReaders = new WeakMap<object, Map<string, (reader: AvroReader) => unknown>>()
+const compiledReaders = new WeakMap<object, { schemaJson: string; read(reader: AvroReader): unknown }[]>()
 const MAX_COMPILED = 100
 
 function readerFor<T>(codec: Codec<T>, schemaJson: string): (reader: AvroReader) => T {
-  const bySchema = compiledReaders.get(codec) ?? new Map<string, (reader: AvroReader) => unknown>()
-  compiledReaders.set(codec, bySchema)
-  const read = bySchema.get(schemaJson) ?? codec.reader(parseAvroSchema(schemaJson))
-  if (bySchema.size > MAX_COMPILED) bySchema.clear()
-  bySchema.set(schemaJson, read)
-  return read as (reader: AvroReader) => T
+  // A list, since comparing two schemas is much quicker than hashing one.
+  const compiled = compiledReaders.get(codec) ?? []
+  const known = compiled.find((each) => each.schemaJson === schemaJson)
+  if (known) return known.read as (reader: AvroReader) => T
+  const read = codec.reader(parseAvroSchema(schemaJson))
+  compiledReaders.set(codec, [{ schemaJson, read }, ...compiled].slice(0, MAX_COMPILED))
+  return read
 }
 
 export interface AvroBlock {

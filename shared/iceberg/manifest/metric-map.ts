@@ -6,10 +6,27 @@ interface Encoding<T> {
   codec: Codec<T>
   read(reader: AvroReader): T
   skip(reader: AvroReader): void
+  /** Moves past so many keys and their values. */
+  skipPairs(reader: AvroReader, pairs: number): void
 }
 
-const COUNTS: Encoding<number> = { codec: count, read: (r) => r.roundedNumber(), skip: (r) => r.skipNumber() }
-const BOUNDS: Encoding<Uint8Array> = { codec: bytes, read: (r) => r.bytes(), skip: (r) => r.advance(r.number()) }
+const COUNTS: Encoding<number> = {
+  codec: count,
+  read: (reader) => reader.roundedNumber(),
+  skip: (reader) => reader.skipNumber(),
+  skipPairs: (reader, pairs) => reader.skipNumbers(2 * pairs),
+}
+const BOUNDS: Encoding<Uint8Array> = {
+  codec: bytes,
+  read: (reader) => reader.bytes(),
+  skip: (reader) => reader.advance(reader.number()),
+  skipPairs(reader, pairs) {
+    for (let left = pairs; left > 0; left--) {
+      reader.skipNumber()
+      reader.advance(reader.number())
+    }
+  },
+}
 
 /**
  * One metric of a file, by field id. Metrics are most of a manifest and few are ever looked at,
@@ -55,10 +72,6 @@ export class MetricMap<T> {
       written.items.kind === 'record' &&
       written.items.fields.map(({ name, type }) => `${name} ${type.kind}`).join() ===
         `key int,value ${encoding.codec.schema}`
-    const skipPair = (reader: AvroReader): void => {
-      reader.skipNumber()
-      encoding.skip(reader)
-    }
     return {
       schema: { type: 'array', items: pair.schema, logicalType: 'map' },
       write: (writer, map) => writer.fixed(map.#block.subarray(map.#start, map.#end)),
@@ -73,7 +86,8 @@ export class MetricMap<T> {
         }
         return (reader) => {
           const start = reader.position
-          reader.eachItem(skipPair)
+          for (let pairs = reader.blockCount(); pairs > 0; pairs = reader.blockCount())
+            encoding.skipPairs(reader, pairs)
           return new MetricMap(encoding, reader.buffer, start, reader.position)
         }
       },
@@ -95,6 +109,14 @@ export class MetricMap<T> {
       this.#encoding.skip(reader)
     }
     return undefined
+  }
+
+  /** True only for the same pairs in the same order. */
+  equals(other: MetricMap<T>): boolean {
+    const length = this.#end - this.#start
+    if (other.#end - other.#start !== length) return false
+    for (let i = 0; i < length; i++) if (this.#block[this.#start + i] !== other.#block[other.#start + i]) return false
+    return true
   }
 
   entries(): [number, T][] {

@@ -117,24 +117,30 @@ export class ManifestReader {
 
   /** Deleted entries too. */
   async entries(manifest: ManifestFile): Promise<ManifestEntry[]> {
+    return this.#decode(manifest, await this.#fetch(manifest))
+  }
+
+  async #fetch(manifest: ManifestFile): Promise<Uint8Array> {
     if (manifest.keyMetadata) throw new UnsupportedError(`${manifest.path}: the manifest is encrypted`)
     if (manifest.length > LIMITS.avroBytes) throw new OverLimitError(manifest.path, formatBytes(LIMITS.avroBytes))
+    return this.#store.read(manifest.path)
+  }
+
+  #decode(manifest: ManifestFile, bytes: Uint8Array): ManifestEntry[] {
     const codec = this.#codecs.get(manifest.specId) ?? entryCodec(3, specOf(this.#metadata, manifest.specId))
     this.#codecs.set(manifest.specId, codec)
-    const bytes = await this.#store.read(manifest.path)
     const entries = readAvroFile(manifest.path, bytes, codec)
     checkComplete(manifest, bytes.length, entries)
     for (const entry of entries) checkEntry(manifest, entry)
     return inherit(manifest, entries)
   }
 
-  /** Each manifest's live entries, in order, reading a few ahead so that memory does not follow the table's size. */
-  liveEntries(manifests: ManifestFile[]): AsyncIterable<{ manifest: ManifestFile; entries: ManifestEntry[] }> {
-    const read = async (manifest: ManifestFile) => ({
-      manifest,
-      entries: (await this.entries(manifest)).filter(isLive),
-    })
-    return pMapIterable(manifests, read, { concurrency: PARALLEL_READS })
+  /** Each manifest's live entries, in order. A few are fetched ahead, but decoded only in turn, so that entries die young. */
+  async *liveEntries(manifests: ManifestFile[]): AsyncIterable<{ manifest: ManifestFile; entries: ManifestEntry[] }> {
+    const fetch = async (manifest: ManifestFile) => ({ manifest, bytes: await this.#fetch(manifest) })
+    for await (const { manifest, bytes } of pMapIterable(manifests, fetch, { concurrency: PARALLEL_READS })) {
+      yield { manifest, entries: this.#decode(manifest, bytes).filter(isLive) }
+    }
   }
 }
 

@@ -62,9 +62,9 @@ export function packWithDeletes<File extends Loaded>(
   const isForced = (file: File): boolean => rewriteAll || mustRewrite(file, deletes, rules)
   const ready = files.filter((file) => !restraint?.waiting.has(file) || isForced(file))
   const bins = packPartition(ready, { ...rules, minInputFiles: (restraint ?? rules).minInputFiles }, isForced)
-  const packed = new Set(bins.flatMap((bin) => bin.files))
-  const examined = files.filter((file) => !packed.has(file) && isWorthExamining(file, deletes, rules))
-  bins.push(...cutIntoRuns(examined, rules).map((run) => toBin(run, 'settle', rules)))
+  const examined = new Set(files.filter((file) => isWorthExamining(file, deletes, rules)))
+  if (examined.size > 0) for (const bin of bins) for (const file of bin.files) examined.delete(file)
+  bins.push(...cutIntoRuns([...examined], rules).map((run) => toBin(run, 'settle', rules)))
   // Any commit in the partition drops its dangling deletes, so they need a group only where there is no other.
   const danglingAreDue = deletes.dangling > 0 && (rewriteAll || deletes.onSmallFiles >= rules.partitionDeleteFiles)
   return bins.length === 0 && danglingAreDue ? [toBin([], 'settle', rules)] : bins
