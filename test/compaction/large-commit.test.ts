@@ -1,19 +1,29 @@
 import { expect, test } from 'vitest'
+import { DeleteIndex } from '../../shared/iceberg/deletes/delete-index.ts'
 import { intercept } from '../support/ports.ts'
 import { range, rowsWith, TestTable } from '../support/test-table.ts'
 import { prepare } from './steps.ts'
 
-test('a manifest too large to hold is carried over whole, written once, and keeps a late delete alive', async () => {
+/** Five files to merge and one to stay, in a manifest that files of another partition make too large to hold. */
+async function crowdedTable() {
   const table = await TestTable.create({ partitionBy: 'region' })
   const inputs = await Promise.all(range(0, 5).map((id) => table.dataFile(rowsWith([id]))))
   const large = { ...(await table.dataFile(rowsWith([50]))), size: 512 * 2 ** 20 }
   const { content, format, specId, size } = large
+  const { lowerBounds, upperBounds, nullValueCounts } = await table.dataFile(rowsWith([60], 'us'))
   const others = range(0, 50_000).map((i) => ({
-    ...{ content, format, specId, size, recordCount: 1 },
+    ...{ content, format, specId, size, recordCount: 1, lowerBounds, upperBounds, nullValueCounts },
     path: `${table.name}/data/${i}.parquet`,
     partition: ['us'],
   }))
   await table.commit([...inputs, large, ...others])
+  return { table, large, others }
+}
+
+const livePaths = async (table) => (await table.deleteFiles()).map(({ path }) => path).sort()
+
+test('a manifest too large to hold is carried over whole, written once, and keeps a late delete alive', async () => {
+  const { table, large, others } = await crowdedTable()
   const run = await prepare(table)
 
   // The first attempt sees no delete, and so has no use for the entry of the large file. The second needs it.
@@ -39,3 +49,38 @@ test('a manifest too large to hold is carried over whole, written once, and keep
   expect(live.map(({ path }) => path).sort()).toEqual(expected.sort())
   expect(live.find(({ path }) => path === large.path)).toMatchObject({ status: 0, sequence_number: 1n })
 }, 120_000)
+
+test.each(['one partition', 'the whole table'])(
+  'of the deletes for %s, those stay that a file in a manifest too large to hold may need',
+  async (scope) => {
+    const { table, large, others } = await crowdedTable()
+    const specId = scope === 'one partition' ? 0 : await table.repartition()
+    const [spent, ...needed] = await Promise.all([
+      table.equalityDeleteFile(rowsWith([1]), { specId }),
+      table.equalityDeleteFile(rowsWith([50]), { specId }),
+      table.positionDeleteFile([large, [0]]),
+      ...(specId === 0 ? [] : [table.equalityDeleteFile(rowsWith([60]), { specId })]),
+    ])
+    await table.commit([spent, ...needed])
+    const run = await prepare(table, { where: 'id < 5' })
+    expect(await run.commit()).toMatchObject({ outcome: 'committed', filesRemoved: 5, deleteFilesRemoved: 1 })
+    expect(await livePaths(table)).toEqual(needed.map(({ path }) => path).sort())
+    expect(await table.dataFiles()).toHaveLength(run.outputs.length + 1 + others.length)
+  },
+  120_000,
+)
+
+test('what is kept of a file rules out no delete by a key that is new, or whose type has changed', async () => {
+  const table = await TestTable.create()
+  const entryOf = (file, dataSequenceNumber) => ({ file, dataSequenceNumber })
+  const data = entryOf(await table.dataFile(rowsWith([5])), 1)
+  const byId = entryOf(await table.equalityDeleteFile(rowsWith([9])), 2)
+  const byNote = entryOf(await table.equalityDeleteFile(rowsWith([9], 'eu', 'other'), { keys: ['note'] }), 2)
+  const target = new DeleteIndex(await table.load(), [byId]).targetOf(data)
+
+  const later = new DeleteIndex(await table.load(), [byNote, byId])
+  expect([later.forDataFile(data), later.forTarget(target)]).toEqual([[], [byNote]])
+  await table.edit((json) => Object.assign(json.schemas[0].fields[0], { type: 'long' }))
+  const promoted = new DeleteIndex(await table.load(), [byId])
+  expect([promoted.forDataFile(data), promoted.forTarget(target)]).toEqual([[], [byId]])
+})

@@ -14,6 +14,8 @@ export interface KeyRange {
   upper: Bound | undefined
 }
 
+export const ANY_KEY: KeyRange = { mayHaveNulls: true, mayHaveValues: true, lower: undefined, upper: undefined }
+
 function comparable(type: PrimitiveType, bytes: Uint8Array | undefined): Bound | undefined {
   // Bounds leave NaN out, and writers disagree on the order of UUIDs.
   if (!bytes || type.kind === 'float' || type.kind === 'double' || type.kind === 'uuid') return undefined

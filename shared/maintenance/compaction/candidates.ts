@@ -1,5 +1,6 @@
-import { type DeleteIndex, referencedFile } from '../../iceberg/deletes/delete-index.ts'
+import { type DeleteIndex, type DeleteTarget, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { bindFilter, fileMayMatch } from '../../iceberg/filter/match.ts'
+import type { MetricMap } from '../../iceberg/manifest/metric-map.ts'
 import { Content, type ContentFile, isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { DeleteLoad } from './delete-rules.ts'
@@ -18,7 +19,21 @@ export interface Candidate extends InputFile {
   committedMs: number
   load?: DeleteLoad
   /** Kept only with a load, to ask the index again: a list of deletes for each file would grow quadratically. */
-  entry?: ManifestEntry
+  target?: DeleteTarget
+}
+
+export function asInput(file: Candidate): InputFile {
+  const { path, size, rows, sequenceNumber, nanCounts, firstRowId, isAvro, hasEqualityDeletes } = file
+  return { path, size, rows, sequenceNumber, nanCounts, firstRowId, isAvro, hasEqualityDeletes }
+}
+
+/** Neighbouring files mostly agree, and so can share one result. */
+function rememberingLast<In, Out>(isSame: (a: In, b: In) => boolean, compute: (input: In) => Out): (input: In) => Out {
+  let last: { input: In; output: Out } | undefined
+  return (input) => {
+    if (!last || !isSame(last.input, input)) last = { input, output: compute(input) }
+    return last.output
+  }
 }
 
 function loadOf({ schema }: TableMetadata, deletes: ManifestEntry[]): DeleteLoad {
@@ -43,39 +58,45 @@ export function describeCandidates(
   { maxGroupSize }: CompactionPolicy,
 ): (entry: ManifestEntry, index: DeleteIndex) => Candidate {
   const filter = where === undefined ? undefined : bindFilter(metadata.schema, where)
+  const hasSetAside = Object.keys(setAside).length > 0
   const whyNotNow = ({ path, size }: ContentFile): string | undefined => {
-    if (Object.hasOwn(setAside, path)) return setAside[path]
+    if (hasSetAside && Object.hasOwn(setAside, path)) return setAside[path]
     const isTooLarge = automatic && size > Math.max(maxGroupSize, LAMBDA_MAX_BYTES)
     return isTooLarge ? 'it is too large for one Lambda; the command can rewrite it' : undefined
   }
   // Nearly every file has the same counts, all zero, and a list of its own would double what is kept of it.
-  let lastCounts: [number, number][] = []
-  const shared = (counts: [number, number][]): [number, number][] => {
-    const isSame =
-      counts.length === lastCounts.length &&
-      counts.every(([id, count], i) => id === lastCounts[i][0] && count === lastCounts[i][1])
-    if (!isSame) lastCounts = counts
-    return lastCounts
-  }
+  const countsOf = rememberingLast(
+    (a: MetricMap<number>, b) => a.equals(b),
+    (counts) => counts.entries(),
+  )
+  const loadUnder = rememberingLast(
+    (a: ManifestEntry[], b) => a.length === b.length && a.every((each, i) => each === b[i]),
+    (deletes) => loadOf(metadata, deletes),
+  )
+  const timeOf = rememberingLast(
+    (a: bigint, b) => a === b,
+    (id) => metadata.snapshots.get(id)?.timestampMs ?? 0,
+  )
   return (entry, deleteIndex) => {
     const { file } = entry
-    const deletes = deleteIndex.forDataFile(entry)
-    const load = deletes.length > 0 ? loadOf(metadata, deletes) : undefined
+    const target = deleteIndex.isEmpty ? undefined : deleteIndex.targetOf(entry)
+    const deletes = target ? deleteIndex.forTarget(target) : []
+    const load = deletes.length > 0 ? loadUnder(deletes) : undefined
     return {
       path: file.path,
       size: file.size,
       rows: file.recordCount,
       sequenceNumber: entry.dataSequenceNumber,
-      nanCounts: file.nanValueCounts && shared(file.nanValueCounts.entries()),
+      nanCounts: file.nanValueCounts && countsOf(file.nanValueCounts),
       firstRowId: file.firstRowId,
       isAvro: isAvro(file) || undefined,
       hasEqualityDeletes: load && load.equalityFiles > 0,
       selected: !filter || fileMayMatch(filter, specOf(metadata, file.specId), file),
       obstacle: obstacleOf(metadata, file, deletes) ?? whyNotNow(file),
       wasMerged: file.path.includes(OUTPUT_PREFIX, file.path.lastIndexOf('/')),
-      committedMs: metadata.snapshots.get(entry.snapshotId)?.timestampMs ?? 0,
+      committedMs: timeOf(entry.snapshotId),
       load,
-      entry: load && entry,
+      target: load && target,
     }
   }
 }

@@ -6,7 +6,7 @@ import { describeDelete } from '../deletes/delete-file.ts'
 import { whyRowsStay } from '../layout/repartition.ts'
 import type { Scan, ScannedPartition } from '../scan.ts'
 import { type Bin, cutIntoRuns, expectedOutputs, hasGain, toBin } from './bin-pack.ts'
-import type { Candidate } from './candidates.ts'
+import { asInput, type Candidate } from './candidates.ts'
 import { permissionsOf, whyEqualityDeletesStay } from './declarations.ts'
 import { packWithDeletes } from './delete-rules.ts'
 import { restrain } from './like-size.ts'
@@ -18,7 +18,7 @@ type Placed = Bin<Candidate> & { partition: Partition }
 
 function deletesOn(files: Candidate[], index: DeleteIndex): Set<ManifestEntry> {
   const deletes = new Set<ManifestEntry>()
-  for (const { entry } of files) for (const each of entry ? index.forDataFile(entry) : []) deletes.add(each)
+  for (const { target } of files) if (target) for (const each of index.forTarget(target)) deletes.add(each)
   return deletes
 }
 
@@ -40,7 +40,7 @@ function toGroup({ partition, files, ...bin }: Placed, index: DeleteIndex): File
     specId: partition.spec.id,
     tuple: storeTuple(partition.spec, partition.tuple),
     ...bin,
-    files: files.map(({ selected, obstacle, wasMerged, committedMs, load, entry, ...input }) => input),
+    files: files.map(asInput),
     deletes: [...deletesOn(files, index)].map(describeDelete),
   }
 }
@@ -88,11 +88,15 @@ export function chooseGroups(
     for (const bin of packed) bins.push({ ...bin, partition })
 
     // Only a file that would otherwise have been worked on is worth a mention.
-    const wanted = new Set((usable.length === selected.length ? packed : pack(selected)).flatMap((bin) => bin.files))
-    for (const file of selected) {
-      const pinsDeletes =
-        file.hasEqualityDeletes && !isSmall(file) && deletes.onLargeFiles >= rules.partitionDeleteFiles
-      const reason = wanted.has(file) ? file.obstacle : pinsDeletes && (file.obstacle ?? whyEqualityDeletesStay(rules))
+    const pinsDeletes = (file: Candidate): boolean =>
+      file.hasEqualityDeletes === true && !isSmall(file) && deletes.onLargeFiles >= rules.partitionDeleteFiles
+    const isNotable = (file: Candidate): boolean => file.obstacle !== undefined || pinsDeletes(file)
+    const ifAllUsable = usable.length === selected.length ? packed : pack(selected)
+    const wanted = new Set(ifAllUsable.flatMap((bin) => bin.files.filter(isNotable)))
+    for (const file of selected.filter(isNotable)) {
+      const reason = wanted.has(file)
+        ? file.obstacle
+        : pinsDeletes(file) && (file.obstacle ?? whyEqualityDeletesStay(rules))
       if (reason) leftAlone.push({ subject: file.path, reason })
     }
   }

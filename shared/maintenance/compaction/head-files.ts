@@ -1,6 +1,6 @@
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { CarriedLot, SnapshotChanges } from '../../iceberg/commit/snapshot-writer.ts'
-import { DeleteIndex, referencedFile } from '../../iceberg/deletes/delete-index.ts'
+import { DeleteIndex, type DeleteTarget, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import { mayHoldPartitions } from '../../iceberg/manifest/tally.ts'
 import {
@@ -16,14 +16,17 @@ import { describeDelete } from '../deletes/delete-file.ts'
 import { namedDataFiles } from '../deletes/position-files.ts'
 import { isReadable } from './support.ts'
 
-/** An entry takes about 2 kB. Past this many, only those of a data manifest that decide the commit are held. */
+/** An entry takes about 2 kB. Past this many, only the inputs' entries are held of a data manifest. */
 const HELD_ENTRIES = 50_000
 
-/** Which of a manifest's live entries are held. Each includes those before it. */
+/** Which of a manifest's live files are known, as entries or as targets. Each includes those before it. */
 const Extent = { inputs: 0, partitions: 1, all: 2 } as const
 
 interface Held {
+  /** All of them, or only the inputs'. */
   entries: ManifestEntry[]
+  /** The other files within the extent. They decide only which deletes must stay. */
+  targets: DeleteTarget[]
   /** One of `Extent`. */
   extent: number
   liveCount: number
@@ -35,8 +38,10 @@ type Remainder = Pick<SnapshotChanges, 'keptManifests' | 'replacedManifests' | '
 export interface HeadFiles {
   /** The partitions' delete files, and those for the whole table. */
   deletes: ManifestEntry[]
-  /** By path: the data files that were asked for, and every other that one of `deletes` may apply to. */
+  /** By path: the data files that were asked for. */
   data: Map<string, ManifestEntry[]>
+  /** Those, and every other data file that one of `deletes` may apply to. */
+  targets(): Iterable<DeleteTarget>
   deleteIndex: DeleteIndex
   /** False where a position delete file was read, and does not name the data file. */
   mayName(deletes: ManifestEntry, dataFile: string): boolean
@@ -71,21 +76,28 @@ export class HeadReader {
   readonly #isInPartitions = ({ file }: ManifestEntry): boolean =>
     this.#keys.has(partitionKey(file.specId, file.partition))
 
-  #hold(entries: ManifestEntry[], extent: number): Held {
+  readonly #isInput = ({ file }: ManifestEntry): boolean => this.#inputs.has(file.path)
+
+  #hold(entries: ManifestEntry[], extent: number, index: DeleteIndex | undefined): Held {
     const liveCount = entries.length
     this.#room -= liveCount
-    if (extent === Extent.all || this.#room >= 0) return { entries, extent: Extent.all, liveCount }
-    const isNeeded = (entry: ManifestEntry): boolean =>
-      this.#inputs.has(entry.file.path) || (extent === Extent.partitions && this.#isInPartitions(entry))
-    return { entries: entries.filter(isNeeded), extent, liveCount }
+    if (!index || this.#room >= 0) return { entries, targets: [], extent: Extent.all, liveCount }
+    const isWithin = (entry: ManifestEntry): boolean =>
+      extent === Extent.all || (extent === Extent.partitions && this.#isInPartitions(entry))
+    const targets = entries.filter((each) => isWithin(each) && !this.#isInput(each)).map((each) => index.targetOf(each))
+    return { entries: entries.filter(this.#isInput), targets, extent, liveCount }
   }
 
-  /** The manifests that have a file in the partitions, and those that `isWanted` picks, to at least this extent. */
+  /**
+   * The manifests that have a file in the partitions, and those that `isWanted` picks, to at least this extent.
+   * Without an `index` to make targets, they are held whole.
+   */
   async #readManifests(
     metadata: TableMetadata,
     manifests: ManifestFile[],
     isWanted: (manifest: ManifestFile) => boolean,
     extent: number,
+    index?: DeleteIndex,
   ): Promise<[ManifestFile, Held][]> {
     const isHeld = (manifest: ManifestFile): boolean =>
       (this.#manifests.get(cacheKey(manifest))?.extent ?? -1) >= extent
@@ -98,7 +110,7 @@ export class HeadReader {
     const unread = manifests.filter((each) => mayHaveLiveFiles(each) && !isHeld(each) && mayMatter(each))
     for await (const { manifest, entries } of new ManifestReader(this.#store, metadata).liveEntries(unread)) {
       if (isWanted(manifest) || entries.some(this.#isInPartitions))
-        this.#manifests.set(cacheKey(manifest), this.#hold(entries, extent))
+        this.#manifests.set(cacheKey(manifest), this.#hold(entries, extent, index))
       else this.#elsewhere.add(manifest.path)
     }
     return manifests.flatMap((manifest) => {
@@ -127,25 +139,38 @@ export class HeadReader {
     // Any data file may need a delete for the whole table. A manifest's own minimum is not relied on to rule that out.
     const hasGlobal = deletes.some(isGlobal)
     const extent = hasGlobal ? Extent.all : deletes.length > 0 ? Extent.partitions : Extent.inputs
-    const dataManifests = await this.#readManifests(metadata, ofContent(ManifestContent.data), () => hasGlobal, extent)
+    const deleteIndex = new DeleteIndex(metadata, deletes)
+    const dataManifests = await this.#readManifests(
+      metadata,
+      ofContent(ManifestContent.data),
+      () => hasGlobal,
+      extent,
+      deleteIndex,
+    )
 
     const data = new Map<string, ManifestEntry[]>()
-    for (const entry of dataManifests.flatMap(([, { entries }]) => entries)) {
+    for (const entry of dataManifests.flatMap(([, { entries }]) => entries.filter(this.#isInput))) {
       if (!data.get(entry.file.path)?.push(entry)) data.set(entry.file.path, [entry])
     }
     await this.#readNames(deletes)
     return {
       deletes,
       data,
-      deleteIndex: new DeleteIndex(metadata, deletes),
+      *targets() {
+        for (const [, { entries, targets }] of dataManifests) {
+          for (const entry of entries) yield deleteIndex.targetOf(entry)
+          yield* targets
+        }
+      },
+      deleteIndex,
       mayName: ({ file }, dataFile) => this.#named.get(file.path)?.has(dataFile) ?? true,
       without(removed) {
         const touched = [...dataManifests, ...deleteManifests].filter(([, { entries }]) =>
           entries.some((entry) => removed.has(entry)),
         )
         const replaced = new Set(touched.map(([manifest]) => manifest))
-        const whole = touched.filter(([, held]) => held.extent === Extent.all)
-        const partial = touched.filter(([, held]) => held.extent !== Extent.all)
+        const whole = touched.filter(([, held]) => isWhole(held))
+        const partial = touched.filter(([, held]) => !isWhole(held))
         return {
           keptManifests: manifests.filter((manifest) => !replaced.has(manifest)),
           replacedManifests: [...replaced],
@@ -168,6 +193,10 @@ export class HeadReader {
     for (const [path, names] of await namedDataFiles(this.#store, unread.map(describeDelete)))
       this.#named.set(path, names)
   }
+}
+
+function isWhole({ entries, liveCount }: Held): boolean {
+  return entries.length === liveCount
 }
 
 function inLots(manifests: [ManifestFile, Held][]): [ManifestFile, Held][][] {

@@ -27,10 +27,12 @@ export function unneededDeletes(
     }),
   )
 
-  for (const [path, entries] of head.data) {
+  for (const target of head.targets()) {
+    if (unneeded.size === 0) return []
+    const { path } = target
     if (replaced.has(path)) continue
     const claim = claims.get(path)
-    for (const each of entries.flatMap((entry) => head.deleteIndex.forDataFile(entry))) {
+    for (const each of head.deleteIndex.forTarget(target)) {
       if (head.mayName(each, path) && !(claim && isFreedFrom(each, claim.file, claim.seen))) unneeded.delete(each)
     }
   }
