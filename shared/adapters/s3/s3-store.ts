@@ -1,7 +1,6 @@
+import { finished } from 'node:stream/promises'
 import { setTimeout } from 'node:timers/promises'
 import {
-  GetObjectCommand,
-  type GetObjectCommandOutput,
   HeadObjectCommand,
   type ListObjectsV2CommandOutput,
   PutObjectCommand,
@@ -15,6 +14,7 @@ import { errorName, statusOf, wasRetried } from '../aws/failures.ts'
 import { addressOf, createS3Client, s3Error } from './client.ts'
 import { deleteObjects } from './delete-objects.ts'
 import type { S3Options } from './endpoint.ts'
+import { type Download, ObjectGetter } from './get-object.ts'
 import { S3Writer } from './s3-writer.ts'
 
 /** For what the SDK does not retry: a body cut short, and a conditional put that met another. */
@@ -23,9 +23,11 @@ const RETRY_WAITS_MS = [50, 200, 800]
 /** S3 and stores that speak its protocol. The scheme of a location is kept but not looked at. */
 export class S3Store implements ObjectStore {
   readonly #client: S3Client
+  readonly #getter: ObjectGetter
 
   constructor(options: S3Options = {}) {
     this.#client = createS3Client(options)
+    this.#getter = new ObjectGetter(this.#client)
   }
 
   async read(location: string): Promise<Uint8Array> {
@@ -112,11 +114,11 @@ export class S3Store implements ObjectStore {
     return deleteObjects(this.#client, locations)
   }
 
-  async #get(location: string, Range?: string): Promise<{ bytes: Uint8Array; isPartial: boolean }> {
+  async #get(location: string, range?: string): Promise<{ bytes: Uint8Array; isPartial: boolean }> {
     for (let retry = 0; ; retry++) {
-      const response = await this.#client.send(new GetObjectCommand({ ...addressOf(location), Range }))
+      const download = await this.#getter.get(addressOf(location), range)
       try {
-        return { bytes: await wholeBody(response), isPartial: response.$metadata.httpStatusCode === 206 }
+        return { bytes: await wholeBody(download), isPartial: download.isPartial }
       } catch (cause) {
         if (retry === RETRY_WAITS_MS.length) {
           const problem = `cannot read: the download keeps breaking off (${messageOf(cause)}); check the network`
@@ -144,15 +146,18 @@ export class S3Store implements ObjectStore {
   }
 }
 
-async function wholeBody({ Body, ContentLength }: GetObjectCommandOutput): Promise<Uint8Array> {
+async function wholeBody({ body, length }: Download): Promise<Uint8Array> {
   const chunks: Uint8Array[] = []
   let size = 0
-  for await (const chunk of Body as AsyncIterable<Uint8Array>) {
+  body.on('data', (chunk: Uint8Array) => {
     chunks.push(chunk)
     size += chunk.length
-  }
-  if (ContentLength !== undefined && size !== ContentLength) throw new Error(`${size} of ${ContentLength} bytes came`)
-  const bytes = new Uint8Array(size)
+  })
+  await finished(body)
+  if (length !== undefined && size !== length) throw new Error(`${size} of ${length} bytes came`)
+  // Node reads each chunk into memory of its own, so the only one needs no copy.
+  if (chunks.length === 1 && chunks[0].buffer.byteLength === size) return new Uint8Array(chunks[0].buffer)
+  const bytes = new Uint8Array(Buffer.allocUnsafeSlow(size).buffer, 0, size)
   let filled = 0
   for (const chunk of chunks) {
     bytes.set(chunk, filled)

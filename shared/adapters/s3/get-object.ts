@@ -1,0 +1,75 @@
+// The SDK's middleware takes more CPU time for a GET than merging a tiny file does. So once a GET has shown the way
+// to a bucket, the next go straight to the client's HTTP handler, with its sockets, timeouts and credentials.
+import type { Readable } from 'node:stream'
+import { GetObjectCommand, type S3Client } from '@aws-sdk/client-s3'
+import type { S3Address } from './client.ts'
+import { isPlainKey, type Route, routeOf, type WireRequest } from './get-route.ts'
+
+export interface Download {
+  body: Readable
+  length: number | undefined
+  isPartial: boolean
+}
+
+interface WireReply {
+  response: { statusCode: number; headers: Record<string, string | undefined>; body: Readable }
+}
+
+/** After trouble, so many GETs are the SDK's. Their successes refill its quota of retries, and steer its rate limit. */
+const GETS_AFTER_TROUBLE = 500
+/** An absent file, and a range past the end. */
+const ORDINARY_REFUSALS = [404, 416]
+
+export class ObjectGetter {
+  readonly #client: S3Client
+  /** By bucket. */
+  readonly #routes = new Map<string, Route>()
+  #leftToSdk = 0
+
+  constructor(client: S3Client) {
+    this.#client = client
+  }
+
+  async get(address: S3Address, range: string | undefined): Promise<Download> {
+    const route = isPlainKey(address.Key) ? this.#routes.get(address.Bucket) : undefined
+    if (!route || this.#leftToSdk > 0) return this.#bySdk(address, range)
+    const { config } = this.#client
+    const request = route(address.Key, range, await config.credentials(), Date.now() + config.systemClockOffset)
+    const attempt: Promise<WireReply> = config.requestHandler.handle(request, {})
+    const response = (await attempt.catch(() => undefined))?.response
+    if (response?.statusCode === 200 || response?.statusCode === 206) {
+      const length = response.headers['content-length']
+      const isPartial = response.statusCode === 206
+      return { body: response.body, length: length === undefined ? undefined : Number(length), isPartial }
+    }
+    if (!ORDINARY_REFUSALS.includes(response?.statusCode ?? 0)) {
+      this.#routes.delete(address.Bucket)
+      this.#leftToSdk = GETS_AFTER_TROUBLE
+    }
+    return this.#bySdk(address, range, attempt)
+  }
+
+  /** The SDK takes `failed` for its own first attempt, and so retries, redirects and names errors as it always does. */
+  async #bySdk(address: S3Address, Range: string | undefined, failed?: Promise<WireReply>): Promise<Download> {
+    const command = new GetObjectCommand({ ...address, Range })
+    let sent: WireRequest | undefined
+    command.middlewareStack.add(
+      (next) => (args) => {
+        const first = sent ? undefined : failed
+        sent = args.request as WireRequest
+        return (first as ReturnType<typeof next> | undefined) ?? next(args)
+      },
+      { step: 'deserialize', priority: 'low' },
+    )
+    const { Body, ContentLength, $metadata } = await this.#client.send(command)
+    this.#leftToSdk = Math.max(0, this.#leftToSdk - 1)
+    if (sent && !this.#routes.has(address.Bucket) && isPlainKey(address.Key)) await this.#learn(address, sent)
+    return { body: Body as Readable, length: ContentLength, isPartial: $metadata.httpStatusCode === 206 }
+  }
+
+  async #learn({ Bucket, Key }: S3Address, sent: WireRequest): Promise<void> {
+    const credentials = await this.#client.config.credentials().catch(() => undefined)
+    const route = credentials && routeOf(sent, Key, credentials)
+    if (route) this.#routes.set(Bucket, route)
+  }
+}
