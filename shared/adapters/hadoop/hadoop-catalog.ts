@@ -58,10 +58,13 @@ export class HadoopCatalog implements Catalog {
   }
 
   async assertWritable(table: string): Promise<void> {
+    // Begun now, as it takes several round trips. Reported last, as a gap means little if the rest is wrong.
+    const gapless = this.#assertNoGap(table)
+    gapless.catch(() => {})
     const current = await this.load(table)
     await this.#assertPathBased(table, current.metadataLocation)
     this.#assertSafeToChange(table, outlineOf(current))
-    await this.#assertNoGap(table)
+    await gapless
     await this.#options.lock?.assertUsable()
   }
 

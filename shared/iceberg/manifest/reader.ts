@@ -20,6 +20,8 @@ import {
 } from './types.ts'
 
 const PARALLEL_READS = 16
+/** A small manifest is decoded in under a millisecond, and S3 takes some 30 ms to send it. */
+const AHEAD = { most: 64, least: 4, bytes: 128 * 1024 * 1024 }
 const DELETES = new Set<number>([Content.positionDeletes, Content.equalityDeletes])
 const listCodec = manifestFileCodec(3)
 
@@ -135,10 +137,12 @@ export class ManifestReader {
     return inherit(manifest, entries)
   }
 
-  /** Each manifest's live entries, in order. A few are fetched ahead, but decoded only in turn, so that entries die young. */
+  /** Each manifest's live entries, in order. Some are fetched ahead, but decoded only in turn, so that entries die young. */
   async *liveEntries(manifests: ManifestFile[]): AsyncIterable<{ manifest: ManifestFile; entries: ManifestEntry[] }> {
+    const largest = manifests.reduce((most, { length }) => Math.max(most, length), 1)
+    const concurrency = Math.min(Math.max(Math.floor(AHEAD.bytes / largest), AHEAD.least), AHEAD.most)
     const fetch = async (manifest: ManifestFile) => ({ manifest, bytes: await this.#fetch(manifest) })
-    for await (const { manifest, bytes } of pMapIterable(manifests, fetch, { concurrency: PARALLEL_READS })) {
+    for await (const { manifest, bytes } of pMapIterable(manifests, fetch, { concurrency })) {
       yield { manifest, entries: this.#decode(manifest, bytes).filter(isLive) }
     }
   }
