@@ -20,6 +20,7 @@ import {
   writersOf,
 } from '../contract/support.ts'
 import { MemoryStore } from '../support/memory-store.ts'
+import { intercept } from '../support/ports.ts'
 
 const TABLE = 's3://bucket/wh/db/t'
 const FOLDER = `${TABLE}/metadata`
@@ -266,4 +267,19 @@ describe('committing', () => {
     await commitOnce(open({ lock }), TABLE, 'second', { gzip: true })
     expect(lock.events).toEqual([ids('v2.metadata.json'), 'release', ids('v3.gz.metadata.json'), 'abandon'])
   })
+})
+
+it("lists a warehouse's tables in order, sixteen at a time", async () => {
+  const tables = Array.from({ length: 100 }, (_, i) => `s3://bucket/many/db/t${100 + i}`)
+  for (const table of tables) await store.write(`${table}/metadata/v1.metadata.json`, bytesOf(firstMetadata(table)))
+  const reads = { now: 0, most: 0 }
+  async function read(real, location) {
+    reads.most = Math.max(reads.most, ++reads.now)
+    await new Promise(setImmediate)
+    reads.now--
+    return real(location)
+  }
+  const listing = new HadoopCatalog({ warehouse: 's3://bucket/many' }, { store: intercept(store, { read }), clock })
+  expect((await collect(listing.listTables())).map(({ name }) => name)).toEqual(tables)
+  expect(reads.most).toBe(16)
 })

@@ -1,3 +1,4 @@
+import { pMapIterable } from 'p-map'
 import type { Catalog, CommitOutcome, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
 import { FirnError, MissingFileError, TableNotFoundError, UnsupportedError, UsageError } from '../../base/errors.ts'
 import { localPathOf, nameOf } from '../../base/location.ts'
@@ -27,6 +28,8 @@ export interface HadoopCatalogOptions {
 
 /** With no lock, the longest that may pass between finding the base current and the put. */
 const UNLOCKED_WINDOW_MS = 60_000
+/** A table takes three round trips to list. One by one, 10,000 would outlast a Lambda. */
+const FOLDERS_AT_ONCE = 16
 
 /** Path-based tables, as Iceberg's `HadoopCatalog` and `HadoopTables` keep them. A table's name is its location. */
 export class HadoopCatalog implements Catalog {
@@ -41,7 +44,7 @@ export class HadoopCatalog implements Catalog {
   async *listTables(): AsyncIterable<TableListing> {
     const { warehouse } = this.#options
     if (!warehouse) throw new UsageError('path-based tables can be listed only in a warehouse; name its folder')
-    yield* this.#tablesIn(absoluteLocation(warehouse))
+    yield* this.#tablesIn([absoluteLocation(warehouse)])
   }
 
   async currentLocation(table: string): Promise<string> {
@@ -119,19 +122,26 @@ export class HadoopCatalog implements Catalog {
     return new MetadataFolder(this.#ports.store, absoluteLocation(table))
   }
 
-  async *#tablesIn(location: string): AsyncIterable<TableListing> {
+  async *#tablesIn(folders: string[]): AsyncIterable<TableListing> {
+    const findings = pMapIterable(folders, (folder) => this.#lookInto(folder), { concurrency: FOLDERS_AT_ONCE })
+    for await (const { table, below = [] } of findings) {
+      if (table) yield table
+      else yield* this.#tablesIn(below)
+    }
+  }
+
+  /** The table that a folder is, or the folders below it that may hold some. */
+  async #lookInto(location: string): Promise<{ table?: TableListing; below?: string[] }> {
     const children: string[] = []
     for await (const child of this.#ports.store.listFolders(location)) children.push(child)
     if (children.some((child) => nameOf(child) === 'metadata')) {
       const folder = this.#folderOf(location)
       const current = await folder.current()
-      if (current) yield { name: location, metadataLocation: current.location }
+      if (current) return { table: { name: location, metadataLocation: current.location } }
       // The rest of a table's folder is data, whoever keeps the table.
-      if (current || (await folder.traceOfCatalog())) return
+      if (await folder.traceOfCatalog()) return {}
     }
-    for (const child of children) {
-      if (!nameOf(child).startsWith('.')) yield* this.#tablesIn(child)
-    }
+    return { below: children.filter((child) => !nameOf(child).startsWith('.')) }
   }
 
   /** Returns the file's version. */
