@@ -6,6 +6,7 @@ import { PointerCatalog } from '../../shared/adapters/pointers/pointer-catalog.t
 import { maintainTable } from '../../shared/maintenance/maintain/maintain.ts'
 import { createTag, deleteTag, listTags } from '../../shared/maintenance/tags/tags.ts'
 import { DAY, exists } from '../expiry/support.ts'
+import { memoryPointers } from '../support/memory-pointers.ts'
 import { locationsIn, memoryPorts } from '../support/ports.ts'
 import { rowsWith, TestTable } from '../support/test-table.ts'
 
@@ -15,18 +16,10 @@ const DELETES_OLD_VERSIONS = {
 }
 const UUID = '04718263-5b1e-4c7a-9d55-0123456789ab'
 
-/** A catalog of one table that only holds a pointer. */
+/** A catalog that only holds pointers. */
 function catalogPorts() {
   const ports = memoryPorts()
-  const pointer = {}
-  const swap = async (_from, location) => Object.assign(pointer, { location }) && { kind: 'swapped' }
-  const pointers = {
-    pointerOf: async () => ({ ...pointer }),
-    add: async (_name, { metadataLocation }) => swap(undefined, metadataLocation),
-    assertWritable: async () => {},
-    takeTurn: async () => ({ swap, end: async () => {} }),
-  }
-  return { ...ports, catalog: new PointerCatalog(pointers, ports) }
+  return { ...ports, catalog: new PointerCatalog(memoryPointers(), ports) }
 }
 
 /** Makes the next commit drop `location` from the metadata log. */

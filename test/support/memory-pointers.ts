@@ -1,0 +1,18 @@
+/** A catalog's pointers, for `PointerCatalog`. No request fails, and no commit needs a lock. */
+export function memoryPointers() {
+  const locations = new Map()
+  return {
+    description: 'the test catalog',
+    checksConditions: true,
+    async *list() {
+      for (const [name, metadataLocation] of locations) yield { name, metadataLocation }
+    },
+    pointerOf: async (name) => ({ location: locations.get(name), version: locations.get(name) }),
+    assertWritable: async () => {},
+    takeTurn: async (name) => ({
+      swap: async (_, location) => locations.set(name, location) && { kind: 'swapped' },
+      end: async () => {},
+    }),
+    add: async (name, { metadataLocation }) => Boolean(locations.set(name, metadataLocation)),
+  }
+}
