@@ -102,6 +102,13 @@ export class AvroReader {
     return this.buffer.subarray(this.advance(length), this.position)
   }
 
+  /** Moves past as many bytes as `expected` has, and says whether they are those. */
+  passes(expected: Uint8Array): boolean {
+    const start = this.advance(expected.length)
+    for (let i = 0; i < expected.length; i++) if (this.buffer[start + i] !== expected[i]) return false
+    return true
+  }
+
   bytes(): Buffer {
     return this.fixed(this.number())
   }

@@ -4,8 +4,9 @@ import { snappyUncompress } from 'hysnappy'
 import { isOutputTooLong } from '../../base/metadata-text.ts'
 import { LIMITS } from '../limits.ts'
 import { AvroReader } from './bytes.ts'
+import { inflateSmall } from './small-inflate.ts'
 
-/** Undefined where the result would be longer than `room`. No more than that is ever allocated. */
+/** Undefined where the result would be longer than `room`. Little more than that is ever allocated. */
 export type Decompress = (block: Buffer, room: number) => Uint8Array | undefined
 
 const USUAL_RATIO = 6
@@ -22,9 +23,11 @@ const HAS_CHECKSUM = 4
 const DICTIONARY_ID = 3
 
 const inflateDeflate: Decompress = (block, room) => {
+  const small = inflateSmall(block)
+  if (small) return small.length > room ? undefined : small
   try {
     // A result that fits one chunk is not copied again.
-    const chunkSize = Math.min(Math.max(block.length * USUAL_RATIO, 1024), MAX_CHUNK_BYTES)
+    const chunkSize = Math.min((block.length + 1024) * USUAL_RATIO, MAX_CHUNK_BYTES)
     return inflateRawSync(block, { maxOutputLength: Math.max(room, 1), chunkSize })
   } catch (error) {
     if (isOutputTooLong(error)) return undefined

@@ -80,7 +80,7 @@ export function openAvroFile(
       if (!block) throw new OverLimitError(location, `${formatBytes(LIMITS.avroBytes)} of Avro data in memory`)
       if (keepsBlocks) room -= block.length
       const records = new AvroReader(block)
-      if (!file.fixed(SYNC_BYTES).equals(sync)) throw new RangeError('a block does not end in the sync marker')
+      if (!file.passes(sync)) throw new RangeError('a block does not end in the sync marker')
       if (count < 0 || count > records.remaining) throw new RangeError('a block has an impossible record count')
       yield { count, records }
       if (records.remaining > 0) throw new RangeError('a block holds more than its records')

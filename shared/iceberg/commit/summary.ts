@@ -17,7 +17,8 @@ function amountsOf(file: ContentFile): Record<string, number> {
 function sumAmounts(files: ContentFile[]): Map<string, number> {
   const sums = new Map<string, number>()
   for (const file of files) {
-    for (const [key, amount] of Object.entries(amountsOf(file))) sums.set(key, (sums.get(key) ?? 0) + amount)
+    const amounts = amountsOf(file)
+    for (const key in amounts) sums.set(key, (sums.get(key) ?? 0) + amounts[key])
   }
   return sums
 }
