@@ -121,10 +121,13 @@ export async function upsertTable({ checkpoints, rowsPerCheckpoint: rows }) {
   return join(folder, 'db/events')
 }
 
-/** A table that lists many files like those of `source`. WriteManifests.java says which exist. Returns its folder. */
-export async function listedTable(source, { manifests, filesPerManifest }) {
+/**
+ * A table that lists many files like those of `source`. WriteManifests.java says which exist. Returns its folder.
+ * A case that changes the table in place gives its name as `owner`, and gets one that no other reads.
+ */
+export async function listedTable(source, { manifests, filesPerManifest, owner = undefined }) {
   const program = fileURLToPath(new URL('WriteManifests.java', import.meta.url))
-  const recipe = { columns: EVENT_COLUMNS }
+  const recipe = { columns: EVENT_COLUMNS, owner }
   const folder = await cached(`bench/listed-${manifests}x${filesPerManifest}`, recipe, async (warehouse) => {
     const sample = await sparkTable('events', { filesPerCommit: 1, rowsPerFile: 100 })
     const [home, classpath] = await spark.python(

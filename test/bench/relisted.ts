@@ -1,0 +1,35 @@
+// Tables for the scale cases that firn's own manifest writer makes from the entries of a cached input.
+import pMap from 'p-map'
+import { HadoopCatalog } from '../../shared/adapters/hadoop/hadoop-catalog.ts'
+import { openStore } from '../../shared/adapters/open.ts'
+import { systemClock as clock } from '../../shared/base/clock.ts'
+import { nameOf } from '../../shared/base/location.ts'
+import { systemRandom as random } from '../../shared/base/random.ts'
+import { headOf } from '../../shared/iceberg/metadata/table-metadata.ts'
+import { loadTable } from '../../shared/iceberg/table.ts'
+import { scanSnapshot } from '../../shared/maintenance/scan.ts'
+import { TestTable } from '../support/test-table.ts'
+
+export function portsOn(s3 = {}) {
+  const deps = { store: openStore(s3), clock, random }
+  return { ...deps, catalog: new HadoopCatalog({ soleWriter: true }, deps) }
+}
+
+/** Uploads the data files of the table in the folder `source`. Each call of the result makes a table that lists them. */
+export async function uploadFiles(ports, source, bucket) {
+  const { metadata } = await loadTable(ports.catalog, source)
+  const { partitions } = await scanSnapshot(ports.store, metadata, headOf(metadata, 'main'), ({ file }) => file)
+  const upload = async (file) => {
+    const path = `${bucket}/inputs/${nameOf(file.path)}`
+    await ports.store.write(path, await ports.store.read(file.path))
+    return { ...file, path }
+  }
+  const files = await pMap(partitions[0].files, upload, { concurrency: 16 })
+  return async (name) => {
+    const { fields } = metadata.schema.json
+    const properties = Object.fromEntries(metadata.properties)
+    const table = await TestTable.create({ ports, location: `${bucket}/${name}`, fields, properties })
+    await table.commit(files)
+    return table
+  }
+}

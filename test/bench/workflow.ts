@@ -1,0 +1,53 @@
+// The workflow's scale cases, each at the usual size and at ten times that. They count, and so need no quiet machine.
+import assert from 'node:assert/strict'
+import { lookCosts, scheduleCosts, workOffBacklog } from '../workflow/at-scale.ts'
+
+const spelled = (number) => number.toLocaleString('en-US')
+
+/** `measure` gives a size's figures by subject, and `name` says what the size is of. */
+async function atBothSizes(usual, name, measure) {
+  const lines = []
+  for (const size of [usual, 10 * usual]) {
+    for (const [subject, value] of Object.entries(await measure(size)))
+      lines.push({ subject: `${spelled(size)} ${name}: ${subject}`, value, digits: 0 })
+  }
+  return lines
+}
+
+export function looks() {
+  return atBothSizes(10_000, 'files', async (files) => {
+    const costs = await lookCosts({ manifests: files / 200, filesPerManifest: 200 })
+    const { unchanged, scheduled, afterCommit } = costs
+    assert.deepEqual([unchanged.outcome, scheduled.outcome, afterCommit.outcome], ['unchanged', 'nothing', 'nothing'])
+    return {
+      "requests of an event's look, unchanged": unchanged.requests,
+      "requests of the schedule's look, unchanged": scheduled.requests,
+      'requests of a look after one commit': afterCommit.requests,
+      'manifests among those': afterCommit.manifests,
+    }
+  })
+}
+
+export function schedule() {
+  return atBothSizes(1000, 'tables', async (tables) => {
+    const { outcomes, requests } = (await scheduleCosts(tables)).looks
+    assert.deepEqual(outcomes, Array(tables).fill('nothing'))
+    return { 'requests for each': requests / tables }
+  })
+}
+
+export function backlog() {
+  return atBothSizes(500, 'partitions due', async (partitions) => {
+    const { groupFiles, filesBefore, filesAfter, rows, ...trace } = await workOffBacklog(partitions, (n) => 2 + (n % 4))
+    assert.deepEqual({ filesAfter, rows }, { filesAfter: partitions, rows: filesBefore })
+    assert.ok(
+      groupFiles.every((files, i) => i === 0 || files <= groupFiles[i - 1]),
+      'a group came before a better one',
+    )
+    return {
+      'executions from one look': trace.executions,
+      'most bytes of state between steps': trace.stateBytes,
+      'most bytes in a record': trace.recordBytes,
+    }
+  })
+}
