@@ -9,13 +9,12 @@ import { installNode24 } from '../interop/support/install.ts'
 import { tinyEvents } from './cases.ts'
 import { startDelayProxy } from './delay-proxy.ts'
 import { shallowCopy } from './inputs.ts'
-import { measure, medians } from './measure.ts'
+import { measure } from './measure.ts'
 import { liveFiles, parquetFacts } from './parquet-facts.ts'
-import { portsOn, uploadFiles } from './relisted.ts'
+import { portsOn, uploadTable } from './relisted.ts'
 
 const FILES = 5000
 const DELAY_MS = 30
-const RUNS = 3
 
 async function compact(table, env = {}) {
   const file = join(scratchFolder('latency'), 'waiting')
@@ -43,19 +42,15 @@ export async function latency() {
   const minio = await startMinio()
   await minio.createBucket('lake')
   const ports = portsOn({ endpoint: minio.endpoint, region, credentials: async () => credentials })
-  const newTable = await uploadFiles(ports, input, 's3://lake')
-  const runs = []
-  for (let run = 0; run < RUNS; run++) {
-    const local = await compact(await shallowCopy(input, scratchFolder('latency')))
-    runs.push({ ...(await overSlowLine(minio, await newTable(`run-${run}`), digest)), localSeconds: local.cpuSeconds })
-  }
-  await minio.stop()
-  const { dataRequests, otherRequests, cpuSeconds, localSeconds, wallSeconds, waitingSeconds } = medians(runs)
+  const table = await uploadTable(ports, input, 's3://lake')
+  const local = await compact(await shallowCopy(input, scratchFolder('latency')))
+  const remote = await overSlowLine(minio, table, digest).finally(minio.stop)
+  const { dataRequests, otherRequests, cpuSeconds, wallSeconds, waitingSeconds } = remote
   return [
     { subject: '5,000 tiny files at 30 ms a request: GETs of each', value: dataRequests / FILES, limit: 1 },
     { subject: 'Other requests', value: otherRequests, digits: 0 },
     { subject: 'CPU seconds', value: cpuSeconds },
-    { subject: 'CPU seconds from a folder', value: localSeconds },
+    { subject: 'CPU seconds from a folder', value: local.cpuSeconds },
     { subject: 'CPU time ÷ wall time', value: cpuSeconds / wallSeconds },
     { subject: 'Share of the time spent waiting', value: waitingSeconds / wallSeconds },
   ]

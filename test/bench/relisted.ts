@@ -1,4 +1,4 @@
-// Tables for the scale cases that firn's own manifest writer makes from the entries of a cached input.
+// What the scale cases change in an input with firn's own manifest writer.
 import pMap from 'p-map'
 import { HadoopCatalog } from '../../shared/adapters/hadoop/hadoop-catalog.ts'
 import { openStore } from '../../shared/adapters/open.ts'
@@ -15,8 +15,8 @@ export function portsOn(s3 = {}) {
   return { ...deps, catalog: new HadoopCatalog({ soleWriter: true }, deps) }
 }
 
-/** Uploads the data files of the table in the folder `source`. Each call of the result makes a table that lists them. */
-export async function uploadFiles(ports, source, bucket) {
+/** Uploads the data files of the table in the folder `source`, and returns a new table that lists them. */
+export async function uploadTable(ports, source, bucket) {
   const { metadata } = await loadTable(ports.catalog, source)
   const { partitions } = await scanSnapshot(ports.store, metadata, headOf(metadata, 'main'), ({ file }) => file)
   const upload = async (file) => {
@@ -25,11 +25,9 @@ export async function uploadFiles(ports, source, bucket) {
     return { ...file, path }
   }
   const files = await pMap(partitions[0].files, upload, { concurrency: 16 })
-  return async (name) => {
-    const { fields } = metadata.schema.json
-    const properties = Object.fromEntries(metadata.properties)
-    const table = await TestTable.create({ ports, location: `${bucket}/${name}`, fields, properties })
-    await table.commit(files)
-    return table
-  }
+  const { fields } = metadata.schema.json
+  const properties = Object.fromEntries(metadata.properties)
+  const table = await TestTable.create({ ports, location: `${bucket}/table`, fields, properties })
+  await table.commit(files)
+  return table
 }
