@@ -1,3 +1,4 @@
+import { beginCall, copyIn, kernels } from './kernels/kernels.ts'
 import { byteLengthOf, pickedByteLength, sliceValues, type Values } from './values.ts'
 
 /** A decoded run of one column. An entry is a value or a null at any depth. It may begin and end in mid-row. */
@@ -18,9 +19,8 @@ export interface Batch {
 }
 
 export function countLevel(levels: Uint8Array, level: number): number {
-  let count = 0
-  for (let i = 0; i < levels.length; i++) if (levels[i] === level) count++
-  return count
+  beginCall()
+  return kernels.countBytes(copyIn(levels), levels.length, level)
 }
 
 /** What the values take in the PLAIN encoding. */

@@ -1,8 +1,8 @@
-// Bounds are plain-encoded bytes and are compared as bytes and 32-bit words, never as JavaScript values.
+// Bounds are plain-encoded bytes and are compared as such, never as JavaScript values.
 import type { Batch } from './batch.ts'
-import { viewOf } from './bytes.ts'
 import type { Column, SortOrder } from './column.ts'
-import { LENGTH_BYTES, startOf, type Values } from './values.ts'
+import { allot, beginCall, bytesAt, copyIn, intsAt, kernels } from './kernels/kernels.ts'
+import { bytesOf, copyOffsetsIn, isSparse, startOf, ValueBuffer, type Values } from './values.ts'
 
 export interface Bounds {
   min: Uint8Array
@@ -33,8 +33,8 @@ export function combineStatistics(order: SortOrder, parts: readonly Statistics[]
 }
 
 export function compareBounds(order: SortOrder, a: Uint8Array, b: Uint8Array): number {
-  if (order === 'bytes') return compareBytes(a, 0, a.length, b, 0, b.length)
-  if (order === 'decimal') return compareDecimals(a, 0, a.length, b, 0, b.length)
+  if (order === 'bytes') return compareBytes(a, b)
+  if (order === 'decimal') return compareDecimals(a, b)
   const top = a.length - 1
   const isNegative = order !== 'unsigned' && a[top] > 0x7f
   if (order !== 'unsigned' && isNegative !== b[top] > 0x7f) return isNegative ? -1 : 1
@@ -42,19 +42,19 @@ export function compareBounds(order: SortOrder, a: Uint8Array, b: Uint8Array): n
   return 0
 }
 
-function compareBytes(a: Uint8Array, aFrom: number, aTo: number, b: Uint8Array, bFrom: number, bTo: number): number {
-  const length = Math.min(aTo - aFrom, bTo - bFrom)
-  for (let i = 0; i < length; i++) if (a[aFrom + i] !== b[bFrom + i]) return a[aFrom + i] - b[bFrom + i]
-  return aTo - aFrom - (bTo - bFrom)
+function compareBytes(a: Uint8Array, b: Uint8Array): number {
+  const length = Math.min(a.length, b.length)
+  for (let i = 0; i < length; i++) if (a[i] !== b[i]) return a[i] - b[i]
+  return a.length - b.length
 }
 
 /** Big-endian two's complement, of any two lengths. */
-function compareDecimals(a: Uint8Array, aFrom: number, aTo: number, b: Uint8Array, bFrom: number, bTo: number): number {
-  const aSign = aFrom < aTo && a[aFrom] > 0x7f ? 0xff : 0
-  const bSign = bFrom < bTo && b[bFrom] > 0x7f ? 0xff : 0
+function compareDecimals(a: Uint8Array, b: Uint8Array): number {
+  const aSign = a[0] > 0x7f ? 0xff : 0
+  const bSign = b[0] > 0x7f ? 0xff : 0
   if (aSign !== bSign) return bSign - aSign
-  for (let back = Math.max(aTo - aFrom, bTo - bFrom); back > 0; back--) {
-    const difference = (aTo - back < aFrom ? aSign : a[aTo - back]) - (bTo - back < bFrom ? bSign : b[bTo - back])
+  for (let back = Math.max(a.length, b.length); back > 0; back--) {
+    const difference = (a[a.length - back] ?? aSign) - (b[b.length - back] ?? bSign)
     if (difference !== 0) return difference
   }
   return 0
@@ -74,95 +74,40 @@ function isZero(float: Uint8Array): boolean {
 
 export function statisticsOf(batch: Batch, { order }: Column): Statistics {
   const { entries, present, values, indexes } = batch
-  const statistics: Statistics = { entries, nulls: entries - present, nans: 0, bounds: undefined }
-  if (order === 'none' || present === 0) return statistics
-  let found = findExtremes(values, indexes && distinctOf(indexes, values.count), order)
-  if (indexes && found.nans > 0) found = findExtremes(values, indexes, order)
-  statistics.nans = found.nans
-  if (found.min >= 0) statistics.bounds = toBounds(order, contentOf(values, found.min), contentOf(values, found.max))
-  return statistics
+  const nulls = entries - present
+  if (order === 'none' || present === 0) return { entries, nulls, nans: 0, bounds: undefined }
+  const found = findExtremes(values, indexes, order)
+  const nans = found[4]
+  const bounds = nans < present ? toBounds(order, bytesAt(found[0], found[1]), bytesAt(found[2], found[3])) : undefined
+  return { entries, nulls, nans, bounds }
 }
 
-function contentOf(values: Values, index: number): Uint8Array {
-  return values.bytes.subarray(
-    startOf(values, index) + (values.width > 0 ? 0 : LENGTH_BYTES),
-    startOf(values, index + 1),
-  )
-}
-
-function distinctOf(indexes: Int32Array, dictionarySize: number): Int32Array {
-  const seen = new Uint8Array(dictionarySize)
-  const distinct = new Int32Array(Math.min(dictionarySize, indexes.length))
-  let count = 0
-  for (let i = 0; i < indexes.length && count < distinct.length; i++) {
-    if (seen[indexes[i]] === 1) continue
-    seen[indexes[i]] = 1
-    distinct[count++] = indexes[i]
+/** Among the picked values, or among all: the address and length of each bound, and the number of NaNs. */
+function findExtremes(values: Values, picks: Int32Array | undefined, order: SortOrder): Int32Array {
+  if (picks && isSparse(values, picks)) {
+    const picked = new ValueBuffer(values.width)
+    picked.appendPicked(values, picks)
+    return findExtremes(picked.values(), undefined, order)
   }
-  return distinct.subarray(0, count)
-}
-
-/** Places in `Values`, or -1 where all are NaN. */
-interface Extremes {
-  min: number
-  max: number
-  nans: number
-}
-
-/** Among the picked values, or among all. */
-function findExtremes(values: Values, picks: Int32Array | undefined, order: SortOrder): Extremes {
-  if (order !== 'bytes' && order !== 'decimal') return findExtremeNumbers(values, picks, order)
-  const compare = order === 'bytes' ? compareBytes : compareDecimals
-  const { bytes } = values
-  const header = values.width > 0 ? 0 : LENGTH_BYTES
-  const count = picks ? picks.length : values.count
-  let min = picks ? picks[0] : 0
-  let max = min
-  for (let i = 1; i < count; i++) {
-    const at = picks ? picks[i] : i
-    const from = startOf(values, at) + header
-    const to = startOf(values, at + 1)
-    if (compare(bytes, from, to, bytes, startOf(values, max) + header, startOf(values, max + 1)) > 0) max = at
-    else if (compare(bytes, from, to, bytes, startOf(values, min) + header, startOf(values, min + 1)) < 0) min = at
-  }
-  return { min, max, nans: 0 }
-}
-
-const SIGN = 1 << 31
-
-/** Turns each number into a pair of words that sort as signed integers do. */
-function findExtremeNumbers(values: Values, picks: Int32Array | undefined, order: SortOrder): Extremes {
-  const { width } = values
-  const view = viewOf(values.bytes)
-  const count = picks ? picks.length : values.count
-  const isFloat = order === 'float'
-  const infinity = width === 8 ? 0x7ff00000 : 0x7f800000
-  const flip = order === 'unsigned' ? SIGN : 0
-  const found: Extremes = { min: -1, max: -1, nans: 0 }
-  let [minHigh, minLow, maxHigh, maxLow] = [0, 0, 0, 0]
-  for (let i = 0; i < count; i++) {
-    const at = picks ? picks[i] : i
-    let high = view.getInt32(at * width + width - 4, true) ^ flip
-    let low = width === 8 ? view.getInt32(at * 8, true) : 0
-    if (isFloat) {
-      if ((high & ~SIGN) > infinity || ((high & ~SIGN) === infinity && low !== 0)) {
-        found.nans++
-        continue
-      }
-      low ^= high >> 31
-      high ^= (high >> 31) & ~SIGN
-    }
-    low ^= SIGN
-    if (found.min < 0 || high < minHigh || (high === minHigh && low < minLow)) {
-      found.min = at
-      minHigh = high
-      minLow = low
-    }
-    if (found.max < 0 || high > maxHigh || (high === maxHigh && low > maxLow)) {
-      found.max = at
-      maxHigh = high
-      maxLow = low
-    }
-  }
-  return found
+  beginCall()
+  const { width, count } = values
+  const result = allot(20)
+  const bytes = copyIn(bytesOf(values))
+  const chosen = picks ? copyIn(picks) : 0
+  if (order !== 'bytes' && order !== 'decimal') {
+    kernels.numberExtremes(
+      bytes,
+      width,
+      chosen,
+      picks?.length ?? count,
+      order === 'float',
+      order === 'unsigned',
+      result,
+    )
+  } else if (picks) {
+    const distinct = kernels.distinctPicks(chosen, picks.length, allot(count), count)
+    const start = bytes - startOf(values, 0)
+    kernels.byteExtremes(start, copyOffsetsIn(values), width, chosen, distinct, order === 'decimal', result)
+  } else kernels.byteExtremes(bytes, 0, width, 0, count, order === 'decimal', result)
+  return intsAt(result, 5)
 }

@@ -62,6 +62,16 @@ const SHORT_VALUE = 96
 /** A pick in JavaScript takes about as long as copying this many bytes for the kernel does. */
 const BYTES_PER_PICK = 512
 
+/** Whether so few are picked that the values are not worth copying for a kernel. */
+export function isSparse(values: Values, picks: Int32Array): boolean {
+  return byteLengthOf(values) > picks.length * BYTES_PER_PICK
+}
+
+/** The address of the offsets for a kernel, or 0 where there are none. */
+export function copyOffsetsIn({ width, offsets, count }: Values): number {
+  return width > 0 ? 0 : copyIn(offsets.subarray(0, count + 1))
+}
+
 export class ValueBuffer {
   readonly width: number
   readonly data = new ByteWriter()
@@ -95,20 +105,19 @@ export class ValueBuffer {
 
   appendPicked(values: Values, picks: Int32Array): void {
     const { width, data } = this
-    const sourceBytes = startOf(values, values.count)
-    if (sourceBytes > picks.length * BYTES_PER_PICK) {
+    if (isSparse(values, picks)) {
       const view = viewOf(values.bytes)
       for (const pick of picks) this.push(view, startOf(values, pick), startOf(values, pick + 1))
       return
     }
-    const length = pickedByteLength(values, picks)
-    this.reserve(picks.length, length)
     beginCall()
-    const source = copyIn(values.bytes.subarray(0, sourceBytes))
-    const offsets = width === 0 ? copyIn(values.offsets.subarray(0, values.count + 1)) : 0
+    const source = copyIn(bytesOf(values)) - startOf(values, 0)
+    const offsets = copyOffsetsIn(values)
     const ends = copyIn(picks)
+    const length = width > 0 ? picks.length * width : kernels.pickedLength(offsets, ends, picks.length)
+    this.reserve(picks.length, length)
     const picked = allot(length)
-    kernels.pick(source, offsets, width, ends, ends + picks.byteLength, picked, data.length)
+    kernels.pick(source, offsets, width, ends, picks.length, picked, data.length)
     copyOut(picked, data.bytes, data.length, length)
     if (width === 0) copyOut(ends, this.offsets, this.count + 1, picks.length)
     data.length += length

@@ -33,7 +33,7 @@ function hashesOf(values: Values): Int32Array {
   beginCall()
   const source = copyIn(bytesOf(values))
   const target = allot(hashes.byteLength)
-  kernels.hashValues(source, values.width, target, target + hashes.byteLength)
+  kernels.hashValues(source, values.width, values.count, target)
   copyOut(target, hashes, 0, hashes.length)
   return hashes
 }

@@ -58,7 +58,7 @@ export function encodeRle(out: ByteWriter, numbers: Numbers, width: number): voi
   const from = copyIn(numbers)
   // A group takes a header and `width` bytes at most, and so does each group's share of a run.
   const to = allot(Math.ceil(numbers.length / GROUP) * (width + 1))
-  const length = kernels.encodeRle(from, from + numbers.byteLength, numbers.BYTES_PER_ELEMENT, width, to) - to
+  const length = kernels.encodeRle(from, numbers.length, numbers.BYTES_PER_ELEMENT, width, to)
   out.reserve(length)
   copyOut(to, out.bytes, out.length, length)
   out.length += length

@@ -1,61 +1,97 @@
-// Calls the loops in kernels.wat, which run several times as fast as in JavaScript. Arrays are copied in and out: that
-// costs little next to the loops, and leaves no view of the module's memory behind.
+// Calls the loops in assembly/, which run several times as fast as in JavaScript and need no warming up. Arrays are
+// copied in and out: that costs little next to the loops, and leaves no view behind for the memory's growth to empty.
 import { BINARY } from './binary.ts'
 
-interface Kernels {
-  memory: { buffer: ArrayBuffer; grow(pages: number): void }
-  decodeRle(from: number, to: number, width: number, limit: number, out: number, count: number, size: number): number
-  encodeRle(from: number, to: number, size: number, width: number, out: number): number
-  hashValues(bytes: number, width: number, out: number, outEnd: number): void
-  pick(bytes: number, offsets: number, width: number, from: number, to: number, out: number, total: number): void
-}
+type Kernel = (...args: (number | boolean)[]) => number
+
+type KernelName =
+  | 'allocate'
+  | 'release'
+  | 'decodeRle'
+  | 'encodeRle'
+  | 'countBytes'
+  | 'pick'
+  | 'pickedLength'
+  | 'hashValues'
+  | 'numberExtremes'
+  | 'byteExtremes'
+  | 'distinctPicks'
+  | 'newDictionary'
+  | 'freeDictionary'
+  | 'dictionaryCount'
+  | 'dictionaryLength'
+  | 'dictionaryBytes'
+  | 'dictionaryOffsets'
+  | 'encodeValues'
+  | 'beginSource'
+  | 'remapIndexes'
 
 // Node's types leave WebAssembly out.
 declare const WebAssembly: {
   Module: new (binary: Uint8Array) => object
-  Instance: new (module: object) => { exports: Kernels }
+  Instance: new (module: object) => { exports: Record<KernelName, Kernel> & { memory: { buffer: ArrayBuffer } } }
 }
 
 export type Numbers = Uint8Array | Int32Array
 
-const PAGE_BYTES = 64 * 1024
 /** How far a loop may pass the end of an array. */
 const SLACK = 64
+/** Arguments that do not fit here get memory of their own. */
+const ARGUMENT_BYTES = 8 * 1024 * 1024
 
 export const kernels = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(BINARY, 'base64'))).exports
 
-let bytes = new Uint8Array(kernels.memory.buffer)
-let ints = new Int32Array(kernels.memory.buffer)
+const argumentStart = kernels.allocate(ARGUMENT_BYTES)
+const ownBlocks: number[] = []
 let used = 0
+let bytes = new Uint8Array(0)
+let ints = new Int32Array(0)
+
+function refreshViews(): void {
+  bytes = new Uint8Array(kernels.memory.buffer)
+  ints = new Int32Array(kernels.memory.buffer)
+}
 
 /** Frees the memory for the arguments of the next call. */
 export function beginCall(): void {
-  used = SLACK
+  used = 0
+  if (ownBlocks.length > 0) for (const block of ownBlocks.splice(0)) kernels.release(block)
 }
 
 /** The address of that many bytes, whose content is arbitrary. */
 export function allot(length: number): number {
-  const address = used
-  used += Math.ceil(length / SLACK) * SLACK + SLACK
-  if (used > bytes.length) {
-    kernels.memory.grow(Math.ceil((used - bytes.length) / PAGE_BYTES))
-    bytes = new Uint8Array(kernels.memory.buffer)
-    ints = new Int32Array(kernels.memory.buffer)
-  }
+  if (used + length + SLACK > ARGUMENT_BYTES) return ownBlocks[ownBlocks.push(kernels.allocate(length) >>> 0) - 1]
+  const address = argumentStart + used
+  used += (length + SLACK + 15) & ~15
   return address
 }
 
-/** The address of a copy, which is followed by eight zeros. */
+export function copyTo(address: number, array: Numbers): void {
+  if (bytes.length === 0) refreshViews()
+  if (array instanceof Int32Array) ints.set(array, address >>> 2)
+  else bytes.set(array, address >>> 0)
+}
+
+/** The address of a copy. */
 export function copyIn(array: Numbers): number {
   const address = allot(array.byteLength)
-  if (array instanceof Int32Array) ints.set(array, address / 4)
-  else bytes.set(array, address)
-  bytes.fill(0, address + array.byteLength, address + array.byteLength + 32)
+  copyTo(address, array)
   return address
+}
+
+/** A view, good until the next kernel runs. */
+export function bytesAt(address: number, length: number): Uint8Array {
+  if (bytes.length === 0) refreshViews()
+  return bytes.subarray(address >>> 0, (address >>> 0) + length)
+}
+
+/** A view, good until the next kernel runs. */
+export function intsAt(address: number, length: number): Int32Array {
+  if (bytes.length === 0) refreshViews()
+  return ints.subarray(address >>> 2, (address >>> 2) + length)
 }
 
 /** Fills `length` places of `target`, from place `at`. */
 export function copyOut(address: number, target: Numbers, at: number, length: number): void {
-  if (target instanceof Int32Array) target.set(ints.subarray(address / 4, address / 4 + length), at)
-  else target.set(bytes.subarray(address, address + length), at)
+  target.set(target instanceof Int32Array ? intsAt(address, length) : bytesAt(address, length), at)
 }

@@ -37,6 +37,8 @@ export interface OutputChunk {
   bloomFilter?: Uint8Array
 }
 
+type DictionarySize = Pick<Dictionary, 'count' | 'byteLength'>
+
 /** Indexes are packed in at most 24 bits, and an entry takes a byte at least. */
 const MAX_DICTIONARY_ENTRIES = 2 ** 24
 /** What a pending index counts for against the page size. */
@@ -150,7 +152,8 @@ export class ChunkWriter {
       const batch = decode()
       const trial = new Dictionary(this.column.width)
       trial.encode(batch.values, new Int32Array(batch.present), 0)
-      if (!this.pays(trial.values(), batch.present, byteLengthOf(batch.values))) this.fallBack()
+      trial.close()
+      if (!this.pays(trial, batch.present, byteLengthOf(batch.values))) this.fallBack()
     }
     return !this.dictionary
   }
@@ -163,8 +166,9 @@ export class ChunkWriter {
     if (!this.dictionary?.agreesWith(source) || source.count === 0) return false
     if (source.count > this.dictionary.count) {
       if (!wholeChunk) return false
-      const plainBytes = (wholeChunk.entries * byteLengthOf(source)) / source.count
-      if (!this.pays(source, wholeChunk.entries, plainBytes) || !this.dictionary.extendTo(source)) return false
+      const size = { count: source.count, byteLength: byteLengthOf(source) }
+      const plainBytes = (wholeChunk.entries * size.byteLength) / size.count
+      if (!this.pays(size, wholeChunk.entries, plainBytes) || !this.dictionary.extendTo(source)) return false
     }
     this.endPage()
     return this.usesDictionary
@@ -188,6 +192,7 @@ export class ChunkWriter {
 
   finish(): OutputChunk {
     this.endPage()
+    this.dictionary?.close()
     const page = this.usedEntries && encodeDictionaryPage(this.usedEntries, this.format)
     return {
       column: this.column,
@@ -203,20 +208,20 @@ export class ChunkWriter {
 
   private add(batch: Batch, known?: Statistics): void {
     this.pending.add(batch, this.dictionary, known)
-    if (this.dictionary && !this.hasRoomFor(this.dictionary.count, this.dictionary.byteLength)) this.fallBack()
+    if (this.dictionary && !this.hasRoomFor(this.dictionary)) this.fallBack()
   }
 
-  private hasRoomFor(entries: number, bytes: number): boolean {
-    return entries <= MAX_DICTIONARY_ENTRIES && bytes <= this.format.settings.dictionaryBytes
+  private hasRoomFor({ count, byteLength }: DictionarySize): boolean {
+    return count <= MAX_DICTIONARY_ENTRIES && byteLength <= this.format.settings.dictionaryBytes
   }
 
-  private pays(entries: Values, present: number, plainBytes: number): boolean {
-    const bytes = byteLengthOf(entries)
-    return this.hasRoomFor(entries.count, bytes) && bytes + (present * indexWidth(entries.count)) / 8 < plainBytes
+  private pays(size: DictionarySize, present: number, plainBytes: number): boolean {
+    return this.hasRoomFor(size) && size.byteLength + (present * indexWidth(size.count)) / 8 < plainBytes
   }
 
   private fallBack(): void {
     const batch = this.pending.batch(this.dictionary)
+    this.dictionary?.close()
     this.dictionary = undefined
     this.pending = new PageBuffer(this.column)
     if (batch.entries > 0) this.append(batch)
@@ -225,7 +230,11 @@ export class ChunkWriter {
   private endPage(): void {
     if (this.pending.entries === 0) return
     let batch = this.pending.batch(this.dictionary)
-    if (this.dictionary && this.pages.length === 0 && !this.pays(batch.values, batch.present, plainByteLength(batch))) {
+    if (
+      this.dictionary &&
+      this.pages.length === 0 &&
+      !this.pays(this.dictionary, batch.present, plainByteLength(batch))
+    ) {
       this.fallBack()
       batch = this.pending.batch(undefined)
     }

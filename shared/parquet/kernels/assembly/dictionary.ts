@@ -1,0 +1,232 @@
+// A hash table over values' bytes, so that equal means equal to the bit.
+import { allocate, copyValue, enlarge, firstDifference, release, setWord, wordAt } from './memory'
+import { sizeOfValue, valueAt } from './values'
+
+/** Values are looked up this many at a time. */
+const BATCH: u32 = 128
+const FIRST_SLOTS: u32 = 256
+/** A small table grows in larger steps, since each step hashes every entry again. */
+const SMALL_SLOTS: u32 = 1 << 16
+/** Set in a translation once its entry is in a batch. */
+const SEEN: u32 = 1 << 31
+const MIXER: u64 = 0x9e3779b97f4a7c15
+
+// For each value of the batch: its address, its hash and then its index, and its place in the source.
+const VALUES = memory.data(BATCH * 4, 16)
+const FOUND = memory.data(BATCH * 4, 16)
+const PLACES = memory.data(BATCH * 4, 16)
+const TOUCHED = memory.data(4, 4)
+
+@unmanaged
+class Dictionary {
+  width: u32 = 0
+  count: u32 = 0
+  bytes: usize = 0
+  length: u32 = 0
+  capacity: u32 = 0
+  /** Of each entry, and of the end. */
+  offsets: usize = 0
+  /** Each is 0, or an entry's index plus one, in the bits of `mask`, under the other bits of its hash. */
+  slots: usize = 0
+  mask: u32 = 0
+  /** The input dictionary last seen: our index for each of its own, then its offsets, then its bytes. */
+  source: usize = 0
+  sourceCount: u32 = 0
+  unseen: u32 = 0
+}
+
+export function newDictionary(width: u32): Dictionary {
+  const dictionary = new Dictionary()
+  dictionary.width = width
+  dictionary.bytes = allocate(0)
+  dictionary.offsets = allocate(0)
+  setWord(dictionary.offsets, 0, 0)
+  dictionary.source = allocate(0)
+  dictionary.slots = allocate(0)
+  rebuild(dictionary, FIRST_SLOTS)
+  return dictionary
+}
+
+export function freeDictionary(dictionary: Dictionary): void {
+  release(dictionary.bytes)
+  release(dictionary.offsets)
+  release(dictionary.source)
+  release(dictionary.slots)
+  release(changetype<usize>(dictionary))
+}
+
+export function dictionaryCount(dictionary: Dictionary): u32 {
+  return dictionary.count
+}
+
+export function dictionaryLength(dictionary: Dictionary): u32 {
+  return dictionary.length
+}
+
+export function dictionaryBytes(dictionary: Dictionary): usize {
+  return dictionary.bytes
+}
+
+export function dictionaryOffsets(dictionary: Dictionary): usize {
+  return dictionary.offsets
+}
+
+/** Writes each value's index to `out`, adding the values that are new. */
+export function encodeValues(dictionary: Dictionary, values: usize, count: u32, out: usize): void {
+  const width = dictionary.width
+  let value = values
+  for (let from: u32 = 0; from < count; from += BATCH) {
+    const batch = min(BATCH, count - from)
+    for (let i: u32 = 0; i < batch; i++, value += sizeOfValue(value, width)) setWord(VALUES, i, u32(value))
+    lookUp(dictionary, batch)
+    for (let i: u32 = 0; i < batch; i++) setWord(out, from + i, wordAt(FOUND, i))
+  }
+}
+
+/** Makes room for another input dictionary. The caller puts its `count + 1` offsets there, and then its bytes. */
+export function beginSource(dictionary: Dictionary, count: u32, length: u32): usize {
+  release(dictionary.source)
+  dictionary.source = allocate(count * 8 + 4 + length)
+  dictionary.sourceCount = count
+  dictionary.unseen = count
+  memory.fill(dictionary.source, 0, count * 4)
+  return dictionary.source + count * 4
+}
+
+/** Translates indexes into the source, in place. Only the entries that they use are added, in order of first use. */
+export function remapIndexes(dictionary: Dictionary, indexes: usize, count: u32): void {
+  const translations = dictionary.source
+  for (let i: u32 = 0; i < count && dictionary.unseen > 0; ) {
+    const wanted = min(BATCH, dictionary.unseen)
+    let batch: u32 = 0
+    // Without a branch, which could not be predicted.
+    for (; i < count && batch < wanted; i++) {
+      const place = wordAt(indexes, i)
+      const translation = wordAt(translations, place)
+      setWord(translations, place, translation | SEEN)
+      setWord(PLACES, batch, place)
+      batch += u32(translation === 0)
+    }
+    translateBatch(dictionary, batch)
+  }
+  for (let i: u32 = 0; i < count; i++) setWord(indexes, i, wordAt(translations, wordAt(indexes, i)) & ~SEEN)
+}
+
+function translateBatch(dictionary: Dictionary, batch: u32): void {
+  const width = dictionary.width
+  const translations = dictionary.source
+  const offsets = translations + dictionary.sourceCount * 4
+  const bytes = offsets + dictionary.sourceCount * 4 + 4 - (width ? 0 : wordAt(offsets, 0))
+  for (let i: u32 = 0; i < batch; i++) setWord(VALUES, i, u32(valueAt(bytes, offsets, width, wordAt(PLACES, i))))
+  lookUp(dictionary, batch)
+  for (let i: u32 = 0; i < batch; i++) setWord(translations, wordAt(PLACES, i), wordAt(FOUND, i) | SEEN)
+  dictionary.unseen -= batch
+}
+
+function mix(hash: u64, word: u64): u64 {
+  const product = (hash ^ word) * MIXER
+  return product ^ (product >> 32)
+}
+
+/** The bytes of a value's last 8 or fewer. */
+function tailOf(at: usize, size: u32): u64 {
+  return load<u64>(at) & (u64.MAX_VALUE >> u64(64 - (size << 3)))
+}
+
+function hashOf(value: usize, size: u32): u32 {
+  let even: u64 = 0
+  let odd: u64 = 0
+  let at: u32 = 0
+  for (; at + 16 < size; at += 16) {
+    even = mix(even, load<u64>(value + at))
+    odd = mix(odd, load<u64>(value + at, 8))
+  }
+  if (at + 8 < size) {
+    odd = mix(odd, load<u64>(value + at))
+    at += 8
+  }
+  even = mix(even, tailOf(value + at, size - at))
+  return u32(((even ^ rotl(odd, 29)) * MIXER) >> 32)
+}
+
+/** A large table is not in the cache. Touching a batch's slots first has the processor fetch them all at once. */
+function hashBatch(dictionary: Dictionary, batch: u32): void {
+  const width = dictionary.width
+  const slots = dictionary.slots
+  const mask = dictionary.mask
+  for (let i: u32 = 0; i < batch; i++) {
+    const value = wordAt(VALUES, i)
+    setWord(FOUND, i, hashOf(value, sizeOfValue(value, width)))
+  }
+  let touched: u32 = 0
+  for (let i: u32 = 0; i < batch; i++) touched |= wordAt(slots, wordAt(FOUND, i) & mask)
+  store<u32>(TOUCHED, touched)
+}
+
+/** Finds or adds the batch's values. */
+function lookUp(dictionary: Dictionary, batch: u32): void {
+  hashBatch(dictionary, batch)
+  const width = dictionary.width
+  const slots = dictionary.slots
+  const offsets = dictionary.offsets
+  const mask = dictionary.mask
+  for (let i: u32 = 0; i < batch; i++) {
+    const value = wordAt(VALUES, i)
+    const size = sizeOfValue(value, width)
+    const hash = wordAt(FOUND, i)
+    let place = hash & mask
+    let slot = wordAt(slots, place)
+    for (; slot; place = (place + 1) & mask, slot = wordAt(slots, place)) {
+      if ((slot ^ hash) & ~mask) continue
+      const entry = valueAt(dictionary.bytes, offsets, width, (slot & mask) - 1)
+      // Values of varying width begin with their length, so two of different lengths differ there.
+      if (firstDifference(entry, value, size) >= size) break
+    }
+    if (!slot) {
+      slot = (hash & ~mask) | add(dictionary, value, size)
+      setWord(slots, place, slot)
+    }
+    setWord(FOUND, i, (slot & mask) - 1)
+  }
+  if (dictionary.count * 2 > mask) rebuildLarger(dictionary)
+}
+
+/** Returns the new count. */
+function add(dictionary: Dictionary, value: usize, size: u32): u32 {
+  const end = dictionary.length + size
+  if (end > dictionary.capacity) {
+    dictionary.capacity = max(end, dictionary.capacity * 2)
+    dictionary.bytes = enlarge(dictionary.bytes, dictionary.capacity)
+  }
+  copyValue(dictionary.bytes + dictionary.length, value, size)
+  dictionary.length = end
+  dictionary.count++
+  if (dictionary.width === 0) setWord(dictionary.offsets, dictionary.count, end)
+  return dictionary.count
+}
+
+function rebuildLarger(dictionary: Dictionary): void {
+  const slotCount = dictionary.mask + 1
+  rebuild(dictionary, slotCount * (slotCount < SMALL_SLOTS ? 4 : 2))
+}
+
+/** Between batches the table is under half full, so it and the offsets have room for a whole batch more. */
+function rebuild(dictionary: Dictionary, slotCount: u32): void {
+  const width = dictionary.width
+  const mask = slotCount - 1
+  release(dictionary.slots)
+  const slots = allocate(slotCount * 4)
+  memory.fill(slots, 0, slotCount * 4)
+  dictionary.slots = slots
+  dictionary.mask = mask
+  if (width === 0) dictionary.offsets = enlarge(dictionary.offsets, (slotCount / 2 + BATCH + 1) * 4)
+  let value = dictionary.bytes
+  for (let index: u32 = 1; index <= dictionary.count; index++) {
+    const size = sizeOfValue(value, width)
+    const hash = hashOf(value, size)
+    let place = hash & mask
+    while (wordAt(slots, place)) place = (place + 1) & mask
+    setWord(slots, place, (hash & ~mask) | index)
+    value += size
+  }
+}
