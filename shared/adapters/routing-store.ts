@@ -1,5 +1,5 @@
 import { messageOf } from '../base/errors.ts'
-import type { DeleteFailure, ObjectInfo, ObjectStore, ObjectWriter } from '../base/object-store.ts'
+import type { Allocate, DeleteFailure, ObjectInfo, ObjectStore, ObjectWriter } from '../base/object-store.ts'
 
 /** Hands each call to the store for its location, which may have to be loaded first. */
 export class RoutingStore implements ObjectStore {
@@ -9,8 +9,8 @@ export class RoutingStore implements ObjectStore {
     this.#storeFor = storeFor
   }
 
-  async read(location: string): Promise<Uint8Array> {
-    return (await this.#storeFor(location)).read(location)
+  async read(location: string, allocate?: Allocate): Promise<Uint8Array> {
+    return (await this.#storeFor(location)).read(location, allocate)
   }
 
   async readRange(location: string, offset: number, length: number): Promise<Uint8Array> {

@@ -10,12 +10,14 @@ export interface ObjectInfo {
 
 /** A file being streamed. It becomes visible, whole, only on `close`. */
 export interface ObjectWriter {
-  /** Resolves once the store can take more. The store may keep the chunks until `close`: do not change them. */
+  /** Resolves once the store can take more and has no further need of the chunks, whose memory may then be reused. */
   write(chunks: readonly Uint8Array[]): Promise<void>
   close(): Promise<void>
   /** Gives up and removes what was sent. Never throws. */
   abort(): Promise<void>
 }
+
+export type Allocate = (length: number) => Uint8Array
 
 export interface DeleteFailure {
   location: string
@@ -27,7 +29,8 @@ export interface DeleteFailure {
  * A location is literal text: nothing in it is URL-decoded. Reading an absent file throws `MissingFileError`.
  */
 export interface ObjectStore {
-  read(location: string): Promise<Uint8Array>
+  /** The store may put the content into memory from `allocate`, and does not touch that once it has returned it. */
+  read(location: string, allocate?: Allocate): Promise<Uint8Array>
   /** Returns fewer bytes, or none, where the range passes the end of the file. */
   readRange(location: string, offset: number, length: number): Promise<Uint8Array>
   stat(location: string): Promise<ObjectInfo | undefined>

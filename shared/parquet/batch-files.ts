@@ -14,6 +14,7 @@ import type { SchemaNode } from './schema.ts'
 import { sumOf } from './sum.ts'
 import { ValueBuffer } from './values.ts'
 import { FileWriter } from './write/file-writer.ts'
+import { PageMemory } from './write/page-memory.ts'
 
 /** Whole rows of one column, with both kinds of level and no dictionary. */
 export interface FlatBatch extends Batch {
@@ -44,7 +45,7 @@ export async function encodeBatches(
   )
   let group: RowGroupBuilder | undefined
   for (const run of runs) {
-    group ??= new RowGroupBuilder(columns, format, settings.rowGroupBytes, 'sample')
+    group ??= new RowGroupBuilder(columns, format, settings.rowGroupBytes, 'sample', new PageMemory())
     group.addBatches(
       run.map((batch, i) => {
         const { maxRepetition, maxDefinition } = columns[i]
@@ -57,7 +58,7 @@ export async function encodeBatches(
         ]
       }),
     )
-    if (group.estimatedBytes < settings.rowGroupBytes) continue
+    if (!group.isFull(() => Number.POSITIVE_INFINITY)) continue
     await file.writeRowGroup(group.rows, group.finish())
     group = undefined
   }

@@ -57,12 +57,12 @@ export function carryRows(
   let allSpliced = true
   let nulls = 0
   for (const page of reader.pagesIn(range)) {
-    const fitted = maySplice && isUnchanged(page) && (lacksLevels ? writer.withLevels(page) : page)
-    if (fitted && writer.suits(fitted) && isAdmitted(page)) {
+    const fitted = maySplice && isUnchanged(page) && writer.fit(page, lacksLevels)
+    if (fitted && isAdmitted(page)) {
       const statistics =
         (trusted && statedStatistics(trusted, page, isWhole)) ?? statisticsOf(reader.decode(page), plan.target)
       reader.check(page)
-      writer.splice(fitted, statistics)
+      writer.splice(fitted, page.rows, statistics)
       // A page that gained levels is sampled, as any other that was changed.
       if (lacksLevels) allSpliced = false
       nulls += statistics.nulls

@@ -12,7 +12,6 @@ import { countKept, maskOf } from './read/dropped-rows.ts'
 import type { FileBytes } from './read/input-file.ts'
 import { prefetch } from './read/prefetch.ts'
 import { fetchRows } from './read/row-group-reader.ts'
-import { rowsToTake } from './sizing.ts'
 import { sumOf } from './sum.ts'
 import { Tally } from './verify.ts'
 
@@ -88,10 +87,10 @@ class Merge {
     for (let from = 0; from < group.rows; ) {
       const builder = await this.outputs.rowGroup(this.upcomingBytes / this.usedBytes)
       const offer = { rows: group.rows - from, rowBytes: Math.max(groupBytes, 1) / group.rows, pageRows: pageRowLimit }
-      const to = from + rowsToTake(builder.targetBytes, builder.estimatedBytes, offer)
+      const to = from + builder.rowsToTake(offer)
       const inputBytes = (file.bytes.size * (to - from)) / file.rows
       await fetchRows(opened, to)
-      builder.add(chunks, { from, to, dropped }, inputBytes, this)
+      builder.add(chunks, { from, to, dropped }, this)
       this.usedBytes += inputBytes
       this.upcomingBytes -= inputBytes
       from = to

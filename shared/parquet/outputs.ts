@@ -8,6 +8,7 @@ import { isFileFull, rowGroupTarget, type SizeTargets } from './sizing.ts'
 import { checkAllRows, checkFooter, type Digest, Tally, VerificationError } from './verify.ts'
 import { FileWriter } from './write/file-writer.ts'
 import type { PageFormat } from './write/page-encoder.ts'
+import { PageMemory } from './write/page-memory.ts'
 
 type OutputRequest = Pick<MergeRequest, 'fileBytes' | 'nextLocation' | 'verify'>
 
@@ -21,6 +22,7 @@ export class Outputs {
   private readonly schema: FileSchema
   private readonly format: PageFormat
   private readonly targets: SizeTargets
+  private readonly memory = new PageMemory()
   private readonly begun: string[] = []
   private current: { file: FileWriter; digests: Digest[][] } | undefined
   private group: RowGroupBuilder | undefined
@@ -41,7 +43,7 @@ export class Outputs {
       if (isFileFull(this.targets, file.size, this.writtenBytes * upcomingShare)) await this.endFile()
     }
     const target = rowGroupTarget(this.targets, this.current?.file.size ?? 0)
-    this.group ??= new RowGroupBuilder(this.schema.columns, this.format, target, this.request.verify)
+    this.group ??= new RowGroupBuilder(this.schema.columns, this.format, target, this.request.verify, this.memory)
     return this.group
   }
 
@@ -64,6 +66,7 @@ export class Outputs {
     if (group.digests) digests.push(group.digests)
     const before = file.size
     await file.writeRowGroup(group.rows, chunks)
+    this.memory.clear()
     this.writtenBytes += file.size - before
     return file
   }

@@ -2,17 +2,19 @@ import type { Batch } from './batch.ts'
 import { bloomFilterOf } from './bloom/chunk-filter.ts'
 import { FormatError } from './bytes.ts'
 import { carryRows, type Ledger } from './carry.ts'
+import { secondCore } from './codecs/second-core.ts'
 import { type Column, nameOf } from './column.ts'
 import { type InputChunk, outputBatches } from './input.ts'
 import type { MergeRequest } from './merge-types.ts'
 import { countKept } from './read/dropped-rows.ts'
 import type { RowRange } from './read/row-range.ts'
 import { withScratch } from './scratch.ts'
-import { isRowGroupFull } from './sizing.ts'
+import { isRowGroupFull, type Offer, rowsToTake } from './sizing.ts'
 import { sumOf } from './sum.ts'
 import { checkSamples, Digest, type Sample } from './verify.ts'
 import { ChunkWriter, type OutputChunk } from './write/chunk-writer.ts'
 import type { PageFormat } from './write/page-encoder.ts'
+import type { PageMemory } from './write/page-memory.ts'
 
 const SAMPLE_ROWS = 1000
 /** Ranges 0, 1, 4, 16 and so on are sampled. The later ones matter most: the first input's indexes seldom change. */
@@ -24,41 +26,48 @@ const MAX_CALIBRATIONS = 4
 /** One output row group, held in memory until it is full. */
 export class RowGroupBuilder {
   rows = 0
-  readonly targetBytes: number
   /** With full verification: for each column, everything that went in. */
   readonly digests: Digest[] | undefined
+  private readonly targetBytes: number
   private readonly format: PageFormat
   private readonly writers: ChunkWriter[]
   private readonly samples: Sample[][]
   private ranges = 0
   private nextSampled = 0
   private calibrations = 0
-  private heldInputBytes = 0
 
-  constructor(columns: readonly Column[], format: PageFormat, targetBytes: number, verify: MergeRequest['verify']) {
+  constructor(
+    columns: readonly Column[],
+    format: PageFormat,
+    targetBytes: number,
+    verify: MergeRequest['verify'],
+    memory: PageMemory,
+  ) {
     this.format = format
     this.targetBytes = targetBytes
-    this.writers = columns.map((column) => new ChunkWriter(column, format))
+    this.writers = columns.map((column) => new ChunkWriter(column, format, memory))
     this.samples = columns.map(() => [])
     this.digests = verify === 'full' ? columns.map(() => new Digest()) : undefined
   }
 
-  get estimatedBytes(): number {
-    return sumOf(this.writers, (writer) => writer.estimatedBytes)
+  /** How many of the offered rows it should take next. */
+  rowsToTake(offer: Offer): number {
+    const rows = () => rowsToTake(this.targetBytes, this.estimatedBytes, offer)
+    return this.isSurely(() => rows() < offer.rows) ? rows() : offer.rows
   }
 
   /** `upcoming` gives the bytes still to come after it, from its own size. */
   isFull(upcoming: (bytes: number) => number): boolean {
     const looksFull = (bytes: number) => isRowGroupFull(this.targetBytes, bytes, upcoming(bytes))
-    if (!looksFull(this.estimatedBytes)) return false
+    if (!this.isSurely(() => looksFull(this.estimatedBytes))) return false
     const isRough = sumOf(this.writers, (writer) => writer.guessedBytes) > this.targetBytes * GUESS_TOLERANCE
     if (!isRough || this.calibrations++ >= MAX_CALIBRATIONS) return true
     for (const writer of this.writers) writer.calibrate()
     return looksFull(this.estimatedBytes)
   }
 
-  /** Adds fetched rows, which stand for about `inputBytes` of their file. */
-  add(chunks: readonly InputChunk[], range: RowRange, inputBytes: number, ledger: Ledger): void {
+  /** Adds fetched rows. */
+  add(chunks: readonly InputChunk[], range: RowRange, ledger: Ledger): void {
     const kept = countKept(range)
     const isSampled = kept > 0 && this.takesSample()
     for (const chunk of chunks) {
@@ -68,12 +77,6 @@ export class RowGroupBuilder {
       else addChunk()
     }
     this.rows += kept
-    // A spliced page keeps all of its file in memory, which matters where the rest of the file shrinks or is dropped.
-    this.heldInputBytes += inputBytes
-    if (this.heldInputBytes > this.targetBytes * 1.5) {
-      for (const writer of this.writers) writer.copyBorrowed()
-      this.heldInputBytes = 0
-    }
   }
 
   /** Adds the same whole rows to every column. */
@@ -90,8 +93,20 @@ export class RowGroupBuilder {
 
   finish(): OutputChunk[] {
     const chunks = this.writers.map((writer) => writer.finish())
+    secondCore.drain()
     for (const chunk of chunks) checkSamples(chunk, this.samples[chunk.column.index], this.format.compressor)
     return chunks.map((chunk) => ({ ...chunk, bloomFilter: bloomFilterOf(chunk, this.format) }))
+  }
+
+  private get estimatedBytes(): number {
+    return sumOf(this.writers, (writer) => writer.estimatedBytes)
+  }
+
+  /** Waits for the second core only where its pages could matter, so the output never depends on its pace. */
+  private isSurely(isTooLarge: () => boolean): boolean {
+    if (!isTooLarge()) return false
+    secondCore.drain()
+    return isTooLarge()
   }
 
   private takesSample(): boolean {

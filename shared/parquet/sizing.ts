@@ -29,7 +29,7 @@ export function isFileFull({ fileBytes }: SizeTargets, written: number, upcoming
   )
 }
 
-interface Offer {
+export interface Offer {
   /** What is left of an input row group. */
   rows: number
   rowBytes: number

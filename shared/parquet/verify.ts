@@ -1,8 +1,8 @@
 // Checks outputs against their inputs. Rows are compared by digests, so that no input has to be fetched again.
-import { crc32 } from 'node:zlib'
 import { FirnError } from '../base/errors.ts'
 import type { Batch } from './batch.ts'
 import { concatBytes } from './bytes.ts'
+import { extendChecksum } from './checksum.ts'
 import type { Compressor } from './codecs/codecs.ts'
 import { type Column, nameOf } from './column.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
@@ -37,10 +37,10 @@ export class Digest {
 
   add(batches: Iterable<Batch>): this {
     for (const { entries, repetition, definition, maxDefinition, values, indexes } of batches) {
-      if (repetition) this.repetition = extend(this.repetition, repetition)
-      this.definition = extend(this.definition, definition ?? new Uint8Array(entries).fill(maxDefinition))
+      if (repetition) this.repetition = extendChecksum(this.repetition, repetition)
+      this.definition = extendChecksum(this.definition, definition ?? new Uint8Array(entries).fill(maxDefinition))
       if (!indexes) {
-        this.values = extend(this.values, bytesOf(values))
+        this.values = extendChecksum(this.values, bytesOf(values))
         continue
       }
       const picked = new ValueBuffer(values.width)
@@ -48,7 +48,7 @@ export class Digest {
       for (let from = 0; from < indexes.length; from += step) {
         picked.clear()
         picked.appendPicked(values, indexes.subarray(from, from + step))
-        this.values = extend(this.values, picked.data.written())
+        this.values = extendChecksum(this.values, picked.data.written())
       }
     }
     return this
@@ -57,11 +57,6 @@ export class Digest {
   equals(other: Digest): boolean {
     return this.repetition === other.repetition && this.definition === other.definition && this.values === other.values
   }
-}
-
-/** zlib starts afresh when it is given an empty array that has no memory. */
-function extend(crc: number, bytes: Uint8Array): number {
-  return bytes.length > 0 ? crc32(bytes, crc) : crc
 }
 
 /** Rows of an output chunk, and what they were in the input. */
@@ -80,9 +75,7 @@ export function checkSamples(
   const holds = (range: RowRange, { firstRow, rows }: { firstRow: number; rows: number }) =>
     overlaps(range, { firstRow, rows, beginsMidRow: false, endsMidRow: false })
   const chosen = pages.filter((page) => samples.some(({ range }) => holds(range, page)))
-  const bytes = concatBytes(
-    (dictionary ? [dictionary, ...chosen] : chosen).flatMap(({ headerBytes, body }) => [headerBytes, body]),
-  )
+  const bytes = concatBytes((dictionary ? [dictionary, ...chosen] : chosen).map((page) => page.bytes))
   const reader = new ChunkReader({
     bytes: { peek: () => bytes, read: async () => bytes },
     chunk: {

@@ -81,6 +81,22 @@ export function storeContract(open: () => { store: ObjectStore; root: string }):
     expect(bytes.equals(await store.read(`${root}/stream`))).toBe(true)
   })
 
+  it.each([1000, 8 * 2 ** 20, 9 * 2 ** 20])(
+    'lets the writer reuse a chunk of %i bytes once it is written',
+    async (size) => {
+      const contents = [randomBytes(size), randomBytes(size), randomBytes(size)]
+      const chunk = new Uint8Array(size)
+      const writer = store.openWriter(`${root}/reused`)
+      for (const content of contents) {
+        chunk.set(content)
+        await writer.write([chunk])
+      }
+      chunk.fill(0)
+      await writer.close()
+      expect(Buffer.concat(contents).equals(await store.read(`${root}/reused`))).toBe(true)
+    },
+  )
+
   it('keeps the old content when a stream is given up', async () => {
     await writeAll(['old'])
     const writer = store.openWriter(`${root}/old`)

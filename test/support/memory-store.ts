@@ -12,8 +12,11 @@ export class MemoryStore implements ObjectStore {
     this.#clock = clock
   }
 
-  async read(location: string): Promise<Uint8Array> {
-    return this.#bytesOf(location).slice()
+  async read(location: string, allocate = (length) => new Uint8Array(length)): Promise<Uint8Array> {
+    const stored = this.#bytesOf(location)
+    const bytes = allocate(stored.length)
+    bytes.set(stored)
+    return bytes
   }
 
   async readRange(location: string, offset: number, length: number): Promise<Uint8Array> {
@@ -39,7 +42,7 @@ export class MemoryStore implements ObjectStore {
     const written: Uint8Array[] = []
     return {
       write: async (chunks) => {
-        for (const chunk of chunks) written.push(chunk)
+        for (const chunk of chunks) written.push(new Uint8Array(chunk))
       },
       close: () => this.write(location, Buffer.concat(written)),
       abort: async () => {

@@ -4,7 +4,7 @@ import { promisify } from 'node:util'
 import pMap from 'p-map'
 import { FileError } from '../../base/errors.ts'
 import { compareLocations, joinLocation, localPathOf } from '../../base/location.ts'
-import type { DeleteFailure, ObjectInfo, ObjectStore } from '../../base/object-store.ts'
+import type { Allocate, DeleteFailure, ObjectInfo, ObjectStore } from '../../base/object-store.ts'
 import { isAbsent, problemOf, readError } from './file-errors.ts'
 import { isStagingName, removeFile, removeHadoopChecksum, StagedFile } from './staged-file.ts'
 
@@ -14,19 +14,20 @@ const MAX_BYTES_PER_READ = 2 ** 30
 const DELETES_AT_ONCE = 16
 
 const readAsync = promisify(read)
+const freshBytes: Allocate = (length) => new Uint8Array(Buffer.allocUnsafeSlow(length).buffer, 0, length)
 
 /** The local file system. Writes are atomic, and on disk when they resolve. */
 export class FileStore implements ObjectStore {
-  read(location: string): Promise<Uint8Array> {
-    return this.readRange(location, 0, Number.POSITIVE_INFINITY)
+  read(location: string, allocate?: Allocate): Promise<Uint8Array> {
+    return this.readRange(location, 0, Number.POSITIVE_INFINITY, allocate)
   }
 
-  async readRange(location: string, offset: number, length: number): Promise<Uint8Array> {
+  async readRange(location: string, offset: number, length: number, allocate = freshBytes): Promise<Uint8Array> {
     let fd: number | undefined
     try {
       fd = openSync(pathOf(location), 'r')
       const size = Math.max(0, Math.min(length, fstatSync(fd).size - offset))
-      const bytes = new Uint8Array(Buffer.allocUnsafeSlow(size).buffer, 0, size)
+      const bytes = allocate(size)
       for (let filled = 0; filled < size; ) {
         const wanted = Math.min(size - filled, MAX_BYTES_PER_READ)
         const got =

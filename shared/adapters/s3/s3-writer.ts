@@ -25,6 +25,8 @@ export class S3Writer implements ObjectWriter {
   readonly #parts: CompletedPart[] = []
   readonly #inFlight = new Set<Promise<void>>()
   #pending: Uint8Array[] = []
+  /** How many of the pending chunks are our own copies. */
+  #ownedChunks = 0
   #pendingBytes = 0
   #totalBytes = 0
   #uploadId: string | undefined
@@ -50,6 +52,9 @@ export class S3Writer implements ObjectWriter {
         this.#pending.push(rest)
         this.#pendingBytes += rest.length
       }
+      // The caller may reuse its chunks from here on.
+      this.#pending.push(Buffer.concat(this.#pending.splice(this.#ownedChunks)))
+      this.#ownedChunks = this.#pending.length
     })
   }
 
@@ -92,8 +97,10 @@ export class S3Writer implements ObjectWriter {
   }
 
   #takePending(): Uint8Array {
-    const bytes = this.#pending.length === 1 ? this.#pending[0] : Buffer.concat(this.#pending)
+    const isOwned = this.#pending.length === 1 && this.#ownedChunks === 1
+    const bytes = isOwned ? this.#pending[0] : Buffer.concat(this.#pending)
     this.#pending = []
+    this.#ownedChunks = 0
     this.#pendingBytes = 0
     return bytes
   }

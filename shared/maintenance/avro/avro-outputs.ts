@@ -105,7 +105,7 @@ export class AvroOutputs {
     const chunks: Uint8Array[] = []
     return {
       write: async (more) => {
-        for (const chunk of more) chunks.push(chunk)
+        for (const chunk of more) chunks.push(new Uint8Array(chunk))
       },
       abort: async () => {},
       close: async () => {

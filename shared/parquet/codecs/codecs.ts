@@ -3,33 +3,43 @@ import { messageOf } from '../../base/errors.ts'
 import { ByteReader, FormatError, NO_BYTES, plainBytes } from '../bytes.ts'
 import type { Codec } from '../merge-types.ts'
 import { compressLz4Hadoop, compressLz4Raw, decompressLz4Hadoop, decompressLz4Raw } from './lz4.ts'
-import { loadZstd } from './zstd.ts'
+import type { ZlibCall } from './second-core.ts'
+import { loadZstd, type NewHead } from './zstd.ts'
 
 export interface Compressor {
   /** The result shares no memory with `bytes`. */
   compress(bytes: Uint8Array, level?: number): Uint8Array
+  /** The same, but perhaps as a view that is good only until the next call. */
+  compressBriefly(bytes: Uint8Array, level?: number): Uint8Array
+  /** The same as a call that another thread can make, where there is one. */
+  zlibCall?(level?: number): ZlibCall
   /** Gives exactly `size` bytes, or throws a `FormatError`. */
   decompress(bytes: Uint8Array, size: number): Uint8Array
-  /** Puts a few bytes before what `compressed` stands for, without decompressing it, where that can be done. */
-  prepend?(prefix: Uint8Array, compressed: Uint8Array): Uint8Array | undefined
+  /** How to put a few bytes before what `compressed` stands for, without decompressing it, where that can be done. */
+  prepend?(prefix: Uint8Array, compressed: Uint8Array): NewHead | undefined
 }
+
+type Library = Omit<Compressor, 'compress'>
 
 /** Brotli's own default, 11, takes a hundred times as long. */
 const BROTLI_QUALITY = 4
 
-const LOADERS: Record<Codec, () => Compressor | Promise<Compressor>> = {
-  UNCOMPRESSED: () => ({ compress: (bytes) => bytes.slice(), decompress: (bytes) => bytes }),
+const brotliOptions = (level = BROTLI_QUALITY) => ({ params: { [zlib.constants.BROTLI_PARAM_QUALITY]: level } })
+
+const LOADERS: Record<Codec, () => Library | Promise<Library>> = {
+  UNCOMPRESSED: () => ({ compressBriefly: (bytes) => bytes, decompress: (bytes) => bytes }),
   SNAPPY: loadSnappy,
   ZSTD: loadZstd,
-  LZ4: () => ({ compress: compressLz4Hadoop, decompress: decompressLz4Hadoop }),
-  LZ4_RAW: () => ({ compress: compressLz4Raw, decompress: decompressLz4Raw }),
+  LZ4: () => ({ compressBriefly: compressLz4Hadoop, decompress: decompressLz4Hadoop }),
+  LZ4_RAW: () => ({ compressBriefly: compressLz4Raw, decompress: decompressLz4Raw }),
   GZIP: () => ({
-    compress: (bytes, level) => zlib.gzipSync(bytes, { level }),
+    compressBriefly: (bytes, level) => zlib.gzipSync(bytes, { level }),
+    zlibCall: (level) => ({ name: 'gzipSync', options: { level } }),
     decompress: (bytes, size) => zlib.gunzipSync(bytes, boundedOutput(size)),
   }),
   BROTLI: () => ({
-    compress: (bytes, level = BROTLI_QUALITY) =>
-      zlib.brotliCompressSync(bytes, { params: { [zlib.constants.BROTLI_PARAM_QUALITY]: level } }),
+    compressBriefly: (bytes, level) => zlib.brotliCompressSync(bytes, brotliOptions(level)),
+    zlibCall: (level) => ({ name: 'brotliCompressSync', options: brotliOptions(level) }),
     decompress: (bytes, size) => zlib.brotliDecompressSync(bytes, boundedOutput(size)),
   }),
 }
@@ -39,11 +49,11 @@ function boundedOutput(size: number): zlib.ZlibOptions {
   return { chunkSize: size + zlib.constants.Z_MIN_CHUNK, maxOutputLength: size + 1 }
 }
 
-async function loadSnappy(): Promise<Compressor> {
+async function loadSnappy(): Promise<Library> {
   const { snappyCompressor, snappyUncompressor } = await import('hysnappy')
   const uncompress = snappyUncompressor()
   return {
-    compress: snappyCompressor(),
+    compressBriefly: snappyCompressor(),
     decompress(bytes, size) {
       // The library writes as much as the data asks for, and returns as much as we ask for.
       if (new ByteReader(bytes).varint() !== size) throw new FormatError('its stated length is wrong')
@@ -64,12 +74,8 @@ export function compressorFor(codec: Codec): Promise<Compressor> {
 async function load(codec: Codec): Promise<Compressor> {
   const library = await LOADERS[codec]()
   return {
-    prepend: library.prepend,
-    compress(bytes, level) {
-      const compressed = plainBytes(library.compress(bytes, level))
-      // A page is kept until its row group ends, and must not keep a far larger buffer alive.
-      return compressed.length * 2 < compressed.buffer.byteLength ? compressed.slice() : compressed
-    },
+    ...library,
+    compress: (bytes, level) => new Uint8Array(library.compressBriefly(bytes, level)),
     decompress(bytes, size) {
       if (bytes.length === 0 && size === 0) return NO_BYTES
       try {

@@ -6,6 +6,7 @@ import { ByteWriter, FormatError, sameBytes } from '../bytes.ts'
 import { scratchBytes } from '../scratch.ts'
 
 export interface FrameCodec {
+  /** May give a view that is good until the next call. */
   compress(bytes: Uint8Array, level: number): Uint8Array
   /** One whole frame, into at most `capacity` bytes. */
   decompress(frame: Uint8Array, capacity: number): Uint8Array
@@ -35,6 +36,10 @@ interface ZlibWithZstd {
 
 const LEVEL_PARAMETER = 100
 const END_FRAME = 2
+
+export function zstdOptions(level: number): object {
+  return { params: { [LEVEL_PARAMETER]: level } }
+}
 
 /** Turns one whole input at a time into one whole output, and returns that output's length. */
 type Pump = (input: Uint8Array, output: Uint8Array) => number
@@ -68,11 +73,11 @@ export function nativeZstd(): FrameCodec | undefined {
   const scratch = new ByteWriter()
   const codec: FrameCodec = {
     compress(bytes, level) {
-      compressors[level] ??= pumpOf(() => native.createZstdCompress({ params: { [LEVEL_PARAMETER]: level } }))
+      compressors[level] ??= pumpOf(() => native.createZstdCompress(zstdOptions(level)))
       // More than the most that zstd can add.
       scratch.reserve(bytes.length + (bytes.length >> 7) + 1024)
       const length = compressors[level](bytes, scratch.bytes)
-      return scratch.bytes.slice(0, length)
+      return scratch.bytes.subarray(0, length)
     },
     decompress(frame, capacity) {
       const output = scratchBytes(capacity + 1)
@@ -86,7 +91,7 @@ export function nativeZstd(): FrameCodec | undefined {
 function works(codec: FrameCodec): boolean {
   try {
     const texts = ['firn '.repeat(50), 'firn is old snow '.repeat(9)].map((text) => new TextEncoder().encode(text))
-    const frames = texts.map((text) => codec.compress(text, 1))
+    const frames = texts.map((text) => codec.compress(text, 1).slice())
     return [1, 0, 1].every((i) => sameBytes(codec.decompress(frames[i], texts[i].length), texts[i]))
   } catch {
     return false

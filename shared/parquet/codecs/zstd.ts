@@ -1,6 +1,13 @@
 import { ByteReader, ByteWriter, concatBytes, FormatError, NO_BYTES } from '../bytes.ts'
 import { LIMITS } from '../limits.ts'
-import { type FrameCodec, nativeZstd } from './native-zstd.ts'
+import { type FrameCodec, nativeZstd, zstdOptions } from './native-zstd.ts'
+import type { ZlibCall } from './second-core.ts'
+
+/** Takes the place of the first `replacedBytes` of some compressed data. */
+export interface NewHead {
+  head: Uint8Array
+  replacedBytes: number
+}
 
 const DEFAULT_LEVEL = 3
 const FRAME_MAGIC = 0xfd2fb528
@@ -13,9 +20,12 @@ const HAS_CHECKSUM = 4
 const DICTIONARY_ID = 3
 
 export async function loadZstd() {
-  const frames = nativeZstd() ?? (await wasmZstd())
+  const native = nativeZstd()
+  const frames = native ?? (await wasmZstd())
   return {
-    compress: (bytes: Uint8Array, level = DEFAULT_LEVEL): Uint8Array => frames.compress(bytes, level),
+    compressBriefly: (bytes: Uint8Array, level = DEFAULT_LEVEL): Uint8Array => frames.compress(bytes, level),
+    zlibCall:
+      native && ((level = DEFAULT_LEVEL): ZlibCall => ({ name: 'zstdCompressSync', options: zstdOptions(level) })),
     decompress: (bytes: Uint8Array, size: number): Uint8Array => decompressFrames(frames, bytes, size),
     prepend,
   }
@@ -57,22 +67,25 @@ function decompressFrames(frames: FrameCodec, bytes: Uint8Array, size: number): 
   return concatBytes(parts)
 }
 
+const head = new ByteWriter()
+
 /**
  * Makes a few bytes the first frame's first block, uncompressed. The later blocks stay true: they refer to earlier
  * content by distance, and an uncompressed block changes nothing else that a decoder remembers.
  */
-function prepend(prefix: Uint8Array, bytes: Uint8Array): Uint8Array | undefined {
+function prepend(prefix: Uint8Array, bytes: Uint8Array): NewHead | undefined {
   const reader = new ByteReader(bytes)
   if (reader.littleEndian(4) !== FRAME_MAGIC) return undefined
   const { descriptor, window, contentSize } = readFrameHeader(reader)
   if (descriptor & (HAS_CHECKSUM | DICTIONARY_ID) || (contentSize ?? 0) > LIMITS.pageBytes) return undefined
-  const head = new ByteWriter()
+  head.length = 0
   head.int32(FRAME_MAGIC)
   head.byte(contentSize === undefined ? descriptor : (descriptor & 0x3f) | FOUR_SIZE_BYTES)
   head.append(window)
   if (contentSize !== undefined) head.int32(contentSize + prefix.length)
   for (let shift = 0; shift < 24; shift += 8) head.byte((prefix.length << 3) >> shift)
-  return concatBytes([head.written(), prefix, reader.rest()])
+  head.append(prefix)
+  return { head: head.written().slice(), replacedBytes: reader.position }
 }
 
 /** From the end of a frame's magic number to its first block. */

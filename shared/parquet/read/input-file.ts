@@ -1,5 +1,5 @@
 import { MissingFileError, UnsupportedError } from '../../base/errors.ts'
-import type { ObjectStore } from '../../base/object-store.ts'
+import type { Allocate, ObjectStore } from '../../base/object-store.ts'
 import { FormatError, plainBytes, sameBytes, viewOf } from '../bytes.ts'
 import { nameOf } from '../column.ts'
 import { ENCRYPTED_MAGIC, MAGIC, PHYSICAL_TYPES } from '../format/constants.ts'
@@ -18,7 +18,7 @@ export class FileBytes {
   readonly size: number
   private readonly store: ObjectStore
   private readonly offset: number
-  private readonly held: Uint8Array
+  readonly held: Uint8Array
 
   private constructor(store: ObjectStore, location: string, size: number, offset: number, held: Uint8Array) {
     this.store = store
@@ -29,9 +29,9 @@ export class FileBytes {
   }
 
   /** Fetches all of a small file, and the end of a large one. `size` may be wrong. */
-  static async open(store: ObjectStore, location: string, size: number): Promise<FileBytes> {
+  static async open(store: ObjectStore, location: string, size: number, allocate?: Allocate): Promise<FileBytes> {
     if (size > SMALL_FILE_BYTES) return FileBytes.openTail(store, location, size)
-    const bytes = await store.read(location)
+    const bytes = await store.read(location, allocate)
     return new FileBytes(store, location, bytes.length, 0, bytes)
   }
 

@@ -1,31 +1,50 @@
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { MergeInput } from '../merge-types.ts'
 import { FileBytes, SMALL_FILE_BYTES } from './input-file.ts'
+import { InputMemory } from './input-memory.ts'
 
 /** A tiny file is merged in under half a millisecond, and S3 takes some 30 ms to send it. */
 const MAX_FILES = 128
+const FIRST_FILES = 4
 const MAX_BYTES = 64 * 1024 * 1024
 
-/** Gives the inputs in order, while fetching those that come next. */
+/**
+ * Gives the inputs in order, while fetching those that come next: more of them each time that one is late. A file's
+ * bytes are good until the next file is asked for.
+ */
 export async function* prefetch(
   store: ObjectStore,
   inputs: readonly MergeInput[],
 ): AsyncGenerator<[MergeInput, FileBytes]> {
   const heldBytes = ({ size }: MergeInput) => (size > SMALL_FILE_BYTES ? 0 : size)
   const fetches: Promise<FileBytes>[] = []
+  const memory = new InputMemory()
+  const arrived = new Set<MergeInput>()
+  let window = FIRST_FILES
   let next = 0
   let bytes = 0
+  const fetchAhead = (): void => {
+    while (next < inputs.length && fetches.length < window && bytes + heldBytes(inputs[next]) <= MAX_BYTES) {
+      const input = inputs[next++]
+      const fetch = FileBytes.open(store, input.location, input.size, memory.allocate)
+      // A failure is reported when its file's turn comes.
+      fetch.then(
+        () => arrived.add(input),
+        () => {},
+      )
+      fetches.push(fetch)
+      bytes += heldBytes(input)
+    }
+  }
   try {
     for (const input of inputs) {
-      while (next < inputs.length && fetches.length < MAX_FILES && bytes + heldBytes(inputs[next]) <= MAX_BYTES) {
-        const fetch = FileBytes.open(store, inputs[next].location, inputs[next].size)
-        // A failure is reported when its file's turn comes.
-        fetch.catch(() => {})
-        fetches.push(fetch)
-        bytes += heldBytes(inputs[next++])
-      }
-      yield [input, await fetches[0]]
+      if (fetches.length > 0 && !arrived.has(input)) window = Math.min(window * 8, MAX_FILES)
+      fetchAhead()
+      const file = await fetches[0]
+      yield [input, file]
+      memory.recycle(file.held)
       fetches.shift()
+      arrived.delete(input)
       bytes -= heldBytes(input)
     }
   } finally {

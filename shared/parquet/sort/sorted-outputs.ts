@@ -4,7 +4,6 @@ import { compressorFor } from '../codecs/codecs.ts'
 import type { FileSchema } from '../format/footer.ts'
 import type { MergeOutput, MergeRequest } from '../merge-types.ts'
 import { Outputs } from '../outputs.ts'
-import { rowsToTake } from '../sizing.ts'
 import { Tally, VerificationError } from '../verify.ts'
 import type { SortedRows } from './held-rows.ts'
 import { keyAt, sectionOf, sectionStarts } from './keys.ts'
@@ -93,7 +92,7 @@ export class SortedOutputs {
     for (let from = 0; from < rows.length; ) {
       const builder = await outputs.rowGroup((rows.length - from + rowsAfter) / (written + from))
       const offer = { rows: Math.min(step, rows.length - from), rowBytes, pageRows }
-      const taken = rows.subarray(from, from + rowsToTake(builder.targetBytes, builder.estimatedBytes, offer))
+      const taken = rows.subarray(from, from + builder.rowsToTake(offer))
       const batches = held.columns.slice(0, -1).map((column) => column.gather(taken, false))
       const witness = witnessColumn.gather(taken, true)
       if (!witnessesAgree(batches, witness)) throw new VerificationError("a sorted row differs from the input's")

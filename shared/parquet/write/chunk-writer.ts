@@ -2,33 +2,27 @@ import { type Batch, plainByteLength, splitBatch } from '../batch.ts'
 import type { Column } from '../column.ts'
 import { directEncoding } from '../encodings/value-encodings.ts'
 import { Encoding, isDictionaryEncoding, PageType } from '../format/constants.ts'
-import { encodePageHeader, type PageHeader } from '../format/page-header.ts'
+import type { PageHeader } from '../format/page-header.ts'
 import type { DataPage } from '../read/chunk-reader.ts'
-import type { Page } from '../read/page-decoder.ts'
 import type { Statistics } from '../statistics.ts'
 import { byteLengthOf, sliceValues, type Values } from '../values.ts'
+import { ChunkPages, type OutputDataPage, type OutputPage } from './chunk-pages.ts'
 import { Dictionary } from './dictionary.ts'
 import { PageBuffer } from './page-buffer.ts'
 import {
   addLevels,
-  checksumOf,
+  compressPage,
+  copyOfPage,
   dataPageType,
-  encodeDataPage,
-  encodeDictionaryPage,
   indexEncoding,
   indexWidth,
+  layOutDataPage,
+  layOutDictionaryPage,
   type PageFormat,
+  type RawPage,
+  type SealedPage,
 } from './page-encoder.ts'
-
-export interface OutputPage extends Page {
-  headerBytes: Uint8Array
-}
-
-interface OutputDataPage extends OutputPage {
-  firstRow: number
-  rows: number
-  statistics: Statistics
-}
+import type { PageMemory } from './page-memory.ts'
 
 export interface OutputChunk {
   column: Column
@@ -51,20 +45,17 @@ const INDEX_BYTES = 2
 export class ChunkWriter {
   private readonly column: Column
   private readonly format: PageFormat
-  private readonly pages: OutputDataPage[] = []
+  private readonly pages: ChunkPages
   private pending: PageBuffer
   /** Absent once the chunk has fallen back to direct pages. */
   private dictionary: Dictionary | undefined
   /** As much of the dictionary as the finished pages use. */
   private usedEntries: Values | undefined
-  /** Spliced pages, whose bodies are views of their input files. */
-  private borrowed: OutputDataPage[] = []
-  private rows = 0
-  private pageBytes = 0
   /** What a byte of the pending page or the dictionary is expected to come to. */
   private shrinkage = 1
 
-  constructor(column: Column, format: PageFormat) {
+  constructor(column: Column, format: PageFormat, memory: PageMemory) {
+    this.pages = new ChunkPages(format, memory)
     this.column = column
     this.format = format
     this.pending = new PageBuffer(column)
@@ -76,8 +67,9 @@ export class ChunkWriter {
     return this.dictionary !== undefined
   }
 
+  /** Too high while the second core has some of its pages. */
   get estimatedBytes(): number {
-    return this.pageBytes + this.guessedBytes
+    return this.pages.bytes + this.guessedBytes
   }
 
   /** The part of `estimatedBytes` that is not compressed yet. */
@@ -88,12 +80,12 @@ export class ChunkWriter {
   /** Compresses what is unfinished, to learn what it comes to. */
   calibrate(): void {
     const entries = this.dictionary?.values() ?? this.usedEntries
-    const page =
-      this.pending.entries > 0
-        ? encodeDataPage(this.pending.batch(this.dictionary), this.column, this.format)
-        : undefined
-    const bytes = (page?.body.length ?? 0) + (entries ? encodeDictionaryPage(entries, this.format).body.length : 0)
-    if (page || entries?.count) this.shrinkage = bytes / this.unfinishedBytes()
+    const { column, format, pending } = this
+    const sizeOf = (page: RawPage) => compressPage(page, format).header.compressedBytes
+    const pageBytes =
+      pending.entries > 0 ? sizeOf(layOutDataPage(pending.batch(this.dictionary), column, format.settings)) : 0
+    const bytes = pageBytes + (entries ? sizeOf(layOutDictionaryPage(entries, format.settings)) : 0)
+    if (pending.entries > 0 || entries?.count) this.shrinkage = bytes / this.unfinishedBytes()
   }
 
   /** `known` are the batch's statistics, where the input states them. */
@@ -123,32 +115,17 @@ export class ChunkWriter {
     this.add(rest, rest === batch ? known : undefined)
   }
 
-  /** Whether an input page has the form and size of the pages that this chunk should have. */
-  suits({ header, rows }: DataPage): boolean {
-    const { settings } = this.format
-    const { pageRowLimit, pageBytes, pageVersion } = settings
-    const isLarge = rows >= pageRowLimit / 4 || header.uncompressedBytes >= pageBytes / 8
-    const isTooLarge = rows > pageRowLimit || (rows > 1 && header.uncompressedBytes > pageBytes * 2)
-    return (
-      isLarge &&
-      !isTooLarge &&
-      header.type === dataPageType(settings) &&
-      hasUsualLayout(header, this.column) &&
-      (isDictionaryEncoding(header.encoding) || header.encoding === directEncoding(this.column, pageVersion))
-    )
-  }
-
-  /** A page of a required column as this optional one needs it, if it can be had without recoding and then suits. */
-  withLevels(page: DataPage): DataPage | undefined {
+  /** An input page as this chunk would have it, if it can be had without recoding and then suits. */
+  fit(page: DataPage, lacksLevels: boolean): SealedPage | undefined {
+    if (!lacksLevels) return this.suits(page.header, page.rows) ? copyOfPage(page) : undefined
     const header = { ...page.header, definitionEncoding: Encoding.RLE }
-    if (header.type !== PageType.DATA || !this.suits({ ...page, header })) return undefined
-    const added = addLevels(page, this.column, this.format)
-    return added && { ...page, ...added }
+    if (header.type !== PageType.DATA || !this.suits(header, page.rows)) return undefined
+    return addLevels(page, this.column, this.format)
   }
 
   /** Whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */
   admitsDirect(decode: () => Batch): boolean {
-    if (this.dictionary && this.pages.length === 0) {
+    if (this.dictionary && this.pages.isEmpty) {
       const batch = decode()
       const trial = new Dictionary(this.column.width)
       trial.encode(batch.values, new Int32Array(batch.present), 0)
@@ -174,31 +151,36 @@ export class ChunkWriter {
     return this.usesDictionary
   }
 
-  /** Copies a page that suits the chunk and has been admitted. */
-  splice({ header, body, rows }: DataPage, statistics: Statistics): void {
+  /** Copies a page that has been fitted and admitted. */
+  splice(page: SealedPage, rows: number, statistics: Statistics): void {
     this.endPage()
-    const encoding = this.dictionary ? indexEncoding(this.format.settings) : header.encoding
-    const crc = header.crc ?? checksumOf(body)
-    this.borrowed.push(
-      this.addPage({ header: { ...header, encoding, crc, statistics: undefined }, body }, rows, statistics),
-    )
+    if (this.dictionary) page.header.encoding = indexEncoding(this.format.settings)
+    this.pages.addSealed(page, rows, statistics)
+    this.noteUsedEntries()
   }
 
-  /** Lets go of the input files that spliced pages are part of. */
-  copyBorrowed(): void {
-    for (const page of this.borrowed) page.body = page.body.slice()
-    this.borrowed = []
-  }
-
+  /** The chunk is whole once the second core has been drained. */
   finish(): OutputChunk {
     this.endPage()
     this.dictionary?.close()
-    const page = this.usedEntries && encodeDictionaryPage(this.usedEntries, this.format)
-    return {
-      column: this.column,
-      dictionary: page && { ...page, headerBytes: encodePageHeader(page.header) },
-      pages: this.pages,
-    }
+    const { column, pages, usedEntries, format } = this
+    const dictionary = usedEntries && pages.store(layOutDictionaryPage(usedEntries, format.settings))
+    return { column, dictionary, pages: pages.dataPages }
+  }
+
+  /** Whether an input page has the form and size of the pages that this chunk should have. */
+  private suits(header: PageHeader, rows: number): boolean {
+    const { settings } = this.format
+    const { pageRowLimit, pageBytes, pageVersion } = settings
+    const isLarge = rows >= pageRowLimit / 4 || header.uncompressedBytes >= pageBytes / 8
+    const isTooLarge = rows > pageRowLimit || (rows > 1 && header.uncompressedBytes > pageBytes * 2)
+    return (
+      isLarge &&
+      !isTooLarge &&
+      header.type === dataPageType(settings) &&
+      hasUsualLayout(header, this.column) &&
+      (isDictionaryEncoding(header.encoding) || header.encoding === directEncoding(this.column, pageVersion))
+    )
   }
 
   private isHalfFull(): boolean {
@@ -230,28 +212,19 @@ export class ChunkWriter {
   private endPage(): void {
     if (this.pending.entries === 0) return
     let batch = this.pending.batch(this.dictionary)
-    if (
-      this.dictionary &&
-      this.pages.length === 0 &&
-      !this.pays(this.dictionary, batch.present, plainByteLength(batch))
-    ) {
+    if (this.dictionary && this.pages.isEmpty && !this.pays(this.dictionary, batch.present, plainByteLength(batch))) {
       this.fallBack()
       batch = this.pending.batch(undefined)
     }
-    this.addPage(encodeDataPage(batch, this.column, this.format), batch.rows, this.pending.statistics(batch))
+    const statistics = this.pending.statistics(batch)
+    this.pages.addRaw(layOutDataPage(batch, this.column, this.format.settings), batch.rows, statistics)
+    this.noteUsedEntries()
     this.pending.clear()
   }
 
-  private addPage({ header, body }: Page, rows: number, statistics: Statistics): OutputDataPage {
-    header.rows = rows
-    header.nulls = statistics.nulls
-    const page = { header, body, headerBytes: encodePageHeader(header), firstRow: this.rows, rows, statistics }
-    this.pages.push(page)
-    this.rows += rows
-    this.pageBytes += page.headerBytes.length + body.length
+  private noteUsedEntries(): void {
     // Entries are only ever added, so the view stays true.
     if (this.dictionary) this.usedEntries = sliceValues(this.dictionary.values(), 0, this.dictionary.count)
-    return page
   }
 
   private pendingBytes(): number {

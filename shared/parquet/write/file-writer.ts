@@ -6,7 +6,8 @@ import { encodeColumnIndex, encodeOffsetIndex } from '../format/page-index.ts'
 import type { ColumnSummary, MergeOutput, WriteSettings } from '../merge-types.ts'
 import { combineStatistics } from '../statistics.ts'
 import { sumOf } from '../sum.ts'
-import type { OutputChunk, OutputPage } from './chunk-writer.ts'
+import type { OutputPage } from './chunk-pages.ts'
+import type { OutputChunk } from './chunk-writer.ts'
 import { buildColumnIndex } from './column-index.ts'
 import { type ChunkRecord, encodeFooter, type PageKind, type RowGroupRecord } from './footer-encoder.ts'
 
@@ -75,7 +76,7 @@ export class FileWriter {
       offset,
       length: this.size - offset,
       dataOffset: locations[0].offset,
-      uncompressedBytes: sumOf(all, ({ header, headerBytes }) => headerBytes.length + header.uncompressedBytes),
+      uncompressedBytes: sumOf(all, ({ header, bytes, body }) => bytes.length - body.length + header.uncompressedBytes),
       pageKinds: countKinds(all),
       statistics: combineStatistics(column.order, statistics),
     }
@@ -89,8 +90,9 @@ export class FileWriter {
     return chunk
   }
 
-  private putPage({ headerBytes, body }: OutputPage): ByteRange {
-    return { offset: this.put(headerBytes).offset, length: headerBytes.length + this.put(body).length }
+  private putPage({ bytes }: OutputPage): ByteRange {
+    if (bytes.length === 0) throw new Error('a page was written before it was compressed')
+    return this.put(bytes)
   }
 
   private put(bytes: Uint8Array): ByteRange {

@@ -1,6 +1,6 @@
-import { crc32 } from 'node:zlib'
 import type { Batch } from '../batch.ts'
-import { ByteWriter, concatBytes } from '../bytes.ts'
+import { ByteWriter, NO_BYTES } from '../bytes.ts'
+import { checksumOf, withNewHead } from '../checksum.ts'
 import type { Compressor } from '../codecs/codecs.ts'
 import type { Column } from '../column.ts'
 import { bitWidthOf, encodeRle, encodeRun } from '../encodings/rle.ts'
@@ -9,11 +9,26 @@ import { Encoding, PageType } from '../format/constants.ts'
 import { blankHeader, type PageHeader } from '../format/page-header.ts'
 import type { WriteSettings } from '../merge-types.ts'
 import type { Page } from '../read/page-decoder.ts'
+import { sumOf } from '../sum.ts'
 import { bytesOf, type Values } from '../values.ts'
 
 export interface PageFormat {
   settings: WriteSettings
   compressor: Compressor
+}
+
+/** A page that is yet to be compressed. Its bytes are good until the next page is laid out. */
+export interface RawPage {
+  header: PageHeader
+  /** Of a v2 page, which leaves them uncompressed. */
+  levels: Uint8Array
+  content: Uint8Array
+}
+
+/** A page whose body is these parts, end to end. Its header has their size and checksum. */
+export interface SealedPage {
+  header: PageHeader
+  parts: Uint8Array[]
 }
 
 const scratch = new ByteWriter()
@@ -31,17 +46,17 @@ export function indexWidth(dictionarySize: number): number {
   return bitWidthOf(Math.max(1, dictionarySize - 1))
 }
 
-export function encodeDictionaryPage(values: Values, { settings, compressor }: PageFormat): Page {
+export function layOutDictionaryPage(values: Values, settings: WriteSettings): RawPage {
   const bytes = bytesOf(values)
   const header = blankHeader()
   header.type = PageType.DICTIONARY
   header.entries = values.count
   header.encoding = settings.pageVersion === 1 ? Encoding.PLAIN_DICTIONARY : Encoding.PLAIN
   header.uncompressedBytes = bytes.length
-  return seal(header, compressor.compress(bytes, settings.compressionLevel))
+  return { header, levels: NO_BYTES, content: bytes }
 }
 
-export function encodeDataPage(batch: Batch, column: Column, { settings, compressor }: PageFormat): Page {
+export function layOutDataPage(batch: Batch, column: Column, settings: WriteSettings): RawPage {
   const header = blankHeader()
   header.type = dataPageType(settings)
   header.entries = batch.entries
@@ -66,31 +81,52 @@ export function encodeDataPage(batch: Batch, column: Column, { settings, compres
     encodeRle(scratch, batch.indexes, width)
   } else encodeValues(scratch, batch.values, header.encoding, column)
   header.uncompressedBytes = scratch.length
-
   // DuckDB cannot read a Hadoop LZ4 frame of nothing.
-  if (compressFrom === scratch.length) return seal({ ...header, isCompressed: false }, scratch.written().slice())
-  const compressed = compressor.compress(scratch.written().subarray(compressFrom), settings.compressionLevel)
-  return seal(
-    header,
-    compressFrom > 0 ? concatBytes([scratch.bytes.subarray(0, compressFrom), compressed]) : compressed,
-  )
+  header.isCompressed = compressFrom < scratch.length
+  const bytes = scratch.written()
+  return { header, levels: bytes.subarray(0, compressFrom), content: bytes.subarray(compressFrom) }
+}
+
+/** Good until the next page is laid out or compressed. */
+export function compressPage({ header, levels, content }: RawPage, { settings, compressor }: PageFormat): SealedPage {
+  return seal(header, [
+    levels,
+    header.isCompressed ? compressor.compressBriefly(content, settings.compressionLevel) : content,
+  ])
+}
+
+export function seal(header: PageHeader, parts: Uint8Array[]): SealedPage {
+  header.compressedBytes = sumOf(parts, ({ length }) => length)
+  header.crc = checksumOf(parts)
+  return { header, parts }
+}
+
+export function copyOfPage({ header, body }: Page): SealedPage {
+  return { header: { ...header, crc: header.crc ?? checksumOf([body]) }, parts: [body] }
 }
 
 /** A v1 page that has no levels, with those that say all of its values are present. Its values stay compressed. */
-export function addLevels({ header, body }: Page, { maxDefinition }: Column, format: PageFormat): Page | undefined {
+export function addLevels(
+  { header, body }: Page,
+  { maxDefinition }: Column,
+  format: PageFormat,
+): SealedPage | undefined {
   scratch.length = 0
   withLength(scratch, () => encodeRun(scratch, maxDefinition, header.entries, bitWidthOf(maxDefinition)))
-  const longer = format.compressor.prepend?.(scratch.written(), body)
-  const uncompressedBytes = header.uncompressedBytes + scratch.length
-  return longer && seal({ ...header, uncompressedBytes, definitionEncoding: Encoding.RLE }, longer)
-}
-
-export function checksumOf(body: Uint8Array): number {
-  return crc32(body) | 0
-}
-
-function seal(header: PageHeader, body: Uint8Array): Page {
-  header.compressedBytes = body.length
-  header.crc = checksumOf(body)
-  return { header, body }
+  const prepended = format.compressor.prepend?.(scratch.written(), body)
+  if (!prepended) return undefined
+  const { head, replacedBytes } = prepended
+  const tail = body.subarray(replacedBytes)
+  const { crc } = header
+  const longer: PageHeader = {
+    ...header,
+    uncompressedBytes: header.uncompressedBytes + scratch.length,
+    compressedBytes: head.length + tail.length,
+    definitionEncoding: Encoding.RLE,
+    crc:
+      crc === undefined
+        ? checksumOf([head, tail])
+        : withNewHead(crc, body.subarray(0, replacedBytes), head, tail.length),
+  }
+  return { header: longer, parts: [head, tail] }
 }

@@ -1,0 +1,92 @@
+import { NO_BYTES } from '../bytes.ts'
+import { secondCore } from '../codecs/second-core.ts'
+import { encodePageHeader, type PageHeader } from '../format/page-header.ts'
+import type { Page } from '../read/page-decoder.ts'
+import type { Statistics } from '../statistics.ts'
+import { compressPage, type PageFormat, type RawPage, type SealedPage, seal } from './page-encoder.ts'
+import type { PageMemory } from './page-memory.ts'
+
+/** It has no bytes while it is being compressed. */
+export interface OutputPage extends Page {
+  /** The encoded header and the body. */
+  bytes: Uint8Array
+}
+
+export interface OutputDataPage extends OutputPage {
+  firstRow: number
+  rows: number
+  statistics: Statistics
+}
+
+/** The pages of one output chunk: compressed here or on the second core, and kept until the row group ends. */
+export class ChunkPages {
+  readonly dataPages: OutputDataPage[] = []
+  /** A page that is being compressed counts for the most that it can come to. */
+  bytes = 0
+  private readonly format: PageFormat
+  private readonly memory: PageMemory
+  private rows = 0
+
+  constructor(format: PageFormat, memory: PageMemory) {
+    this.format = format
+    this.memory = memory
+  }
+
+  get isEmpty(): boolean {
+    return this.dataPages.length === 0
+  }
+
+  addSealed(sealed: SealedPage, rows: number, statistics: Statistics): void {
+    this.fill(this.addDataPage(sealed.header, rows, statistics), sealed)
+  }
+
+  addRaw(raw: RawPage, rows: number, statistics: Statistics): void {
+    this.compressInto(this.addDataPage(raw.header, rows, statistics), raw)
+  }
+
+  /** For the dictionary page, which is not among the data pages. */
+  store(raw: RawPage): OutputPage {
+    const page = { header: raw.header, body: NO_BYTES, bytes: NO_BYTES }
+    this.compressInto(page, raw)
+    return page
+  }
+
+  private addDataPage(header: PageHeader, rows: number, statistics: Statistics): OutputDataPage {
+    header.rows = rows
+    header.nulls = statistics.nulls
+    header.statistics = undefined
+    const page = { header, body: NO_BYTES, bytes: NO_BYTES, firstRow: this.rows, rows, statistics }
+    this.dataPages.push(page)
+    this.rows += rows
+    return page
+  }
+
+  private compressInto(page: OutputPage, raw: RawPage): void {
+    if (!this.handOver(page, raw)) this.fill(page, compressPage(raw, this.format))
+  }
+
+  private handOver(page: OutputPage, raw: RawPage): boolean {
+    const { compressor, settings } = this.format
+    const call = compressor.zlibCall?.(settings.compressionLevel)
+    if (!call) return false
+    const levels = raw.levels.slice()
+    const mostBytes = raw.header.uncompressedBytes * 1.125
+    const isTaken = secondCore.offer(raw.content, {
+      call,
+      compressHere: (bytes) => compressor.compressBriefly(bytes, settings.compressionLevel),
+      onCompressed: (compressed) => {
+        this.bytes -= mostBytes
+        this.fill(page, seal(page.header, [levels, compressed]))
+      },
+    })
+    if (isTaken) this.bytes += mostBytes
+    return isTaken
+  }
+
+  private fill(page: OutputPage, { header, parts }: SealedPage): void {
+    const headerBytes = encodePageHeader(header)
+    page.bytes = this.memory.keep([headerBytes, ...parts], headerBytes.length + header.compressedBytes)
+    page.body = page.bytes.subarray(headerBytes.length)
+    this.bytes += page.bytes.length
+  }
+}

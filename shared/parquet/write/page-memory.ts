@@ -1,0 +1,45 @@
+import { plainBytes } from '../bytes.ts'
+
+const FIRST_SLAB_BYTES = 64 * 1024
+/** Untouched memory costs nothing, while each large allocation may cost a garbage collection. */
+const SLAB_BYTES = 64 * 1024 * 1024
+
+/**
+ * Holds the finished pages of one row group after another, in the same memory. The first touch of fresh memory costs
+ * more than the copy does, and no page keeps its input file alive.
+ */
+export class PageMemory {
+  private readonly slabs: Uint8Array[] = []
+  private current = 0
+  private used = 0
+
+  /** A copy of the parts, end to end, which is good until `clear`. */
+  keep(parts: readonly Uint8Array[], length: number): Uint8Array {
+    // In a slab, a page this large could waste too much of the one before.
+    if (length > SLAB_BYTES / 4) return plainBytes(Buffer.concat(parts))
+    while (this.used + length > this.slab().length) {
+      this.current++
+      this.used = 0
+    }
+    const slab = this.slab()
+    const start = this.used
+    for (const part of parts) {
+      slab.set(part, this.used)
+      this.used += part.length
+    }
+    return slab.subarray(start, this.used)
+  }
+
+  clear(): void {
+    this.current = 0
+    this.used = 0
+  }
+
+  private slab(): Uint8Array {
+    const { slabs, current } = this
+    slabs[current] ??= new Uint8Array(
+      Buffer.allocUnsafeSlow(Math.min(FIRST_SLAB_BYTES * 4 ** current, SLAB_BYTES)).buffer,
+    )
+    return slabs[current]
+  }
+}
