@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander'
+import { tuneRuntime } from '../shared/base/tune-runtime.ts'
 import { EXIT_WRONG_CALL, printError, printJsonError } from './output/print.ts'
 import { createProgram } from './program.ts'
 
@@ -10,6 +11,8 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true'
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error
 })
+
+tuneRuntime()
 
 try {
   await createProgram().parseAsync()

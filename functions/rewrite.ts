@@ -1,7 +1,10 @@
+import { tuneRuntime } from '../shared/base/tune-runtime.ts'
 import { rewriteStep } from '../shared/maintenance/workflow/rewrite-step.ts'
 import { readConfig } from './support/config.ts'
 import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'
+
+tuneRuntime()
 
 const ports = await openStepPorts(readConfig())
 

@@ -8,7 +8,7 @@ const folder = new URL('../shared/parquet/kernels/', import.meta.url)
 
 const FLAGS = '-O3 --noAssert --runtime minimal --enable simd --use abort= --initialMemory 512 --outFile kernels.wasm'
 /** In expressions. The compiler's own limit leaves a call for each value in most loops. */
-const INLINED_SIZE = 150
+const INLINED_SIZE = 170
 
 function inlined(binary: Uint8Array): Uint8Array {
   const module = binaryen.readBinary(binary)

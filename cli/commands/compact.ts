@@ -41,7 +41,9 @@ export function addCompact(program: Command): void {
       dryRun,
       overrides: overrides(),
       onProgress: ({ filesDone, files, bytesDone, bytes }) =>
-        progress.update(`${table}: ${filesDone} of ${files} files, ${formatBytes(bytesDone)} of ${formatBytes(bytes)}`),
+        progress.update(
+          () => `${table}: ${filesDone} of ${files} files, ${formatBytes(bytesDone)} of ${formatBytes(bytes)}`,
+        ),
     }
     const report = await keepingBase(ports, run, () => compactTable(ports, run)).finally(() => progress.stop())
     printResult(report, flags.json, describeCompaction)

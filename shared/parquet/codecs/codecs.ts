@@ -34,12 +34,12 @@ const LOADERS: Record<Codec, () => Library | Promise<Library>> = {
   LZ4_RAW: () => ({ compressBriefly: compressLz4Raw, decompress: decompressLz4Raw }),
   GZIP: () => ({
     compressBriefly: (bytes, level) => zlib.gzipSync(bytes, { level }),
-    zlibCall: (level) => ({ name: 'gzipSync', options: { level } }),
+    zlibCall: (level) => ({ codec: 'gzip', options: { level } }),
     decompress: (bytes, size) => zlib.gunzipSync(bytes, boundedOutput(size)),
   }),
   BROTLI: () => ({
     compressBriefly: (bytes, level) => zlib.brotliCompressSync(bytes, brotliOptions(level)),
-    zlibCall: (level) => ({ name: 'brotliCompressSync', options: brotliOptions(level) }),
+    zlibCall: (level) => ({ codec: 'brotliCompress', options: brotliOptions(level) }),
     decompress: (bytes, size) => zlib.brotliDecompressSync(bytes, boundedOutput(size)),
   }),
 }

@@ -24,8 +24,7 @@ export async function loadZstd() {
   const frames = native ?? (await wasmZstd())
   return {
     compressBriefly: (bytes: Uint8Array, level = DEFAULT_LEVEL): Uint8Array => frames.compress(bytes, level),
-    zlibCall:
-      native && ((level = DEFAULT_LEVEL): ZlibCall => ({ name: 'zstdCompressSync', options: zstdOptions(level) })),
+    zlibCall: native && ((level = DEFAULT_LEVEL): ZlibCall => ({ codec: 'zstd', options: zstdOptions(level) })),
     decompress: (bytes: Uint8Array, size: number): Uint8Array => decompressFrames(frames, bytes, size),
     prepend,
   }

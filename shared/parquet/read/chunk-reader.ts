@@ -48,6 +48,7 @@ export class ChunkReader {
   private uncompressedBytes = 0
   private dictionaryPage: Page | undefined
   private dictionaryValues: Values | undefined
+  private dictionaryFits: boolean | undefined
   private decoded: { page: Page; batch: Batch } | undefined
 
   constructor(source: ChunkSource) {
@@ -127,15 +128,22 @@ export class ChunkReader {
   }
 
   private checkBounds(batch: Batch): void {
+    if (batch.indexes) {
+      const { count } = batch.values
+      this.dictionaryFits ??= this.fitsBounds({ ...batch, entries: count, present: count, indexes: undefined })
+      // A dictionary may also hold entries that no page uses.
+      if (this.dictionaryFits) return
+    }
+    if (!this.fitsBounds(batch)) throw new FormatError("a page holds values outside the footer's minimum and maximum")
+  }
+
+  private fitsBounds(batch: Batch): boolean {
     const { column } = this.source
     const stated = this.source.bounds?.()
     const found = stated && statisticsOf(batch, column).bounds
-    if (!stated || !found) return
-    if (
-      compareBounds(column.order, found.min, stated.min) < 0 ||
-      compareBounds(column.order, found.max, stated.max) > 0
-    )
-      throw new FormatError("a page holds values outside the footer's minimum and maximum")
+    if (!stated || !found) return true
+    const { order } = column
+    return compareBounds(order, found.min, stated.min) >= 0 && compareBounds(order, found.max, stated.max) <= 0
   }
 
   /** False where the window does not hold all of the next page. */

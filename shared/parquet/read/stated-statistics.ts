@@ -9,12 +9,20 @@ import type { DataPage } from './chunk-reader.ts'
  * parquet-java has had ordered bounds and page indexes since 1.11. Arrow C++ had faults in the statistics of decimals,
  * dictionary arrays and nested nulls in its earlier years.
  */
-export function isTrustedWriter(createdBy: string): boolean {
+function judgeWriter(createdBy: string): boolean {
   const [, name, major, minor] = /^(\S+) version (\d+)\.(\d+)/.exec(createdBy) ?? []
   if (name === 'parquet-mr' || name === 'parquet-java')
     return Number(major) > 1 || (major === '1' && Number(minor) >= 11)
   if (name === 'parquet-cpp-arrow') return Number(major) >= 13
   return name === 'firn' || name === 'iceberg-firn'
+}
+
+// It is asked for every chunk, and most files of a table have one writer.
+let lastWriter = { createdBy: '', isTrusted: false }
+
+export function isTrustedWriter(createdBy: string): boolean {
+  if (createdBy !== lastWriter.createdBy) lastWriter = { createdBy, isTrusted: judgeWriter(createdBy) }
+  return lastWriter.isTrusted
 }
 
 /** Arrow C++ leaves null and empty lists out of some repeated columns' null counts. */

@@ -1,4 +1,5 @@
 // A hash table over values' bytes, so that equal means equal to the bit.
+import { hashOf, hashOfNumber, tailOf } from './hash'
 import { allocate, copyValue, enlarge, firstDifference, release, setWord, wordAt } from './memory'
 import { sizeOfValue, valueAt } from './values'
 
@@ -9,13 +10,14 @@ const FIRST_SLOTS: u32 = 256
 const SMALL_SLOTS: u32 = 1 << 16
 /** Set in a translation once its entry is in a batch. */
 const SEEN: u32 = 1 << 31
-const MIXER: u64 = 0x9e3779b97f4a7c15
 
-// For each value of the batch: its address, its hash and then its index, and its place in the source.
+// For each value of the batch: its address, its place in the source, its hash and its index.
 const VALUES = memory.data(BATCH * 4, 16)
-const FOUND = memory.data(BATCH * 4, 16)
 const PLACES = memory.data(BATCH * 4, 16)
-const TOUCHED = memory.data(4, 4)
+const HASHES = memory.data(BATCH * 4, 16)
+const FOUND = memory.data(BATCH * 4, 16)
+/** The values of the batch that are yet to be found. */
+const LEFT = memory.data(BATCH * 4, 16)
 
 @unmanaged
 class Dictionary {
@@ -123,57 +125,53 @@ function translateBatch(dictionary: Dictionary, batch: u32): void {
   dictionary.unseen -= batch
 }
 
-function mix(hash: u64, word: u64): u64 {
-  const product = (hash ^ word) * MIXER
-  return product ^ (product >> 32)
-}
-
-/** The bytes of a value's last 8 or fewer. */
-function tailOf(at: usize, size: u32): u64 {
-  return load<u64>(at) & (u64.MAX_VALUE >> u64(64 - (size << 3)))
-}
-
-function hashOf(value: usize, size: u32): u32 {
-  let even: u64 = 0
-  let odd: u64 = 0
-  let at: u32 = 0
-  for (; at + 16 < size; at += 16) {
-    even = mix(even, load<u64>(value + at))
-    odd = mix(odd, load<u64>(value + at, 8))
+/**
+ * Settles the numbers that are in their first slot. It has no branch to mispredict, so the processor fetches many
+ * slots at once. Returns how many values are left.
+ */
+function settleNumbers(dictionary: Dictionary, batch: u32): u32 {
+  const width = dictionary.width
+  const bytes = dictionary.bytes
+  const slots = dictionary.slots
+  const mask = dictionary.mask
+  let left: u32 = 0
+  for (let i: u32 = 0; i < batch; i++) setWord(HASHES, i, hashOfNumber(tailOf(wordAt(VALUES, i), width)))
+  for (let i: u32 = 0; i < batch; i++) setWord(FOUND, i, (wordAt(slots, wordAt(HASHES, i) & mask) & mask) - 1)
+  for (let i: u32 = 0; i < batch; i++) {
+    const index = wordAt(FOUND, i)
+    const differs = tailOf(bytes + index * width, width) !== tailOf(wordAt(VALUES, i), width)
+    setWord(LEFT, left, i)
+    left += u32(differs) | u32(index === u32.MAX_VALUE)
   }
-  if (at + 8 < size) {
-    odd = mix(odd, load<u64>(value + at))
-    at += 8
-  }
-  even = mix(even, tailOf(value + at, size - at))
-  return u32(((even ^ rotl(odd, 29)) * MIXER) >> 32)
+  return left
 }
 
-/** A large table is not in the cache. Touching a batch's slots first has the processor fetch them all at once. */
-function hashBatch(dictionary: Dictionary, batch: u32): void {
+/** Leaves all of the values, with their slots in the cache. */
+function hashOthers(dictionary: Dictionary, batch: u32): u32 {
   const width = dictionary.width
   const slots = dictionary.slots
   const mask = dictionary.mask
   for (let i: u32 = 0; i < batch; i++) {
     const value = wordAt(VALUES, i)
-    setWord(FOUND, i, hashOf(value, sizeOfValue(value, width)))
+    setWord(HASHES, i, hashOf(value, sizeOfValue(value, width)))
+    setWord(LEFT, i, i)
   }
-  let touched: u32 = 0
-  for (let i: u32 = 0; i < batch; i++) touched |= wordAt(slots, wordAt(FOUND, i) & mask)
-  store<u32>(TOUCHED, touched)
+  for (let i: u32 = 0; i < batch; i++) setWord(FOUND, i, wordAt(slots, wordAt(HASHES, i) & mask))
+  return batch
 }
 
 /** Finds or adds the batch's values. */
 function lookUp(dictionary: Dictionary, batch: u32): void {
-  hashBatch(dictionary, batch)
   const width = dictionary.width
   const slots = dictionary.slots
   const offsets = dictionary.offsets
   const mask = dictionary.mask
-  for (let i: u32 = 0; i < batch; i++) {
+  const left = width > 0 && width <= 8 ? settleNumbers(dictionary, batch) : hashOthers(dictionary, batch)
+  for (let next: u32 = 0; next < left; next++) {
+    const i = wordAt(LEFT, next)
     const value = wordAt(VALUES, i)
     const size = sizeOfValue(value, width)
-    const hash = wordAt(FOUND, i)
+    const hash = wordAt(HASHES, i)
     let place = hash & mask
     let slot = wordAt(slots, place)
     for (; slot; place = (place + 1) & mask, slot = wordAt(slots, place)) {

@@ -1,0 +1,13 @@
+import { setFlagsFromString } from 'node:v8'
+
+const FLAGS = [
+  // Each 20 MB or so of new buffers starts an incremental collection, where each 64 MB starts a plain one.
+  '--no-incremental-marking',
+  // Code that runs once for each page is not worth the optimizing compiler as early as it assumes.
+  '--invocation-count-for-turbofan=30000',
+]
+
+/** Sets V8 up for throughput. Only for firn's own processes, and only on the Node where the flags were measured. */
+export function tuneRuntime(): void {
+  if (process.versions.node.startsWith('24.')) setFlagsFromString(FLAGS.join(' '))
+}
