@@ -17,7 +17,10 @@ export interface ObjectWriter {
   abort(): Promise<void>
 }
 
+/** The content is arbitrary. */
 export type Allocate = (length: number) => Uint8Array
+
+export const freshBytes: Allocate = (length) => new Uint8Array(Buffer.allocUnsafeSlow(length).buffer, 0, length)
 
 export interface DeleteFailure {
   location: string

@@ -45,7 +45,8 @@ export class RowGroupBuilder {
   ) {
     this.format = format
     this.targetBytes = targetBytes
-    this.writers = columns.map((column) => new ChunkWriter(column, format, memory))
+    const growth = { bytes: format.settings.dictionaryGrowthBytes ?? 0 }
+    this.writers = columns.map((column) => new ChunkWriter(column, format, memory, growth))
     this.samples = columns.map(() => [])
     this.digests = verify === 'full' ? columns.map(() => new Digest()) : undefined
   }

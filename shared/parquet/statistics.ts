@@ -2,7 +2,7 @@
 import type { Batch } from './batch.ts'
 import type { Column, SortOrder } from './column.ts'
 import { allot, beginCall, bytesAt, copyIn, intsAt, kernels } from './kernels/kernels.ts'
-import { bytesOf, copyOffsetsIn, isSparse, startOf, ValueBuffer, type Values } from './values.ts'
+import { bytesOf, copyValuesIn, isSparse, type ValueAddresses, ValueBuffer, type Values } from './values.ts'
 
 export interface Bounds {
   min: Uint8Array
@@ -72,42 +72,38 @@ function isZero(float: Uint8Array): boolean {
   return float.every((byte, i) => (i === float.length - 1 ? byte & 0x7f : byte) === 0)
 }
 
-export function statisticsOf(batch: Batch, { order }: Column): Statistics {
+/** `placed` says where a dictionary is already in the kernels' memory. */
+export function statisticsOf(batch: Batch, { order }: Column, placed?: ValueAddresses): Statistics {
   const { entries, present, values, indexes } = batch
   const nulls = entries - present
   if (order === 'none' || present === 0) return { entries, nulls, nans: 0, bounds: undefined }
-  const found = findExtremes(values, indexes, order)
+  const found = findExtremes(values, indexes, order, placed)
   const nans = found[4]
   const bounds = nans < present ? toBounds(order, bytesAt(found[0], found[1]), bytesAt(found[2], found[3])) : undefined
   return { entries, nulls, nans, bounds }
 }
 
 /** Among the picked values, or among all: the address and length of each bound, and the number of NaNs. */
-function findExtremes(values: Values, picks: Int32Array | undefined, order: SortOrder): Int32Array {
-  if (picks && isSparse(values, picks)) {
+function findExtremes(
+  values: Values,
+  picks: Int32Array | undefined,
+  order: SortOrder,
+  placed?: ValueAddresses,
+): Int32Array {
+  if (picks && !placed && isSparse(values, picks)) {
     const picked = new ValueBuffer(values.width)
     picked.appendPicked(values, picks)
     return findExtremes(picked.values(), undefined, order)
   }
   beginCall()
-  const { width, count } = values
+  const { width } = values
   const result = allot(20)
-  const bytes = copyIn(bytesOf(values))
+  const { bytes, offsets } = placed ?? (picks ? copyValuesIn(values) : { bytes: copyIn(bytesOf(values)), offsets: 0 })
   const chosen = picks ? copyIn(picks) : 0
-  if (order !== 'bytes' && order !== 'decimal') {
-    kernels.numberExtremes(
-      bytes,
-      width,
-      chosen,
-      picks?.length ?? count,
-      order === 'float',
-      order === 'unsigned',
-      result,
-    )
-  } else if (picks) {
-    const distinct = kernels.distinctPicks(chosen, picks.length, allot(count), count)
-    const start = bytes - startOf(values, 0)
-    kernels.byteExtremes(start, copyOffsetsIn(values), width, chosen, distinct, order === 'decimal', result)
-  } else kernels.byteExtremes(bytes, 0, width, 0, count, order === 'decimal', result)
+  let count = picks?.length ?? values.count
+  if (order === 'bytes' || order === 'decimal') {
+    if (picks) count = kernels.distinctPicks(chosen, count, allot(values.count), values.count)
+    kernels.byteExtremes(bytes, offsets, width, chosen, count, order === 'decimal', result)
+  } else kernels.numberExtremes(bytes, width, chosen, count, order === 'float', order === 'unsigned', result)
   return intsAt(result, 5)
 }

@@ -67,9 +67,16 @@ export function isSparse(values: Values, picks: Int32Array): boolean {
   return byteLengthOf(values) > picks.length * BYTES_PER_PICK
 }
 
-/** The address of the offsets for a kernel, or 0 where there are none. */
-export function copyOffsetsIn({ width, offsets, count }: Values): number {
-  return width > 0 ? 0 : copyIn(offsets.subarray(0, count + 1))
+/** Where values lie in the kernels' memory. The offsets count from `bytes`. */
+export interface ValueAddresses {
+  bytes: number
+  offsets: number
+}
+
+export function copyValuesIn(values: Values): ValueAddresses {
+  const { width, offsets, count } = values
+  const bytes = copyIn(bytesOf(values)) - startOf(values, 0)
+  return { bytes, offsets: width > 0 ? 0 : copyIn(offsets.subarray(0, count + 1)) }
 }
 
 export class ValueBuffer {
@@ -111,13 +118,12 @@ export class ValueBuffer {
       return
     }
     beginCall()
-    const source = copyIn(bytesOf(values)) - startOf(values, 0)
-    const offsets = copyOffsetsIn(values)
+    const { bytes, offsets } = copyValuesIn(values)
     const ends = copyIn(picks)
     const length = width > 0 ? picks.length * width : kernels.pickedLength(offsets, ends, picks.length)
     this.reserve(picks.length, length)
     const picked = allot(length)
-    kernels.pick(source, offsets, width, ends, picks.length, picked, data.length)
+    kernels.pick(bytes, offsets, width, ends, picks.length, picked, data.length)
     copyOut(picked, data.bytes, data.length, length)
     if (width === 0) copyOut(ends, this.offsets, this.count + 1, picks.length)
     data.length += length

@@ -4,7 +4,13 @@ import { promisify } from 'node:util'
 import pMap from 'p-map'
 import { FileError } from '../../base/errors.ts'
 import { compareLocations, joinLocation, localPathOf } from '../../base/location.ts'
-import type { Allocate, DeleteFailure, ObjectInfo, ObjectStore } from '../../base/object-store.ts'
+import {
+  type Allocate,
+  type DeleteFailure,
+  freshBytes,
+  type ObjectInfo,
+  type ObjectStore,
+} from '../../base/object-store.ts'
 import { isAbsent, problemOf, readError } from './file-errors.ts'
 import { isStagingName, removeFile, removeHadoopChecksum, StagedFile } from './staged-file.ts'
 
@@ -14,7 +20,6 @@ const MAX_BYTES_PER_READ = 2 ** 30
 const DELETES_AT_ONCE = 16
 
 const readAsync = promisify(read)
-const freshBytes: Allocate = (length) => new Uint8Array(Buffer.allocUnsafeSlow(length).buffer, 0, length)
 
 /** The local file system. Writes are atomic, and on disk when they resolve. */
 export class FileStore implements ObjectStore {

@@ -9,7 +9,14 @@ import {
 } from '@aws-sdk/client-s3'
 import { FileError, MissingFileError, messageOf, UnsupportedError } from '../../base/errors.ts'
 import { joinLocation } from '../../base/location.ts'
-import type { DeleteFailure, ObjectInfo, ObjectStore, ObjectWriter } from '../../base/object-store.ts'
+import {
+  type Allocate,
+  type DeleteFailure,
+  freshBytes,
+  type ObjectInfo,
+  type ObjectStore,
+  type ObjectWriter,
+} from '../../base/object-store.ts'
 import { errorName, statusOf, wasRetried } from '../aws/failures.ts'
 import { addressOf, createS3Client, s3Error } from './client.ts'
 import { deleteObjects } from './delete-objects.ts'
@@ -30,9 +37,9 @@ export class S3Store implements ObjectStore {
     this.#getter = new ObjectGetter(this.#client)
   }
 
-  async read(location: string): Promise<Uint8Array> {
+  async read(location: string, allocate?: Allocate): Promise<Uint8Array> {
     try {
-      return (await this.#get(location)).bytes
+      return (await this.#get(location, undefined, allocate)).bytes
     } catch (error) {
       throw s3Error('read', location, error)
     }
@@ -114,11 +121,15 @@ export class S3Store implements ObjectStore {
     return deleteObjects(this.#client, locations)
   }
 
-  async #get(location: string, range?: string): Promise<{ bytes: Uint8Array; isPartial: boolean }> {
+  async #get(
+    location: string,
+    range?: string,
+    allocate?: Allocate,
+  ): Promise<{ bytes: Uint8Array; isPartial: boolean }> {
     for (let retry = 0; ; retry++) {
       const download = await this.#getter.get(addressOf(location), range)
       try {
-        return { bytes: await wholeBody(download), isPartial: download.isPartial }
+        return { bytes: await wholeBody(download, allocate), isPartial: download.isPartial }
       } catch (cause) {
         if (retry === RETRY_WAITS_MS.length) {
           const problem = `cannot read: the download keeps breaking off (${messageOf(cause)}); check the network`
@@ -146,7 +157,7 @@ export class S3Store implements ObjectStore {
   }
 }
 
-async function wholeBody({ body, length }: Download): Promise<Uint8Array> {
+async function wholeBody({ body, length }: Download, allocate = freshBytes): Promise<Uint8Array> {
   const chunks: Uint8Array[] = []
   let size = 0
   body.on('data', (chunk: Uint8Array) => {
@@ -157,7 +168,7 @@ async function wholeBody({ body, length }: Download): Promise<Uint8Array> {
   if (length !== undefined && size !== length) throw new Error(`${size} of ${length} bytes came`)
   // Node reads each chunk into memory of its own, so the only one needs no copy.
   if (chunks.length === 1 && chunks[0].buffer.byteLength === size) return new Uint8Array(chunks[0].buffer)
-  const bytes = new Uint8Array(Buffer.allocUnsafeSlow(size).buffer, 0, size)
+  const bytes = allocate(size)
   let filled = 0
   for (const chunk of chunks) {
     bytes.set(chunk, filled)

@@ -21,8 +21,8 @@ export interface CompressionJob {
 
 /** Less is not worth the handing over, and more might not fit once it is compressed. */
 const JOB_BYTES = { least: 32 * 1024, most: SLOT_BYTES * 0.45 }
-/** Starting the thread costs about as much as compressing a quarter of this. */
-const STARTING_BYTES = 32 * 1024 * 1024
+/** The thread costs about 100 ms to start, so it waits until compression has taken this long without it. */
+const STARTING_MS = 500
 /** After this the thread counts as dead. A job takes milliseconds, or seconds at the highest levels. */
 const PATIENCE_MS = 10_000
 
@@ -32,28 +32,22 @@ export class SecondCore {
   private readonly copy = new ByteWriter()
   private readonly patienceMs: number
   private thread: { worker: Worker; memory: SharedArrayBuffer } | undefined
-  private bytesBeforeStart: number
+  private msBeforeStart: number
   private jobs = 0
 
-  constructor(startingBytes = availableParallelism() > 1 ? STARTING_BYTES : Infinity, patienceMs = PATIENCE_MS) {
-    this.bytesBeforeStart = startingBytes
+  constructor(startingMs = availableParallelism() > 1 ? STARTING_MS : Infinity, patienceMs = PATIENCE_MS) {
+    this.msBeforeStart = startingMs
     this.patienceMs = patienceMs
   }
 
-  /** Takes a copy of the bytes, unless the thread is absent or has enough to do. Earlier jobs may end during this. */
-  offer(bytes: Uint8Array, job: CompressionJob): boolean {
-    const { length } = bytes
-    if (length < JOB_BYTES.least || length > JOB_BYTES.most) return false
-    this.bytesBeforeStart -= length
-    if (!this.thread && this.bytesBeforeStart <= 0) this.start()
-    while (this.queue.length > 0 && Atomics.load(this.words, this.queue[0].slot) !== WORKING) this.endOldest()
-    if (!this.thread || this.queue.length === SLOTS || Atomics.load(this.words, STARTED) === 0) return false
-    const slot = this.jobs++ % SLOTS
-    new Uint8Array(this.thread.memory).set(bytes, slot * SLOT_BYTES)
-    Atomics.store(this.words, slot, WORKING)
-    this.queue.push({ ...job, slot, length })
-    this.thread.worker.postMessage({ slot, length, call: job.call })
-    return true
+  /** Does the job here and now, unless the thread can take a copy of it. Earlier jobs may end during this. */
+  compress(bytes: Uint8Array, job: CompressionJob): void {
+    const suitsThread = bytes.length >= JOB_BYTES.least && bytes.length <= JOB_BYTES.most
+    if (suitsThread && this.handOver(bytes, job)) return
+    const start = performance.now()
+    job.onCompressed(job.compressHere(bytes))
+    if (suitsThread) this.msBeforeStart -= performance.now() - start
+    if (this.msBeforeStart <= 0) this.start()
   }
 
   /** Blocks until every job has ended. */
@@ -61,8 +55,20 @@ export class SecondCore {
     while (this.queue.length > 0) this.endOldest()
   }
 
+  private handOver(bytes: Uint8Array, job: CompressionJob): boolean {
+    const { queue, words, thread } = this
+    while (queue.length > 0 && Atomics.load(words, queue[0].slot) !== WORKING) this.endOldest()
+    if (!thread || queue.length === SLOTS || Atomics.load(words, STARTED) === 0) return false
+    const slot = this.jobs++ % SLOTS
+    new Uint8Array(thread.memory).set(bytes, slot * SLOT_BYTES)
+    Atomics.store(words, slot, WORKING)
+    queue.push({ ...job, slot, length: bytes.length })
+    thread.worker.postMessage({ slot, length: bytes.length, call: job.call })
+    return true
+  }
+
   private start(): void {
-    this.bytesBeforeStart = Infinity
+    this.msBeforeStart = Infinity
     const memory = new SharedArrayBuffer(SLOTS * SLOT_BYTES)
     try {
       const worker = new Worker(THREAD, {

@@ -62,16 +62,16 @@ export class ChunkPages {
   }
 
   private compressInto(page: OutputPage, raw: RawPage): void {
-    if (!this.handOver(page, raw)) this.fill(page, compressPage(raw, this.format))
-  }
-
-  private handOver(page: OutputPage, raw: RawPage): boolean {
     const { compressor, settings } = this.format
-    const call = compressor.zlibCall?.(settings.compressionLevel)
-    if (!call) return false
+    const call = raw.header.isCompressed && compressor.zlibCall?.(settings.compressionLevel)
+    if (!call) {
+      this.fill(page, compressPage(raw, this.format))
+      return
+    }
     const levels = raw.levels.slice()
     const mostBytes = raw.header.uncompressedBytes * 1.125
-    const isTaken = secondCore.offer(raw.content, {
+    this.bytes += mostBytes
+    secondCore.compress(raw.content, {
       call,
       compressHere: (bytes) => compressor.compressBriefly(bytes, settings.compressionLevel),
       onCompressed: (compressed) => {
@@ -79,8 +79,6 @@ export class ChunkPages {
         this.fill(page, seal(page.header, [levels, compressed]))
       },
     })
-    if (isTaken) this.bytes += mostBytes
-    return isTaken
   }
 
   private fill(page: OutputPage, { header, parts }: SealedPage): void {

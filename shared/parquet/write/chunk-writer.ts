@@ -8,18 +8,23 @@ import type { Statistics } from '../statistics.ts'
 import { byteLengthOf, sliceValues, type Values } from '../values.ts'
 import { ChunkPages, type OutputDataPage, type OutputPage } from './chunk-pages.ts'
 import { Dictionary } from './dictionary.ts'
+import {
+  DictionaryRoom,
+  type DictionarySize,
+  dictionaryCost,
+  dictionaryPays,
+  type SharedGrowth,
+} from './dictionary-room.ts'
 import { PageBuffer } from './page-buffer.ts'
 import {
   addLevels,
-  compressPage,
+  compressedSize,
   copyOfPage,
   dataPageType,
   indexEncoding,
-  indexWidth,
   layOutDataPage,
   layOutDictionaryPage,
   type PageFormat,
-  type RawPage,
   type SealedPage,
 } from './page-encoder.ts'
 import type { PageMemory } from './page-memory.ts'
@@ -31,10 +36,8 @@ export interface OutputChunk {
   bloomFilter?: Uint8Array
 }
 
-type DictionarySize = Pick<Dictionary, 'count' | 'byteLength'>
-
-/** Indexes are packed in at most 24 bits, and an entry takes a byte at least. */
-const MAX_DICTIONARY_ENTRIES = 2 ** 24
+/** So much of a dictionary is compressed to learn what all of it comes to. */
+const SAMPLED_BYTES = 256 * 1024
 /** What a pending index counts for against the page size. */
 const INDEX_BYTES = 2
 
@@ -46,6 +49,7 @@ export class ChunkWriter {
   private readonly column: Column
   private readonly format: PageFormat
   private readonly pages: ChunkPages
+  private readonly room: DictionaryRoom
   private pending: PageBuffer
   /** Absent once the chunk has fallen back to direct pages. */
   private dictionary: Dictionary | undefined
@@ -54,7 +58,8 @@ export class ChunkWriter {
   /** What a byte of the pending page or the dictionary is expected to come to. */
   private shrinkage = 1
 
-  constructor(column: Column, format: PageFormat, memory: PageMemory) {
+  constructor(column: Column, format: PageFormat, memory: PageMemory, growth: SharedGrowth) {
+    this.room = new DictionaryRoom(format.settings, growth)
     this.pages = new ChunkPages(format, memory)
     this.column = column
     this.format = format
@@ -79,13 +84,18 @@ export class ChunkWriter {
 
   /** Compresses what is unfinished, to learn what it comes to. */
   calibrate(): void {
-    const entries = this.dictionary?.values() ?? this.usedEntries
     const { column, format, pending } = this
-    const sizeOf = (page: RawPage) => compressPage(page, format).header.compressedBytes
-    const pageBytes =
-      pending.entries > 0 ? sizeOf(layOutDataPage(pending.batch(this.dictionary), column, format.settings)) : 0
-    const bytes = pageBytes + (entries ? sizeOf(layOutDictionaryPage(entries, format.settings)) : 0)
-    if (pending.entries > 0 || entries?.count) this.shrinkage = bytes / this.unfinishedBytes()
+    const entries = this.dictionary?.values() ?? this.usedEntries
+    let bytes = 0
+    if (pending.entries > 0)
+      bytes += compressedSize(layOutDataPage(pending.batch(this.dictionary), column, format.settings), format)
+    if (entries?.count) {
+      const share = Math.min(1, SAMPLED_BYTES / byteLengthOf(entries))
+      const sample = sliceValues(entries, Math.floor(entries.count * (1 - share)), entries.count)
+      const sampleBytes = compressedSize(layOutDictionaryPage(sample, format.settings), format)
+      bytes += (sampleBytes * byteLengthOf(entries)) / byteLengthOf(sample)
+    }
+    if (bytes > 0) this.shrinkage = bytes / this.unfinishedBytes()
   }
 
   /** `known` are the batch's statistics, where the input states them. */
@@ -190,15 +200,19 @@ export class ChunkWriter {
 
   private add(batch: Batch, known?: Statistics): void {
     this.pending.add(batch, this.dictionary, known)
-    if (this.dictionary && !this.hasRoomFor(this.dictionary)) this.fallBack()
-  }
-
-  private hasRoomFor({ count, byteLength }: DictionarySize): boolean {
-    return count <= MAX_DICTIONARY_ENTRIES && byteLength <= this.format.settings.dictionaryBytes
+    if (this.dictionary && !this.room.couldHold(this.dictionary)) this.fallBack()
   }
 
   private pays(size: DictionarySize, present: number, plainBytes: number): boolean {
-    return this.hasRoomFor(size) && size.byteLength + (present * indexWidth(size.count)) / 8 < plainBytes
+    return this.room.holds(size) && dictionaryPays(size, present, plainBytes)
+  }
+
+  /** Whether the pending page should be one of indexes. Takes more room where it needs that. */
+  private keepsDictionary(dictionary: Dictionary, page: Batch): boolean {
+    if (this.pages.isEmpty) return this.pays(dictionary, page.present, plainByteLength(page))
+    if (this.room.holds(dictionary)) return true
+    if (!this.room.couldHold(dictionary)) return false
+    return this.room.growAt(dictionaryCost(page, this.usedEntries?.count ?? 0, this.column, this.format))
   }
 
   private fallBack(): void {
@@ -212,11 +226,11 @@ export class ChunkWriter {
   private endPage(): void {
     if (this.pending.entries === 0) return
     let batch = this.pending.batch(this.dictionary)
-    if (this.dictionary && this.pages.isEmpty && !this.pays(this.dictionary, batch.present, plainByteLength(batch))) {
+    if (this.dictionary && !this.keepsDictionary(this.dictionary, batch)) {
       this.fallBack()
       batch = this.pending.batch(undefined)
     }
-    const statistics = this.pending.statistics(batch)
+    const statistics = this.pending.statistics(batch, this.dictionary)
     this.pages.addRaw(layOutDataPage(batch, this.column, this.format.settings), batch.rows, statistics)
     this.noteUsedEntries()
     this.pending.clear()

@@ -1,7 +1,7 @@
 import { sameBytes } from '../bytes.ts'
 import { allot, beginCall, bytesAt, copyIn, copyOut, copyTo, intsAt, kernels } from '../kernels/kernels.ts'
 import { scratchInts } from '../scratch.ts'
-import { bytesOf, fixedValues, sliceValues, ValueBuffer, type Values } from '../values.ts'
+import { bytesOf, fixedValues, sliceValues, type ValueAddresses, ValueBuffer, type Values } from '../values.ts'
 
 /** Frees the tables of merges that failed. */
 const abandoned = new FinalizationRegistry<number>((table) => kernels.freeDictionary(table))
@@ -27,12 +27,19 @@ export class Dictionary {
     const { copied, count, byteLength } = this
     if (copied.count < count) {
       const { width } = copied
-      const bytes = bytesAt(kernels.dictionaryBytes(this.openTable()), byteLength)
-      const offsets = () => intsAt(kernels.dictionaryOffsets(this.openTable()), count + 1)
-      const all = width > 0 ? fixedValues(bytes, width) : { count, width, bytes, offsets: offsets() }
+      const addresses = this.addresses()
+      const bytes = bytesAt(addresses.bytes, byteLength)
+      const all =
+        width > 0 ? fixedValues(bytes, width) : { count, width, bytes, offsets: intsAt(addresses.offsets, count + 1) }
       copied.append(sliceValues(all, copied.count, count))
     }
     return copied.values()
+  }
+
+  /** Good until the next addition. */
+  addresses(): ValueAddresses {
+    const table = this.openTable()
+    return { bytes: kernels.dictionaryBytes(table), offsets: kernels.dictionaryOffsets(table) }
   }
 
   /** Writes each value's index to `out`, adding the values that are new. */

@@ -68,8 +68,9 @@ export class PageBuffer {
     }
   }
 
-  statistics(batch: Batch): Statistics {
-    return this.known ? combineStatistics(this.column.order, this.known) : statisticsOf(batch, this.column)
+  statistics(batch: Batch, dictionary: Dictionary | undefined): Statistics {
+    if (this.known) return combineStatistics(this.column.order, this.known)
+    return statisticsOf(batch, this.column, dictionary?.addresses())
   }
 
   clear(): void {

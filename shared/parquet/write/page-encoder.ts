@@ -95,6 +95,10 @@ export function compressPage({ header, levels, content }: RawPage, { settings, c
   ])
 }
 
+export function compressedSize(page: RawPage, format: PageFormat): number {
+  return compressPage(page, format).header.compressedBytes
+}
+
 export function seal(header: PageHeader, parts: Uint8Array[]): SealedPage {
   header.compressedBytes = sumOf(parts, ({ length }) => length)
   header.crc = checksumOf(parts)

@@ -1,3 +1,4 @@
+import { freshBytes } from '../../base/object-store.ts'
 import { plainBytes } from '../bytes.ts'
 
 const FIRST_SLAB_BYTES = 64 * 1024
@@ -37,9 +38,7 @@ export class PageMemory {
 
   private slab(): Uint8Array {
     const { slabs, current } = this
-    slabs[current] ??= new Uint8Array(
-      Buffer.allocUnsafeSlow(Math.min(FIRST_SLAB_BYTES * 4 ** current, SLAB_BYTES)).buffer,
-    )
+    slabs[current] ??= freshBytes(Math.min(FIRST_SLAB_BYTES * 4 ** current, SLAB_BYTES))
     return slabs[current]
   }
 }
