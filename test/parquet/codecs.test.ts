@@ -1,6 +1,7 @@
 import zlib from 'node:zlib'
 import { compressors } from 'hyparquet-compressors'
 import { expect, test } from 'vitest'
+import { checksumOf, withNewHead } from '../../shared/parquet/checksum.ts'
 import { compressorFor } from '../../shared/parquet/codecs/codecs.ts'
 import { nativeZstd } from '../../shared/parquet/codecs/native-zstd.ts'
 import { seeded } from './support/model.ts'
@@ -47,10 +48,18 @@ test('bytes go before a zstd frame of any size without decompressing it, and oth
   const pages = [1, 250, 300, 65_790, DATA.length].map((size) => DATA.subarray(0, size))
   for (const [frame, content] of [...pages.map((page) => [compress(page), page]), [streamed, Buffer.alloc(200, 9)]]) {
     const expected = Buffer.concat([prefix, content])
-    const longer = prepend(prefix, frame)
+    const { head, replacedBytes } = prepend(prefix, frame)
+    const longer = Buffer.concat([head, frame.subarray(replacedBytes)])
     expect(expected.equals(decompress(longer, expected.length))).toBe(true)
     expect(expected.equals(compressors.ZSTD(longer, expected.length))).toBe(true)
   }
   const withChecksum = streamed.with(4, 4)
   expect(prepend(prefix, withChecksum)).toBeUndefined()
+})
+
+test.each([0, 1, 2, 255, 4096, DATA.length])('a checksum follows a new head before %i bytes', (length) => {
+  const [oldHead, newHead, tail] = [rng.bytes(6), rng.bytes(17), DATA.subarray(0, length)]
+  expect(withNewHead(checksumOf([oldHead, tail]), oldHead, newHead, length)).toBe(
+    zlib.crc32(Buffer.concat([newHead, tail])) | 0,
+  )
 })

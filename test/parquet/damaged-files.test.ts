@@ -136,8 +136,8 @@ describe('verification', () => {
 
   test('counts catch a wrong number of nulls', async () => {
     const { splice } = ChunkWriter.prototype
-    vi.spyOn(ChunkWriter.prototype, 'splice').mockImplementation(function (page, statistics) {
-      splice.call(this, page, { ...statistics, nulls: 0 })
+    vi.spyOn(ChunkWriter.prototype, 'splice').mockImplementation(function (page, rows, statistics) {
+      splice.call(this, page, rows, { ...statistics, nulls: 0 })
     })
     expect(await mergeLabels('sample')).toContain('it has 33 nulls in column label, and the inputs have 66')
   })

@@ -4,8 +4,11 @@ import { assembleKernels } from '../../infra/assemble.ts'
 import { ByteWriter } from '../../shared/parquet/bytes.ts'
 import { decodeRle, encodeRle } from '../../shared/parquet/encodings/rle.ts'
 import { BINARY } from '../../shared/parquet/kernels/binary.ts'
+import { bytesOf, ValueBuffer } from '../../shared/parquet/values.ts'
+import { Dictionary } from '../../shared/parquet/write/dictionary.ts'
+import { int, seeded } from './support/model.ts'
 
-test('the WebAssembly binary is made from its text', async () => {
+test('the WebAssembly binary is made from its source', async () => {
   expect(BINARY).toBe(await assembleKernels())
 })
 
@@ -28,7 +31,7 @@ test('runs of every length and width come back as they went in', () => {
   )
 })
 
-test("a page may be larger than the module's first memory", () => {
+test('a page may be larger than the memory that is kept for arguments', () => {
   const numbers = new Int32Array(5_000_000)
   for (let i = 0; i < numbers.length; i++) numbers[i] = i
   expect(roundTrip(numbers, 23)).toBe(true)
@@ -46,4 +49,38 @@ test.each([
   ['a negative index', [16, 255, 255, 255, 255], 32, 'out of range'],
 ])('%s is refused', (_, bytes, width, problem) => {
   expect(() => decodeRle(Uint8Array.from(bytes), width, 5, new Int32Array(8))).toThrow(problem)
+})
+
+/** `width` 0 is for values that carry their length. */
+function valuesOf(cells, width) {
+  const buffer = new ValueBuffer(width)
+  for (const cell of cells) {
+    const plain = width > 0 ? cell : Buffer.concat([int(cell.length, 4), cell])
+    buffer.push(new DataView(plain.buffer, plain.byteOffset), 0, plain.length)
+  }
+  return buffer.values()
+}
+
+test.each([0, 4, 8, 12, 33])('a dictionary of width %i numbers values as a Map does, through its growth', (width) => {
+  const rng = seeded(width)
+  // Values that differ only in their last bytes, or only in length.
+  const cell = () => Buffer.concat([Buffer.alloc((width || 3 + rng.below(40)) - 3), int(rng.below(40_000), 3)])
+  const dictionary = new Dictionary(width)
+  const model = new Map()
+  const numberOf = (value) => {
+    const key = value.toString('hex')
+    if (!model.has(key)) model.set(key, model.size)
+    return model.get(key)
+  }
+  for (const count of [1, 127, 128, 129, 30_000, 30_000]) {
+    const [direct, source] = [0, 1].map(() => Array.from({ length: count }, cell))
+    const picks = Int32Array.from(source, () => rng.below(count))
+    const numbers = new Int32Array(2 * count)
+    dictionary.encode(valuesOf(direct, width), numbers, 0)
+    dictionary.remap(valuesOf(source, width), picks, numbers, count)
+    expect(numbers.join()).toBe([...direct, ...Array.from(picks, (pick) => source[pick])].map(numberOf).join())
+  }
+  const entries = Array.from(model.keys(), (key) => Buffer.from(key, 'hex'))
+  expect(Buffer.compare(bytesOf(dictionary.copy()), bytesOf(valuesOf(entries, width)))).toBe(0)
+  dictionary.close()
 })

@@ -1,6 +1,6 @@
 /** Files of a table differ a little in size, and should still fit each other's memory. */
 const HEADROOM = 1.25
-const MAX_FREE_BLOCKS = 4
+const MAX_FREE_BLOCKS = 2
 
 /** Memory for fetched files, used again and again, since new memory costs page faults and garbage collections. */
 export class InputMemory {

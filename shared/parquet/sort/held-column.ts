@@ -73,7 +73,7 @@ export class HeldColumn {
 
   /** Of a column that does not repeat. Any negative pick is a null. */
   slice(): ColumnSlice {
-    this.view ??= (this.few ?? this.buffer).values()
+    this.view ??= this.few?.copy() ?? this.buffer.values()
     return { values: this.view, picks: this.picks.subarray(0, this.entries) }
   }
 
@@ -121,7 +121,8 @@ export class HeldColumn {
     if (few.count > FEW_VALUES || few.byteLength > FEW_BYTES) {
       const expected = (few.byteLength * this.expectedRows) / (this.rows + rows)
       this.buffer.data.reserve(Math.ceil(Math.min(expected * 1.1, MAX_RESERVED_BYTES)))
-      this.buffer.append(few.values())
+      this.buffer.append(few.view())
+      few.close()
       this.few = undefined
     }
     return places

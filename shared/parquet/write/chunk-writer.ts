@@ -53,8 +53,11 @@ export class ChunkWriter {
   private pending: PageBuffer
   /** Absent once the chunk has fallen back to direct pages. */
   private dictionary: Dictionary | undefined
-  /** As much of the dictionary as the finished pages use. */
-  private usedEntries: Values | undefined
+  /** How much of the dictionary the finished pages use. */
+  private usedEntries = 0
+  /** Of direct pages that could have been spliced but for the dictionary. */
+  private refusedEntries = 0
+  private dictionaryPage: OutputPage | undefined
   /** What a byte of the pending page or the dictionary is expected to come to. */
   private shrinkage = 1
 
@@ -85,10 +88,10 @@ export class ChunkWriter {
   /** Compresses what is unfinished, to learn what it comes to. */
   calibrate(): void {
     const { column, format, pending } = this
-    const entries = this.dictionary?.values() ?? this.usedEntries
     let bytes = 0
     if (pending.entries > 0)
-      bytes += compressedSize(layOutDataPage(pending.batch(this.dictionary), column, format.settings), format)
+      bytes += compressedSize(layOutDataPage(pending.batch(this.dictionary?.view()), column, format.settings), format)
+    const entries = this.dictionary?.view()
     if (entries?.count) {
       const share = Math.min(1, SAMPLED_BYTES / byteLengthOf(entries))
       const sample = sliceValues(entries, Math.floor(entries.count * (1 - share)), entries.count)
@@ -134,7 +137,7 @@ export class ChunkWriter {
   }
 
   /** Whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */
-  admitsDirect(decode: () => Batch): boolean {
+  admitsDirect(entries: number, decode: () => Batch): boolean {
     if (this.dictionary && this.pages.isEmpty) {
       const batch = decode()
       const trial = new Dictionary(this.column.width)
@@ -142,6 +145,7 @@ export class ChunkWriter {
       trial.close()
       if (!this.pays(trial, batch.present, byteLengthOf(batch.values))) this.fallBack()
     }
+    if (this.dictionary) this.refusedEntries += entries
     return !this.dictionary
   }
 
@@ -166,16 +170,14 @@ export class ChunkWriter {
     this.endPage()
     if (this.dictionary) page.header.encoding = indexEncoding(this.format.settings)
     this.pages.addSealed(page, rows, statistics)
-    this.noteUsedEntries()
+    this.usedEntries = this.dictionary?.count ?? 0
   }
 
   /** The chunk is whole once the second core has been drained. */
   finish(): OutputChunk {
     this.endPage()
-    this.dictionary?.close()
-    const { column, pages, usedEntries, format } = this
-    const dictionary = usedEntries && pages.store(layOutDictionaryPage(usedEntries, format.settings))
-    return { column, dictionary, pages: pages.dataPages }
+    this.closeDictionary()
+    return { column: this.column, dictionary: this.dictionaryPage, pages: this.pages.dataPages }
   }
 
   /** Whether an input page has the form and size of the pages that this chunk should have. */
@@ -208,37 +210,42 @@ export class ChunkWriter {
   }
 
   /** Whether the pending page should be one of indexes. Takes more room where it needs that. */
-  private keepsDictionary(dictionary: Dictionary, page: Batch): boolean {
-    if (this.pages.isEmpty) return this.pays(dictionary, page.present, plainByteLength(page))
-    if (this.room.holds(dictionary)) return true
-    if (!this.room.couldHold(dictionary)) return false
-    return this.room.growAt(dictionaryCost(page, this.usedEntries?.count ?? 0, this.column, this.format))
+  private keepsDictionary(dictionary: Dictionary): boolean {
+    const { pending, room } = this
+    if (this.pages.isEmpty)
+      return this.pays(dictionary, pending.present, plainByteLength(pending.batch(dictionary.view())))
+    if (room.holds(dictionary)) return true
+    // Pages that could be spliced cost far less to copy than to look up.
+    if (!room.couldHold(dictionary) || this.refusedEntries * 2 > this.pages.entries) return false
+    return room.growAt(dictionaryCost(pending.batch(dictionary.copy()), this.usedEntries, this.column, this.format))
   }
 
   private fallBack(): void {
-    const batch = this.pending.batch(this.dictionary)
-    this.dictionary?.close()
-    this.dictionary = undefined
+    const batch = this.pending.batch(this.dictionary?.copy())
+    this.closeDictionary()
     this.pending = new PageBuffer(this.column)
     if (batch.entries > 0) this.append(batch)
   }
 
-  private endPage(): void {
-    if (this.pending.entries === 0) return
-    let batch = this.pending.batch(this.dictionary)
-    if (this.dictionary && !this.keepsDictionary(this.dictionary, batch)) {
-      this.fallBack()
-      batch = this.pending.batch(undefined)
+  private closeDictionary(): void {
+    const { dictionary, pages } = this
+    if (dictionary && !pages.isEmpty) {
+      const used = sliceValues(dictionary.view(), 0, this.usedEntries)
+      this.dictionaryPage = pages.store(layOutDictionaryPage(used, this.format.settings))
     }
-    const statistics = this.pending.statistics(batch, this.dictionary)
-    this.pages.addRaw(layOutDataPage(batch, this.column, this.format.settings), batch.rows, statistics)
-    this.noteUsedEntries()
-    this.pending.clear()
+    dictionary?.close()
+    this.dictionary = undefined
   }
 
-  private noteUsedEntries(): void {
-    // Entries are only ever added, so the view stays true.
-    if (this.dictionary) this.usedEntries = sliceValues(this.dictionary.values(), 0, this.dictionary.count)
+  private endPage(): void {
+    if (this.pending.entries === 0) return
+    if (this.dictionary && !this.keepsDictionary(this.dictionary)) this.fallBack()
+    // Of a dictionary's entries, only the number is looked at.
+    const batch = this.pending.batch(this.dictionary?.view())
+    const statistics = this.pending.statistics(batch, this.dictionary)
+    this.pages.addRaw(layOutDataPage(batch, this.column, this.format.settings), batch.rows, statistics)
+    this.usedEntries = this.dictionary?.count ?? 0
+    this.pending.clear()
   }
 
   private pendingBytes(): number {
@@ -247,9 +254,7 @@ export class ChunkWriter {
   }
 
   private unfinishedBytes(): number {
-    return (
-      this.pendingBytes() + (this.dictionary?.byteLength ?? (this.usedEntries ? byteLengthOf(this.usedEntries) : 0))
-    )
+    return this.pendingBytes() + (this.dictionary?.byteLength ?? 0)
   }
 }
 

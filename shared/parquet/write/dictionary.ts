@@ -1,9 +1,9 @@
 import { sameBytes } from '../bytes.ts'
 import { allot, beginCall, bytesAt, copyIn, copyOut, copyTo, intsAt, kernels } from '../kernels/kernels.ts'
 import { scratchInts } from '../scratch.ts'
-import { bytesOf, fixedValues, sliceValues, type ValueAddresses, ValueBuffer, type Values } from '../values.ts'
+import { bytesOf, fixedValues, sliceValues, type ValueAddresses, type Values } from '../values.ts'
 
-/** Frees the tables of merges that failed. */
+/** Frees the tables that nobody closes: a failed merge's, and those of rows that a sort has let go of. */
 const abandoned = new FinalizationRegistry<number>((table) => kernels.freeDictionary(table))
 
 /** An output chunk's dictionary. Its hash table is in the kernels' memory, until `close`. */
@@ -11,29 +11,29 @@ export class Dictionary {
   count = 0
   byteLength = 0
   private table: number | undefined
-  /** The entries that have been asked for. */
-  private readonly copied: ValueBuffer
+  private readonly width: number
   /** The input dictionary that the table can translate. */
   private source: Values | undefined
 
   constructor(width: number) {
-    this.copied = new ValueBuffer(width)
+    this.width = width
     this.table = kernels.newDictionary(width)
     abandoned.register(this, this.table, this)
   }
 
-  /** A view, good until the next addition. */
-  values(): Values {
-    const { copied, count, byteLength } = this
-    if (copied.count < count) {
-      const { width } = copied
-      const addresses = this.addresses()
-      const bytes = bytesAt(addresses.bytes, byteLength)
-      const all =
-        width > 0 ? fixedValues(bytes, width) : { count, width, bytes, offsets: intsAt(addresses.offsets, count + 1) }
-      copied.append(sliceValues(all, copied.count, count))
-    }
-    return copied.values()
+  /** The entries. Their bytes and offsets are good only until the next kernel runs. */
+  view(): Values {
+    const { count, width } = this
+    const addresses = this.addresses()
+    const bytes = bytesAt(addresses.bytes, this.byteLength)
+    return width > 0
+      ? fixedValues(bytes, width)
+      : { count, width, bytes, offsets: intsAt(addresses.offsets, count + 1) }
+  }
+
+  copy(): Values {
+    const entries = this.view()
+    return { ...entries, bytes: entries.bytes.slice(), offsets: entries.offsets.slice() }
   }
 
   /** Good until the next addition. */
@@ -71,7 +71,7 @@ export class Dictionary {
   /** Whether the shorter of the two dictionaries is the beginning of the longer. */
   agreesWith(source: Values): boolean {
     const shared = Math.min(this.count, source.count)
-    return sameBytes(bytesOf(sliceValues(this.values(), 0, shared)), bytesOf(sliceValues(source, 0, shared)))
+    return sameBytes(bytesOf(sliceValues(this.view(), 0, shared)), bytesOf(sliceValues(source, 0, shared)))
   }
 
   /** Adds the rest of a dictionary that agrees with this one. False if it repeats an entry, as indexes then differ. */
@@ -81,7 +81,6 @@ export class Dictionary {
     return this.count === source.count
   }
 
-  /** Views that `values` gave stay good. */
   close(): void {
     abandoned.unregister(this)
     kernels.freeDictionary(this.openTable())

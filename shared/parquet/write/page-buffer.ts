@@ -2,7 +2,7 @@ import type { Batch } from '../batch.ts'
 import { withCapacity } from '../bytes.ts'
 import type { Column } from '../column.ts'
 import { combineStatistics, type Statistics, statisticsOf } from '../statistics.ts'
-import { ValueBuffer } from '../values.ts'
+import { ValueBuffer, type Values } from '../values.ts'
 import type { Dictionary } from './dictionary.ts'
 
 /** Gathers the rows of the next page: as indexes where a dictionary is given, and otherwise as values. */
@@ -53,8 +53,8 @@ export class PageBuffer {
     this.present += batch.present
   }
 
-  /** A view, good until the next `add`. */
-  batch(dictionary: Dictionary | undefined): Batch {
+  /** A view, good until the next `add`. `dictionary` has the entries, where the rows are held as indexes. */
+  batch(dictionary: Values | undefined): Batch {
     const { entries, rows, present, column } = this
     return {
       entries,
@@ -63,7 +63,7 @@ export class PageBuffer {
       repetition: column.maxRepetition > 0 ? this.repetition.subarray(0, entries) : undefined,
       definition: present < entries ? this.definition.subarray(0, entries) : undefined,
       maxDefinition: column.maxDefinition,
-      values: dictionary ? dictionary.values() : this.values.values(),
+      values: dictionary ?? this.values.values(),
       indexes: dictionary && this.indexes.subarray(0, present),
     }
   }

@@ -7,7 +7,8 @@ import { sizeOfValue, valueAt } from './values'
 const BATCH: u32 = 128
 const FIRST_SLOTS: u32 = 256
 /** A small table grows in larger steps, since each step hashes every entry again. */
-const SMALL_SLOTS: u32 = 1 << 16
+const SMALL_SLOTS: u32 = 1 << 20
+const CACHED_SLOTS: u32 = 1 << 14
 /** Set in a translation once its entry is in a batch. */
 const SEEN: u32 = 1 << 31
 
@@ -146,8 +147,10 @@ function settleNumbers(dictionary: Dictionary, batch: u32): u32 {
   return left
 }
 
-/** Leaves all of the values, with their slots in the cache. */
+/** Leaves all of the values, with their slots and likely entries in the cache. Each loop's reads overlap. */
 function hashOthers(dictionary: Dictionary, batch: u32): u32 {
+  const bytes = dictionary.bytes
+  const offsets = dictionary.offsets
   const width = dictionary.width
   const slots = dictionary.slots
   const mask = dictionary.mask
@@ -157,6 +160,13 @@ function hashOthers(dictionary: Dictionary, batch: u32): u32 {
     setWord(LEFT, i, i)
   }
   for (let i: u32 = 0; i < batch; i++) setWord(FOUND, i, wordAt(slots, wordAt(HASHES, i) & mask))
+  if (mask < CACHED_SLOTS) return batch
+  for (let i: u32 = 0; i < batch; i++) {
+    const slot = wordAt(FOUND, i)
+    const isLikely = u32(slot !== 0) & u32(((slot ^ wordAt(HASHES, i)) & ~mask) === 0)
+    setWord(FOUND, i, u32(valueAt(bytes, offsets, width, ((slot & mask) - 1) * isLikely)))
+  }
+  for (let i: u32 = 0; i < batch; i++) setWord(FOUND, i, load<u32>(wordAt(FOUND, i)) | load<u32>(wordAt(FOUND, i), 28))
   return batch
 }
 
@@ -219,12 +229,17 @@ function rebuild(dictionary: Dictionary, slotCount: u32): void {
   dictionary.mask = mask
   if (width === 0) dictionary.offsets = enlarge(dictionary.offsets, (slotCount / 2 + BATCH + 1) * 4)
   let value = dictionary.bytes
-  for (let index: u32 = 1; index <= dictionary.count; index++) {
-    const size = sizeOfValue(value, width)
-    const hash = hashOf(value, size)
-    let place = hash & mask
-    while (wordAt(slots, place)) place = (place + 1) & mask
-    setWord(slots, place, (hash & ~mask) | index)
-    value += size
+  for (let from: u32 = 0; from < dictionary.count; from += BATCH) {
+    const batch = min(BATCH, dictionary.count - from)
+    for (let i: u32 = 0; i < batch; i++, value += sizeOfValue(value, width))
+      setWord(HASHES, i, hashOf(value, sizeOfValue(value, width)))
+    // Only to have the slots fetched all at once.
+    for (let i: u32 = 0; i < batch; i++) setWord(LEFT, i, wordAt(slots, wordAt(HASHES, i) & mask))
+    for (let i: u32 = 0; i < batch; i++) {
+      const hash = wordAt(HASHES, i)
+      let place = hash & mask
+      while (wordAt(slots, place)) place = (place + 1) & mask
+      setWord(slots, place, (hash & ~mask) | (from + i + 1))
+    }
   }
 }
