@@ -4,6 +4,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     exclude: ['test/interop/**'],
+    setupFiles: ['test/support/spoil-recycled-memory.ts'],
     // The default leaves a core idle, which on two cores is half.
     maxWorkers: '100%',
     testTimeout: 120_000,
