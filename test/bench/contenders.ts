@@ -15,11 +15,12 @@ import { measureInSpark, spark, sparkNameOf, sparkScanSeconds } from './spark.ts
 const output = async (command, ...args) => (await run(command, args)).stdout.trim()
 const script = (name) => fileURLToPath(new URL(name, import.meta.url))
 
-/** What the command used, with the `report` that it printed. */
-export async function measureFirn(args, folder) {
+/** What the command used, with the `report` that it printed. `launcher` is a command that starts Node. */
+export async function measureFirn(args, folder, launcher = []) {
   const counts = join(folder, 'requests.json')
-  const command = ['--require', script('count-requests.cjs'), firnScript, ...args, '--json']
-  const { output, ...usage } = await measure(await installNode24(), command, { REQUEST_COUNTS: counts })
+  const node = [await installNode24(), '--require', script('count-requests.cjs')]
+  const [command, ...rest] = [...launcher, ...node, firnScript, ...args, '--json']
+  const { output, ...usage } = await measure(command, rest, { REQUEST_COUNTS: counts })
   return { usage: { ...usage, ...JSON.parse(await readFile(counts, 'utf8')) }, report: JSON.parse(output) }
 }
 

@@ -23,11 +23,12 @@ export async function measure(command, args, env = {}) {
   return JSON.parse(stdout)
 }
 
-/** The median of each figure, over the odd number of runs that have it. */
+/** The median of each figure that is a number, over an odd number of runs. */
 export function medians(runs) {
   const median = (key) => {
-    const values = runs.flatMap((figures) => figures[key] ?? []).sort((a, b) => a - b)
-    return values.length > 0 ? Number(values[values.length >> 1].toFixed(3)) : undefined
+    const values = runs.map((figures) => figures[key]).sort((a, b) => a - b)
+    return Number(values[values.length >> 1].toFixed(3))
   }
-  return Object.fromEntries(Object.keys(runs[0]).map((key) => [key, median(key)]))
+  const keys = Object.keys(runs[0]).filter((key) => typeof runs[0][key] === 'number')
+  return Object.fromEntries(keys.map((key) => [key, median(key)]))
 }

@@ -2,7 +2,9 @@
 import { DuckDBInstance } from '@duckdb/node-api'
 import { pyiceberg } from '../interop/support/index.ts'
 
-const duckdb = await (await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' })).connect()
+// One thread, so that idle ones do not count in a scan's CPU time.
+const SETTINGS = { autoinstall_known_extensions: 'false', threads: '1' }
+const duckdb = await (await DuckDBInstance.create(':memory:', SETTINGS)).connect()
 const query = async (sql) => (await duckdb.runAndReadAll(sql)).getRowObjectsJson()
 
 /** Data files only. PyIceberg's scan would refuse a table with equality deletes. */
@@ -27,6 +29,7 @@ export function listedTotals(table) {
 }
 
 const quote = (file) => `'${file.replaceAll("'", "''")}'`
+const listOf = (files) => `[${files.map(quote).join(', ')}]`
 
 /** How many rows of a file sort before the row above them. `order` names columns that have no nulls. */
 export async function rowsOutOfOrder(file, order) {
@@ -37,21 +40,27 @@ export async function rowsOutOfOrder(file, order) {
   return Number(rows)
 }
 
-/**
- * `digest` covers every value of every row, and not the rows' order. `scanSeconds` is the CPU time that it took.
- * With a `key`, only its row in the last file by name counts.
- */
-export async function parquetFacts(files, key) {
-  const list = `[${files.map(quote).join(', ')}]`
+/** With a `key`, only its row in the last file by name counts. */
+async function hashRows(files, key) {
   const latest = key ? `QUALIFY row_number() OVER (PARTITION BY ${key} ORDER BY filename DESC) = 1` : ''
+  const source = `FROM read_parquet(${listOf(files)}, hive_partitioning = false) ${latest}`
+  const [{ rows, digest }] = await query(`SELECT count(*) AS rows, sum(hash(t)) AS digest FROM (${source}) t`)
+  return { rows: Number(rows), digest }
+}
+
+/** The CPU time of hashing every row. */
+export async function duckdbScanSeconds(files) {
   const before = process.cpuUsage()
-  const [{ rows, digest }] = await query(
-    `SELECT count(*) AS rows, sum(hash(t)) AS digest FROM (FROM read_parquet(${list}, hive_partitioning = false) ${latest}) t`,
-  )
+  await hashRows(files)
   const { user, system } = process.cpuUsage(before)
+  return (user + system) / 1e6
+}
+
+/** `digest` covers every value of every row, and not the rows' order. */
+export async function parquetFacts(files, key) {
   const rowGroups = await query(`
     SELECT sum(total_compressed_size)::DOUBLE AS bytes, row_group_id = max(row_group_id) OVER (PARTITION BY file_name) AS last
-    FROM parquet_metadata(${list}) GROUP BY file_name, row_group_id ORDER BY file_name, row_group_id`)
+    FROM parquet_metadata(${listOf(files)}) GROUP BY file_name, row_group_id ORDER BY file_name, row_group_id`)
   const bytes = rowGroups.reduce((sum, group) => sum + group.bytes, 0)
-  return { rows: Number(rows), digest, bytes, rowGroups, scanSeconds: (user + system) / 1e6 }
+  return { ...(await hashRows(files, key)), bytes, rowGroups }
 }

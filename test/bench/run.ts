@@ -12,7 +12,7 @@ import { listedTotals, liveFiles, parquetFacts, rowsOutOfOrder } from './parquet
 import { publish } from './publish.ts'
 import { describeRun, report } from './report.ts'
 import { scaleCases } from './scale.ts'
-import { sparkScanSeconds } from './spark.ts'
+import { quickestScans } from './scans.ts'
 
 const RUNS = 3
 /** Without `--thorough`, a contender that takes more CPU seconds than this runs once. */
@@ -48,28 +48,21 @@ function checkLayout(output, { bytes, rowGroupBytes }) {
   assert.ok(full && few, `firn's row groups are not full-sized: ${sizes}`)
 }
 
-async function mergeAndCheck(contender, input, scansInSpark) {
-  const folder = scratchFolder(contender.name)
-  const { usage: figures, files, table } = await contender.merge(input, folder)
-  if (files) {
-    const output = await parquetFacts(files)
-    checkOutput(contender.name, output, input)
-    if (contender === firn) checkLayout(output, input)
-    for (const file of input.sortOrder ? files : [])
-      assert.equal(await rowsOutOfOrder(file, input.sortOrder), 0, `${contender.name} left rows out of order`)
-    // The first scan also pays the kernel for fresh memory.
-    const again = table ? await parquetFacts(files) : output
-    Object.assign(figures, { bytes: output.bytes, duckdbScanSeconds: Math.min(output.scanSeconds, again.scanSeconds) })
-  }
-  if (table && scansInSpark) figures.sparkScanSeconds = await sparkScanSeconds(table)
-  await rm(folder, { recursive: true })
-  return figures
+async function mergeAndCheck(contender, input, folder) {
+  const { usage, files, table } = await contender.merge(input, folder)
+  if (!files) return { figures: usage }
+  const output = await parquetFacts(files)
+  checkOutput(contender.name, output, input)
+  if (contender === firn) checkLayout(output, input)
+  for (const file of input.sortOrder ? files : [])
+    assert.equal(await rowsOutOfOrder(file, input.sortOrder), 0, `${contender.name} left rows out of order`)
+  return { figures: { ...usage, bytes: output.bytes }, files, table }
 }
 
-async function planAndCheck(contender, input) {
-  const { usage, planned } = await contender.plan(input, scratchFolder(contender.name))
+async function planAndCheck(contender, input, folder) {
+  const { usage, planned } = await contender.plan(input, folder)
   assert.equal(planned, input.fileCount, `${contender.name} planned ${planned} files of ${input.fileCount}`)
-  return usage
+  return { figures: usage }
 }
 
 async function inputOf({ table: makeTable, ...task }) {
@@ -86,19 +79,29 @@ async function compare(benchCase) {
   if (hasSpark) await sparkRewrite.warmUp(input)
 
   const runs = new Map(able.map((contender) => [contender, []]))
+  const scanned = []
   const once = input.plansOnly ? planAndCheck : mergeAndCheck
   // The contenders take turns, so that a change in load falls on all of them.
   for (let round = 0; round < RUNS; round++) {
     for (const [contender, done] of runs) {
       if (!flags.thorough && done[0]?.cpuSeconds > REPEATED_SECONDS[contender === firn ? 'firn' : 'rival']) continue
-      const { output, ...figures } = await once(contender, input, hasSpark && (round === 0 || flags.thorough))
+      const folder = scratchFolder(contender.name)
+      const { figures, files, table } = await once(contender, input, folder)
       done.push(figures)
       console.error(`${input.name}, ${contender.name}: ${describeRun(figures)}`)
+      if (hasSpark && table && round === 0) scanned.push({ name: contender.name, folder, files, table })
+      else await rm(folder, { recursive: true })
     }
   }
-  const figures = [...runs].map(([contender, done]) => [contender.name, { ...medians(done), runs: done.length }])
+  const figures = Object.fromEntries(
+    [...runs].map(([{ name }, done]) => [name, { ...medians(done), runs: done.length }]),
+  )
+  for (const [i, scans] of (await quickestScans(scanned)).entries()) {
+    Object.assign(figures[scanned[i].name], scans)
+    await rm(scanned[i].folder, { recursive: true })
+  }
   const versions = await Promise.all(able.map(async ({ name, version }) => `${name} ${await version()}`))
-  return { files: input.fileCount, bytes: input.bytes, versions, figures: Object.fromEntries(figures) }
+  return { files: input.fileCount, bytes: input.bytes, versions, figures }
 }
 
 const machine = `${cpus()[0].model}, ${availableParallelism()} cores`

@@ -1,25 +1,33 @@
 // Cases with no rival. Each gives lines of a `subject`, its `value` and perhaps the `limit` that it should stay within.
 import assert from 'node:assert/strict'
+import { rm } from 'node:fs/promises'
 import { simulateStream } from '../compaction/stream.ts'
 import { scratchFolder } from '../interop/support/index.ts'
 import { largeEvents } from './cases.ts'
 import { measureFirn } from './contenders.ts'
 import { shallowCopy } from './inputs.ts'
 import { latency } from './latency.ts'
-import { MAX_PEAK_MB, megabytes } from './measure.ts'
+import { MAX_PEAK_MB, medians, megabytes } from './measure.ts'
 import { million, usageLines } from './million.ts'
 import { backlog, looks, schedule } from './workflow.ts'
 
+/** The first files of `spark-large`. */
+async function rewriteLarge(files, launcher?) {
+  const folder = scratchFolder('large')
+  const table = await shallowCopy(await largeEvents(), folder)
+  const flags = ['--rewrite-all', '--where', `event_id < ${files * 680_000}`]
+  const { usage, report } = await measureFirn(['compact', table, ...flags], folder, launcher)
+  assert.equal(report.filesRemoved, files)
+  await rm(folder, { recursive: true })
+  return { ...usage, bytes: report.bytesRemoved }
+}
+
 async function tenfold() {
-  const input = await largeEvents()
   const lines = []
-  for (const files of [4, 40]) {
-    const folder = scratchFolder('tenfold')
-    const flags = ['--rewrite-all', '--where', `event_id < ${files * 680_000}`]
-    const { usage, report } = await measureFirn(['compact', await shallowCopy(input, folder), ...flags], folder)
-    assert.equal(report.filesRemoved, files)
-    const step = `Rewrite ${megabytes(report.bytesRemoved)} MB`
-    const perGigabyte = usage.cpuSeconds / (report.bytesRemoved / 2 ** 30)
+  for (const files of [4, 12, 40]) {
+    const usage = medians([await rewriteLarge(files), await rewriteLarge(files), await rewriteLarge(files)])
+    const step = `Rewrite ${megabytes(usage.bytes)} MB`
+    const perGigabyte = usage.cpuSeconds / (usage.bytes / 2 ** 30)
     lines.push(usageLines(step, usage, MAX_PEAK_MB)[0], {
       subject: `${step}: CPU seconds per GB`,
       value: perGigabyte,
@@ -27,6 +35,20 @@ async function tenfold() {
     })
   }
   return lines
+}
+
+/** Needs Linux, for `taskset`. */
+async function cores() {
+  const rounds = []
+  for (let round = 0; round < 3; round++) {
+    const [one, all] = [await rewriteLarge(12, ['taskset', '--cpu-list', '0']), await rewriteLarge(12)]
+    rounds.push({ wall: all.wallSeconds / one.wallSeconds, cpu: all.cpuSeconds / one.cpuSeconds })
+  }
+  const { wall, cpu } = medians(rounds)
+  return [
+    { subject: 'Wall time with a second core ÷ without', value: wall, limit: 1 },
+    { subject: 'CPU time likewise', value: cpu },
+  ]
 }
 
 function day() {
@@ -40,7 +62,7 @@ function day() {
   ]
 }
 
-export const scaleCases = [million, tenfold, latency, looks, schedule, backlog, day].map((measure) => ({
+export const scaleCases = [million, tenfold, cores, latency, looks, schedule, backlog, day].map((measure) => ({
   name: measure.name,
   measure,
 }))

@@ -4,8 +4,6 @@ import { spark } from '../interop/support/index.ts'
 
 export { spark }
 
-const REPEATED_SCAN_SECONDS = 4
-
 // The JVM reads this after its command line.
 process.env._JAVA_OPTIONS = '-XX:TieredStopAtLevel=4'
 
@@ -26,12 +24,8 @@ return {"cpuSeconds": cpu() - before, "wallSeconds": time.perf_counter() - start
   return spark.python(code, args)
 }
 
-/** The CPU time of reading every column: the least of up to three scans, as the JVM may still be compiling. */
+/** The CPU time of reading every column. */
 export async function sparkScanSeconds(table) {
   const scan = 'spark.table(name).write.format("noop").mode("append").save()'
-  const name = await sparkNameOf(table)
-  const times = []
-  do times.push((await measureInSpark(scan, { name })).cpuSeconds)
-  while (times.length < 3 && times[0] < REPEATED_SCAN_SECONDS)
-  return Math.min(...times)
+  return (await measureInSpark(scan, { name: await sparkNameOf(table) })).cpuSeconds
 }
