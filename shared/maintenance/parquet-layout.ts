@@ -131,17 +131,14 @@ export function writeSettings(
   const codecs = oneOf(...(Object.keys(CODECS) as (keyof typeof CODECS)[]))
   const named = property(properties, CODEC_PROPERTY, codecs)
   const codec = named ? CODECS[named] : fallback
-  const rowGroupBytes = property(properties, name('row-group-size-bytes'), size()) ?? 128 * MIB
-  const dictionaryBytes = property(properties, name('dict-size-bytes'), size())
   return {
     codec,
     compressionLevel: property(properties, name('compression-level'), compressionLevel(codec)),
-    rowGroupBytes,
+    rowGroupBytes: property(properties, name('row-group-size-bytes'), size()) ?? 128 * MIB,
     pageBytes: property(properties, name('page-size-bytes'), size()) ?? MIB,
     pageRowLimit: property(properties, name('page-row-limit'), integer()) ?? 20_000,
     pageVersion: property(properties, name('page-version'), oneOf('v1', 'v2')) === 'v2' ? 2 : 1,
-    dictionaryBytes: dictionaryBytes ?? 2 * MIB,
-    dictionaryGrowthBytes: dictionaryBytes === undefined ? Math.min(rowGroupBytes / 4, 32 * MIB) : 0,
+    dictionaryBytes: property(properties, name('dict-size-bytes'), size()) ?? 2 * MIB,
     createdBy: `firn version ${VERSION}`,
     keyValueMetadata,
   }

@@ -20,8 +20,6 @@ export interface WriteSettings {
   pageRowLimit: number
   pageVersion: 1 | 2
   dictionaryBytes: number
-  /** What a row group's dictionaries may grow by, past `dictionaryBytes` each, where that makes them pay. */
-  dictionaryGrowthBytes?: number
   /** By field id. */
   bloomFilters?: ReadonlyMap<number, BloomFilterSettings>
   /** For the footer's `created_by`, in the form `name version 1.2.3`. */

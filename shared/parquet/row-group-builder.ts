@@ -45,8 +45,7 @@ export class RowGroupBuilder {
   ) {
     this.format = format
     this.targetBytes = targetBytes
-    const growth = { bytes: format.settings.dictionaryGrowthBytes ?? 0 }
-    this.writers = columns.map((column) => new ChunkWriter(column, format, memory, growth))
+    this.writers = columns.map((column) => new ChunkWriter(column, format, memory))
     this.samples = columns.map(() => [])
     this.digests = verify === 'full' ? columns.map(() => new Digest()) : undefined
   }

@@ -23,7 +23,6 @@ export class ChunkPages {
   readonly dataPages: OutputDataPage[] = []
   /** A page that is being compressed counts for the most that it can come to. */
   bytes = 0
-  entries = 0
   private readonly format: PageFormat
   private readonly memory: PageMemory
   private rows = 0
@@ -59,7 +58,6 @@ export class ChunkPages {
     const page = { header, body: NO_BYTES, bytes: NO_BYTES, firstRow: this.rows, rows, statistics }
     this.dataPages.push(page)
     this.rows += rows
-    this.entries += header.entries
     return page
   }
 

@@ -8,13 +8,6 @@ import type { Statistics } from '../statistics.ts'
 import { byteLengthOf, sliceValues, type Values } from '../values.ts'
 import { ChunkPages, type OutputDataPage, type OutputPage } from './chunk-pages.ts'
 import { Dictionary } from './dictionary.ts'
-import {
-  DictionaryRoom,
-  type DictionarySize,
-  dictionaryCost,
-  dictionaryPays,
-  type SharedGrowth,
-} from './dictionary-room.ts'
 import { PageBuffer } from './page-buffer.ts'
 import {
   addLevels,
@@ -22,6 +15,7 @@ import {
   copyOfPage,
   dataPageType,
   indexEncoding,
+  indexWidth,
   layOutDataPage,
   layOutDictionaryPage,
   type PageFormat,
@@ -36,6 +30,10 @@ export interface OutputChunk {
   bloomFilter?: Uint8Array
 }
 
+type DictionarySize = Pick<Dictionary, 'count' | 'byteLength'>
+
+/** Indexes are packed in at most 24 bits, and an entry takes a byte at least. */
+const MAX_DICTIONARY_ENTRIES = 2 ** 24
 /** So much of a dictionary is compressed to learn what all of it comes to. */
 const SAMPLED_BYTES = 256 * 1024
 /** What a pending index counts for against the page size. */
@@ -49,20 +47,16 @@ export class ChunkWriter {
   private readonly column: Column
   private readonly format: PageFormat
   private readonly pages: ChunkPages
-  private readonly room: DictionaryRoom
   private pending: PageBuffer
   /** Absent once the chunk has fallen back to direct pages. */
   private dictionary: Dictionary | undefined
   /** How much of the dictionary the finished pages use. */
   private usedEntries = 0
-  /** Of direct pages that could have been spliced but for the dictionary. */
-  private refusedEntries = 0
   private dictionaryPage: OutputPage | undefined
   /** What a byte of the pending page or the dictionary is expected to come to. */
   private shrinkage = 1
 
-  constructor(column: Column, format: PageFormat, memory: PageMemory, growth: SharedGrowth) {
-    this.room = new DictionaryRoom(format.settings, growth)
+  constructor(column: Column, format: PageFormat, memory: PageMemory) {
     this.pages = new ChunkPages(format, memory)
     this.column = column
     this.format = format
@@ -137,7 +131,7 @@ export class ChunkWriter {
   }
 
   /** Whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */
-  admitsDirect(entries: number, decode: () => Batch): boolean {
+  admitsDirect(decode: () => Batch): boolean {
     if (this.dictionary && this.pages.isEmpty) {
       const batch = decode()
       const trial = new Dictionary(this.column.width)
@@ -145,7 +139,6 @@ export class ChunkWriter {
       trial.close()
       if (!this.pays(trial, batch.present, byteLengthOf(batch.values))) this.fallBack()
     }
-    if (this.dictionary) this.refusedEntries += entries
     return !this.dictionary
   }
 
@@ -202,22 +195,15 @@ export class ChunkWriter {
 
   private add(batch: Batch, known?: Statistics): void {
     this.pending.add(batch, this.dictionary, known)
-    if (this.dictionary && !this.room.couldHold(this.dictionary)) this.fallBack()
+    if (this.dictionary && !this.hasRoomFor(this.dictionary)) this.fallBack()
+  }
+
+  private hasRoomFor({ count, byteLength }: DictionarySize): boolean {
+    return count <= MAX_DICTIONARY_ENTRIES && byteLength <= this.format.settings.dictionaryBytes
   }
 
   private pays(size: DictionarySize, present: number, plainBytes: number): boolean {
-    return this.room.holds(size) && dictionaryPays(size, present, plainBytes)
-  }
-
-  /** Whether the pending page should be one of indexes. Takes more room where it needs that. */
-  private keepsDictionary(dictionary: Dictionary): boolean {
-    const { pending, room } = this
-    if (this.pages.isEmpty)
-      return this.pays(dictionary, pending.present, plainByteLength(pending.batch(dictionary.view())))
-    if (room.holds(dictionary)) return true
-    // Pages that could be spliced cost far less to copy than to look up.
-    if (!room.couldHold(dictionary) || this.refusedEntries * 2 > this.pages.entries) return false
-    return room.growAt(dictionaryCost(pending.batch(dictionary.copy()), this.usedEntries, this.column, this.format))
+    return this.hasRoomFor(size) && size.byteLength + (present * indexWidth(size.count)) / 8 < plainBytes
   }
 
   private fallBack(): void {
@@ -239,7 +225,11 @@ export class ChunkWriter {
 
   private endPage(): void {
     if (this.pending.entries === 0) return
-    if (this.dictionary && !this.keepsDictionary(this.dictionary)) this.fallBack()
+    const { dictionary, pending } = this
+    if (dictionary && this.pages.isEmpty) {
+      const plainBytes = plainByteLength(pending.batch(dictionary.view()))
+      if (!this.pays(dictionary, pending.present, plainBytes)) this.fallBack()
+    }
     // Of a dictionary's entries, only the number is looked at.
     const batch = this.pending.batch(this.dictionary?.view())
     const statistics = this.pending.statistics(batch, this.dictionary)
