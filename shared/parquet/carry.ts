@@ -50,7 +50,7 @@ export function carryRows(
     return reader.decode(page).present === page.header.entries
   }
   const isAdmitted = (page: DataPage): boolean => {
-    if (!isDictionaryEncoding(page.header.encoding)) return writer.admitsDirect(() => reader.decode(page))
+    if (!isDictionaryEncoding(page.header.encoding)) return writer.admitsDirect(page, () => reader.decode(page))
     return writer.usesDictionary && writer.admitsIndexes(reader.dictionary(), isWhole ? open.chunk : undefined)
   }
 

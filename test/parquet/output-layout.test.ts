@@ -5,7 +5,7 @@ import { isDictionaryEncoding } from '../../shared/parquet/format/constants.ts'
 import { BoundaryOrder } from '../../shared/parquet/format/page-index.ts'
 import { buildColumnIndex } from '../../shared/parquet/write/column-index.ts'
 import { DICTIONARY, EVENTS, events, startDuckDb, TRUSTED, Workbench } from './support/harness.ts'
-import { int } from './support/model.ts'
+import { int, seeded } from './support/model.ts'
 
 const duckdb = await startDuckDb()
 
@@ -56,6 +56,22 @@ test('large pages are spliced, and dictionaries that differ are remapped', async
     pageRowLimit: 1000,
   })
   expect(pages).toEqual({ spliced: 8 + 2, remapped: 6, recoded: 0 })
+})
+
+test.each([
+  ['have nothing in common are spliced', 8, { spliced: 16, remapped: 0, recoded: 0 }],
+  ['compress much better together are recoded, from the second on', 1, { spliced: 9, remapped: 0, recoded: 7 }],
+])('half-sized pages that %s', async (_, kinds, expected) => {
+  const bench = new Workbench()
+  const rng = seeded(1)
+  const labels = Array.from({ length: kinds }, () => Array.from({ length: 500 }, () => rng.bytes(20)))
+  const write = (_, file) => {
+    const rows = labels[file % kinds].map((label) => ({ 1: rng.bytes(8), 2: label }))
+    return bench.write(EVENTS, rows, { codec: 'ZSTD' })
+  }
+  const inputs = await Promise.all(Array.from({ length: 8 }, write))
+  const { pages } = await bench.merge(EVENTS, inputs, { codec: 'ZSTD', pageRowLimit: 1000, verify: 'full' })
+  expect(pages).toEqual(expected)
 })
 
 test('a dictionary that outgrows its limit is followed by plain pages for good', async () => {

@@ -22,6 +22,7 @@ import {
   type SealedPage,
 } from './page-encoder.ts'
 import type { PageMemory } from './page-memory.ts'
+import { SpliceTrial } from './splice-trial.ts'
 
 export interface OutputChunk {
   column: Column
@@ -47,6 +48,7 @@ export class ChunkWriter {
   private readonly column: Column
   private readonly format: PageFormat
   private readonly pages: ChunkPages
+  private readonly spliceTrial: SpliceTrial
   private pending: PageBuffer
   /** Absent once the chunk has fallen back to direct pages. */
   private dictionary: Dictionary | undefined
@@ -58,6 +60,7 @@ export class ChunkWriter {
 
   constructor(column: Column, format: PageFormat, memory: PageMemory) {
     this.pages = new ChunkPages(format, memory)
+    this.spliceTrial = new SpliceTrial(format)
     this.column = column
     this.format = format
     this.pending = new PageBuffer(column)
@@ -131,7 +134,7 @@ export class ChunkWriter {
   }
 
   /** Whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */
-  admitsDirect(decode: () => Batch): boolean {
+  admitsDirect(page: DataPage, decode: () => Batch): boolean {
     if (this.dictionary && this.pages.isEmpty) {
       const batch = decode()
       const trial = new Dictionary(this.column.width)
@@ -139,7 +142,9 @@ export class ChunkWriter {
       trial.close()
       if (!this.pays(trial, batch.present, byteLengthOf(batch.values))) this.fallBack()
     }
-    return !this.dictionary
+    const { pageRowLimit, pageBytes } = this.format.settings
+    const fitsTwice = page.rows * 2 <= pageRowLimit && page.header.uncompressedBytes * 2 <= pageBytes
+    return !this.dictionary && (!fitsTwice || this.spliceTrial.allows(page))
   }
 
   /**
