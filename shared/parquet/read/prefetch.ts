@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { MergeInput } from '../merge-types.ts'
 import { FileBytes, SMALL_FILE_BYTES } from './input-file.ts'
@@ -6,6 +7,8 @@ import { InputMemory } from './input-memory.ts'
 /** A tiny file is merged in under half a millisecond, and S3 takes some 30 ms to send it. */
 const MAX_FILES = 128
 const FIRST_FILES = 4
+/** Requests go out only when the event loop turns, which files that have already arrived do not make it do. */
+const FILES_PER_TURN = 16
 const MAX_BYTES = 64 * 1024 * 1024
 
 /**
@@ -37,9 +40,10 @@ export async function* prefetch(
     }
   }
   try {
-    for (const input of inputs) {
+    for (const [place, input] of inputs.entries()) {
       if (fetches.length > 0 && !arrived.has(input)) window = Math.min(window * 8, MAX_FILES)
       fetchAhead()
+      if (window === MAX_FILES && place % FILES_PER_TURN === 0) await setImmediate()
       const file = await fetches[0]
       yield [input, file]
       memory.recycle(file.held)
