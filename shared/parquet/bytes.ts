@@ -14,6 +14,11 @@ export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
 }
 
+/** Runs on to the end of the memory, for hot loops: one that touches a view's last word is never well compiled again. */
+export function roomyViewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset)
+}
+
 export function concatBytes(parts: readonly Uint8Array[]): Uint8Array {
   return parts.length === 1 ? parts[0] : plainBytes(Buffer.concat(parts))
 }

@@ -1,4 +1,4 @@
-import { ByteWriter, FormatError, NO_BYTES, viewOf, withCapacity } from './bytes.ts'
+import { ByteWriter, FormatError, NO_BYTES, roomyViewOf, withCapacity } from './bytes.ts'
 import { allot, beginCall, copyIn, copyOut, kernels } from './kernels/kernels.ts'
 import { LIMITS } from './limits.ts'
 
@@ -113,7 +113,7 @@ export class ValueBuffer {
   appendPicked(values: Values, picks: Int32Array): void {
     const { width, data } = this
     if (isSparse(values, picks)) {
-      const view = viewOf(values.bytes)
+      const view = roomyViewOf(values.bytes)
       for (const pick of picks) this.push(view, startOf(values, pick), startOf(values, pick + 1))
       return
     }
@@ -132,7 +132,8 @@ export class ValueBuffer {
 
   /** Adds the value from `start` to `end` of `source`. */
   push(source: DataView, start: number, end: number): void {
-    this.reserve(1, end - start)
+    // A spare word keeps the loop clear of the view's end.
+    this.reserve(1, end - start + 4)
     const { data } = this
     if (end - start > SHORT_VALUE) {
       data.bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), data.length)

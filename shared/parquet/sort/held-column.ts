@@ -56,16 +56,14 @@ export class HeldColumn {
 
   /** Copies the batch, which may begin in mid-row. */
   append(batch: Batch): void {
-    const { entries, definition, maxDefinition, repetition } = batch
+    const { entries, repetition } = batch
     const { start, indexes } = this.store(batch)
     this.picks = withCapacity(this.picks, this.entries + entries)
-    const { picks } = this
-    for (let i = 0, at = this.entries, next = 0; i < entries; i++) {
-      if (definition && definition[i] !== maxDefinition) picks[at++] = ~definition[i]
-      else picks[at++] = start + (indexes ? indexes[next++] : next++)
-    }
+    const added = this.picks.subarray(this.entries, this.entries + entries)
+    if (indexes && start === 0 && !batch.definition) added.set(indexes)
+    else fillPicks(added, batch, start, indexes)
     this.hasNulls ||= batch.present < entries
-    this.isInPlace &&= countsUp(picks, this.entries, this.entries + entries)
+    this.isInPlace &&= countsUp(this.picks, this.entries, this.entries + entries)
     if (repetition) this.noteRows(repetition, batch.rows)
     this.entries += entries
     this.rows += batch.rows
@@ -154,6 +152,13 @@ export class HeldColumn {
       }
     }
     return { picks, repetition }
+  }
+}
+
+function fillPicks(picks: Int32Array, { definition, maxDefinition }: Batch, start: number, indexes?: Int32Array): void {
+  for (let i = 0, next = 0; i < picks.length; i++) {
+    if (definition && definition[i] !== maxDefinition) picks[i] = ~definition[i]
+    else picks[i] = start + (indexes ? indexes[next++] : next++)
   }
 }
 

@@ -29,7 +29,7 @@ export interface Direction {
 }
 
 /** Lists end with this many spare bytes, so that they can be read and written in whole words. */
-const PADDING = 4
+const PADDING = 8
 const PRESENT = 1
 const CHECKED_ROWS = 4096
 

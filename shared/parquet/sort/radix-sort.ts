@@ -45,16 +45,14 @@ function pushTies(offsets: Int32Array, pairs: Pairs, from: number, to: number, d
 /** Returns the bits in which the words differ. */
 function loadWords(view: DataView, offsets: Int32Array, pairs: Pairs, from: number, to: number, depth: number): number {
   const { words, rows } = pairs
-  let some = 0
-  let all = -1
+  let varying = 0
   for (let i = from; i < to; i++) {
     const at = offsets[rows[i]] + depth
     const word = view.getInt32(at) & (-1 << (32 - Math.min(offsets[rows[i] + 1] - at, 4) * 8))
     words[i] = word
-    some |= word
-    all &= word
+    varying |= word ^ words[from]
   }
-  return some ^ all
+  return varying
 }
 
 function insertionSort({ words, rows }: Pairs, from: number, to: number): void {
@@ -77,12 +75,28 @@ function radixSort(pairs: Pairs, spare: Pairs, counters: Int32Array, from: numbe
   for (let shift = 0; shift < 32; shift += bits) {
     if (((varying >>> shift) & ((1 << bits) - 1)) === 0) continue
     const target = source === pairs ? spare : pairs
-    distribute(source, target, counters, from, to, shift, (1 << bits) - 1)
+    const mask = (1 << bits) - 1
+    countDigits(source.words.subarray(from, to), counters.fill(0, 0, mask + 1), shift, mask)
+    turnToStarts(counters, mask, from)
+    distribute(source, target, counters, from, to, shift, mask)
     source = target
   }
   if (source === pairs) return
   pairs.words.set(spare.words.subarray(from, to), from)
   pairs.rows.set(spare.rows.subarray(from, to), from)
+}
+
+// Each loop has a function of its own: a long one is compiled while it runs, knowing nothing of what follows it.
+function countDigits(words: Int32Array, counters: Int32Array, shift: number, mask: number): void {
+  for (let i = 0; i < words.length; i++) counters[(words[i] >>> shift) & mask]++
+}
+
+function turnToStarts(counters: Int32Array, mask: number, from: number): void {
+  for (let digit = 0, at = from; digit <= mask; digit++) {
+    const count = counters[digit]
+    counters[digit] = at
+    at += count
+  }
 }
 
 function distribute(
@@ -94,13 +108,6 @@ function distribute(
   shift: number,
   mask: number,
 ): void {
-  counters.fill(0, 0, mask + 1)
-  for (let i = from; i < to; i++) counters[(words[i] >>> shift) & mask]++
-  for (let digit = 0, at = from; digit <= mask; digit++) {
-    const count = counters[digit]
-    counters[digit] = at
-    at += count
-  }
   for (let i = from; i < to; i++) {
     const at = counters[(words[i] >>> shift) & mask]++
     target.words[at] = words[i]

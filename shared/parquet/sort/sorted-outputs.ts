@@ -4,8 +4,10 @@ import { compressorFor } from '../codecs/codecs.ts'
 import type { FileSchema } from '../format/footer.ts'
 import type { MergeOutput, MergeRequest } from '../merge-types.ts'
 import { Outputs } from '../outputs.ts'
+import type { RowGroupBuilder } from '../row-group-builder.ts'
+import { withScratch } from '../scratch.ts'
 import { Tally, VerificationError } from '../verify.ts'
-import type { SortedRows } from './held-rows.ts'
+import type { HeldRows, SortedRows } from './held-rows.ts'
 import { keyAt, sectionOf, sectionStarts } from './keys.ts'
 import type { Sorter } from './sorter.ts'
 import { witnessesAgree } from './witness.ts'
@@ -88,17 +90,20 @@ export class SortedOutputs {
     const { held, rows, rowsAfter } = stretch
     const rowBytes = held.plainRowBytes
     const step = Math.min(pageRows, Math.ceil(MAX_STEP_BYTES / rowBytes))
-    const witnessColumn = held.columns[held.columns.length - 1]
     for (let from = 0; from < rows.length; ) {
       const builder = await outputs.rowGroup((rows.length - from + rowsAfter) / (written + from))
       const offer = { rows: Math.min(step, rows.length - from), rowBytes, pageRows }
       const taken = rows.subarray(from, from + builder.rowsToTake(offer))
-      const batches = held.columns.slice(0, -1).map((column) => column.gather(taken, false))
-      const witness = witnessColumn.gather(taken, true)
-      if (!witnessesAgree(batches, witness)) throw new VerificationError("a sorted row differs from the input's")
-      builder.addBatches(batches.map((batch) => [batch]))
-      this.witnesses += witness.present
+      withScratch(() => this.writeRows(held, taken, builder))
       from += taken.length
     }
+  }
+
+  private writeRows({ columns }: HeldRows, rows: Int32Array, builder: RowGroupBuilder): void {
+    const batches = columns.slice(0, -1).map((column) => column.gather(rows, false))
+    const witness = columns[columns.length - 1].gather(rows, true)
+    if (!witnessesAgree(batches, witness)) throw new VerificationError("a sorted row differs from the input's")
+    builder.addBatches(batches.map((batch) => [batch]))
+    this.witnesses += witness.present
   }
 }
