@@ -73,7 +73,7 @@ export class Cloud {
       openWriter(location) {
         const chunks = []
         return {
-          write: async (more) => void chunks.push(...more),
+          write: async (more) => void chunks.push(Buffer.concat(more)),
           close: () => write(location, Buffer.concat(chunks)),
           abort: async () => {},
         }
