@@ -13,6 +13,7 @@ import { isRowGroupFull, type Offer, rowsToTake } from './sizing.ts'
 import { sumOf } from './sum.ts'
 import { checkSamples, Digest, type Sample } from './verify.ts'
 import { ChunkWriter, type OutputChunk } from './write/chunk-writer.ts'
+import { dictionaryAllowance, pageBytesAmong } from './write/memory-shares.ts'
 import type { PageFormat } from './write/page-encoder.ts'
 import type { PageMemory } from './write/page-memory.ts'
 
@@ -35,6 +36,7 @@ export class RowGroupBuilder {
   private ranges = 0
   private nextSampled = 0
   private calibrations = 0
+  private dictionaryMemory = 0
 
   constructor(
     columns: readonly Column[],
@@ -45,7 +47,8 @@ export class RowGroupBuilder {
   ) {
     this.format = format
     this.targetBytes = targetBytes
-    this.writers = columns.map((column) => new ChunkWriter(column, format, memory))
+    const pageBytes = pageBytesAmong(columns.length, format.settings)
+    this.writers = columns.map((column) => new ChunkWriter(column, format, memory, pageBytes))
     this.samples = columns.map(() => [])
     this.digests = verify === 'full' ? columns.map(() => new Digest()) : undefined
   }
@@ -72,9 +75,14 @@ export class RowGroupBuilder {
     const isSampled = kept > 0 && this.takesSample()
     for (const chunk of chunks) {
       const addChunk = () => this.addChunk(chunk, range, isSampled ? kept : 0, ledger)
+      const writer = this.writers[chunk.plan.target.index]
+      const before = writer.dictionaryMemory
       // A reader keeps its dictionary and last page for the next range, and the writers copy what they keep.
-      if (range.to === chunk.open?.reader.source.rows) withScratch(addChunk)
-      else addChunk()
+      if (range.to === chunk.open?.reader.source.rows) {
+        withScratch(addChunk)
+        writer.endInputChunk()
+      } else addChunk()
+      this.limitDictionaries(writer.dictionaryMemory - before)
     }
     this.rows += kept
   }
@@ -84,7 +92,10 @@ export class RowGroupBuilder {
     const range = { from: this.rows, to: this.rows + sumOf(columns[0], ({ rows }) => rows) }
     const isSampled = range.to > range.from && this.takesSample()
     for (const [i, batches] of columns.entries()) {
-      for (const batch of batches) this.writers[i].append(batch)
+      const writer = this.writers[i]
+      const before = writer.dictionaryMemory
+      for (const batch of batches) writer.append(batch)
+      this.limitDictionaries(writer.dictionaryMemory - before)
       this.digests?.[i].add(batches)
       if (isSampled) this.samples[i].push({ range, digest: new Digest().add(batches) })
     }
@@ -107,6 +118,16 @@ export class RowGroupBuilder {
     if (!isTooLarge()) return false
     secondCore.drain()
     return isTooLarge()
+  }
+
+  /** Ends the largest dictionaries, which have the most distinct values and so the least to gain. */
+  private limitDictionaries(growth: number): void {
+    this.dictionaryMemory += growth
+    while (this.dictionaryMemory > dictionaryAllowance(this.format.settings)) {
+      const largest = this.writers.reduce((a, b) => (b.dictionaryMemory > a.dictionaryMemory ? b : a))
+      this.dictionaryMemory -= largest.dictionaryMemory
+      largest.endDictionary()
+    }
   }
 
   private takesSample(): boolean {

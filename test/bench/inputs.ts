@@ -46,7 +46,11 @@ const WIDE_KINDS = [
 ]
 const WIDE_COLUMNS = Array.from({ length: 200 }, (_, i) => `${WIDE_KINDS[i % WIDE_KINDS.length](i)} AS c${i}`).join()
 
-const COLUMNS = { events: EVENT_COLUMNS, nested: NESTED_COLUMNS, wide: WIDE_COLUMNS }
+// Each file has a dictionary for each column, and ten files' values together would still fit into one.
+const link = (salt) => `concat('https://shop.example.com/catalog/items/', id div 10000 * 3000 + ${skewed(3000, salt)})`
+const LINK_COLUMNS = ['id', ...Array.from({ length: 300 }, (_, i) => `${link(i)} AS c${i}`)].join()
+
+const COLUMNS = { events: EVENT_COLUMNS, nested: NESTED_COLUMNS, wide: WIDE_COLUMNS, links: LINK_COLUMNS }
 
 /**
  * A table as Spark leaves it with Iceberg's default settings, but for `writtenAs`, the codec of its files.

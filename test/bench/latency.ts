@@ -52,6 +52,6 @@ export async function latency() {
     { subject: 'CPU seconds', value: cpuSeconds },
     { subject: 'CPU seconds from a folder', value: local.cpuSeconds },
     { subject: 'CPU time ÷ wall time', value: cpuSeconds / wallSeconds },
-    { subject: 'Share of the time spent waiting', value: waitingSeconds / wallSeconds },
+    { subject: 'Share of the time spent waiting', value: waitingSeconds / wallSeconds, limit: 0.25 },
   ]
 }

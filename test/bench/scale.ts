@@ -5,11 +5,14 @@ import { simulateStream } from '../compaction/stream.ts'
 import { scratchFolder } from '../interop/support/index.ts'
 import { largeEvents } from './cases.ts'
 import { measureFirn } from './contenders.ts'
-import { shallowCopy } from './inputs.ts'
+import { shallowCopy, sparkTable } from './inputs.ts'
 import { latency } from './latency.ts'
 import { MAX_PEAK_MB, medians, megabytes } from './measure.ts'
 import { million, usageLines } from './million.ts'
+import { liveFiles, parquetFacts } from './parquet-facts.ts'
 import { backlog, looks, schedule } from './workflow.ts'
+
+const TARGET_FILE_BYTES = 512 * 2 ** 20
 
 /** The first files of `spark-large`. */
 async function rewriteLarge(files, launcher?) {
@@ -37,6 +40,24 @@ async function tenfold() {
   return lines
 }
 
+async function width() {
+  const input = await sparkTable('links', { filesPerCommit: 10, rowsPerFile: 10_000 })
+  const { digest } = await parquetFacts(await liveFiles(input))
+  async function peakOf(...flags) {
+    const folder = scratchFolder('links')
+    const table = await shallowCopy(input, folder)
+    const { usage, report } = await measureFirn(['compact', table, ...flags], folder)
+    assert.equal(report.filesRemoved, 10)
+    assert.equal((await parquetFacts(await liveFiles(table))).digest, digest, 'firn changed some values')
+    await rm(folder, { recursive: true })
+    return usage
+  }
+  return [
+    usageLines('Merge 300 columns with large dictionaries', await peakOf(), MAX_PEAK_MB)[0],
+    usageLines('Sort them', await peakOf('--sort-order', 'c0'), MAX_PEAK_MB)[0],
+  ]
+}
+
 /** Needs Linux, for `taskset`. */
 async function cores() {
   const rounds = []
@@ -53,16 +74,22 @@ async function cores() {
 
 function day() {
   const [commits, bytes] = [1440, 2 ** 20]
-  const { rewritten, mostFiles, groups, look } = simulateStream({ commits, bytes, everyMs: 60_000 })
+  const { rewritten, mostFiles, groups, files, look } = simulateStream({ commits, bytes, everyMs: 60_000 })
   look(2 * commits * 60_000)
   return [
     { subject: 'A day of 1 MB a minute: bytes rewritten ÷ written', value: rewritten() / (commits * bytes), limit: 4 },
     { subject: 'Most files in the partition', value: mostFiles, limit: 40, digits: 0 },
+    {
+      subject: 'Files once it is quiet',
+      value: files().length,
+      limit: Math.ceil((commits * bytes) / TARGET_FILE_BYTES),
+      digits: 0,
+    },
     { subject: 'Rewrites', value: groups.length, digits: 0 },
   ]
 }
 
-export const scaleCases = [million, tenfold, cores, latency, looks, schedule, backlog, day].map((measure) => ({
+export const scaleCases = [million, tenfold, width, cores, latency, looks, schedule, backlog, day].map((measure) => ({
   name: measure.name,
   measure,
 }))

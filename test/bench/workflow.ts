@@ -2,16 +2,25 @@
 import assert from 'node:assert/strict'
 import { lookCosts, scheduleCosts, workOffBacklog } from '../workflow/at-scale.ts'
 
+/** Larger counts take a few more bytes to write down. */
+const LONGER_NUMBERS = 1.05
+
 const spelled = (number) => number.toLocaleString('en-US')
 
-/** `measure` gives a size's figures by subject, and `name` says what the size is of. */
-async function atBothSizes(usual, name, measure) {
-  const lines = []
-  for (const size of [usual, 10 * usual]) {
-    for (const [subject, value] of Object.entries(await measure(size)))
-      lines.push({ subject: `${spelled(size)} ${name}: ${subject}`, value, digits: 0 })
-  }
-  return lines
+/**
+ * `measure` gives a size's figures by subject, and `name` says what the size is of. A figure misses its target if it
+ * grows with the size, unless its subject is one that `mayGrow`.
+ */
+async function atBothSizes(usual, name, measure, mayGrow = []) {
+  const [before, after] = [await measure(usual), await measure(10 * usual)]
+  const linesOf = (size, figures) =>
+    Object.entries(figures).map(([subject, value]) => ({
+      subject: `${spelled(size)} ${name}: ${subject}`,
+      value,
+      limit: mayGrow.includes(subject) ? undefined : before[subject] * LONGER_NUMBERS,
+      digits: 0,
+    }))
+  return [...linesOf(usual, before), ...linesOf(10 * usual, after)]
 }
 
 export function looks() {
@@ -37,17 +46,25 @@ export function schedule() {
 }
 
 export function backlog() {
-  return atBothSizes(500, 'partitions due', async (partitions) => {
-    const { groupFiles, filesBefore, filesAfter, rows, ...trace } = await workOffBacklog(partitions, (n) => 2 + (n % 4))
-    assert.deepEqual({ filesAfter, rows }, { filesAfter: partitions, rows: filesBefore })
-    assert.ok(
-      groupFiles.every((files, i) => i === 0 || files <= groupFiles[i - 1]),
-      'a group came before a better one',
-    )
-    return {
-      'executions from one look': trace.executions,
-      'most bytes of state between steps': trace.stateBytes,
-      'most bytes in a record': trace.recordBytes,
-    }
-  })
+  return atBothSizes(
+    500,
+    'partitions due',
+    async (partitions) => {
+      const { groupFiles, filesBefore, filesAfter, rows, ...trace } = await workOffBacklog(
+        partitions,
+        (n) => 2 + (n % 4),
+      )
+      assert.deepEqual({ filesAfter, rows }, { filesAfter: partitions, rows: filesBefore })
+      assert.ok(
+        groupFiles.every((files, i) => i === 0 || files <= groupFiles[i - 1]),
+        'a group came before a better one',
+      )
+      return {
+        'executions from one look': trace.executions,
+        'most bytes of state between steps': trace.stateBytes,
+        'most bytes in a record': trace.recordBytes,
+      }
+    },
+    ['executions from one look', 'most bytes in a record'],
+  )
 }

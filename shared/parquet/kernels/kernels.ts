@@ -1,5 +1,6 @@
 // Calls the loops in assembly/, which run several times as fast as in JavaScript and need no warming up. Arrays are
 // copied in and out: that costs little next to the loops, and leaves no view behind for the memory's growth to empty.
+import { FirnError } from '../../base/errors.ts'
 import { BINARY } from './binary.ts'
 
 type Kernel = (...args: (number | boolean)[]) => number
@@ -20,6 +21,7 @@ type KernelName =
   | 'freeDictionary'
   | 'dictionaryCount'
   | 'dictionaryLength'
+  | 'dictionaryMemory'
   | 'dictionaryBytes'
   | 'dictionaryOffsets'
   | 'encodeValues'
@@ -39,7 +41,23 @@ const SLACK = 64
 /** Arguments that do not fit here get memory of their own. */
 const ARGUMENT_BYTES = 8 * 1024 * 1024
 
-export const kernels = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(BINARY, 'base64'))).exports
+const ALLOCATING = ['allocate', 'newDictionary', 'encodeValues', 'beginSource', 'remapIndexes'] as const
+const OUT_OF_MEMORY =
+  'the page engine has run out of its 4 GiB of memory: lower max-concurrent-file-group-rewrites or write.parquet.dict-size-bytes'
+
+/** The allocator traps when the memory cannot grow, and leaves its heap in order. */
+function explained(kernel: Kernel): Kernel {
+  return (...args) => {
+    try {
+      return kernel(...args)
+    } catch (cause) {
+      throw cause instanceof Error && cause.message === 'unreachable' ? new FirnError(OUT_OF_MEMORY, { cause }) : cause
+    }
+  }
+}
+
+export const kernels = { ...new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(BINARY, 'base64'))).exports }
+for (const name of ALLOCATING) kernels[name] = explained(kernels[name])
 
 const argumentStart = kernels.allocate(ARGUMENT_BYTES)
 const ownBlocks: number[] = []

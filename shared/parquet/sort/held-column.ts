@@ -22,6 +22,8 @@ export class HeldColumn {
   private readonly shape: ColumnShape
   /** Has the values for as long as they are few. After that the buffer has them. */
   private few: Dictionary | undefined
+  private readonly fewMemory: number
+  private hasFewValues: boolean
   private readonly buffer: ValueBuffer
   /** For each entry its place among the values or, for a null, its definition level with the bits flipped. */
   private picks: Int32Array
@@ -39,18 +41,20 @@ export class HeldColumn {
   private view: Values | undefined
 
   /** Memory for `expectedRows` is set aside, which spares copies as it fills and costs nothing until it does. */
-  constructor(shape: ColumnShape, expectedRows: number) {
+  constructor(shape: ColumnShape, expectedRows: number, fewMemory: number) {
+    this.fewMemory = fewMemory
     this.expectedRows = expectedRows
     this.picks = new Int32Array(expectedRows)
     this.shape = shape
-    this.few = shape.width === 1 ? undefined : new Dictionary(shape.width)
+    this.hasFewValues = shape.width !== 1
+    this.few = this.hasFewValues ? new Dictionary(shape.width) : undefined
     this.buffer = new ValueBuffer(shape.width)
   }
 
   get bytes(): number {
     const { buffer, shape } = this
     const levels = shape.maxRepetition > 0 ? this.entries + this.rows * 4 : 0
-    const values = this.few ? this.few.byteLength + this.few.count * 20 : buffer.data.length
+    const values = this.few ? this.few.memoryBytes + this.few.byteLength : buffer.data.length
     return values + (shape.width > 0 ? 0 : buffer.count * 4) + this.entries * 4 + levels
   }
 
@@ -69,9 +73,14 @@ export class HeldColumn {
     this.rows += batch.rows
   }
 
-  /** Of a column that does not repeat. Any negative pick is a null. */
+  /** Frees the hash table. Nothing may be appended after this. */
+  seal(): void {
+    if (this.few) this.moveToBuffer(this.few)
+  }
+
+  /** Of a sealed column that does not repeat. Any negative pick is a null. */
   slice(): ColumnSlice {
-    this.view ??= this.few?.copy() ?? this.buffer.values()
+    this.view ??= this.buffer.values()
     return { values: this.view, picks: this.picks.subarray(0, this.entries) }
   }
 
@@ -94,7 +103,7 @@ export class HeldColumn {
       indexes,
     }
     const keepsIndexes =
-      this.few && (!standsAlone || byteLengthOf(values) + present * INDEX_BYTES < plainByteLength(batch))
+      this.hasFewValues && (!standsAlone || byteLengthOf(values) + present * INDEX_BYTES < plainByteLength(batch))
     return keepsIndexes ? batch : { ...batch, values: gatherValues(values, indexes), indexes: undefined }
   }
 
@@ -103,7 +112,6 @@ export class HeldColumn {
     const { values, indexes, present } = batch
     if (present === 0) return { start: 0, indexes }
     this.plainBytes += plainByteLength(batch)
-    this.view = undefined
     if (this.few) return { start: 0, indexes: this.storeOnce(batch, this.few) }
     if (indexes && this.dictionary?.values === values) return { start: this.dictionary.start, indexes }
     const start = this.buffer.count
@@ -116,14 +124,19 @@ export class HeldColumn {
     const places = scratchInts(present)
     if (indexes) few.remap(values, indexes, places, 0)
     else few.encode(values, places, 0)
-    if (few.count > FEW_VALUES || few.byteLength > FEW_BYTES) {
+    if (few.count > FEW_VALUES || few.byteLength > FEW_BYTES || few.memoryBytes > this.fewMemory) {
       const expected = (few.byteLength * this.expectedRows) / (this.rows + rows)
       this.buffer.data.reserve(Math.ceil(Math.min(expected * 1.1, MAX_RESERVED_BYTES)))
-      this.buffer.append(few.view())
-      few.close()
-      this.few = undefined
+      this.moveToBuffer(few)
+      this.hasFewValues = false
     }
     return places
+  }
+
+  private moveToBuffer(few: Dictionary): void {
+    this.buffer.append(few.view())
+    few.close()
+    this.few = undefined
   }
 
   private noteRows(levels: Uint8Array, rows: number): void {

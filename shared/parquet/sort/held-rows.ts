@@ -33,6 +33,8 @@ export interface SortedRows {
 
 /** The sort's own arrays, and a key's offset and marks. */
 const BYTES_TO_SORT_A_ROW = 40
+/** For all columns' hash tables, which lie in the kernels' memory. That never shrinks, and all groups share it. */
+const HASH_TABLE_BYTES = 128 * 1024 * 1024
 
 /** Rows in memory, column by column. */
 export class HeldRows {
@@ -42,7 +44,8 @@ export class HeldRows {
 
   constructor(shape: SortShape, expectedRows: number) {
     this.shape = shape
-    this.columns = shape.columns.map((column) => new HeldColumn(column, expectedRows))
+    const share = HASH_TABLE_BYTES / shape.columns.length
+    this.columns = shape.columns.map((column) => new HeldColumn(column, expectedRows, share))
   }
 
   /** With what sorting them will take. */
@@ -66,7 +69,9 @@ export class HeldRows {
     return { rows: this.rows, columns: this.shape.keyColumns.map((index) => this.columns[index].slice()) }
   }
 
+  /** No rows may be added after this. */
   sort(): SortedRows {
+    for (const column of this.columns) column.seal()
     const keys = this.shape.order.keysOf(this.keySlice())
     return { held: this, keys, rows: sortByKeys(keys) }
   }

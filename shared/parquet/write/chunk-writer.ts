@@ -49,6 +49,7 @@ export class ChunkWriter {
   private readonly format: PageFormat
   private readonly pages: ChunkPages
   private readonly spliceTrial: SpliceTrial
+  private readonly pageBytes: number
   private pending: PageBuffer
   /** Absent once the chunk has fallen back to direct pages. */
   private dictionary: Dictionary | undefined
@@ -58,7 +59,9 @@ export class ChunkWriter {
   /** What a byte of the pending page or the dictionary is expected to come to. */
   private shrinkage = 1
 
-  constructor(column: Column, format: PageFormat, memory: PageMemory) {
+  /** `pageBytes` is for the pages that it encodes itself. */
+  constructor(column: Column, format: PageFormat, memory: PageMemory, pageBytes: number) {
+    this.pageBytes = pageBytes
     this.pages = new ChunkPages(format, memory)
     this.spliceTrial = new SpliceTrial(format)
     this.column = column
@@ -70,6 +73,10 @@ export class ChunkWriter {
 
   get usesDictionary(): boolean {
     return this.dictionary !== undefined
+  }
+
+  get dictionaryMemory(): number {
+    return this.dictionary?.memoryBytes ?? 0
   }
 
   /** Too high while the second core has some of its pages. */
@@ -100,7 +107,7 @@ export class ChunkWriter {
 
   /** `known` are the batch's statistics, where the input states them. */
   append(batch: Batch, known?: Statistics): void {
-    const { pageRowLimit, pageBytes } = this.format.settings
+    const { pageRowLimit } = this.format.settings
     let rest = batch
     let plainBytes: number | undefined
     while (true) {
@@ -108,7 +115,7 @@ export class ChunkWriter {
       // Pages are cut by the batch's average row, which spares a look at each.
       const valueBytes = plainBytes ?? batch.present * INDEX_BYTES
       const rowBytes = (valueBytes + levelBytes(batch)) / Math.max(1, batch.rows)
-      const fitting = Math.floor((pageBytes - this.pendingBytes()) / rowBytes)
+      const fitting = Math.floor((this.pageBytes - this.pendingBytes()) / rowBytes)
       const room = Math.max(Math.min(pageRowLimit - this.pending.rows, fitting), this.pending.entries > 0 ? 0 : 1)
       if (rest.rows <= room) break
       // A page that is half full ends here rather than cut a batch in two, and so lose what is known of it.
@@ -142,8 +149,8 @@ export class ChunkWriter {
       trial.close()
       if (!this.pays(trial, batch.present, byteLengthOf(batch.values))) this.fallBack()
     }
-    const { pageRowLimit, pageBytes } = this.format.settings
-    const fitsTwice = page.rows * 2 <= pageRowLimit && page.header.uncompressedBytes * 2 <= pageBytes
+    const { pageRowLimit } = this.format.settings
+    const fitsTwice = page.rows * 2 <= pageRowLimit && page.header.uncompressedBytes * 2 <= this.pageBytes
     return !this.dictionary && (!fitsTwice || this.spliceTrial.allows(page))
   }
 
@@ -171,6 +178,16 @@ export class ChunkWriter {
     this.usedEntries = this.dictionary?.count ?? 0
   }
 
+  endInputChunk(): void {
+    this.dictionary?.forgetSource()
+  }
+
+  /** Keeps the dictionary for the rows so far, if it pays, and frees its memory. Later pages are direct. */
+  endDictionary(): void {
+    this.endPage()
+    if (this.dictionary) this.fallBack()
+  }
+
   /** The chunk is whole once the second core has been drained. */
   finish(): OutputChunk {
     this.endPage()
@@ -194,8 +211,7 @@ export class ChunkWriter {
   }
 
   private isHalfFull(): boolean {
-    const { pageRowLimit, pageBytes } = this.format.settings
-    return this.pending.rows * 2 >= pageRowLimit || this.pendingBytes() * 2 >= pageBytes
+    return this.pending.rows * 2 >= this.format.settings.pageRowLimit || this.pendingBytes() * 2 >= this.pageBytes
   }
 
   private add(batch: Batch, known?: Statistics): void {

@@ -1,15 +1,25 @@
 import { sameBytes } from '../bytes.ts'
 import { allot, beginCall, bytesAt, copyIn, copyOut, copyTo, intsAt, kernels } from '../kernels/kernels.ts'
 import { scratchInts } from '../scratch.ts'
-import { bytesOf, fixedValues, sliceValues, type ValueAddresses, type Values } from '../values.ts'
+import {
+  bytesOf,
+  fixedValues,
+  isSparse,
+  sliceValues,
+  type ValueAddresses,
+  ValueBuffer,
+  type Values,
+} from '../values.ts'
 
-/** Frees the tables that nobody closes: a failed merge's, and those of rows that a sort has let go of. */
+/** Frees the tables that nobody closes, after a failure. */
 const abandoned = new FinalizationRegistry<number>((table) => kernels.freeDictionary(table))
 
 /** An output chunk's dictionary. Its hash table is in the kernels' memory, until `close`. */
 export class Dictionary {
   count = 0
   byteLength = 0
+  /** With the hash table, the spare room and the input dictionary. */
+  memoryBytes = 0
   private table: number | undefined
   private readonly width: number
   /** The input dictionary that the table can translate. */
@@ -55,6 +65,13 @@ export class Dictionary {
   remap(source: Values, indexes: Int32Array, out: Int32Array, at: number): void {
     const table = this.openTable()
     if (this.source !== source) {
+      // A sort's dictionary serves many small partitions, and is not worth copying in for each.
+      if (isSparse(source, indexes)) {
+        const picked = new ValueBuffer(this.width)
+        picked.appendPicked(source, indexes)
+        this.encode(picked.values(), out, at)
+        return
+      }
       const bytes = bytesOf(source)
       const offsets = kernels.beginSource(table, source.count, bytes.length)
       if (source.width === 0) copyTo(offsets, source.offsets.subarray(0, source.count + 1))
@@ -65,6 +82,14 @@ export class Dictionary {
     const translated = copyIn(indexes)
     kernels.remapIndexes(table, translated, indexes.length)
     copyOut(translated, out, at, indexes.length)
+    this.noteGrowth()
+  }
+
+  /** Frees the copy of the input dictionary, when no more indexes into it are coming. */
+  forgetSource(): void {
+    if (!this.source) return
+    this.source = undefined
+    kernels.beginSource(this.openTable(), 0, 0)
     this.noteGrowth()
   }
 
@@ -95,5 +120,6 @@ export class Dictionary {
   private noteGrowth(): void {
     this.count = kernels.dictionaryCount(this.openTable())
     this.byteLength = kernels.dictionaryLength(this.openTable())
+    this.memoryBytes = kernels.dictionaryMemory(this.openTable())
   }
 }

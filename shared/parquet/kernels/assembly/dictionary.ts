@@ -34,6 +34,7 @@ class Dictionary {
   mask: u32 = 0
   /** The input dictionary last seen: our index for each of its own, then its offsets, then its bytes. */
   source: usize = 0
+  sourceLength: u32 = 0
   sourceCount: u32 = 0
   unseen: u32 = 0
 }
@@ -44,8 +45,6 @@ export function newDictionary(width: u32): Dictionary {
   dictionary.bytes = allocate(0)
   dictionary.offsets = allocate(0)
   setWord(dictionary.offsets, 0, 0)
-  dictionary.source = allocate(0)
-  dictionary.slots = allocate(0)
   rebuild(dictionary, FIRST_SLOTS)
   return dictionary
 }
@@ -64,6 +63,11 @@ export function dictionaryCount(dictionary: Dictionary): u32 {
 
 export function dictionaryLength(dictionary: Dictionary): u32 {
   return dictionary.length
+}
+
+/** All that it has allocated, near enough. */
+export function dictionaryMemory(dictionary: Dictionary): u32 {
+  return dictionary.capacity + dictionary.mask * (dictionary.width ? 4 : 6) + dictionary.sourceLength
 }
 
 export function dictionaryBytes(dictionary: Dictionary): usize {
@@ -89,7 +93,10 @@ export function encodeValues(dictionary: Dictionary, values: usize, count: u32, 
 /** Makes room for another input dictionary. The caller puts its `count + 1` offsets there, and then its bytes. */
 export function beginSource(dictionary: Dictionary, count: u32, length: u32): usize {
   release(dictionary.source)
-  dictionary.source = allocate(count * 8 + 4 + length)
+  // So that it is not released again if the allocation fails.
+  dictionary.source = 0
+  dictionary.sourceLength = count * 8 + 4 + length
+  dictionary.source = allocate(dictionary.sourceLength)
   dictionary.sourceCount = count
   dictionary.unseen = count
   memory.fill(dictionary.source, 0, count * 4)
@@ -223,6 +230,7 @@ function rebuild(dictionary: Dictionary, slotCount: u32): void {
   const width = dictionary.width
   const mask = slotCount - 1
   release(dictionary.slots)
+  dictionary.slots = 0
   const slots = allocate(slotCount * 4)
   memory.fill(slots, 0, slotCount * 4)
   dictionary.slots = slots

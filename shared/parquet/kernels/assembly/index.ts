@@ -5,6 +5,7 @@ export {
   dictionaryBytes,
   dictionaryCount,
   dictionaryLength,
+  dictionaryMemory,
   dictionaryOffsets,
   encodeValues,
   freeDictionary,

@@ -1,0 +1,20 @@
+// What a row group holds beside its finished pages is uncompressed, and would otherwise grow with the table's width.
+import type { WriteSettings } from '../merge-types.ts'
+
+const MB = 1024 * 1024
+const ALL_DICTIONARIES_BYTES = 128 * MB
+/** A dictionary's memory is up to this many times its entries' size. */
+const DICTIONARY_OVERHEAD = 8
+const ALL_UNFINISHED_PAGES_BYTES = 64 * MB
+/** Smaller pages compress notably worse. */
+const LEAST_PAGE_BYTES = 64 * 1024
+
+/** For all of a row group's dictionaries together. One of the table's size always fits. */
+export function dictionaryAllowance({ dictionaryBytes }: WriteSettings): number {
+  return Math.max(ALL_DICTIONARIES_BYTES, dictionaryBytes * DICTIONARY_OVERHEAD)
+}
+
+/** Every column has an unfinished page. */
+export function pageBytesAmong(columns: number, { pageBytes }: WriteSettings): number {
+  return Math.min(pageBytes, Math.max(LEAST_PAGE_BYTES, Math.floor(ALL_UNFINISHED_PAGES_BYTES / columns)))
+}
