@@ -12,7 +12,8 @@ import { million, usageLines } from './million.ts'
 import { liveFiles, parquetFacts } from './parquet-facts.ts'
 import { backlog, looks, schedule } from './workflow.ts'
 
-const TARGET_FILE_BYTES = 512 * 2 ** 20
+/** The default `min-file-size-bytes`. */
+const MIN_FILE_BYTES = 384 * 2 ** 20
 
 /** The first files of `spark-large`. */
 async function rewriteLarge(files, launcher?) {
@@ -76,15 +77,11 @@ function day() {
   const [commits, bytes] = [1440, 2 ** 20]
   const { rewritten, mostFiles, groups, files, look } = simulateStream({ commits, bytes, everyMs: 60_000 })
   look(2 * commits * 60_000)
+  const small = files().filter(({ size }) => size < MIN_FILE_BYTES)
   return [
     { subject: 'A day of 1 MB a minute: bytes rewritten ÷ written', value: rewritten() / (commits * bytes), limit: 4 },
     { subject: 'Most files in the partition', value: mostFiles, limit: 40, digits: 0 },
-    {
-      subject: 'Files once it is quiet',
-      value: files().length,
-      limit: Math.ceil((commits * bytes) / TARGET_FILE_BYTES),
-      digits: 0,
-    },
+    { subject: 'Small files once it is quiet', value: small.length, limit: 1, digits: 0 },
     { subject: 'Rewrites', value: groups.length, digits: 0 },
   ]
 }
