@@ -14,7 +14,7 @@ const PRICE = {
   gbMonth: 0.023,
 }
 
-/** Midway in the range of the `spark-400` case of docs/performance.md. */
+/** Between the `spark-large` and `spark-400` cases of docs/performance.md. */
 const CPU_SECONDS_PER_GB = 26
 const NETWORK_BYTES_PER_SECOND = 78_000_000
 const REWRITE_GB = 2048 / 1024
