@@ -2,7 +2,7 @@
 import type { Batch } from './batch.ts'
 import type { Column, SortOrder } from './column.ts'
 import { allot, beginCall, bytesAt, copyIn, intsAt, kernels } from './kernels/kernels.ts'
-import { bytesOf, copyValuesIn, isSparse, type ValueAddresses, ValueBuffer, type Values } from './values.ts'
+import { bytesOf, copyValuesIn, isSparse, pickedValues, type ValueAddresses, type Values } from './values.ts'
 
 export interface Bounds {
   min: Uint8Array
@@ -90,11 +90,7 @@ function findExtremes(
   order: SortOrder,
   placed?: ValueAddresses,
 ): Int32Array {
-  if (picks && !placed && isSparse(values, picks)) {
-    const picked = new ValueBuffer(values.width)
-    picked.appendPicked(values, picks)
-    return findExtremes(picked.values(), undefined, order)
-  }
+  if (picks && !placed && isSparse(values, picks)) return findExtremes(pickedValues(values, picks), undefined, order)
   beginCall()
   const { width } = values
   const result = allot(20)

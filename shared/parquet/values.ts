@@ -79,6 +79,12 @@ export function copyValuesIn(values: Values): ValueAddresses {
   return { bytes, offsets: width > 0 ? 0 : copyIn(offsets.subarray(0, count + 1)) }
 }
 
+export function pickedValues(values: Values, picks: Int32Array): Values {
+  const picked = new ValueBuffer(values.width)
+  picked.appendPicked(values, picks)
+  return picked.values()
+}
+
 export class ValueBuffer {
   readonly width: number
   readonly data = new ByteWriter()

@@ -1,6 +1,7 @@
 // Random nested tables in random page layouts, sorted in memory and through the disk, against the engine's model.
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { diskSpill } from '../../shared/adapters/files/disk-spill.ts'
+import { kernels } from '../../shared/parquet/kernels/kernels.ts'
 import { encodePart, joinParts } from '../../shared/parquet/sort/keys.ts'
 import { sortParquet } from '../../shared/parquet/sort/sort.ts'
 import { dropping, SETTINGS, Workbench } from '../parquet/support/harness.ts'
@@ -48,6 +49,8 @@ test.each(Array.from({ length: Math.ceil(SEEDS / 4) }, (_, seed) => seed))('rand
     inputs.push({ ...input, droppedRows: dropping(rows.length, (row) => isDropped[row]) })
   }
 
+  const [made, freed] = [vi.spyOn(kernels, 'newDictionary'), vi.spyOn(kernels, 'freeDictionary')]
+  onTestFinished(() => void vi.restoreAllMocks())
   const labels = []
   let names = 0
   const target = { settings: { ...SETTINGS, ...settings }, fileBytes, verify, nextLocation: () => `/out/${names++}` }
@@ -63,4 +66,6 @@ test.each(Array.from({ length: Math.ceil(SEEDS / 4) }, (_, seed) => seed))('rand
     },
   })
   expect(labels).toEqual([0, 1, 2])
+  // The garbage collector does not feel the kernels' memory, so a sort must free its own.
+  expect(freed).toHaveBeenCalledTimes(made.mock.calls.length)
 })

@@ -61,6 +61,20 @@ function valuesOf(cells, width) {
   return buffer.values()
 }
 
+test('a few indexes into a large dictionary are translated without a copy of it', () => {
+  const source = valuesOf(
+    Array.from({ length: 10_000 }, (_, i) => int(i, 8)),
+    8,
+  )
+  const dictionary = new Dictionary(8)
+  const numbers = new Int32Array(4).fill(-1)
+  dictionary.remap(source, Int32Array.of(9999, 5, 9999), numbers, 1)
+  expect([...numbers]).toEqual([-1, 0, 1, 0])
+  expect(Buffer.from(bytesOf(dictionary.copy()))).toEqual(Buffer.concat([int(9999, 8), int(5, 8)]))
+  expect(dictionary.memoryBytes).toBeLessThan(source.bytes.length)
+  dictionary.close()
+})
+
 test.each([0, 4, 8, 12, 33])('a dictionary of width %i numbers values as a Map does, through its growth', (width) => {
   const rng = seeded(width)
   // Values that differ only in their last bytes, or only in length.

@@ -2,7 +2,7 @@
 import type { RowSet } from '../../base/row-set.ts'
 import { type Batch, countLevel } from '../batch.ts'
 import { scratchBytes, scratchInts } from '../scratch.ts'
-import { ValueBuffer } from '../values.ts'
+import { pickedValues } from '../values.ts'
 import type { RowRange } from './row-range.ts'
 
 /** Nothing where none of these rows is dropped. */
@@ -55,7 +55,5 @@ export function dropRows(batch: Batch, mask: Uint8Array | undefined, firstRow: n
     indexes: picks.subarray(0, present),
   }
   if (indexes) return kept
-  const values = new ValueBuffer(batch.values.width)
-  values.appendPicked(batch.values, picks.subarray(0, present))
-  return { ...kept, values: values.values(), indexes: undefined }
+  return { ...kept, values: pickedValues(batch.values, picks.subarray(0, present)), indexes: undefined }
 }

@@ -20,7 +20,7 @@ export class HeldColumn {
   /** What its values would take if they were expanded. */
   plainBytes = 0
   private readonly shape: ColumnShape
-  /** Has the values for as long as they are few. After that the buffer has them. */
+  /** Has the values while they are few and more may come. After that the buffer has them. */
   private few: Dictionary | undefined
   private readonly fewMemory: number
   private hasFewValues: boolean
@@ -47,7 +47,6 @@ export class HeldColumn {
     this.picks = new Int32Array(expectedRows)
     this.shape = shape
     this.hasFewValues = shape.width !== 1
-    this.few = this.hasFewValues ? new Dictionary(shape.width) : undefined
     this.buffer = new ValueBuffer(shape.width)
   }
 
@@ -112,7 +111,7 @@ export class HeldColumn {
     const { values, indexes, present } = batch
     if (present === 0) return { start: 0, indexes }
     this.plainBytes += plainByteLength(batch)
-    if (this.few) return { start: 0, indexes: this.storeOnce(batch, this.few) }
+    if (this.hasFewValues) return { start: 0, indexes: this.storeOnce(batch) }
     if (indexes && this.dictionary?.values === values) return { start: this.dictionary.start, indexes }
     const start = this.buffer.count
     this.buffer.append(values)
@@ -120,7 +119,9 @@ export class HeldColumn {
     return { start, indexes }
   }
 
-  private storeOnce({ values, indexes, present, rows }: Batch, few: Dictionary): Int32Array {
+  private storeOnce({ values, indexes, present, rows }: Batch): Int32Array {
+    this.few ??= new Dictionary(this.shape.width)
+    const { few } = this
     const places = scratchInts(present)
     if (indexes) few.remap(values, indexes, places, 0)
     else few.encode(values, places, 0)

@@ -5,9 +5,9 @@ import {
   bytesOf,
   fixedValues,
   isSparse,
+  pickedValues,
   sliceValues,
   type ValueAddresses,
-  ValueBuffer,
   type Values,
 } from '../values.ts'
 
@@ -67,9 +67,7 @@ export class Dictionary {
     if (this.source !== source) {
       // A sort's dictionary serves many small partitions, and is not worth copying in for each.
       if (isSparse(source, indexes)) {
-        const picked = new ValueBuffer(this.width)
-        picked.appendPicked(source, indexes)
-        this.encode(picked.values(), out, at)
+        this.encode(pickedValues(source, indexes), out, at)
         return
       }
       const bytes = bytesOf(source)

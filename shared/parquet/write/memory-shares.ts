@@ -3,13 +3,13 @@ import type { WriteSettings } from '../merge-types.ts'
 
 const MB = 1024 * 1024
 const ALL_DICTIONARIES_BYTES = 128 * MB
-/** A dictionary's memory is up to this many times its entries' size. */
+/** A dictionary's memory is up to about this many times its entries' size. */
 const DICTIONARY_OVERHEAD = 8
 const ALL_UNFINISHED_PAGES_BYTES = 64 * MB
 /** Smaller pages compress notably worse. */
 const LEAST_PAGE_BYTES = 64 * 1024
 
-/** For all of a row group's dictionaries together. One of the table's size always fits. */
+/** For all of a row group's dictionaries together. It grows with the table's size for one. */
 export function dictionaryAllowance({ dictionaryBytes }: WriteSettings): number {
   return Math.max(ALL_DICTIONARIES_BYTES, dictionaryBytes * DICTIONARY_OVERHEAD)
 }
