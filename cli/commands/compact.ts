@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
 import { formatBytes } from '../../shared/base/quantities.ts'
-import { keepingBase } from '../../shared/maintenance/cleanup/rewrite-hold.ts'
 import { compactionOptions } from '../../shared/maintenance/compaction/options.ts'
 import { type CompactionRun, compactTable } from '../../shared/maintenance/compaction/run.ts'
-import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
+import { connectToChange } from '../changing.ts'
+import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { describeCompaction } from '../output/compaction.ts'
 import { EXIT_FAILURE, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
@@ -32,7 +32,7 @@ export function addCompact(program: Command): void {
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
     const { where, rewriteAll, branch, dryRun } = flags
     const progress = new Progress(`${table}: reading manifests`)
-    const ports = await connect(flags)
+    const ports = await connectToChange(flags)
     const run: CompactionRun = {
       table,
       where,
@@ -45,7 +45,7 @@ export function addCompact(program: Command): void {
           () => `${table}: ${filesDone} of ${files} files, ${formatBytes(bytesDone)} of ${formatBytes(bytes)}`,
         ),
     }
-    const report = await keepingBase(ports, run, () => compactTable(ports, run)).finally(() => progress.stop())
+    const report = await compactTable(ports, run).finally(() => progress.stop())
     printResult(report, flags.json, describeCompaction)
     if (['conflict', 'unknown', 'failed'].includes(report.outcome)) process.exitCode = EXIT_FAILURE
   })

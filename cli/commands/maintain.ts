@@ -3,7 +3,8 @@ import { type MaintenanceReport, maintainTable } from '../../shared/maintenance/
 import { orphanCutoff } from '../../shared/maintenance/orphans/options.ts'
 import { maintainPaimonTable } from '../../shared/maintenance/paimon/automatic.ts'
 import { boundsFrom, type DeletingFlags, withDeletingFlags } from '../bounds.ts'
-import { connect, withConnectionFlags } from '../connection.ts'
+import { connectToChange } from '../changing.ts'
+import { withConnectionFlags } from '../connection.ts'
 import { describeMaintenance, problemsOf, summarize } from '../output/maintenance.ts'
 import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
@@ -28,7 +29,7 @@ export function addMaintain(program: Command): void {
 
   withConnectionFlags(command).action(async (args: string[], flags: DeletingFlags) => {
     const overrides = typed()
-    const ports = await connect(flags)
+    const ports = await connectToChange(flags)
     // A flag that is unsafe for every table is a wrong call, and stops the command before it changes any.
     orphanCutoff(new Map(), { overrides }, ports.clock.now())
     const { tables, paimon, failures, catalogs } = await listTables(ports, args, {
@@ -45,6 +46,7 @@ export function addMaintain(program: Command): void {
     for (const { name, message } of failures)
       add({ table: name, outcome: 'failed', errors: [{ message }], skipped: [] })
     for (const table of tables) {
+      ports.signal?.throwIfAborted()
       const progress = new Progress(table)
       const report = await maintainTable(ports, {
         ...request,

@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
 import { integer } from '../../shared/base/quantities.ts'
-import { keepingBase } from '../../shared/maintenance/cleanup/rewrite-hold.ts'
 import { manifestOptions } from '../../shared/maintenance/manifests/options.ts'
 import { rewriteManifests } from '../../shared/maintenance/manifests/rewrite.ts'
 import { parseSetting } from '../../shared/maintenance/policy/option.ts'
-import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
+import { connectToChange } from '../changing.ts'
+import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { describeManifestRewrite } from '../output/manifests.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { Progress } from '../output/progress.ts'
@@ -33,11 +33,11 @@ export function addRewriteManifests(program: Command): void {
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
     const { rewriteAll, branch, dryRun } = flags
     const specId = parseSetting(integer(0), '--spec-id', flags.specId)
-    const ports = await connect(flags)
+    const ports = await connectToChange(flags)
     const progress = new Progress(`${table}: rewriting manifests`)
     const request = { table, rewriteAll, specId, branch, dryRun, overrides: overrides() }
     printOutcome(
-      await keepingBase(ports, request, () => rewriteManifests(ports, request)).finally(() => progress.stop()),
+      await rewriteManifests(ports, request).finally(() => progress.stop()),
       flags.json,
       describeManifestRewrite,
     )

@@ -3,7 +3,8 @@ import { UsageError } from '../../shared/base/errors.ts'
 import { duration } from '../../shared/base/quantities.ts'
 import { parseSetting } from '../../shared/maintenance/policy/option.ts'
 import { type RollbackRequest, rollbackTable } from '../../shared/maintenance/rollback/rollback.ts'
-import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
+import { connectToChange } from '../changing.ts'
+import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { Progress } from '../output/progress.ts'
 import { describeRollback } from '../output/rollback.ts'
@@ -49,7 +50,7 @@ export function addRollback(program: Command): void {
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
     const target = targetOf(flags)
     const waitMs = parseSetting(duration(), '--wait', flags.wait) ?? DEFAULT_WAIT_MS
-    const ports = await connect(flags)
+    const ports = await connectToChange(flags)
     const paimon = await openPaimon(ports, flags, table)
     if (paimon) return rollBack(ports, paimon, target, flags)
     const records = flags.stateTable === undefined ? undefined : await openStateTable(flags.stateTable, flags.region)

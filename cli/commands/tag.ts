@@ -3,6 +3,7 @@ import { duration } from '../../shared/base/quantities.ts'
 import { createPaimonTag, deletePaimonTag, listPaimonTags } from '../../shared/maintenance/paimon/tags.ts'
 import { parseSetting } from '../../shared/maintenance/policy/option.ts'
 import { createTag, deleteTag, listTags } from '../../shared/maintenance/tags/tags.ts'
+import { connectToChange } from '../changing.ts'
 import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { printResult } from '../output/print.ts'
@@ -49,7 +50,7 @@ function addCreate(tag: Command): void {
     const { snapshot, asOf, replace, ifNotExists, dryRun } = flags
     const retainMs = parseSetting(duration(1), '--retain', flags.retain)
     const request = { table, name, snapshot, asOf, retainMs, replace, ifNotExists, dryRun }
-    const ports = await connect(flags)
+    const ports = await connectToChange(flags)
     const paimon = await openPaimon(ports, flags, table)
     if (paimon)
       printTagChange(await createPaimonTag(paimon, ports.clock, request), flags.json, paimonOutput.describeCreatedTag)
@@ -65,7 +66,7 @@ function addDelete(tag: Command): void {
   ).option('--if-exists', 'succeed if there is no such tag')
   withConnectionFlags(command).action(async (table: string, name: string, flags: Flags & { ifExists?: boolean }) => {
     const request = { table, name, ifExists: flags.ifExists, dryRun: flags.dryRun }
-    const ports = await connect(flags)
+    const ports = await connectToChange(flags)
     const paimon = await openPaimon(ports, flags, table)
     if (paimon) printTagChange(await deletePaimonTag(paimon, request), flags.json, paimonOutput.describeDeletedTag)
     else printOutcome(await deleteTag(ports, request), flags.json, describeDeletedTag)

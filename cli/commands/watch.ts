@@ -17,6 +17,7 @@ import { EXIT_FAILURE, printable } from '../output/print.ts'
 import { describeDueWork, describeRun } from '../output/runs.ts'
 import { describeAutomaticTags } from '../output/tags.ts'
 import { addMaintenanceFlags } from '../policy-flags.ts'
+import { stopSignal as signal, trapSignals } from '../signals.ts'
 
 interface Flags extends ConnectionFlags {
   interval?: string
@@ -55,19 +56,6 @@ function printEvent(event: WatchEvent, json: boolean | undefined): void {
   else for (const line of describeEvent(event)) console.log(printable(`${time.slice(0, 19)}Z ${event.table}: ${line}`))
 }
 
-/** The first signal lets the work in hand end. The second does not wait, which harms no table. */
-function stopOnSignal(): AbortSignal {
-  const stop = new AbortController()
-  for (const name of ['SIGINT', 'SIGTERM']) {
-    process.on(name, () => {
-      if (stop.signal.aborted) process.exit(EXIT_FAILURE)
-      console.error('Stopping once the work in hand is committed. Signal again to stop at once.')
-      stop.abort()
-    })
-  }
-  return stop.signal
-}
-
 async function openWarehouse(warehouse: string, flags: Flags): Promise<Ports> {
   const ports = await connect(flags)
   if (flags.catalog !== undefined) return ports
@@ -93,7 +81,7 @@ async function watch(folder: string, flags: Flags, overrides: Record<string, str
   process.once('exit', () => rmSync(workFolder, { recursive: true, force: true }))
   const [include, exclude] = [patterns(flags.include ?? '*'), patterns(flags.exclude)]
   const scope = { warehouse, pathBased: flags.catalog === undefined, include, exclude }
-  const signal = stopOnSignal()
+  trapSignals('Stopping once the work in hand is committed.')
   const watcher = new Watcher(ports, {
     deployment: { scope, settings: {}, overrides, workFolder, observeOnly: flags.dryRun },
     scheduleMs,

@@ -10,7 +10,9 @@ export function describeMaintenance(report: MaintenanceReport): string[] {
   const lines = [
     ...(compaction ? describeCompaction(compaction) : []),
     ...(tags ? describeAutomaticTags(tags) : []),
-    ...(manifests && manifests.outcome !== 'nothing' ? describeManifestRewrite(manifests) : []),
+    ...(manifests && (manifests.outcome !== 'nothing' || manifests.leftAlone.length > 0)
+      ? describeManifestRewrite(manifests)
+      : []),
     ...(expiry ? describeExpiry(expiry) : []),
     ...(orphans ? describeOrphans(orphans) : []),
     ...skipped.map(({ job, reason }) => `Skipped${job ? ` ${job}` : ''}: ${reason}`),

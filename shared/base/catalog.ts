@@ -15,6 +15,8 @@ export interface TableVersion {
   metadataLocation: string
   /** The metadata file's text, decompressed. */
   metadataJson: string
+  /** The text is a server's account of the file, and may leave things out. */
+  isSummary?: boolean
 }
 
 /** The next version of a table, in two forms, of which a catalog takes one. It names the file and writes it. */

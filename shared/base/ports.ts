@@ -12,4 +12,6 @@ export interface Ports {
   random: Random
   /** Without it, a group that is too large to sort in memory is left alone. */
   spill?: SpillSpace
+  /** Asks a job to stop as soon as it can leave nothing behind. Its reason is the error that the job ends with. */
+  signal?: AbortSignal
 }

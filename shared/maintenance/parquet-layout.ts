@@ -151,7 +151,8 @@ export function plainValue(type: PrimitiveType, value: Value): Uint8Array {
   return unscaledToBytes(value, type.precision > 9 ? 8 : 4).reverse()
 }
 
-function toBound({ type }: Column, plain: Uint8Array | undefined): Uint8Array | undefined {
+/** A plain value in the form of a manifest's bounds. */
+export function toBound({ type }: Column, plain: Uint8Array | undefined): Uint8Array | undefined {
   if (!plain || type.kind !== 'decimal') return plain
   const unscaled = type.precision <= 18 ? decodeValue({ kind: 'long' }, plain) : unscaledFromBytes(plain)
   return typeof unscaled === 'bigint' ? unscaledToBytes(unscaled) : undefined

@@ -3,7 +3,9 @@ import { FirnError, messageOf, TableNotFoundError } from '../base/errors.ts'
 import { canonicalLocation, nameOf, parentOf } from '../base/location.ts'
 import type { Ports } from '../base/ports.ts'
 import { ManifestReader } from '../iceberg/manifest/reader.ts'
-import { headOf, MAIN_BRANCH, parseMetadata } from '../iceberg/metadata/table-metadata.ts'
+import { headOf, MAIN_BRANCH, parseMetadata, type TableMetadata } from '../iceberg/metadata/table-metadata.ts'
+import { isPathBasedVersion } from '../iceberg/metadata/version-files.ts'
+import { formatInstant } from './periods/instant.ts'
 
 /** What `firn register --json` prints. */
 export interface Registration {
@@ -47,6 +49,17 @@ async function warningsFor({ store, catalog }: Ports, table: string, metadataLoc
   return warnings
 }
 
+/** Nothing in a table says which catalogs point to it, or that its writers have moved. */
+function forkWarning(table: string, metadataLocation: string, { lastUpdatedMs }: TableMetadata): string {
+  const [origin, remedy] = isPathBasedVersion(metadataLocation)
+    ? ['by its path', 'Move every writer to this catalog']
+    : ['through the catalog that it came from', 'Move every writer here, and drop it there without purging its files']
+  return (
+    `${table} may still be written to ${origin}, where this version was committed at ${formatInstant(lastUpdatedMs)}. ` +
+    `Two pointers fork its history, and maintenance of one deletes files that the other needs. ${remedy}`
+  )
+}
+
 /** Adds an existing table to the catalog, once its metadata and current manifest list have been read. */
 export async function registerTable(
   ports: Ports,
@@ -62,6 +75,7 @@ export async function registerTable(
   const warnings = await warningsFor(ports, table, metadataLocation).catch((error) => [
     `not checked for newer versions and twins: ${messageOf(error)}`,
   ])
+  warnings.push(forkWarning(table, metadataLocation, metadata))
   const snapshotId = head ? String(head.id) : null
   return {
     table,

@@ -2,7 +2,8 @@ import { FirnError } from '../base/errors.ts'
 import type { ObjectStore } from '../base/object-store.ts'
 import { DeleteIndex } from '../iceberg/deletes/delete-index.ts'
 import { ManifestReader } from '../iceberg/manifest/reader.ts'
-import { ManifestContent, type ManifestEntry, type ManifestFile, mayHaveLiveFiles } from '../iceberg/manifest/types.ts'
+import { misstatement } from '../iceberg/manifest/tally.ts'
+import { ManifestContent, type ManifestEntry, type ManifestFile } from '../iceberg/manifest/types.ts'
 import { type Snapshot, specOf, type TableMetadata } from '../iceberg/metadata/table-metadata.ts'
 import { type PartitionSpec, type PartitionTuple, partitionKey, partitionLabel } from '../iceberg/partition.ts'
 
@@ -13,6 +14,8 @@ export interface ScannedPartition<File> {
   /** Oldest first. */
   files: File[]
   deletes: ManifestEntry[]
+  /** Why readers disagree on which files it has. */
+  dispute?: string
 }
 
 export interface Scan<File> {
@@ -35,7 +38,7 @@ export async function scanSnapshot<File>(
   const manifests = await reader.manifests(snapshot)
   // Writers put their newest manifest first.
   const oldestFirst = (content: number): ManifestFile[] =>
-    manifests.filter((manifest) => manifest.content === content && mayHaveLiveFiles(manifest)).reverse()
+    manifests.filter((manifest) => manifest.content === content).reverse()
 
   const partitions = new Map<string, ScannedPartition<File>>()
   const partitionOf = ({ file }: ManifestEntry): ScannedPartition<File> => {
@@ -49,16 +52,29 @@ export async function scanSnapshot<File>(
     return partition
   }
 
-  for await (const { entries } of reader.liveEntries(oldestFirst(ManifestContent.deletes))) {
-    for (const entry of entries) partitionOf(entry).deletes.push(entry)
+  const checkListed = (manifest: ManifestFile, entries: ManifestEntry[]): string | undefined => {
+    const problem = misstatement(manifest, specOf(metadata, manifest.specId), entries)
+    if (problem) for (const entry of entries) partitionOf(entry).dispute ??= problem
+    return problem
+  }
+
+  const doubts = new Map<ManifestEntry, string>()
+  for await (const { manifest, entries } of reader.liveEntries(oldestFirst(ManifestContent.deletes))) {
+    const problem = checkListed(manifest, entries)
+    for (const entry of entries) {
+      partitionOf(entry).deletes.push(entry)
+      if (problem) doubts.set(entry, problem)
+    }
   }
   const deleteIndex = new DeleteIndex(
     metadata,
     [...partitions.values()].flatMap(({ deletes }) => deletes),
+    doubts,
   )
 
   const paths = new Set<string>()
-  for await (const { entries } of reader.liveEntries(oldestFirst(ManifestContent.data))) {
+  for await (const { manifest, entries } of reader.liveEntries(oldestFirst(ManifestContent.data))) {
+    checkListed(manifest, entries)
     for (const entry of entries) {
       const { path } = entry.file
       if (paths.size === paths.add(path).size) {

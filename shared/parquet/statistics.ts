@@ -73,7 +73,11 @@ function isZero(float: Uint8Array): boolean {
 }
 
 /** `placed` says where a dictionary is already in the kernels' memory. */
-export function statisticsOf(batch: Batch, { order }: Column, placed?: ValueAddresses): Statistics {
+export function statisticsOf(
+  batch: Pick<Batch, 'entries' | 'present' | 'values' | 'indexes'>,
+  { order }: Column,
+  placed?: ValueAddresses,
+): Statistics {
   const { entries, present, values, indexes } = batch
   const nulls = entries - present
   if (order === 'none' || present === 0) return { entries, nulls, nans: 0, bounds: undefined }

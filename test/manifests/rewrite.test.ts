@@ -162,7 +162,7 @@ test('entries too many for one slice come out in order, in full manifests', asyn
   const metadata = await table.load()
   const inputs = await new ManifestReader(table.ports.store, metadata).manifests(headOf(metadata, 'main'))
   const outputs = []
-  for await (const { bytes } of clusterManifests(table.ports.store, metadata, inputs, () => 'm', 400))
+  for await (const { bytes } of clusterManifests(table.ports.store, metadata, inputs, () => 'm', { sliceEntries: 400 }))
     outputs.push(bytes)
 
   const written = outputs.flatMap((bytes) => readAvro(bytes).records)

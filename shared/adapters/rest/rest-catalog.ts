@@ -45,7 +45,7 @@ export class RestCatalog implements Catalog {
   }
 
   async load(table: string): Promise<TableVersion> {
-    return versionIn(await this.#getWithAccess(table, 'all'))
+    return { ...versionIn(await this.#getWithAccess(table, 'all')), isSummary: true }
   }
 
   async openFiles(table: string): Promise<void> {

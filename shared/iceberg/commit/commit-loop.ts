@@ -1,4 +1,3 @@
-import type { TableVersion } from '../../base/catalog.ts'
 import { FirnError, messageOf } from '../../base/errors.ts'
 import { canonicalLocation, joinLocation, nameOf, parentOf } from '../../base/location.ts'
 import type { Ports } from '../../base/ports.ts'
@@ -90,8 +89,8 @@ async function deleteOldVersions(ports: Ports, base: Table, unlogged: string[]):
 /** An outcome that no further attempt could change. */
 type Attempt = CommitResult & { isFinal?: true }
 
-async function checkBuilt(ports: Ports, base: Table, updates: TableUpdate[], version: TableVersion): Promise<Attempt> {
-  const reason = await checkDroppedRefs(ports.store, base, version, updates)
+async function checkBuilt(ports: Ports, base: Table, updates: TableUpdate[], location: string): Promise<Attempt> {
+  const reason = await checkDroppedRefs(ports.store, base, location, updates)
   return reason === undefined
     ? { kind: 'landed', table: base }
     : { kind: 'unknown', table: base, reason, isFinal: true }
@@ -117,7 +116,7 @@ async function attempt(ports: Ports, base: Table, change: Change): Promise<Attem
   const outcome = await ports.catalog.commit(base.name, base.metadataLocation, proposal)
   if (outcome.kind !== 'landed') return { ...outcome, table: base }
   const { metadataLocation, builtJson } = outcome
-  if (builtJson !== undefined) return checkBuilt(ports, base, updates, { metadataLocation, metadataJson: builtJson })
+  if (builtJson !== undefined) return checkBuilt(ports, base, updates, metadataLocation)
   if (deletesOldVersions) await deleteOldVersions(ports, base, next.unlogged).catch(() => {})
   return { kind: 'landed', table: base }
 }

@@ -1,4 +1,3 @@
-import type { TableVersion } from '../../base/catalog.ts'
 import { messageOf } from '../../base/errors.ts'
 import { metadataText } from '../../base/metadata-text.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
@@ -14,13 +13,15 @@ import type { Table } from '../table.ts'
 export async function checkDroppedRefs(
   store: ObjectStore,
   base: Table,
-  built: TableVersion,
+  builtLocation: string,
   updates: TableUpdate[],
 ): Promise<string | undefined> {
   const removed = new Set(updates.flatMap((update) => (update.action === 'remove-snapshots' ? update.snapshotIds : [])))
   if (removed.size === 0) return undefined
   try {
-    const log = new JsonFields(parseJson(built.metadataJson), 'the table metadata').objects('metadata-log')
+    // The server's reply may leave the log out.
+    const built = metadataText(builtLocation, await store.read(builtLocation))
+    const log = new JsonFields(parseJson(built), 'the table metadata').objects('metadata-log')
     const previous = log.at(-1)?.string('metadata-file')
     if (previous === undefined || previous === base.metadataLocation) return undefined
     const { refs } = parseMetadata(metadataText(previous, await store.read(previous)), previous)
@@ -29,6 +30,6 @@ export async function checkDroppedRefs(
     const names = dropped.map(([name]) => name).join(', ')
     return `the catalog dropped ${names}, made on a snapshot as it expired; ${previous} still has it, and its files are kept`
   } catch (error) {
-    return `another commit came just before the snapshots were removed, and could not be checked (${messageOf(error)})`
+    return `a tag or branch made just before the snapshots were removed could not be ruled out (${messageOf(error)})`
   }
 }

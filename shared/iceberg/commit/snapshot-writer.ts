@@ -5,6 +5,7 @@ import type { Ports } from '../../base/ports.ts'
 import type { Random } from '../../base/random.ts'
 import { VERSION } from '../../base/version.ts'
 import { metadataFolder } from '../locations.ts'
+import { ManifestReader } from '../manifest/reader.ts'
 import {
   type ContentFile,
   fileKey,
@@ -83,6 +84,8 @@ export class SnapshotWriter {
   readonly #manifestsByContent = new Map<string, NewManifest[]>()
   /** Everything written that no attempt in doubt names. */
   readonly #disposable = new Set<string>()
+  /** By path, for the manifests whose counts say that they are empty. */
+  readonly #isEmpty = new Map<string, boolean>()
   #staged: string[] = []
   #manifestCount = 0
   #attempts = 0
@@ -107,7 +110,7 @@ export class SnapshotWriter {
       minSequenceNumber: Math.min(lowestSequenceNumber, sequenceNumber),
       addedSnapshotId: id,
     }))
-    const kept = changes.keptManifests.filter(mayHaveLiveFiles)
+    const kept = await this.withoutEmpty(metadata, changes.keptManifests)
     const listed = [...created, ...kept].sort((a, b) => a.content - b.content)
     const lineage = formatVersion >= 3 ? assignRowIds(listed, metadata.nextRowId) : undefined
 
@@ -143,6 +146,14 @@ export class SnapshotWriter {
       { action: 'add-snapshot', snapshot },
       { action: 'set-snapshot-ref', name: this.#branch, ref },
     ]
+  }
+
+  /** A manifest is dropped for being empty only once it has been read, since its counts can be wrong. */
+  async withoutEmpty(metadata: TableMetadata, manifests: ManifestFile[]): Promise<ManifestFile[]> {
+    const unread = manifests.filter((manifest) => !mayHaveLiveFiles(manifest) && !this.#isEmpty.has(manifest.path))
+    for await (const { manifest, entries } of new ManifestReader(this.#ports.store, metadata).liveEntries(unread))
+      this.#isEmpty.set(manifest.path, entries.length === 0)
+    return manifests.filter(({ path }) => !this.#isEmpty.get(path))
   }
 
   /** The attempt last staged certainly did not land. */

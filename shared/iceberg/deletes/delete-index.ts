@@ -1,8 +1,8 @@
 import { Content, type ContentFile, isDeletionVector, type ManifestEntry } from '../manifest/types.ts'
 import { specOf, type TableMetadata } from '../metadata/table-metadata.ts'
-import { isUnpartitioned, partitionKey } from '../partition.ts'
+import { isUnpartitioned, type PartitionTuple, partitionKey } from '../partition.ts'
 import { typeName } from '../schema.ts'
-import { ANY_KEY, type KeyRange, keyRange, rangesMayMeet } from './key-range.ts'
+import { ANY_KEY, IMPOSSIBLE_KEY, type KeyRange, keyRange, rangesMayMeet } from './key-range.ts'
 
 /** The columns of a position delete file. */
 export const DELETE_PATH_ID = 2147483546
@@ -17,6 +17,13 @@ export function referencedFile(file: ContentFile): string | undefined {
   return lower && upper && Buffer.compare(lower, upper) === 0 ? Buffer.from(lower).toString() : undefined
 }
 
+/** Whether a reader that goes by a position delete file's path bounds, as PyIceberg does, would open it for this file. */
+function boundsAdmit({ lowerBounds, upperBounds }: ContentFile, dataFile: string): boolean {
+  const [lower, upper] = [lowerBounds?.get(DELETE_PATH_ID), upperBounds?.get(DELETE_PATH_ID)]
+  const path = Buffer.from(dataFile)
+  return !(lower && path.compare(lower) < 0) && !(upper && path.compare(upper) > 0)
+}
+
 interface KeyColumn {
   id: number
   /** Bounds that were read as two types cannot be compared. */
@@ -25,10 +32,16 @@ interface KeyColumn {
 
 const NO_COLUMNS: readonly KeyColumn[] = []
 
+/** One partition of one spec. */
+export interface Place {
+  key: string
+  specId: number
+  tuple: PartitionTuple
+}
+
 /** All that decides which deletes apply to a data file, in a fraction of the memory that its entry takes. */
-export interface DeleteTarget {
-  path: string
-  partition: string
+export interface DeleteTarget extends Pick<ContentFile, 'path' | 'format' | 'size' | 'recordCount'> {
+  place: Place
   dataSequenceNumber: number
   columns: readonly KeyColumn[]
   /** One for each of `columns`. */
@@ -40,44 +53,49 @@ interface EqualityDelete {
   keys: { column: number; range: KeyRange }[]
 }
 
-interface SharedPositionDelete {
+/** Engines would not agree on whether this delete file applies to a data file. */
+export interface Dispute {
   entry: ManifestEntry
-  lowestPath: Uint8Array | undefined
-  highestPath: Uint8Array | undefined
+  reason: string
 }
 
 function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
   if (!lists.get(key)?.push(item)) lists.set(key, [item])
 }
 
-/** Says which delete files a reader applies to a data file: the scope rules of the spec, narrowed by bounds. */
+/**
+ * The one place that says which delete files apply to a data file, by the rules of Iceberg Java's `DeleteFileIndex`.
+ * It also says where that answer rests on metrics alone, and where another engine would give another.
+ */
 export class DeleteIndex {
   readonly isEmpty: boolean
   readonly #metadata: TableMetadata
+  readonly #doubts: Map<ManifestEntry, string>
   readonly #columns: KeyColumn[] = []
-  /** So that a partition's targets share one string. */
-  readonly #partitionKeys = new Map<string, string>()
+  /** So that a partition's targets share one. */
+  readonly #places = new Map<string, Place>()
   readonly #global: EqualityDelete[] = []
   readonly #equalityByPartition = new Map<string, EqualityDelete[]>()
-  readonly #positionsByPartition = new Map<string, SharedPositionDelete[]>()
+  readonly #positionsByPartition = new Map<string, ManifestEntry[]>()
   readonly #positionsByPath = new Map<string, ManifestEntry[]>()
 
-  constructor(metadata: TableMetadata, deletes: ManifestEntry[]) {
+  /** `doubts` gives the reason for each delete file that some readers do not find. */
+  constructor(metadata: TableMetadata, deletes: ManifestEntry[], doubts?: ReadonlyMap<ManifestEntry, string>) {
     this.#metadata = metadata
+    this.#doubts = new Map(doubts)
     this.isEmpty = deletes.length === 0
     for (const entry of deletes) {
       const { file } = entry
       const partition = partitionKey(file.specId, file.partition)
       const target = referencedFile(file)
       if (target !== undefined) append(this.#positionsByPath, target, entry)
-      else if (file.content === Content.positionDeletes) {
-        const [lowestPath, highestPath] = [file.lowerBounds?.get(DELETE_PATH_ID), file.upperBounds?.get(DELETE_PATH_ID)]
-        append(this.#positionsByPartition, partition, { entry, lowestPath, highestPath })
-      } else {
+      else if (file.content === Content.positionDeletes) append(this.#positionsByPartition, partition, entry)
+      else {
         const keys = (file.equalityIds ?? []).map((id) => ({
           column: this.#columnOf(id),
           range: keyRange(metadata, file, id),
         }))
+        if (keys.some(({ range }) => range === IMPOSSIBLE_KEY)) this.#doubts.set(entry, impossibleMetrics(file))
         if (isUnpartitioned(specOf(metadata, file.specId))) this.#global.push({ entry, keys })
         else append(this.#equalityByPartition, partition, { entry, keys })
       }
@@ -89,18 +107,53 @@ export class DeleteIndex {
   }
 
   targetOf({ file, dataSequenceNumber }: ManifestEntry): DeleteTarget {
-    const key = partitionKey(file.specId, file.partition)
-    const partition = this.#partitionKeys.get(key) ?? key
-    this.#partitionKeys.set(key, partition)
-    const columns = this.#global.length > 0 || this.#equalityByPartition.has(partition) ? this.#columns : NO_COLUMNS
+    const { path, format, size, recordCount, specId, partition: tuple } = file
+    const key = partitionKey(specId, tuple)
+    const place = this.#places.get(key) ?? { key, specId, tuple }
+    this.#places.set(key, place)
+    const columns = this.#global.length > 0 || this.#equalityByPartition.has(key) ? this.#columns : NO_COLUMNS
     const ranges = columns.map(({ id }) => keyRange(this.#metadata, file, id))
-    return { path: file.path, partition, dataSequenceNumber, columns, ranges }
+    return { path, format, size, recordCount, place, dataSequenceNumber, columns, ranges }
+  }
+
+  forTarget(target: DeleteTarget): ManifestEntry[] {
+    return this.#addEqualityDeletes(this.#positionDeletes(target), target, true)
+  }
+
+  /** The equality deletes that would apply, but for the bounds and null counts in the manifests. */
+  ruledOutFor(target: DeleteTarget): ManifestEntry[] {
+    return this.#addEqualityDeletes([], target, false)
+  }
+
+  /** What the manifests alone show to be in dispute. */
+  disputesOver(target: DeleteTarget): Dispute[] {
+    const isImpossible = target.ranges.includes(IMPOSSIBLE_KEY)
+    const own = (this.#positionsByPath.get(target.path) ?? []).flatMap((entry) => this.disputeIfNamed(target, entry))
+    if (!isImpossible && this.#doubts.size === 0) return own
+    const doubted = this.forTarget(target).flatMap((entry) => {
+      const restsOnTarget = isImpossible && entry.file.content === Content.equalityDeletes
+      const reason = restsOnTarget ? impossibleMetrics(target) : this.#doubts.get(entry)
+      return reason === undefined ? [] : [{ entry, reason }]
+    })
+    return [...own, ...doubted]
+  }
+
+  /** For a position delete file or a vector, of any partition, that is known to name the data file. One at most. */
+  disputeIfNamed({ path, place, dataSequenceNumber }: DeleteTarget, entry: ManifestEntry): Dispute[] {
+    const { file } = entry
+    const dispute = (problem: string): Dispute[] => [
+      { entry, reason: `${file.path} deletes rows of ${path}, but ${problem}, so engines disagree on those rows` },
+    ]
+    if (entry.dataSequenceNumber < dataSequenceNumber)
+      return isDeletionVector(file) ? dispute('it is older than that file') : []
+    if (partitionKey(file.specId, file.partition) !== place.key) return dispute('it is filed under another partition')
+    const isAsStated = (referencedFile(file) ?? path) === path && boundsAdmit(file, path)
+    return isAsStated ? [] : dispute('its manifest entry gives other paths')
   }
 
   /** A target from another index may lack a key column, or have it as another type. It may then hold any key. */
-  forTarget(target: DeleteTarget): ManifestEntry[] {
-    const applying = this.#positionDeletes(target)
-    const { partition, dataSequenceNumber, columns } = target
+  #addEqualityDeletes(found: ManifestEntry[], target: DeleteTarget, meeting: boolean): ManifestEntry[] {
+    const { place, dataSequenceNumber, columns } = target
     const ranges =
       columns === this.#columns
         ? target.ranges
@@ -108,12 +161,12 @@ export class DeleteIndex {
             ({ id, type }) => target.ranges[columns.findIndex((own) => own.id === id && own.type === type)] ?? ANY_KEY,
           )
     const meets = ({ column, range }: EqualityDelete['keys'][number]): boolean => rangesMayMeet(ranges[column], range)
-    for (const deletes of [this.#global, this.#equalityByPartition.get(partition) ?? []]) {
+    for (const deletes of [this.#global, this.#equalityByPartition.get(place.key) ?? []]) {
       for (const { entry, keys } of deletes) {
-        if (entry.dataSequenceNumber > dataSequenceNumber && keys.every(meets)) applying.push(entry)
+        if (entry.dataSequenceNumber > dataSequenceNumber && keys.every(meets) === meeting) found.push(entry)
       }
     }
-    return applying
+    return found
   }
 
   /** Its place in `#columns`. */
@@ -124,19 +177,18 @@ export class DeleteIndex {
     return this.#columns.push({ id, type: type && typeName(type) }) - 1
   }
 
-  #positionDeletes({ path, partition, dataSequenceNumber }: DeleteTarget): ManifestEntry[] {
+  /** Path bounds that differ rule nothing out. */
+  #positionDeletes({ path, place, dataSequenceNumber }: DeleteTarget): ManifestEntry[] {
     const applies = (entry: ManifestEntry): boolean => entry.dataSequenceNumber >= dataSequenceNumber
     const own = this.#positionsByPath.get(path)?.filter(applies) ?? []
     // A deletion vector holds all earlier position deletes of its file.
     const vectors = own.filter((entry) => isDeletionVector(entry.file))
     if (vectors.length > 0) return vectors
-    const shared = this.#positionsByPartition.get(partition)
-    if (!shared) return own
-    const bytes = Buffer.from(path)
-    for (const { entry, lowestPath, highestPath } of shared) {
-      const isOutside = (lowestPath && bytes.compare(lowestPath) < 0) || (highestPath && bytes.compare(highestPath) > 0)
-      if (applies(entry) && !isOutside) own.push(entry)
-    }
+    for (const entry of this.#positionsByPartition.get(place.key) ?? []) if (applies(entry)) own.push(entry)
     return own
   }
+}
+
+function impossibleMetrics({ path }: { path: string }): string {
+  return `the manifest gives ${path} bounds or null counts that no file can have, and engines choose deletes by them`
 }

@@ -1,6 +1,6 @@
-import { type PartitionSpec, type PartitionTuple, partitionType } from '../partition.ts'
+import { type PartitionSpec, type PartitionTuple, partitionLabel, partitionType } from '../partition.ts'
 import { compareValues, decodeValue, encodeValue, type Value } from '../values.ts'
-import { type ManifestFile, type PartitionSummary, Status, type StoredEntry } from './types.ts'
+import { type ManifestFile, mayHaveLiveFiles, type PartitionSummary, Status, type StoredEntry } from './types.ts'
 
 type Tally = Required<Pick<ManifestFile, `${'added' | 'existing' | 'deleted'}${'Files' | 'Rows'}` | 'partitions'>>
 
@@ -43,10 +43,10 @@ export function tally(spec: PartitionSpec, entries: StoredEntry[]): Tally {
   }
 }
 
-/** False only where the manifest's summaries show that it has no file in any of these partitions of its spec. */
-export function mayHoldPartitions(manifest: ManifestFile, spec: PartitionSpec, tuples: PartitionTuple[]): boolean {
-  if (manifest.partitions?.length !== spec.fields.length) return true
-  const tests = manifest.partitions.map(({ containsNull, containsNan, lowerBound, upperBound }, i) => {
+/** Whether a scan with a filter for this partition opens the manifest. Without summaries it always does. */
+function admission({ partitions }: ManifestFile, spec: PartitionSpec): (tuple: PartitionTuple) => boolean {
+  if (partitions?.length !== spec.fields.length) return () => true
+  const tests = partitions.map(({ containsNull, containsNan, lowerBound, upperBound }, i) => {
     const type = partitionType(spec.fields[i])
     // Java orders UUIDs as two signed halves, so its bounds on them say nothing about byte order.
     if (type.kind === 'uuid') return () => true
@@ -55,9 +55,37 @@ export function mayHoldPartitions(manifest: ManifestFile, spec: PartitionSpec, t
     return (value: Value | undefined): boolean => {
       if (value === undefined) return containsNull
       if (Number.isNaN(value)) return containsNan !== false
-      if (lower === undefined || upper === undefined || value === 0) return true
+      // To readers, a summary without bounds says that every value is null or NaN.
+      if (!lowerBound || !upperBound) return false
+      if (lower === undefined || upper === undefined) return true
+      // Either zero may stand for the other.
+      if (value === 0) return Number(lower) <= 0 && Number(upper) >= 0
       return compareValues(value, lower) >= 0 && compareValues(value, upper) <= 0
     }
   })
-  return tuples.some((tuple) => tests.every((test, i) => test(tuple[i])))
+  return (tuple) => tests.every((test, i) => test(tuple[i]))
+}
+
+/** False where the manifest's summaries say that it has no file in any of these partitions of its spec. They can be wrong. */
+export function mayHoldPartitions(manifest: ManifestFile, spec: PartitionSpec, tuples: PartitionTuple[]): boolean {
+  return tuples.some(admission(manifest, spec))
+}
+
+/**
+ * How the manifest list hides live entries of this manifest from some readers, if it does. Any rewrite of the manifest
+ * would bring them to light.
+ */
+export function misstatement(manifest: ManifestFile, spec: PartitionSpec, live: StoredEntry[]): string | undefined {
+  if (live.length === 0) return undefined
+  if (!mayHaveLiveFiles(manifest))
+    return `the manifest list counts no files in ${manifest.path}, which has ${live.length}, so only some engines read them`
+  const admits = admission(manifest, spec)
+  const isLikeLast = (tuple: PartitionTuple, at: number): boolean =>
+    at > 0 && tuple.every((value, i) => value === live[at - 1].file.partition[i])
+  const hidden = live.find(({ file: { partition } }, at) => !isLikeLast(partition, at) && !admits(partition))
+  return (
+    hidden &&
+    `the partition summary of ${manifest.path} leaves out ${partitionLabel(spec, hidden.file.partition)}, so scans with ` +
+      'and without a filter disagree; firn rewrite-manifests --rewrite-all corrects it'
+  )
 }

@@ -83,11 +83,12 @@ export function isLive(entry: StoredEntry): boolean {
   return entry.status !== Status.deleted
 }
 
+/** By the manifest list's counts, which can be wrong. Read the manifest before anything is removed on a no. */
 export function mayHaveLiveFiles(manifest: ManifestFile): boolean {
   return manifest.addedFiles !== 0 || manifest.existingFiles !== 0
 }
 
-export function isAvro(file: ContentFile): boolean {
+export function isAvro(file: Pick<ContentFile, 'format'>): boolean {
   return file.format.toLowerCase() === 'avro'
 }
 

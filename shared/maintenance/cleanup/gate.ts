@@ -1,8 +1,10 @@
 import { FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { trueOrFalse } from '../../base/quantities.ts'
+import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
 import { property } from '../../iceberg/properties.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { checkOwnFiles } from '../other-formats.ts'
 
 /** Throws `UnsupportedError` for a table of which nothing may be deleted. */
 export function checkDeletable({ name, metadata }: Table): void {
@@ -11,9 +13,16 @@ export function checkDeletable({ name, metadata }: Table): void {
       `${name}: gc.enabled is false, so its files may be another table's too and none is deleted`,
     )
   }
-  if (metadata.properties.has('encryption.key-id')) {
-    throw new UnsupportedError(`${name}: the table is encrypted, so firn cannot tell which files it needs`)
-  }
+  if (isEncrypted(metadata))
+    throw new UnsupportedError(`${name}: ${ENCRYPTED}, so firn cannot tell which files it needs`)
+}
+
+/** Throws unless firn may commit to the table. */
+export async function checkChangeable({ catalog, store }: Ports, table: Table): Promise<void> {
+  if (isEncrypted(table.metadata))
+    throw new UnsupportedError(`${table.name}: ${ENCRYPTED}, so firn does not commit to it`)
+  await checkOwnFiles(store, table)
+  await catalog.assertWritable(table.name)
 }
 
 /** Throws unless the catalog is the table's own. A dry run gets the refusal as a warning. */

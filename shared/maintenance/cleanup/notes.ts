@@ -27,7 +27,18 @@ export interface RewriteNote extends Stamp {
   startedMs: number
 }
 
-export type Note = ExpiryNote | RewriteNote
+/** A rewrite could not read this live file. The note stays until the file has been restored or has left the table. */
+export interface DamageNote extends Stamp {
+  kind: 'damage'
+  path: string
+  reason: string
+  /** As its manifest entry has it. */
+  size: number
+  /** Of the damaged file. Absent where it was missing. */
+  modifiedMs?: number
+}
+
+export type Note = ExpiryNote | RewriteNote | DamageNote
 export type Stored<T> = T & { location: string }
 
 const PREFIX = '_firn-'
@@ -48,6 +59,7 @@ const areAll = <T>(values: T[], test: (value: T) => boolean): boolean => Array.i
 function isSound(note: Note): boolean {
   if (typeof note.untilMs !== 'number') return false
   if (note.kind === 'rewrite') return isId(note.snapshotId) && typeof note.startedMs === 'number'
+  if (note.kind === 'damage') return isText(note.path) && isText(note.reason)
   if (note.kind !== 'expiry') return isText((note as { kind: unknown }).kind)
   const isSnapshot = (each: ExpiryNote['snapshots'][number]): boolean =>
     isId(each?.id) && isText(each.manifestList ?? '') && areAll(each.manifests, isText)

@@ -1,22 +1,22 @@
 import type { Ports } from '../../base/ports.ts'
-import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
-import { loadTable } from '../../iceberg/table.ts'
+import { headOf } from '../../iceberg/metadata/table-metadata.ts'
+import type { Table } from '../../iceberg/table.ts'
 import { noteLocation, writeNote } from './notes.ts'
 
 const HOLD_MS = 30 * 60_000
 const RENEW_MS = 5 * 60_000
 
 /**
- * Keeps firn's expiry, in any process, away from the history since the branch's head while `rewrite` runs.
+ * While `rewrite` runs, keeps firn's orphan removal in any process away from its outputs, and expiry away from the
+ * history since the branch's head. The jobs call it themselves, so that no caller of theirs can forget.
  * A commit's safety does not rest on it, so a note that cannot be written stops nothing.
  */
 export async function keepingBase<T>(
-  { store, catalog, clock, random }: Ports,
-  { table, branch = MAIN_BRANCH, dryRun }: { table: string; branch?: string; dryRun?: boolean },
+  { store, clock, random }: Ports,
+  { metadata, metadataLocation }: Table,
+  branch: string,
   rewrite: () => Promise<T>,
 ): Promise<T> {
-  if (dryRun) return rewrite()
-  const { metadata, metadataLocation } = await loadTable(catalog, table)
   const head = headOf(metadata, branch)
   if (!head) return rewrite()
 

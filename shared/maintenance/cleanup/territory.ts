@@ -1,9 +1,11 @@
 // A table's metadata is input, not authority: it can name any file. This decides which of them firn may delete.
+
 import pMap from 'p-map'
 import { canonicalLocation, joinLocation, localPathOf, nameOf, parentOf } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { isMetadataFile } from '../../iceberg/metadata/version-files.ts'
 import type { Table } from '../../iceberg/table.ts'
+import { OTHER_FORMATS } from '../other-formats.ts'
 import { type Claim, homeOf, statedFolders } from './claims.ts'
 import { PARALLEL_READS } from './references.ts'
 
@@ -17,7 +19,6 @@ export interface Bounds {
   claims?(): Promise<Claim[]>
 }
 
-const OTHER_FORMATS = ['_delta_log', '.hoodie']
 /** A partition's or a hash's folder. There can be millions, and on an object store each look costs a request. */
 const LAYOUT_FOLDER = /=|^[01]{4,8}$/
 
@@ -120,7 +121,7 @@ export class Territory {
 
   readonly #otherTableAt = remembering(async (folder) => {
     const children = await this.#subfolders(folder)
-    const format = OTHER_FORMATS.find((name) => children.has(name))
+    const format = [...OTHER_FORMATS.keys()].find((name) => children.has(name))
     if (format) return `${folder} also holds a table of another format (${format})`
     if (folder === this.#home || !children.has('metadata')) return undefined
     for await (const { location } of this.#store.list(joinLocation(folder, 'metadata'))) {

@@ -4,7 +4,7 @@ import type { MetricMap } from '../../iceberg/manifest/metric-map.ts'
 import { Content, type ContentFile, isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { DeleteLoad } from './delete-rules.ts'
-import { OUTPUT_PREFIX } from './job.ts'
+import { isOutput } from './job.ts'
 import { type CompactionPolicy, LAMBDA_MAX_BYTES } from './options.ts'
 import { obstacleOf } from './support.ts'
 import type { CompactionRequest, InputFile } from './types.ts'
@@ -15,6 +15,8 @@ export interface Candidate extends InputFile {
   selected: boolean
   /** Why it cannot be rewritten. */
   obstacle: string | undefined
+  /** Why engines disagree on its rows. */
+  dispute: string | undefined
   wasMerged: boolean
   committedMs: number
   load?: DeleteLoad
@@ -93,7 +95,8 @@ export function describeCandidates(
       hasEqualityDeletes: load && load.equalityFiles > 0,
       selected: !filter || fileMayMatch(filter, specOf(metadata, file.specId), file),
       obstacle: obstacleOf(metadata, file, deletes) ?? whyNotNow(file),
-      wasMerged: file.path.includes(OUTPUT_PREFIX, file.path.lastIndexOf('/')),
+      dispute: target && deleteIndex.disputesOver(target)[0]?.reason,
+      wasMerged: isOutput(file.path),
       committedMs: timeOf(entry.snapshotId),
       load,
       target: load && target,

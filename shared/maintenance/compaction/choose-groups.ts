@@ -50,7 +50,7 @@ export function chooseGroups(
   metadata: TableMetadata,
   { partitions, deleteIndex }: Scan<Candidate>,
   policy: CompactionPolicy,
-  { where, rewriteAll = false, automatic, nowMs }: Omit<CompactionRequest, 'table'> & { nowMs: number },
+  { table, where, rewriteAll = false, automatic, nowMs }: CompactionRequest & { nowMs: number },
 ): Pick<CompactionPlan, 'groups' | 'leftAlone'> {
   const rules = { ...policy, ...permissionsOf(metadata) }
   const isSmall = (file: Candidate): boolean => file.size < policy.minFileSize
@@ -72,6 +72,11 @@ export function chooseGroups(
   for (const [i, partition] of partitions.entries()) {
     const selected = partition.files.filter((file) => file.selected).sort((a, b) => a.sequenceNumber - b.sequenceNumber)
     if (where !== undefined && selected.length === 0) continue
+    const dispute = partition.dispute ?? partition.files.find((file) => file.dispute)?.dispute
+    if (dispute !== undefined) {
+      leftAlone.push({ subject: partition.label || table, reason: dispute })
+      continue
+    }
     const dangling = partition.deletes.filter((each) => !needed.has(each)).length
     const deletes = { dangling, onSmallFiles: counts[i][0] + dangling, onLargeFiles: counts[i][1] }
     const isToMove = policy.repartition && partition.spec.id !== metadata.defaultSpecId && selected.length > 0

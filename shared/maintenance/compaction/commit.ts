@@ -1,11 +1,11 @@
 import type { Ports } from '../../base/ports.ts'
-import { commitChange } from '../../iceberg/commit/commit-loop.ts'
+import { type CommitResult, commitChange } from '../../iceberg/commit/commit-loop.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import { Content, type ContentFile, Status } from '../../iceberg/manifest/types.ts'
-import type { Table } from '../../iceberg/table.ts'
+import { loadTable, type Table } from '../../iceberg/table.ts'
 import { totalSize } from './bin-pack.ts'
 import { checkVersion, definitionOf } from './job.ts'
-import { ReplaceFiles, type Replacement } from './replace-files.ts'
+import { type RecordRefusals, ReplaceFiles, type Replacement } from './replace-files.ts'
 import type { CompactionCommit, CompactionJob, GroupResult } from './types.ts'
 import { historyIsWhole } from './validate.ts'
 
@@ -35,10 +35,15 @@ async function readLanded(
   const conflicts = new Map(
     groups.filter(isAbsent).map((group) => [group, 'it was not part of the commit that landed']),
   )
-  return { added, removed, conflicts, paths }
+  return { added, removed, conflicts, refusals: new Map(), paths }
 }
 
-function report(outcome: CompactionCommit['outcome'], files: Omit<Replacement, 'conflicts'>): CompactionCommit {
+function allLost(groups: GroupResult[], reason: string): Replacement {
+  const conflicts = new Map(groups.map((group) => [group, `others won every race: ${reason}`]))
+  return { ...NO_FILES, conflicts, refusals: new Map() }
+}
+
+function report(outcome: CompactionCommit['outcome'], files: Pick<Replacement, 'added' | 'removed'>): CompactionCommit {
   const [added, removed] = [files.added, files.removed].map((all) =>
     all.filter(({ content }) => content === Content.data),
   )
@@ -62,6 +67,17 @@ export function hasOffer({ replaced, purpose }: GroupResult): boolean {
   return replaced.length > 0 || purpose === 'settle'
 }
 
+/** After an error, and only for a call that is the only one. What cannot be shown to be unused is left. */
+async function abandon({ catalog, store }: Ports, job: CompactionJob, change: ReplaceFiles, results: GroupResult[]) {
+  if (change.isIn(await loadTable(catalog, job.table))) return
+  change.onLost()
+  await store.delete([...filesOf(results), ...change.writer.unusedFiles()])
+}
+
+export function filesOf(results: GroupResult[]): string[] {
+  return results.flatMap(({ outputs, unusedOutputs }) => [...outputs.map(({ path }) => path), ...unusedOutputs])
+}
+
 /**
  * Safe to replay. `runsOnce` is the caller's word that no other call has these results: only then
  * does losing every race prove that the outputs will never be committed.
@@ -70,7 +86,7 @@ export async function commitCompaction(
   ports: Ports,
   job: CompactionJob,
   results: GroupResult[],
-  { runsOnce = false } = {},
+  { runsOnce = false, recordRefusals }: { runsOnce?: boolean; recordRefusals?: RecordRefusals } = {},
 ): Promise<CompactionCommit> {
   const planned = definitionOf(job)
   for (const result of results) checkVersion(result, `a result for ${job.table}`)
@@ -79,25 +95,33 @@ export async function commitCompaction(
   const { base } = job
   if (!base || groups.length === 0) return { ...report('nothing', NO_FILES), unusedOutputs: neverOffered }
 
-  const change = new ReplaceFiles(ports, { ...job, base }, planned, groups)
-  await change.checkOutputs()
-  const result = await commitChange(ports, { name: job.table, uuid: planned.uuid }, change)
+  const change = new ReplaceFiles(ports, { ...job, base }, planned, groups, recordRefusals)
+  let result: CommitResult
+  try {
+    await change.checkOutputs()
+    result = await commitChange(ports, { name: job.table, uuid: planned.uuid }, change)
+  } catch (error) {
+    if (runsOnce) await abandon(ports, job, change, results).catch(() => {})
+    throw error
+  }
   if (result.kind === 'unknown') return { ...report('unknown', NO_FILES), reason: result.reason }
 
   const found = result.kind === 'found' ? await readLanded(ports, result.table, job, groups) : undefined
-  const { conflicts, ...files } =
-    result.kind === 'lost'
-      ? { ...NO_FILES, conflicts: new Map(groups.map((group) => [group, `others won every race: ${result.reason}`])) }
-      : (found ?? change.staged)
+  const { conflicts, refusals, ...files } =
+    result.kind === 'lost' ? allLost(groups, result.reason) : (found ?? change.staged)
   const landed = result.kind === 'landed' || result.kind === 'found'
   const isCertain = runsOnce || (result.kind !== 'lost' && historyIsWhole(result.table.metadata, base))
-  const lostOutputs = isCertain ? [...conflicts.keys()].flatMap(({ outputs }) => outputs.map(({ path }) => path)) : []
-  const unused = new Set([...neverOffered, ...lostOutputs, ...change.writer.unusedFiles()])
-  const dropped = [...conflicts].map(([group, reason]) => ({ subject: group.partition || job.table, reason }))
+  const staysRefused = (group: GroupResult): boolean => runsOnce || (landed && isCertain) || !!change.barred?.has(group)
+  const givenUp = [...(isCertain ? conflicts.keys() : []), ...[...refusals.keys()].filter(staysRefused)]
+  const unused = new Set([...neverOffered, ...filesOf(givenUp), ...change.writer.unusedFiles()])
+  const [dropped, leftAlone] = [conflicts, refusals].map((reasons) =>
+    [...reasons].map(([group, reason]) => ({ subject: group.partition || job.table, reason })),
+  )
   return {
     ...report(landed ? 'committed' : dropped.length > 0 ? 'conflict' : 'nothing', files),
     reason: landed ? undefined : dropped[0]?.reason,
     dropped,
+    leftAlone,
     unusedOutputs: [...unused].filter((path) => !found?.paths.has(path)),
   }
 }

@@ -2,45 +2,41 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import type { CarriedLot, SnapshotChanges } from '../../iceberg/commit/snapshot-writer.ts'
 import { DeleteIndex, type DeleteTarget, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
-import { mayHoldPartitions } from '../../iceberg/manifest/tally.ts'
-import {
-  Content,
-  ManifestContent,
-  type ManifestEntry,
-  type ManifestFile,
-  mayHaveLiveFiles,
-} from '../../iceberg/manifest/types.ts'
+import { mayHoldPartitions, misstatement } from '../../iceberg/manifest/tally.ts'
+import { Content, ManifestContent, type ManifestEntry, type ManifestFile } from '../../iceberg/manifest/types.ts'
 import { type Snapshot, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { isUnpartitioned, type PartitionTuple, partitionKey } from '../../iceberg/partition.ts'
-import { describeDelete } from '../deletes/delete-file.ts'
-import { namedDataFiles } from '../deletes/position-files.ts'
-import { isReadable } from './support.ts'
+import type { Evidence } from '../deletes/evidence.ts'
 
 /** An entry takes about 2 kB. Past this many, only the inputs' entries are held of a data manifest. */
 const HELD_ENTRIES = 50_000
 
-/** Which of a manifest's live files are known, as entries or as targets. Each includes those before it. */
-const Extent = { inputs: 0, partitions: 1, all: 2 } as const
+/** A table with a backlog can have any number, and each commit would read them all. */
+const MAX_DELETES_ELSEWHERE = 1000
 
 interface Held {
   /** All of them, or only the inputs'. */
   entries: ManifestEntry[]
-  /** The other files within the extent. They decide only which deletes must stay. */
-  targets: DeleteTarget[]
-  /** One of `Extent`. */
-  extent: number
+  /** The other files, which decide only which deletes must stay. Absent where there were no deletes to decide on. */
+  targets: DeleteTarget[] | undefined
   liveCount: number
+  /** How the manifest list hides entries from some readers, and the keys of the manifest's partitions. */
+  misstated?: { reason: string; partitions: Set<string> }
 }
 
 type Remainder = Pick<SnapshotChanges, 'keptManifests' | 'replacedManifests' | 'carried' | 'carriedLots'>
 
 /** What a branch's head has in some partitions. */
 export interface HeadFiles {
-  /** The partitions' delete files, and those for the whole table. */
+  /** The partitions' delete files, those for the whole table, and those for an input wherever they are filed. */
   deletes: ManifestEntry[]
+  /** Position delete files of other partitions that could name an input. */
+  deletesElsewhere: ManifestEntry[]
+  /** The partitions, by key, and the delete files of manifests that only some readers open. Each with the reason. */
+  misstated: { partitions: Map<string, string>; deletes: Map<ManifestEntry, string> }
   /** By path: the data files that were asked for. */
   data: Map<string, ManifestEntry[]>
-  /** Those, and every other data file that one of `deletes` may apply to. */
+  /** Those and, if there are any `deletes`, every other data file of the table. */
   targets(): Iterable<DeleteTarget>
   deleteIndex: DeleteIndex
   /** False where a position delete file was read, and does not name the data file. */
@@ -56,9 +52,7 @@ export class HeadReader {
   readonly #keys: Set<string>
   readonly #inputs: ReadonlySet<string>
   readonly #manifests = new Map<string, Held>()
-  /** Manifests that were read and have no file in the partitions. */
-  readonly #elsewhere = new Set<string>()
-  readonly #named = new Map<string, Set<string>>()
+  readonly #evidence: Evidence
   #room = HELD_ENTRIES
 
   /** `inputs` are the paths of the data files that the commit relies on. */
@@ -66,52 +60,43 @@ export class HeadReader {
     store: ObjectStore,
     partitions: { specId: number; tuple: PartitionTuple }[],
     inputs: ReadonlySet<string>,
+    evidence: Evidence,
   ) {
+    this.#evidence = evidence
     this.#inputs = inputs
     this.#store = store
     this.#partitions = partitions
     this.#keys = new Set(partitions.map(({ specId, tuple }) => partitionKey(specId, tuple)))
   }
 
-  readonly #isInPartitions = ({ file }: ManifestEntry): boolean =>
-    this.#keys.has(partitionKey(file.specId, file.partition))
+  readonly #isInPartitions = (entry: ManifestEntry): boolean => this.#keys.has(keyOf(entry))
 
   readonly #isInput = ({ file }: ManifestEntry): boolean => this.#inputs.has(file.path)
 
-  #hold(entries: ManifestEntry[], extent: number, index: DeleteIndex | undefined): Held {
+  /** Without an `index` to make targets, only the inputs are kept of a manifest that is not held whole. */
+  #hold(manifest: ManifestFile, entries: ManifestEntry[], index: DeleteIndex | undefined): Held {
     const liveCount = entries.length
-    this.#room -= liveCount
-    if (!index || this.#room >= 0) return { entries, targets: [], extent: Extent.all, liveCount }
-    const isWithin = (entry: ManifestEntry): boolean =>
-      extent === Extent.all || (extent === Extent.partitions && this.#isInPartitions(entry))
-    const targets = entries.filter((each) => isWithin(each) && !this.#isInput(each)).map((each) => index.targetOf(each))
-    return { entries: entries.filter(this.#isInput), targets, extent, liveCount }
+    if (manifest.content === ManifestContent.deletes) return { entries, targets: [], liveCount }
+    const inputs = entries.filter(this.#isInput)
+    if (inputs.length > 0) this.#room -= liveCount
+    if (inputs.length > 0 && this.#room >= 0) return { entries, targets: [], liveCount }
+    const targets = index && entries.filter((each) => !this.#isInput(each)).map((each) => index.targetOf(each))
+    return { entries: inputs, targets, liveCount }
   }
 
-  /**
-   * The manifests that have a file in the partitions, and those that `isWanted` picks, to at least this extent.
-   * Without an `index` to make targets, they are held whole.
-   */
   async #readManifests(
     metadata: TableMetadata,
     manifests: ManifestFile[],
-    isWanted: (manifest: ManifestFile) => boolean,
-    extent: number,
     index?: DeleteIndex,
   ): Promise<[ManifestFile, Held][]> {
-    const isHeld = (manifest: ManifestFile): boolean =>
-      (this.#manifests.get(cacheKey(manifest))?.extent ?? -1) >= extent
-    const mayMatter = (manifest: ManifestFile): boolean => {
-      if (isWanted(manifest)) return true
-      const tuples = this.#partitions.filter(({ specId }) => specId === manifest.specId).map(({ tuple }) => tuple)
-      if (tuples.length === 0 || this.#elsewhere.has(manifest.path)) return false
-      return mayHoldPartitions(manifest, specOf(metadata, manifest.specId), tuples)
-    }
-    const unread = manifests.filter((each) => mayHaveLiveFiles(each) && !isHeld(each) && mayMatter(each))
+    const unread = manifests.filter((manifest) => {
+      const held = this.#manifests.get(cacheKey(manifest))
+      return !held || (index && !held.targets)
+    })
     for await (const { manifest, entries } of new ManifestReader(this.#store, metadata).liveEntries(unread)) {
-      if (isWanted(manifest) || entries.some(this.#isInPartitions))
-        this.#manifests.set(cacheKey(manifest), this.#hold(entries, extent, index))
-      else this.#elsewhere.add(manifest.path)
+      const reason = misstatement(manifest, specOf(metadata, manifest.specId), entries)
+      const misstated = reason === undefined ? undefined : { reason, partitions: new Set(entries.map(keyOf)) }
+      this.#manifests.set(cacheKey(manifest), { ...this.#hold(manifest, entries, index), misstated })
     }
     return manifests.flatMap((manifest) => {
       const held = this.#manifests.get(cacheKey(manifest))
@@ -119,51 +104,68 @@ export class HeadReader {
     })
   }
 
+  /** By its summaries. If they are wrong an input is not found, and its group is not committed. */
+  #mayHoldInputs(metadata: TableMetadata, manifest: ManifestFile): boolean {
+    const tuples = this.#partitions.filter(({ specId }) => specId === manifest.specId).map(({ tuple }) => tuple)
+    return tuples.length > 0 && mayHoldPartitions(manifest, specOf(metadata, manifest.specId), tuples)
+  }
+
+  /** Those of other specs come first: that is where writers misfile them. */
+  #deletesElsewhere(all: ManifestEntry[], inputs: ManifestEntry[]): ManifestEntry[] {
+    const oldest = inputs.reduce((least, each) => Math.min(least, each.dataSequenceNumber), Number.POSITIVE_INFINITY)
+    const specIds = new Set(this.#partitions.map(({ specId }) => specId))
+    const isOfOwnSpec = ({ file }: ManifestEntry): number => Number(specIds.has(file.specId))
+    return all
+      .filter((each) => isShared(each) && each.dataSequenceNumber >= oldest && !this.#isInPartitions(each))
+      .sort((a, b) => isOfOwnSpec(a) - isOfOwnSpec(b))
+      .slice(0, MAX_DELETES_ELSEWHERE)
+  }
+
   async read(metadata: TableMetadata, head: Snapshot): Promise<HeadFiles> {
     const reader = new ManifestReader(this.#store, metadata)
     const manifests = await reader.manifests(head)
     const ofContent = (content: number): ManifestFile[] => manifests.filter((manifest) => manifest.content === content)
-    const spansTable = (specId: number): boolean => isUnpartitioned(specOf(metadata, specId))
-    const isGlobal = ({ file }: ManifestEntry): boolean =>
-      file.content === Content.equalityDeletes && spansTable(file.specId)
+    const isInScope = (entry: ManifestEntry): boolean =>
+      this.#isInPartitions(entry) ||
+      this.#inputs.has(referencedFile(entry.file) ?? '') ||
+      (entry.file.content === Content.equalityDeletes && isUnpartitioned(specOf(metadata, entry.file.specId)))
 
-    const deleteManifests = await this.#readManifests(
-      metadata,
-      ofContent(ManifestContent.deletes),
-      ({ specId }) => spansTable(specId),
-      Extent.all,
+    // No count, summary or sequence number in the manifest list is relied on to rule out a delete or a file it needs.
+    const deleteManifests = await this.#readManifests(metadata, ofContent(ManifestContent.deletes))
+    const allDeletes = deleteManifests.flatMap(([, { entries }]) => entries)
+    const deletes = allDeletes.filter(isInScope)
+    const doubts = new Map(
+      deleteManifests.flatMap(([, { entries, misstated }]) =>
+        misstated ? entries.map((entry) => [entry, misstated.reason] as const) : [],
+      ),
     )
-    const deletes = deleteManifests
-      .flatMap(([, { entries }]) => entries)
-      .filter((entry) => isGlobal(entry) || this.#isInPartitions(entry))
-    // Any data file may need a delete for the whole table. A manifest's own minimum is not relied on to rule that out.
-    const hasGlobal = deletes.some(isGlobal)
-    const extent = hasGlobal ? Extent.all : deletes.length > 0 ? Extent.partitions : Extent.inputs
-    const deleteIndex = new DeleteIndex(metadata, deletes)
+    const deleteIndex = new DeleteIndex(metadata, deletes, doubts)
     const dataManifests = await this.#readManifests(
       metadata,
-      ofContent(ManifestContent.data),
-      () => hasGlobal,
-      extent,
-      deleteIndex,
+      ofContent(ManifestContent.data).filter((each) => !deleteIndex.isEmpty || this.#mayHoldInputs(metadata, each)),
+      deleteIndex.isEmpty ? undefined : deleteIndex,
+    )
+    const hidden = [...deleteManifests, ...dataManifests].flatMap(([, { misstated }]) =>
+      misstated ? [...misstated.partitions].map((key) => [key, misstated.reason] as const) : [],
     )
 
+    const inputs = dataManifests.flatMap(([, { entries }]) => entries.filter(this.#isInput))
     const data = new Map<string, ManifestEntry[]>()
-    for (const entry of dataManifests.flatMap(([, { entries }]) => entries.filter(this.#isInput))) {
-      if (!data.get(entry.file.path)?.push(entry)) data.set(entry.file.path, [entry])
-    }
-    await this.#readNames(deletes)
+    for (const entry of inputs) if (!data.get(entry.file.path)?.push(entry)) data.set(entry.file.path, [entry])
+    await this.#evidence.readNames(deletes.filter(isShared))
     return {
       deletes,
+      deletesElsewhere: this.#deletesElsewhere(allDeletes, inputs),
+      misstated: { partitions: new Map(hidden), deletes: doubts },
       data,
       *targets() {
-        for (const [, { entries, targets }] of dataManifests) {
+        for (const [, { entries, targets = [] }] of dataManifests) {
           for (const entry of entries) yield deleteIndex.targetOf(entry)
           yield* targets
         }
       },
       deleteIndex,
-      mayName: ({ file }, dataFile) => this.#named.get(file.path)?.has(dataFile) ?? true,
+      mayName: (entry, dataFile) => this.#evidence.namesIn(entry)?.has(dataFile) ?? true,
       without(removed) {
         const touched = [...dataManifests, ...deleteManifests].filter(([, { entries }]) =>
           entries.some((entry) => removed.has(entry)),
@@ -180,19 +182,15 @@ export class HeadReader {
       },
     }
   }
+}
 
-  /** A position delete file for several data files has no bounds that say which. */
-  async #readNames(deletes: ManifestEntry[]): Promise<void> {
-    const unread = deletes.filter(
-      ({ file }) =>
-        file.content === Content.positionDeletes &&
-        referencedFile(file) === undefined &&
-        isReadable(file) &&
-        !this.#named.has(file.path),
-    )
-    for (const [path, names] of await namedDataFiles(this.#store, unread.map(describeDelete)))
-      this.#named.set(path, names)
-  }
+function keyOf({ file }: ManifestEntry): string {
+  return partitionKey(file.specId, file.partition)
+}
+
+/** A position delete file whose entry does not say which data files it is for. */
+function isShared({ file }: ManifestEntry): boolean {
+  return file.content === Content.positionDeletes && referencedFile(file) === undefined
 }
 
 function isWhole({ entries, liveCount }: Held): boolean {

@@ -5,6 +5,10 @@ import type { CompactionJob } from './types.ts'
 /** Begins the name of every file that a compaction writes. */
 export const OUTPUT_PREFIX = 'firn-'
 
+export function isOutput(path: string): boolean {
+  return path.includes(OUTPUT_PREFIX, path.lastIndexOf('/'))
+}
+
 export function checkVersion(record: { version: number }, what: string): void {
   if (record.version !== 1) throw new FirnError(`${what} has version ${record.version}; a later firn must have made it`)
 }

@@ -5,10 +5,13 @@ import { formatDefinition, headOf, MAIN_BRANCH } from '../../iceberg/metadata/ta
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import { bloomSettings } from '../layout/bloom-settings.ts'
 import { chooseOrder } from '../layout/choose-order.ts'
+import { checkOwnFiles } from '../other-formats.ts'
 import { resolveOptions } from '../policy/option.ts'
 import { propertyWarnings } from '../policy/policy.ts'
 import { tableOptions } from '../policy/table-options.ts'
 import { type Scan, scanSnapshot } from '../scan.ts'
+import { writerOptions } from '../writers/options.ts'
+import { writersAtRisk } from '../writers/waiting.ts'
 import { type Candidate, describeCandidates } from './candidates.ts'
 import { chooseGroups } from './choose-groups.ts'
 import { type CompactionPolicy, compactionOptions, compactionPolicy } from './options.ts'
@@ -35,6 +38,8 @@ export async function planTable(
   const policy = compactionPolicy(metadata.properties, request)
   const describe = describeCandidates(metadata, request, policy)
   const head = headOf(metadata, branch)
+  const writers = resolveOptions(writerOptions, metadata.properties, request)
+  const waits = request.automatic || request.waitsForWriters
   const job: CompactionJob = {
     version: 1,
     table: table.name,
@@ -42,6 +47,8 @@ export async function planTable(
     snapshotId: String(newSnapshotId(random)),
     base: head && { snapshotId: String(head.id), sequenceNumber: head.sequenceNumber },
     definition: formatDefinition(metadata),
+    metadataLocation: table.metadataLocation,
+    writers: waits ? writers : undefined,
     verify: policy.verify,
     deleteRatio: policy.deleteRatio,
     deleteMemoryBytes: policy.deleteMemory,
@@ -56,14 +63,16 @@ export async function planTable(
       throw new UnsupportedError('automatic compaction is turned off')
     }
     checkTable(metadata)
+    // The stack asks as it starts a run, so that a look which finds nothing costs no listing.
+    if (!request.automatic) await checkOwnFiles(store, table)
+    const atRisk = writersAtRisk(metadata, branch, writers, clock.now())
+    if (waits && atRisk.length > 0) throw new UnsupportedError(atRisk.map(({ reason }) => reason).join('; '))
     warnings.push(...bloomSettings(metadata).warnings)
     job.ordering = chooseOrder(metadata, policy, request, warnings)
     const scan = await scanSnapshot(store, metadata, head, describe)
-    return {
-      plan: { job, warnings, ...chooseGroups(metadata, scan, policy, { ...request, nowMs: clock.now() }) },
-      policy,
-      scan,
-    }
+    const chosen = chooseGroups(metadata, scan, policy, { ...request, table: table.name, nowMs: clock.now() })
+    if (chosen.groups.length > 0) warnings.push(...atRisk.map(({ warning }) => warning))
+    return { plan: { job, warnings, ...chosen }, policy, scan }
   } catch (error) {
     if (!(error instanceof UnsupportedError)) throw error
     return { plan: { job, warnings, groups: [], leftAlone: [{ subject: table.name, reason: error.message }] }, policy }

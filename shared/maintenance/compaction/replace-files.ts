@@ -1,5 +1,4 @@
 import pMap from 'p-map'
-import type { ObjectStore } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import type { Change } from '../../iceberg/commit/commit-loop.ts'
 import { SnapshotWriter } from '../../iceberg/commit/snapshot-writer.ts'
@@ -7,9 +6,13 @@ import { restoreFile } from '../../iceberg/manifest/stored-file.ts'
 import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import { headOf, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
-import { restoreTuple } from '../../iceberg/partition.ts'
+import { partitionKey, restoreTuple } from '../../iceberg/partition.ts'
 import type { Table } from '../../iceberg/table.ts'
-import { HeadReader } from './head-files.ts'
+import { Evidence } from '../deletes/evidence.ts'
+import { withLevelBranches } from '../writers/unpublished.ts'
+import { writersAtRisk } from '../writers/waiting.ts'
+import { findDisputes } from './disputes.ts'
+import { type HeadFiles, HeadReader } from './head-files.ts'
 import type { CompactionJob, GroupResult } from './types.ts'
 import { unneededDeletes } from './unneeded-deletes.ts'
 import { groupConflict, moveConflict, tableConflict } from './validate.ts'
@@ -21,24 +24,41 @@ export interface Replacement {
   added: ContentFile[]
   removed: ContentFile[]
   conflicts: Map<GroupResult, string>
+  /** Groups that still fit, but whose partition is in dispute or that would fail a writer. */
+  refusals: Map<GroupResult, string>
 }
+
+/** The reason for each refused group, by its place among the groups. */
+export type Refusals = Record<number, string>
+
+/**
+ * Unlike a conflict, a refusal can pass, and a step that runs twice could then commit outputs that are being deleted.
+ * So the first call's refusals are recorded, and stand for every call. This gives the ones that stand.
+ */
+export type RecordRefusals = (own: Refusals) => Promise<Refusals>
 
 /** One `replace` snapshot: the outputs of every group that still fits, less their inputs and the deletes that go with them. */
 export class ReplaceFiles implements Change {
   readonly writer: SnapshotWriter
   /** Of the attempt last staged. */
-  staged: Replacement = { added: [], removed: [], conflicts: new Map() }
+  staged: Replacement = { added: [], removed: [], conflicts: new Map(), refusals: new Map() }
+  /** The recorded refusals. No call ever commits these groups. */
+  barred: Map<GroupResult, string> | undefined
   readonly #job: BasedJob
   readonly #planned: TableMetadata
   readonly #groups: GroupResult[]
   readonly #head: HeadReader
-  readonly #store: ObjectStore
+  readonly #evidence: Evidence
+  readonly #ports: Ports
+  readonly #record: RecordRefusals | undefined
   /** Why a group's outputs cannot be committed. */
   readonly #spoiled = new Map<GroupResult, string>()
 
-  constructor(ports: Ports, job: BasedJob, planned: TableMetadata, groups: GroupResult[]) {
+  constructor(ports: Ports, job: BasedJob, planned: TableMetadata, groups: GroupResult[], record?: RecordRefusals) {
     this.#job = job
-    this.#store = ports.store
+    this.#ports = ports
+    this.#record = record
+    this.#evidence = new Evidence(ports.store)
     this.#planned = planned
     this.#groups = groups
     this.writer = new SnapshotWriter(ports, BigInt(job.snapshotId), job.branch)
@@ -51,13 +71,13 @@ export class ReplaceFiles implements Change {
       tuple: restoreTuple(specOf(planned, specId), tuple),
     }))
     const inputs = groups.flatMap(({ replaced, settled }) => [...replaced, ...settled].map(({ path }) => path))
-    this.#head = new HeadReader(ports.store, partitions, new Set(inputs))
+    this.#head = new HeadReader(ports.store, partitions, new Set(inputs), this.#evidence)
   }
 
   /** A commit can come so late that its outputs were taken for orphans. Call it ahead, to keep the attempts short. */
   async checkOutputs(): Promise<void> {
     const check = async ({ group, path }: { group: GroupResult; path: string }): Promise<void> => {
-      if (!(await this.#store.stat(path))) this.#spoiled.set(group, `its output ${path} has been deleted`)
+      if (!(await this.#ports.store.stat(path))) this.#spoiled.set(group, `its output ${path} has been deleted`)
     }
     const outputs = this.#groups.flatMap((group) => group.outputs.map(({ path }) => ({ group, path })))
     await pMap(outputs, check, { concurrency: 16 })
@@ -72,9 +92,10 @@ export class ReplaceFiles implements Change {
   }
 
   async stage({ metadata }: Table, timestampMs: number): Promise<TableUpdate[]> {
-    const { branch, base } = this.#job
+    const { branch, base, writers } = this.#job
     const conflicts = new Map<GroupResult, string>()
-    this.staged = { added: [], removed: [], conflicts }
+    const refusals = new Map<GroupResult, string>()
+    this.staged = { added: [], removed: [], conflicts, refusals }
     const snapshot = headOf(metadata, branch)
     const conflict = tableConflict(this.#planned, metadata, branch, base)
     if (conflict !== undefined || !snapshot) {
@@ -91,18 +112,47 @@ export class ReplaceFiles implements Change {
         this.#spoiled.get(group)
       if (reason !== undefined) conflicts.set(group, reason)
     }
-    const accepted = this.#groups.filter((group) => !conflicts.has(group))
+    const fitting = this.#groups.filter((group) => !conflicts.has(group))
+    if (fitting.length === 0) return []
+
+    const whole = this.#changeOf(metadata, head, fitting)
+    const leaving = new Set(whole.deletes)
+    const inquiry = { metadata, head, groups: fitting, leaving, baseSequenceNumber: base.sequenceNumber }
+    const disputes = await findDisputes({ ...inquiry, evidence: this.#evidence })
+    const [atRisk] = writers ? writersAtRisk(metadata, branch, writers, this.#ports.clock.now()) : []
+    for (const group of fitting) {
+      const partition = partitionKey(group.specId, restoreTuple(specOf(metadata, group.specId), group.tuple))
+      const reason = disputes.partitions.get(partition) ?? atRisk?.reason
+      if (reason !== undefined) refusals.set(group, reason)
+    }
+    this.barred ??= await this.#recordRefusals(refusals)
+    for (const [group, reason] of this.barred) if (!conflicts.has(group)) refusals.set(group, reason)
+    const accepted = fitting.filter((group) => !refusals.has(group))
     if (accepted.length === 0) return []
 
-    const added = accepted
-      .flatMap(({ outputs }) => outputs)
-      .map((output) => ({ file: restoreFile(metadata, output), dataSequenceNumber: base.sequenceNumber }))
-    const inputs = accepted.flatMap(({ replaced }) => replaced.flatMap(({ path }) => head.data.get(path) ?? []))
-    const removed = new Set([...inputs, ...unneededDeletes(head, accepted, added)])
+    const { added, inputs, deletes } = refusals.size === 0 ? whole : this.#changeOf(metadata, head, accepted)
+    const removed = new Set([...inputs, ...deletes.filter((each) => leaving.has(each) && !disputes.staying.has(each))])
     if (removed.size === 0 && added.length === 0) return []
 
-    this.staged = { added: added.map(({ file }) => file), removed: [...removed].map(({ file }) => file), conflicts }
+    const files = { added: added.map(({ file }) => file), removed: [...removed].map(({ file }) => file) }
+    this.staged = { ...files, conflicts, refusals }
     const changes = { operation: 'replace' as const, added, removed: [...removed], ...head.without(removed) }
-    return this.writer.stage(metadata, changes, timestampMs)
+    return withLevelBranches(metadata, await this.writer.stage(metadata, changes, timestampMs))
+  }
+
+  /** What these groups would add and remove, going by the manifests. */
+  #changeOf(metadata: TableMetadata, head: HeadFiles, groups: GroupResult[]) {
+    const { base } = this.#job
+    const added = groups
+      .flatMap(({ outputs }) => outputs)
+      .map((output) => ({ file: restoreFile(metadata, output), dataSequenceNumber: base.sequenceNumber }))
+    const inputs = groups.flatMap(({ replaced }) => replaced.flatMap(({ path }) => head.data.get(path) ?? []))
+    return { added, inputs, deletes: unneededDeletes(head, groups, added) }
+  }
+
+  async #recordRefusals(own: Map<GroupResult, string>): Promise<Map<GroupResult, string>> {
+    const numbered = this.#groups.flatMap((group, i) => (own.has(group) ? [[i, own.get(group)]] : []))
+    const standing = (await this.#record?.(Object.fromEntries(numbered))) ?? {}
+    return new Map(this.#groups.flatMap((group, i) => (i in standing ? [[group, standing[i]]] : [])))
   }
 }

@@ -1,10 +1,13 @@
 import pMap from 'p-map'
 import { messageOf } from '../../base/errors.ts'
+import { interruptible } from '../../base/interruption.ts'
 import type { Ports } from '../../base/ports.ts'
 import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
 import { loadTable } from '../../iceberg/table.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
-import { commitCompaction } from './commit.ts'
+import { checkWritable } from '../cleanup/gate.ts'
+import { keepingBase } from '../cleanup/rewrite-hold.ts'
+import { commitCompaction, filesOf } from './commit.ts'
 import type { CompactionPolicy } from './options.ts'
 import { planTable } from './plan.ts'
 import { rewriteGroup } from './rewrite.ts'
@@ -62,10 +65,6 @@ async function discard({ store }: Ports, locations: string[], report: Compaction
   for (const { location, reason } of failures) report.warnings.push(`the unused file ${location} is left: ${reason}`)
 }
 
-function filesOf(results: GroupResult[]): string[] {
-  return results.flatMap(({ outputs, unusedOutputs }) => [...outputs.map(({ path }) => path), ...unusedOutputs])
-}
-
 /** Without partial progress, one failure undoes the batch and is thrown. */
 async function rewriteBatch(
   ports: Ports,
@@ -79,7 +78,7 @@ async function rewriteBatch(
     try {
       return [await rewriteGroup(ports, job, group, onProgress)]
     } catch (error) {
-      if (policy.partialProgress)
+      if (policy.partialProgress && !ports.signal?.aborted)
         report.failures.push({ subject: group.partition || job.table, reason: messageOf(error) })
       else errors.push(error)
       return []
@@ -104,6 +103,7 @@ async function commitBatch(
     for (const way of ['spliced', 'remapped', 'recoded'] as const) report.pages[way] += pages[way]
   }
   for (const total of TOTALS) report[total] += commit[total]
+  report.leftAlone = report.leftAlone.concat(commit.leftAlone ?? [])
   report.dropped = report.dropped.concat(commit.dropped)
   if (commit.outcome === 'committed') report.snapshotIds.push(job.snapshotId)
   if (commit.outcome === 'nothing' || (commit.outcome === 'conflict' && report.outcome === 'committed')) return
@@ -112,8 +112,10 @@ async function commitBatch(
 }
 
 /** Plan, rewrite and commit in one process. */
-export async function compactTable(ports: Ports, run: CompactionRun): Promise<CompactionReport> {
-  const { plan, policy } = await planTable(ports, await loadTable(ports.catalog, run.table), run)
+export async function compactTable(given: Ports, run: CompactionRun): Promise<CompactionReport> {
+  const ports = interruptible(given)
+  const table = await loadTable(ports.catalog, run.table)
+  const { plan, policy } = await planTable(ports, table, run)
   const report: CompactionReport = {
     table: run.table,
     outcome: 'nothing',
@@ -139,13 +141,8 @@ export async function compactTable(ports: Ports, run: CompactionRun): Promise<Co
     warnings: plan.warnings,
   }
   if (plan.groups.length === 0) return report
-  if (run.dryRun) {
-    await ports.catalog
-      .assertWritable(run.table)
-      .catch((error) => report.warnings.push(`a real run would be refused: ${messageOf(error)}`))
-    return { ...report, outcome: 'planned' }
-  }
-  await ports.catalog.assertWritable(run.table)
+  report.warnings.push(...(await checkWritable(ports, run.table, run.dryRun)))
+  if (run.dryRun) return { ...report, outcome: 'planned' }
 
   const progress: CompactionProgress = { filesDone: 0, files: 0, bytesDone: 0, bytes: 0 }
   for (const { files, bytes } of report.groups) {
@@ -158,10 +155,12 @@ export async function compactTable(ports: Ports, run: CompactionRun): Promise<Co
     progress.bytesDone += inputBytes
     run.onProgress?.({ ...progress })
   }
-  for (const groups of batchesOf(plan.groups, policy)) {
-    const job = { ...plan.job, snapshotId: String(newSnapshotId(ports.random)) }
-    await commitBatch(ports, job, await rewriteBatch(ports, { job, policy, report }, groups, onProgress), report)
-    if (report.outcome === 'unknown') return report
-  }
-  return report.failures.length > 0 ? { ...report, outcome: 'failed' } : report
+  return keepingBase(ports, table, plan.job.branch, async () => {
+    for (const groups of batchesOf(plan.groups, policy)) {
+      const job = { ...plan.job, snapshotId: String(newSnapshotId(ports.random)) }
+      await commitBatch(ports, job, await rewriteBatch(ports, { job, policy, report }, groups, onProgress), report)
+      if (report.outcome === 'unknown') return report
+    }
+    return report.failures.length > 0 ? { ...report, outcome: 'failed' } : report
+  })
 }

@@ -1,6 +1,8 @@
 // What compaction cannot preserve. Each such case is left alone, with the reason.
+
 import { UnsupportedError } from '../../base/errors.ts'
 import { checkCommitSettings } from '../../iceberg/commit/commit-loop.ts'
+import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
 import { dataFolder } from '../../iceberg/locations.ts'
 import {
   Content,
@@ -21,13 +23,8 @@ import { outputFormat } from './output-format.ts'
 
 /** Throws `UnsupportedError` for a table to leave alone, and `FirnError` for a bad property, before any work is done. */
 export function checkTable(metadata: TableMetadata): void {
-  const { properties, json } = metadata
-  if (
-    properties.has('encryption.key-id') ||
-    (Array.isArray(json['encryption-keys']) && json['encryption-keys'].length > 0)
-  ) {
-    throw new UnsupportedError('the table is encrypted')
-  }
+  const { properties } = metadata
+  if (isEncrypted(metadata)) throw new UnsupportedError(ENCRYPTED)
   dataFolder(metadata)
   const schema = parquetSchema(metadata.schema.fields)
   if (outputFormat(properties) === 'avro') {
@@ -48,7 +45,7 @@ function whyUnreadable(file: ContentFile): string | undefined {
   return `${file.format.toUpperCase()}, and firn reads only Parquet and Avro`
 }
 
-export function isReadable(file: ContentFile): boolean {
+function isReadable(file: ContentFile): boolean {
   return whyUnreadable(file) === undefined
 }
 

@@ -1,15 +1,19 @@
 // Everything here is plain JSON, because the stack stores it between steps. Snapshot ids are decimal text.
+
 import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
 import type { StoredTuple } from '../../iceberg/partition.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
 import type { DeleteFile } from '../deletes/delete-file.ts'
 import type { Ordering } from '../layout/choose-order.ts'
 import type { Layers } from '../policy/option.ts'
+import type { WriterPolicy } from '../writers/options.ts'
 
 export interface CompactionRequest extends Layers {
   table: string
   /** Unattended: the table can opt out, and groups are sized for one Lambda. */
   automatic?: boolean
+  /** Waits for the writers that a commit would fail, as an automatic run does. Otherwise it only warns of them. */
+  waitsForWriters?: boolean
   /** `main` where absent. */
   branch?: string
   /** Only files that may hold a row that passes this filter. */
@@ -39,6 +43,10 @@ export interface CompactionJob {
   ordering?: Ordering
   /** As a flag gave it. The table's own word is read again at the commit. */
   oldSpecWritersStopped?: boolean
+  /** Present where the commit gives way to a writer that has come since the plan. */
+  writers?: WriterPolicy
+  /** The plan's version of the table, beside which a damaged file is recorded. */
+  metadataLocation?: string
 }
 
 export interface InputFile {
@@ -143,6 +151,8 @@ export interface CompactionCommit extends CompactionTotals {
   reason?: string
   /** Groups that were not committed, with the reason. */
   dropped: LeftAlone[]
+  /** Groups that firn chose not to commit. Absent from what earlier releases stored. */
+  leftAlone?: LeftAlone[]
   /** Files of this run that no snapshot has or ever will have. The caller deletes them. */
   unusedOutputs: string[]
 }

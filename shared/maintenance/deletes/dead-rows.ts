@@ -85,11 +85,15 @@ export class DeadRows {
     return deaths
   }
 
-  /** The set to add a delete's positions to, if it applies to that data file. */
+  /** The set to add a delete's positions to. The plan gives the deletes of the whole group, some older than this file. */
   #claim(file: DeleteFile, dataFile: string): RowSet | undefined {
+    if ((file.dataFile ?? dataFile) !== dataFile) {
+      throw new UnsupportedError(
+        `${file.path} deletes rows of ${dataFile}, but its manifest entry gives only ${file.dataFile}, so engines disagree on those rows`,
+      )
+    }
     const target = this.#targets.get(dataFile)
-    if (!target || file.sequenceNumber < target.sequenceNumber || (file.dataFile ?? dataFile) !== dataFile)
-      return undefined
+    if (!target || file.sequenceNumber < target.sequenceNumber) return undefined
     const { sources, byPosition } = this.#deathsOf(target)
     // Vectors are loaded first, and readers ignore position delete files where there is one.
     if (sources.values().next().value?.kind === 'vector') return undefined

@@ -52,18 +52,13 @@ function readAll(store: ObjectStore, files: readonly DeleteFile[], fields: Field
   return readAhead(store, files, () => schema)
 }
 
-/** The data files that each position delete file really names. */
-export async function namedDataFiles(
-  store: ObjectStore,
-  files: readonly DeleteFile[],
-): Promise<Map<string, Set<string>>> {
-  const named = new Map<string, Set<string>>()
-  for await (const { file, slices } of readAll(store, files, FIELDS.slice(0, 1))) {
-    const paths = new Set<string>()
+/** The data files that a position delete file really names. */
+export async function namedDataFiles(store: ObjectStore, file: DeleteFile): Promise<Set<string>> {
+  const paths = new Set<string>()
+  for await (const { slices } of readAll(store, [file], FIELDS.slice(0, 1))) {
     for await (const { columns } of slices) for (const run of runsOf(file.path, columns[0])) paths.add(run.dataFile)
-    named.set(file.path, paths)
   }
-  return named
+  return paths
 }
 
 /** Adds each position to the set that `rowsOf` gives for its data file, where it gives one. */

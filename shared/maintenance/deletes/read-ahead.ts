@@ -7,7 +7,7 @@ import { readingAvro, sizeToRead } from '../avro/avro-inputs.ts'
 import type { DeleteFile } from './delete-file.ts'
 
 const SMALL_FILE_ROWS = 50_000
-const FILES_AT_ONCE = 16
+export const FILES_AT_ONCE = 16
 
 /** Each file's rows, in order. Small files are read many at once, and large ones a slice at a time. */
 export function readAhead(

@@ -5,15 +5,20 @@ import { parseMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { applyUpdates } from '../../iceberg/metadata/updates.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import { cutoffOf } from '../cleanup/age-limit.ts'
+import { unresolved } from '../cleanup/damage.ts'
 import { Deleter, type DeletionOptions, type DeletionReport } from '../cleanup/deleter.ts'
 import { checkDeletable, checkWritable, reload } from '../cleanup/gate.ts'
+import { readingMetadataFiles } from '../cleanup/metadata-files.ts'
 import { type ExpiryNote, type Note, readNotes, runningRewrites, type Stored } from '../cleanup/notes.ts'
 import { loggedVersions } from '../cleanup/references.ts'
 import { checkNoRivalHistory } from '../cleanup/rival-history.ts'
 import { type Bounds, Territory } from '../cleanup/territory.ts'
+import { checkOwnFiles } from '../other-formats.ts'
 import { formatInstant } from '../periods/instant.ts'
-import type { Layers } from '../policy/option.ts'
+import { type Layers, resolveOptions } from '../policy/option.ts'
 import { owedTags } from '../tags/automatic.ts'
+import { writerOptions } from '../writers/options.ts'
+import { historyOfWriters } from '../writers/waiting.ts'
 import { type Cleanup, deleteOldVersions, deleteUnreachable } from './cleanup.ts'
 import { commitExpiry, noteOf, updatesOf } from './commit.ts'
 import { type ExpiryPolicy, expiryPolicy } from './options.ts'
@@ -39,7 +44,24 @@ export interface ExpiryReport extends DeletionReport {
   kept: ExpiryPlan['kept']
 }
 
-function planWith(ports: Ports, table: Table, notes: Note[], request: Omit<ExpiryRequest, 'table'>): ExpiryPlan {
+async function precautionsFor({ store, clock }: Ports, table: Table, notes: Stored<Note>[], layers: Layers) {
+  const { metadata } = table
+  const damage = (await unresolved(store, table, notes)).map(({ path }) => ({
+    reason: `they may hold the only sound rows of the damaged file ${path}`,
+    snapshots: [...metadata.snapshots.values()],
+  }))
+  return [
+    ...historyOfWriters(metadata, resolveOptions(writerOptions, metadata.properties, layers), clock.now()),
+    ...damage,
+  ]
+}
+
+async function planWith(
+  ports: Ports,
+  table: Table,
+  notes: Stored<Note>[],
+  request: Omit<ExpiryRequest, 'table'>,
+): Promise<ExpiryPlan> {
   const policy = expiryPolicy(table.metadata.properties, request)
   const nowMs = ports.clock.now()
   if (!policy.isAskedFor) return { refs: [], snapshots: [], kept: [], shortensLog: false }
@@ -48,6 +70,7 @@ function planWith(ports: Ports, table: Table, notes: Note[], request: Omit<Expir
     policy,
     rewrites: runningRewrites(notes, nowMs),
     owedTags: owedTags(ports, table, request),
+    precautions: policy.automatic ? await precautionsFor(ports, table, notes, request) : [],
     nowMs,
   })
 }
@@ -65,7 +88,7 @@ const isExpiryNote = (note: Note): note is ExpiryNote => note.kind === 'expiry'
 export async function expiryIsDue(ports: Ports, table: Table, layers: Layers): Promise<boolean> {
   if (!expiryPolicy(table.metadata.properties, { ...layers, automatic: true }).isAskedFor) return false
   const notes = await readNotes(ports.store, table)
-  const plan = planWith(ports, table, notes, { ...layers, automatic: true })
+  const plan = await planWith(ports, table, notes, { ...layers, automatic: true })
   return changesTable(plan) || settled(notes, table, ports.clock.now()).length > 0
 }
 
@@ -95,13 +118,19 @@ async function cleanUp(cleanup: Cleanup, notes: Note[], { metadataFiles }: Expir
 }
 
 /** Commits the expiry, then deletes its files and any that an earlier expiry left. */
-export async function expireSnapshots(ports: Ports, request: ExpiryRequest): Promise<ExpiryReport> {
+export async function expireSnapshots(given: Ports, request: ExpiryRequest): Promise<ExpiryReport> {
+  const ports = readingMetadataFiles(given)
   const { store, clock } = ports
   const deleter = new Deleter(ports, request)
   const loaded = await loadTable(ports.catalog, request.table)
   const policy = expiryPolicy(loaded.metadata.properties, request)
   const notes = policy.isAskedFor ? await readNotes(store, loaded) : []
-  const planned = planWith(ports, loaded, notes, request)
+  if (!request.automatic) {
+    await checkOwnFiles(store, loaded)
+    for (const { path } of await unresolved(store, loaded, notes))
+      deleter.report.warnings.push(`${path} is damaged, and the snapshots that expire may hold its only sound rows`)
+  }
+  const planned = await planWith(ports, loaded, notes, request)
   const cutoffMs = cutoffOf(policy.olderThan, clock.now())
   if (cutoffMs > clock.now())
     deleter.report.warnings.push('older-than is in the future, so no snapshot is too young to expire')
@@ -117,6 +146,7 @@ export async function expireSnapshots(ports: Ports, request: ExpiryRequest): Pro
   })
   const hasWork = changesTable(planned) || notes.length > 0 || policy.metadataFiles !== undefined
   if (!policy.isAskedFor || !hasWork) return report('nothing')
+  if (request.automatic) await checkOwnFiles(store, loaded)
   deleter.report.warnings.push(...(await checkWritable(ports, request.table, request.dryRun)))
   await checkNoRivalHistory(ports, loaded)
   const cleanupOf = (table: Table): Cleanup => ({
@@ -132,6 +162,8 @@ export async function expireSnapshots(ports: Ports, request: ExpiryRequest): Pro
     return report(changesTable(planned) || deleter.report.filesDeleted > 0 ? 'planned' : 'nothing', planned)
   }
 
+  // From here it goes on to the end, which leaves no note behind.
+  ports.signal?.throwIfAborted()
   const planFor = async (base: Table) => planWith(ports, base, await readNotes(store, base), request)
   const { result, plan } = await commitExpiry(ports, loaded, { planFor, metadataFiles: policy.metadataFiles })
   if (result.kind === 'lost') return report('conflict', undefined, result.reason)

@@ -15,6 +15,8 @@ export interface Facts {
   policy: ExpiryPolicy
   rewrites: RewriteNote[]
   owedTags: { name: string; snapshot: Snapshot }[]
+  /** What only unattended expiry keeps, for writers and for damaged files. */
+  precautions: Hold[]
   nowMs: number
 }
 
@@ -43,7 +45,7 @@ function pinned({ refs, snapshots, location }: TableMetadata, pin: string): Snap
 export function holdsOn(
   metadata: TableMetadata,
   heads: Snapshot[],
-  { policy, rewrites, owedTags, nowMs }: Facts,
+  { policy, rewrites, owedTags, precautions, nowMs }: Facts,
 ): Hold[] {
   const histories = heads.map((head) => ancestorsOf(metadata, head))
   const from = (base: Snapshot, reason: string): Hold => ({
@@ -60,5 +62,6 @@ export function holdsOn(
       return base ? [from(base, 'a rewrite that is running')] : []
     }),
     ...histories.flatMap((history) => checkpointHolds(history, nowMs - policy.checkpointRetentionMs)),
+    ...precautions,
   ]
 }

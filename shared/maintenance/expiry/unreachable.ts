@@ -2,7 +2,7 @@ import pMap, { pMapIterable } from 'p-map'
 import { DamagedFileError, MissingFileError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
-import { type ManifestFile, mayHaveLiveFiles } from '../../iceberg/manifest/types.ts'
+import type { ManifestFile } from '../../iceberg/manifest/types.ts'
 import type { Snapshot } from '../../iceberg/metadata/table-metadata.ts'
 import { isMetadataFile } from '../../iceberg/metadata/version-files.ts'
 import type { Table } from '../../iceberg/table.ts'
@@ -117,7 +117,7 @@ export async function findUnreachable(
 
   for (const location of [...metadataReferences(table), ...retainedPaths]) candidates.keep(location)
   if (groups.some(({ content }) => content.length > 0)) {
-    for await (const files of liveFilesOf(store, retained.filter(mayHaveLiveFiles))) {
+    for await (const files of liveFilesOf(store, retained)) {
       for (const { location } of files) candidates.keep(location)
     }
   }

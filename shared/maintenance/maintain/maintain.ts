@@ -1,8 +1,8 @@
-import { FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { DamagedFileError, FirnError, MissingFileError, messageOf, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { loadTable } from '../../iceberg/table.ts'
+import { reviewDamage } from '../cleanup/damage.ts'
 import { checkWritable } from '../cleanup/gate.ts'
-import { keepingBase } from '../cleanup/rewrite-hold.ts'
 import type { Bounds } from '../cleanup/territory.ts'
 import { compactionOptions } from '../compaction/options.ts'
 import { type CompactionReport, compactTable } from '../compaction/run.ts'
@@ -11,6 +11,7 @@ import { expiryPolicy } from '../expiry/options.ts'
 import { type ManifestRewriteReport, rewriteManifests } from '../manifests/rewrite.ts'
 import { orphanPolicy } from '../orphans/options.ts'
 import { type OrphanReport, removeOrphans } from '../orphans/remove.ts'
+import { checkOwnFiles } from '../other-formats.ts'
 import { type Layers, resolveOptions } from '../policy/option.ts'
 import { tableOptions } from '../policy/table-options.ts'
 import { type AutomaticTagsReport, applyAutomaticTags, automaticTagsAreDue } from '../tags/automatic.ts'
@@ -49,14 +50,17 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
   const table = await loadTable(ports.catalog, request.table)
   const { properties } = table.metadata
   if (!resolveOptions(tableOptions, properties, request).enabled) throw new UnsupportedError('firn.enabled is false')
+  await checkOwnFiles(ports.store, table)
   // A table that cannot be changed is a failure of the call, not one job's reason to stand aside.
   await checkWritable(ports, request.table, request.dryRun).catch((cause) => {
     throw new FirnError(messageOf(cause), { cause })
   })
   const automatic = { ...request, automatic: true }
+  let metDamage = false
 
   /** `work` gives undefined for a job that is not enabled. True unless the job failed. */
   const attempt = async <J extends Job>(job: J, work: () => Promise<JobReports[J]>): Promise<boolean> => {
+    ports.signal?.throwIfAborted()
     request.onJob?.(job)
     try {
       const result = await work()
@@ -64,6 +68,8 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
       if (!isSetback(result?.outcome)) return true
       report.outcome = 'failed'
     } catch (error) {
+      ports.signal?.throwIfAborted()
+      metDamage ||= error instanceof DamagedFileError || error instanceof MissingFileError
       noteError(report, error, job)
     }
     return false
@@ -71,7 +77,7 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
 
   await attempt('compaction', async () =>
     resolveOptions(compactionOptions, properties, request).enabled
-      ? keepingBase(ports, request, () => compactTable(ports, request))
+      ? compactTable(ports, { ...request, waitsForWriters: true })
       : undefined,
   )
   const isTagged = await attempt('tags', async () => {
@@ -82,11 +88,14 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
   await attempt('expiry', async () => {
     if (!expiryPolicy(properties, automatic).isAskedFor) return undefined
     if (!isTagged) throw new UnsupportedError('it could take a snapshot that is still owed its tag')
+    if (metDamage) throw new UnsupportedError('older snapshots may hold the only sound rows of the damaged file')
     return expireSnapshots(ports, automatic)
   })
   await attempt('orphans', async () =>
     orphanPolicy(properties, request).isAskedFor ? removeOrphans(ports, request) : undefined,
   )
+  for (const damage of await reviewDamage(ports.store, await loadTable(ports.catalog, request.table), request.dryRun))
+    noteError(report, new FirnError(damage))
 }
 
 function noteError(report: MaintenanceReport, error: unknown, job?: Job): void {

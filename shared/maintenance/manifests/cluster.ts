@@ -17,6 +17,9 @@ const SLICE_BYTES = 16 * 1024 ** 2
 const READ_AHEAD_SLICES = 0.25
 const MAX_PARALLEL_READS = 16
 
+/** Sees each input's live entries once, before the first output is made. */
+type OnRead = (manifest: ManifestFile, live: StoredEntry[]) => void
+
 function slicesFor(manifests: ManifestFile[], sliceEntries: number): number {
   return Math.max(liveFiles(manifests) / sliceEntries, totalLength(manifests) / SLICE_BYTES)
 }
@@ -38,13 +41,16 @@ function compareEntries(a: StoredEntry, b: StoredEntry): number {
 }
 
 /** Each manifest's live entries, with all that they inherited spelled out. */
-function carriedEntries(reader: ManifestReader, inputs: ManifestFile[]): AsyncIterable<StoredEntry[]> {
+function carriedEntries(reader: ManifestReader, inputs: ManifestFile[], onRead?: OnRead): AsyncIterable<StoredEntry[]> {
   const concurrency = inputs.reduce(
     (most, input) => Math.min(most, Math.ceil(READ_AHEAD_SLICES / slicesFor([input], SLICE_ENTRIES))),
     MAX_PARALLEL_READS,
   )
-  const read = async (manifest: ManifestFile): Promise<StoredEntry[]> =>
-    (await reader.entries(manifest)).filter(isLive).map((entry) => ({ ...entry, status: Status.existing }))
+  const read = async (manifest: ManifestFile): Promise<StoredEntry[]> => {
+    const live = (await reader.entries(manifest)).filter(isLive)
+    onRead?.(manifest, live)
+    return live.map((entry) => ({ ...entry, status: Status.existing }))
+  }
   return pMapIterable(inputs, read, { concurrency })
 }
 
@@ -79,14 +85,14 @@ export async function* clusterManifests(
   metadata: TableMetadata,
   inputs: ManifestFile[],
   nextLocation: () => string,
-  sliceEntries = SLICE_ENTRIES,
+  { sliceEntries = SLICE_ENTRIES, onRead }: { sliceEntries?: number; onRead?: OnRead } = {},
 ): AsyncGenerator<NewManifest & { bytes: Uint8Array }> {
   const reader = new ManifestReader(store, metadata)
   const total = liveFiles(inputs)
   const sliceCount = Math.ceil(slicesFor(inputs, sliceEntries))
   if (sliceCount <= 1) {
     const all: StoredEntry[][] = []
-    for await (const entries of carriedEntries(reader, inputs)) all.push(entries)
+    for await (const entries of carriedEntries(reader, inputs, onRead)) all.push(entries)
     yield* encodeManifests(metadata, all.flat().sort(compareEntries), nextLocation)
     return
   }
@@ -95,7 +101,7 @@ export async function* clusterManifests(
   const codec = entryCodec(3, specOf(metadata, inputs[0].specId))
   const slices = Array.from({ length: sliceCount }, () => new AvroFileWriter('slice', codec, {}))
   const positions = await partitionStarts(reader, inputs)
-  for await (const entries of carriedEntries(reader, inputs)) {
+  for await (const entries of carriedEntries(reader, inputs, onRead)) {
     for (const entry of entries) {
       const key = partitionKey(entry.file.specId, entry.file.partition)
       const position = positions.get(key) ?? 0

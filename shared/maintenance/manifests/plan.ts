@@ -1,4 +1,5 @@
 import { UnsupportedError } from '../../base/errors.ts'
+import { isEncrypted } from '../../iceberg/encryption.ts'
 import { ManifestContent, type ManifestFile, mayHaveLiveFiles } from '../../iceberg/manifest/types.ts'
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
@@ -34,8 +35,7 @@ export function liveFiles(manifests: Pick<ManifestFile, 'addedFiles' | 'existing
 }
 
 function whyUnsupported(metadata: TableMetadata, manifests: ManifestFile[]): string | undefined {
-  if (metadata.properties.has('encryption.key-id') || manifests.some(({ keyMetadata }) => keyMetadata))
-    return 'they are encrypted'
+  if (isEncrypted(metadata) || manifests.some(({ keyMetadata }) => keyMetadata)) return 'they are encrypted'
   try {
     specOf(metadata, manifests[0].specId).fields.forEach(partitionType)
     return undefined

@@ -5,11 +5,16 @@ import type { Change } from '../../iceberg/commit/commit-loop.ts'
 import { newSnapshotId, SnapshotWriter } from '../../iceberg/commit/snapshot-writer.ts'
 import { metadataFolder } from '../../iceberg/locations.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
-import { type ManifestFile, mayHaveLiveFiles } from '../../iceberg/manifest/types.ts'
+import { misstatement } from '../../iceberg/manifest/tally.ts'
+import type { ManifestFile, StoredEntry } from '../../iceberg/manifest/types.ts'
 import type { NewManifest } from '../../iceberg/manifest/writer.ts'
-import { headOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { headOf, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
 import type { Table } from '../../iceberg/table.ts'
+import { resolveOptions } from '../policy/option.ts'
+import { writerOptions } from '../writers/options.ts'
+import { withLevelBranches } from '../writers/unpublished.ts'
+import { writersAtRisk } from '../writers/waiting.ts'
 import { clusterManifests } from './cluster.ts'
 import { CLUSTERED, liveFiles, type ManifestChoice, planManifests } from './plan.ts'
 
@@ -39,6 +44,8 @@ export class ReplaceManifests implements Change {
   readonly snapshotId: bigint
   /** Of the attempt last staged. */
   groups: RewrittenGroup[] = []
+  /** Why a manifest, by its path, or the whole table stays as it is. */
+  readonly leftAlone = new Map<string, string>()
   readonly #ports: Ports
   readonly #branch: string
   readonly #choice: ManifestChoice
@@ -76,12 +83,23 @@ export class ReplaceManifests implements Change {
   async rewrite(metadata: TableMetadata, groups: ManifestFile[][]): Promise<void> {
     const { store } = this.#ports
     const nextLocation = (): string => joinLocation(metadataFolder(metadata), `${this.#prefix}${this.#written++}.avro`)
+    const onRead = (manifest: ManifestFile, live: StoredEntry[]): void => {
+      // Correcting what the list says of a manifest changes what filtered scans find, so it has to be asked for.
+      const problem = !this.#choice.rewriteAll && misstatement(manifest, specOf(metadata, manifest.specId), live)
+      if (problem) this.leftAlone.set(manifest.path, problem)
+    }
+    const isSound = ({ path }: ManifestFile): boolean => !this.leftAlone.has(path)
     for (const inputs of groups) {
       const outputs: NewManifest[] = []
-      for await (const { bytes, ...output } of clusterManifests(store, metadata, inputs, nextLocation)) {
+      for await (const { bytes, ...output } of clusterManifests(store, metadata, inputs, nextLocation, { onRead })) {
+        if (outputs.length === 0 && !inputs.every(isSound)) break
         this.#disposable.add(output.row.path)
         await store.write(output.row.path, bytes)
         outputs.push(output)
+      }
+      if (!inputs.every(isSound)) {
+        await this.rewrite(metadata, planManifests(metadata, inputs.filter(isSound), this.#choice).groups)
+        continue
       }
       const [listed, found] = [liveFiles(inputs), liveFiles(outputs.map(({ row }) => row))]
       if (listed !== found) {
@@ -93,14 +111,20 @@ export class ReplaceManifests implements Change {
     }
   }
 
-  async stage({ metadata }: Table, timestampMs: number): Promise<TableUpdate[]> {
+  async stage({ name, metadata }: Table, timestampMs: number): Promise<TableUpdate[]> {
     // An earlier attempt that is still staged is in doubt, so its files are never given up.
     this.#staged = []
+    const writers = resolveOptions(writerOptions, metadata.properties, this.#choice)
+    const [atRisk] = writersAtRisk(metadata, this.#branch, writers, this.#ports.clock.now())
+    if (this.#choice.automatic && atRisk) {
+      this.leftAlone.set(name, atRisk.reason)
+      return []
+    }
     const head = await new ManifestReader(this.#ports.store, metadata).manifests(headOf(metadata, this.#branch))
     const byPath = new Map(head.map((manifest) => [manifest.path, manifest]))
     const untouched = (): ManifestFile[] => {
       const replaced = new Set(this.groups.flatMap(({ inputs }) => inputs.map(({ path }) => path)))
-      return head.filter((manifest) => !replaced.has(manifest.path) && mayHaveLiveFiles(manifest))
+      return head.filter((manifest) => !replaced.has(manifest.path))
     }
     const planned = this.groups.length
     this.groups = this.groups.filter((group) => stillFits(group, metadata, byPath))
@@ -117,7 +141,7 @@ export class ReplaceManifests implements Change {
         minSequenceNumber: Math.min(lowestSequenceNumber, sequenceNumber),
         addedSnapshotId: this.snapshotId,
       }))
-    const kept = untouched()
+    const kept = await this.#writer.withoutEmpty(metadata, untouched())
     const replacedManifests = this.groups.flatMap(({ inputs }) => inputs)
     const summary = {
       'manifests-created': String(created.length),
@@ -132,6 +156,6 @@ export class ReplaceManifests implements Change {
       timestampMs,
     )
     this.#staged = created.map(({ path }) => path).filter((path) => this.#disposable.delete(path))
-    return updates
+    return withLevelBranches(metadata, updates)
   }
 }

@@ -1,12 +1,19 @@
 import { messageOf, UsageError } from '../../base/errors.ts'
+import { interruptible } from '../../base/interruption.ts'
 import type { Ports } from '../../base/ports.ts'
 import { type CommitResult, checkCommitSettings, commitChange } from '../../iceberg/commit/commit-loop.ts'
+import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import type { ManifestFile } from '../../iceberg/manifest/types.ts'
 import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { checkChangeable } from '../cleanup/gate.ts'
+import { keepingBase } from '../cleanup/rewrite-hold.ts'
+import { checkOwnFiles } from '../other-formats.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
 import { type Layers, resolveOptions } from '../policy/option.ts'
+import { writerOptions } from '../writers/options.ts'
+import { writersAtRisk } from '../writers/waiting.ts'
 import { manifestOptions } from './options.ts'
 import { liveFiles, type ManifestChoice, type ManifestPlan, planManifests, totalLength } from './plan.ts'
 import { ReplaceManifests } from './replace-manifests.ts'
@@ -31,11 +38,11 @@ export interface ManifestRewriteReport extends Outcome {
 }
 
 async function planOf(
-  { store }: Ports,
+  { store, clock }: Ports,
   { name, metadata }: Table,
   branch: string,
   choice: ManifestChoice,
-): Promise<ManifestPlan> {
+): Promise<ManifestPlan & { warnings?: string[] }> {
   if (branch !== MAIN_BRANCH && metadata.refs.get(branch)?.type !== 'branch')
     throw new UsageError(`${name} has no branch "${branch}"`)
   if (choice.specId !== undefined && !metadata.specs.has(choice.specId)) {
@@ -45,7 +52,19 @@ async function planOf(
   }
   if (choice.automatic && !resolveOptions(manifestOptions, metadata.properties, choice).enabled)
     return { groups: [], leftAlone: [] }
-  return planManifests(metadata, await new ManifestReader(store, metadata).manifests(headOf(metadata, branch)), choice)
+  if (isEncrypted(metadata)) return { groups: [], leftAlone: [{ subject: name, reason: ENCRYPTED }] }
+  const manifests = await new ManifestReader(store, metadata).manifests(headOf(metadata, branch))
+  const plan = planManifests(metadata, manifests, choice)
+  if (plan.groups.length === 0) return plan
+  const atRisk = writersAtRisk(
+    metadata,
+    branch,
+    resolveOptions(writerOptions, metadata.properties, choice),
+    clock.now(),
+  )
+  if (choice.automatic && atRisk.length > 0)
+    return { groups: [], leftAlone: atRisk.map(({ reason }) => ({ subject: name, reason })) }
+  return { ...plan, warnings: atRisk.map(({ warning }) => warning) }
 }
 
 /** Reads the manifest list, and no manifest. */
@@ -63,10 +82,12 @@ async function discard({ store }: Ports, locations: string[]): Promise<string[]>
 }
 
 /** Safe to replay: a second run finds nothing to do. */
-export async function rewriteManifests(ports: Ports, request: ManifestRewriteRequest): Promise<ManifestRewriteReport> {
+export async function rewriteManifests(given: Ports, request: ManifestRewriteRequest): Promise<ManifestRewriteReport> {
+  const ports = interruptible(given)
   const { branch = MAIN_BRANCH } = request
   const table = await loadTable(ports.catalog, request.table)
-  const { groups, leftAlone } = await planOf(ports, table, branch, request)
+  if (!request.automatic) await checkOwnFiles(ports.store, table)
+  const { groups, leftAlone, warnings = [] } = await planOf(ports, table, branch, request)
   const report = (
     outcome: Outcome,
     inputs: ManifestFile[] = [],
@@ -80,18 +101,20 @@ export async function rewriteManifests(ports: Ports, request: ManifestRewriteReq
     bytesAdded: totalLength(outputs),
     entries: liveFiles(inputs),
     leftAlone,
-    warnings: [],
+    warnings,
   })
   if (groups.length === 0) return report({ outcome: 'nothing' })
   if (request.dryRun) return report({ outcome: 'planned' }, groups.flat())
   checkCommitSettings(table.metadata)
-  await ports.catalog.assertWritable(table.name)
+  await checkChangeable(ports, table)
 
   const change = new ReplaceManifests(ports, branch, request)
   let result: CommitResult
   try {
-    await change.rewrite(table.metadata, groups)
-    result = await commitChange(ports, { name: table.name, uuid: table.metadata.uuid }, change)
+    result = await keepingBase(ports, table, branch, async () => {
+      await change.rewrite(table.metadata, groups)
+      return commitChange(ports, { name: table.name, uuid: table.metadata.uuid }, change)
+    })
   } catch (error) {
     // The commit loop throws only where no attempt can have landed.
     change.onLost()
@@ -100,10 +123,11 @@ export async function rewriteManifests(ports: Ports, request: ManifestRewriteReq
   }
   // A commit that was only found afterwards may be one that was reported lost, whose files then look unused.
   const isCertain = result.kind !== 'unknown' && result.kind !== 'found'
-  const warnings = isCertain ? await discard(ports, change.unusedFiles()) : []
+  if (isCertain) warnings.push(...(await discard(ports, change.unusedFiles())))
+  leftAlone.push(...[...change.leftAlone].map(([subject, reason]) => ({ subject, reason })))
   const outcome = outcomeOf(result)
-  if (outcome.outcome !== 'committed') return { ...report(outcome), warnings }
+  if (outcome.outcome !== 'committed') return report(outcome)
   const inputs = change.groups.flatMap((group) => group.inputs)
   const outputs = change.groups.flatMap((group) => group.outputs.map(({ row }) => row))
-  return { ...report(outcome, inputs, outputs), snapshotId: String(change.snapshotId), warnings }
+  return { ...report(outcome, inputs, outputs), snapshotId: String(change.snapshotId) }
 }

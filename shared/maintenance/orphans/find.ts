@@ -12,6 +12,7 @@ import { NAMESAKE, spellingKey } from '../cleanup/references.ts'
 import { checkNoRivalHistory } from '../cleanup/rival-history.ts'
 import { type Bounds, isWithin, Territory } from '../cleanup/territory.ts'
 import { oldestNeededVersion } from '../cleanup/versions.ts'
+import { isIcebergName } from './iceberg-names.ts'
 import { Referenced } from './referenced.ts'
 import { checkSoleOwner, surveyMetadata } from './survey.ts'
 
@@ -111,12 +112,16 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
   const table = await addCurrent(ports, referenced, await reload(ports, loaded))
   const neededVersion = await oldestNeededVersion(store, table)
   const swept = [joinLocation(folder, 'data'), joinLocation(folder, 'metadata'), ...stated]
+  const metadataFolders = [canonicalLocation(metadataFolder(table.metadata)), swept[1]]
 
   const objectionTo = (location: string): string | undefined => {
     if (survey.pending.has(spellingKey(location))) return 'a Flink job has staged it, and may yet commit it'
     if (referenced.hasNamesake(location)) return NAMESAKE
     if (!swept.some((each) => isWithin(each, location)))
       return "it is in neither the table's data folder nor its metadata folder"
+    const home = isWithin(swept[0], location) ? undefined : metadataFolders.find((each) => isWithin(each, location))
+    if (home !== undefined && !isIcebergName(location.slice(joinLocation(home, '').length)))
+      return "it is in the metadata folder, and is of no kind that Iceberg writes, so it may be another engine's"
     const isNeeded = isPathBasedVersion(location) && (versionNumber(location) ?? 0) >= neededVersion
     return isNeeded && search.bounds.pathBased
       ? 'readers may pass through this version to find the current one'

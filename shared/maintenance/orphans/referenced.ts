@@ -1,7 +1,6 @@
 import { FirnError } from '../../base/errors.ts'
 import { canonicalLocation, joinLocation } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
-import { mayHaveLiveFiles } from '../../iceberg/manifest/types.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { liveFilesOf, manifestsOf, metadataReferences, spellingKey } from '../cleanup/references.ts'
 
@@ -32,7 +31,7 @@ export class Referenced {
     const snapshots = [...table.metadata.snapshots.values()].filter(({ id }) => !this.#snapshots.has(id))
     const listed = await manifestsOf(this.#store, table.metadata, snapshots)
     const manifests = listed.filter(({ path }) => !this.#manifests.has(path))
-    for await (const files of liveFilesOf(this.#store, manifests.filter(mayHaveLiveFiles))) {
+    for await (const files of liveFilesOf(this.#store, manifests)) {
       for (const { location } of files) this.#add(location)
     }
     for (const { path } of manifests) {

@@ -1,10 +1,13 @@
+import { interruptible } from '../../base/interruption.ts'
 import type { ObjectInfo } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import { loadTable } from '../../iceberg/table.ts'
 import { Deleter, type DeletionOptions, type DeletionReport } from '../cleanup/deleter.ts'
 import { checkDeletable, checkWritable } from '../cleanup/gate.ts'
+import { readingMetadataFiles } from '../cleanup/metadata-files.ts'
 import { readNotes, runningRewrites } from '../cleanup/notes.ts'
 import type { Bounds } from '../cleanup/territory.ts'
+import { checkOwnFiles } from '../other-formats.ts'
 import type { Layers } from '../policy/option.ts'
 import { type Findings, findOrphans, type Search } from './find.ts'
 import { orphanCutoff } from './options.ts'
@@ -23,12 +26,14 @@ export interface OrphanReport extends DeletionReport, Omit<Findings, 'orphans'> 
   outcome: 'removed' | 'nothing' | 'planned' | 'failed'
 }
 
-export async function removeOrphans(ports: Ports, request: OrphanRequest): Promise<OrphanReport> {
+export async function removeOrphans(given: Ports, request: OrphanRequest): Promise<OrphanReport> {
+  const ports = readingMetadataFiles(interruptible(given))
   const { dryRun, bounds = {}, startAfter, limit } = request
   const table = await loadTable(ports.catalog, request.table)
   const nowMs = ports.clock.now()
   const ageCutoffMs = orphanCutoff(table.metadata.properties, request, nowMs)
   checkDeletable(table)
+  await checkOwnFiles(ports.store, table)
   const deleter = new Deleter(ports, request)
   deleter.report.warnings.push(...(await checkWritable(ports, request.table, dryRun)))
 

@@ -1,6 +1,7 @@
 import { UsageError } from '../../base/errors.ts'
 import type { Properties } from '../../iceberg/properties.ts'
 import { compactionOptions } from '../compaction/options.ts'
+import { writerOptions } from '../writers/options.ts'
 import { historyOptionGroups } from './history-options.ts'
 import { type Options, parseSetting } from './option.ts'
 import { storageOptionGroups } from './storage-options.ts'
@@ -10,6 +11,7 @@ import { tableOptions } from './table-options.ts'
 export const optionGroups: Record<string, Options> = {
   Table: tableOptions,
   Compaction: compactionOptions,
+  Writers: writerOptions,
   ...storageOptionGroups,
   ...historyOptionGroups,
 }

@@ -8,6 +8,7 @@ import {
   type TableMetadata,
 } from '../../iceberg/metadata/table-metadata.ts'
 import { loadTable } from '../../iceberg/table.ts'
+import { checkChangeable } from '../cleanup/gate.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
 import { formatInstant } from '../periods/instant.ts'
 import { assertStillThere, snapshotAsOf, snapshotNamed } from '../tags/find-snapshot.ts'
@@ -62,7 +63,7 @@ export async function rollbackTable(
   let effect = effectOf(table.metadata, chosen)
   if (isCurrent(table.metadata)) return { table: name, outcome: 'nothing', ...effect, leased: false }
   if (dryRun) return { table: name, outcome: 'planned', ...effect, leased: false }
-  await ports.catalog.assertWritable(name)
+  await checkChangeable(ports, table)
 
   const attemptTimes: number[] = []
   const commit = async (): Promise<RollbackReport> => {

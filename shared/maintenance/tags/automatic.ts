@@ -3,6 +3,7 @@ import type { Ports } from '../../base/ports.ts'
 import { commitChange } from '../../iceberg/commit/commit-loop.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { checkChangeable } from '../cleanup/gate.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
 import type { Layers } from '../policy/option.ts'
 import { automaticTagPolicy } from './options.ts'
@@ -60,7 +61,7 @@ export async function applyAutomaticTags(ports: Ports, request: AutomaticTagsReq
   if (updatesOf(plan).length === 0) return report({ outcome: 'nothing' })
   if (request.dryRun) return report({ outcome: 'planned' })
 
-  await ports.catalog.assertWritable(table.name)
+  await checkChangeable(ports, table)
   const result = await commitChange(
     ports,
     { name: table.name, uuid: table.metadata.uuid },

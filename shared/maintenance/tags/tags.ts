@@ -1,4 +1,5 @@
 // The tags that people make, delete and list.
+
 import { FirnError, UsageError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { integer } from '../../base/quantities.ts'
@@ -6,6 +7,7 @@ import { type Change, commitChange } from '../../iceberg/commit/commit-loop.ts'
 import { MAIN_BRANCH, type SnapshotRef, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { property } from '../../iceberg/properties.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { checkChangeable } from '../cleanup/gate.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
 import { formatInstant } from '../periods/instant.ts'
 import { resolveOptions } from '../policy/option.ts'
@@ -90,7 +92,7 @@ function tagNamed(table: Table, name: string): SnapshotRef | undefined {
 
 async function commitTag(ports: Ports, table: Table, dryRun: boolean | undefined, change: Change): Promise<Outcome> {
   if (dryRun) return { outcome: 'planned' }
-  await ports.catalog.assertWritable(table.name)
+  await checkChangeable(ports, table)
   return outcomeOf(await commitChange(ports, { name: table.name, uuid: table.metadata.uuid }, change))
 }
 

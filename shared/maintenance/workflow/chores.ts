@@ -1,7 +1,10 @@
 // The work besides compaction. A scheduled look asks whether any is due, and the housekeep step does it.
+
 import { messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { damageIn, reviewDamage } from '../cleanup/damage.ts'
 import type { DeletionReport } from '../cleanup/deleter.ts'
+import { readNotes } from '../cleanup/notes.ts'
 import { expireSnapshots, expiryIsDue } from '../expiry/expire.ts'
 import { isSetback } from '../maintain/maintain.ts'
 import { manifestRewriteIsDue, rewriteManifests } from '../manifests/rewrite.ts'
@@ -21,6 +24,8 @@ const MAX_NOTES = 5
 interface Result extends Partial<DeletionReport> {
   outcome?: string
   reason?: string
+  /** Fail the run, as they are. */
+  problems?: string[]
   counts?: Omit<Housekeeping, 'notes'>
 }
 
@@ -30,8 +35,13 @@ interface Chore {
   run(ports: StepPorts, table: Table, call: { runId: string; state: TableState; deadlineMs: number }): Promise<Result>
 }
 
-/** Tags come first, so that expiry cannot take a snapshot that is owed one. */
+/** Tags come before expiry, so that it cannot take a snapshot that is owed one. */
 const CHORES: Chore[] = [
+  {
+    name: 'damage',
+    isDue: async ({ store }, table) => damageIn(await readNotes(store, table)).length > 0,
+    run: async ({ store }, table) => ({ problems: await reviewDamage(store, table) }),
+  },
   {
     name: 'tags',
     isDue: (ports, table) => automaticTagsAreDue(ports, table, layersOf(ports)),
@@ -92,7 +102,8 @@ export async function dueChores(ports: StepPorts, table: Table, state: TableStat
   return found
 }
 
-function failuresOf({ outcome, reason, failures = [] }: Result): string[] {
+function failuresOf({ outcome, reason, failures = [], problems }: Result): string[] {
+  if (problems) return problems
   if (outcome === 'unknown') return [`it is unknown whether the commit landed: ${reason}`]
   return failures.slice(0, MAX_NOTES).map((failure) => `${failure.subject} could not be deleted: ${failure.reason}`)
 }

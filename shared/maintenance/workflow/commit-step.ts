@@ -1,6 +1,7 @@
 import pMap from 'p-map'
 import { commitCompaction, hasOffer } from '../compaction/commit.ts'
-import type { CompactionCommit } from '../compaction/types.ts'
+import type { RecordRefusals } from '../compaction/replace-files.ts'
+import type { CompactionCommit, GroupResult, LeftAlone } from '../compaction/types.ts'
 import { unlessDropped } from './due-work.ts'
 import { holdLease } from './lease.ts'
 import { pauseNameOf, type Setback, withSetbacks, withSuccesses } from './pauses.ts'
@@ -23,24 +24,16 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
   const done = rewrites.filter((rewrite) => failureOf(rewrite) === undefined)
   const results = await pMap(done, ({ group }) => files.result(group).read(), { concurrency: 16 })
 
+  const recordRefusals: RecordRefusals = async (own) =>
+    (await files.refusals.writeOnce(own)) ? own : files.refusals.read()
   // The pointer is asked for first, because a dropped table explains every failed group.
   const commit = await unlessDropped(
-    ports.catalog.currentLocation(run.table).then(() => commitCompaction(ports, job, results)),
+    ports.catalog.currentLocation(run.table).then(() => commitCompaction(ports, job, results, { recordRefusals })),
   )
   if (!commit) return { ...round, run: { ...run, tableGone: true } }
   await files.commit.write(commit)
 
-  const succeeded: string[] = []
-  const fruitless: Setback[] = []
-  for (const result of results) {
-    const partition = pauseNameOf(result)
-    const didWork = result.replaced.length + result.outputs.length > 0
-    const reason = (didWork ? commit.reason : result.leftAlone[0]?.reason) ?? 'the rewrite changed nothing'
-    if (commit.outcome === 'committed' && (didWork || (hasOffer(result) && result.leftAlone.length === 0)))
-      succeeded.push(partition)
-    else fruitless.push({ partition, reason: shorten(reason) })
-  }
-
+  const { succeeded, fruitless } = sortResults(job.table, results, commit)
   const failed = rewrites.flatMap((rewrite) => {
     const reason = failureOf(rewrite)
     return reason === undefined ? [] : [{ rewrite, partition: partitions[rewrite.group], reason }]
@@ -63,8 +56,28 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
 
   const failures = failed.map(({ reason }) => reason)
   if (commit.outcome === 'unknown') failures.push(`It is unknown whether the commit landed: ${commit.reason}`)
-  const next = remedied ? { ...run, workRemains: true, progressed: true } : run
+  // The next round plans again at once, and takes up whatever is not paused.
+  const next =
+    remedied || fruitless.some(({ isLostRace }) => isLostRace) ? { ...run, workRemains: true, progressed: true } : run
   return { ...round, run: withFailures(withCommit(next, commit), failures) }
+}
+
+function sortResults(table: string, results: GroupResult[], commit: CompactionCommit) {
+  const succeeded: string[] = []
+  const fruitless: Setback[] = []
+  for (const result of results) {
+    const partition = pauseNameOf(result)
+    const isOwn = ({ subject }: LeftAlone): boolean => subject === (result.partition || table)
+    const [refusal, loss] = [commit.leftAlone, commit.dropped].map((list) => hasOffer(result) && list?.find(isOwn))
+    const didWork = result.replaced.length + result.outputs.length > 0
+    const reason = (didWork ? commit.reason : result.leftAlone[0]?.reason) ?? 'the rewrite changed nothing'
+    if (refusal) fruitless.push({ partition, reason: shorten(refusal.reason) })
+    else if (commit.outcome === 'committed' && (didWork || (hasOffer(result) && result.leftAlone.length === 0)))
+      succeeded.push(partition)
+    else if (loss) fruitless.push({ partition, reason: shorten(loss.reason), isLostRace: true })
+    else fruitless.push({ partition, reason: shorten(reason) })
+  }
+  return { succeeded, fruitless }
 }
 
 function failureOf({ group, failure, crash }: RewriteOutcome): string | undefined {

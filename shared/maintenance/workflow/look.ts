@@ -1,6 +1,8 @@
 import { messageOf, PropertyError, UnsupportedError } from '../../base/errors.ts'
 import { loadTable } from '../../iceberg/table.ts'
+import { checkChangeable } from '../cleanup/gate.ts'
 import { totalSize } from '../compaction/bin-pack.ts'
+import { checkOwnFiles } from '../other-formats.ts'
 import { dueChores } from './chores.ts'
 import { planDueCompaction, unlessDropped } from './due-work.ts'
 import { indexTable } from './folder-index.ts'
@@ -68,7 +70,11 @@ async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResu
   const asksChores = trigger === 'schedule' && (plan.groups.length === 0 || observeOnly)
   const chores = asksChores ? await dueChores(ports, loaded, state) : { due: [], refusals: [] }
   const isDue = plan.groups.length > 0 || chores.due.length > 0
-  if (isDue && !observeOnly) return startRun(ports, { table, trigger }, metadataLocation, plan.outlook)
+  if (isDue && !observeOnly) {
+    await checkChangeable(ports, loaded)
+    return startRun(ports, { table, trigger }, metadataLocation, plan.outlook)
+  }
+  if (isDue) await checkOwnFiles(ports.store, loaded)
 
   const skipped = [
     ...plan.warnings,
@@ -111,7 +117,6 @@ async function startRun(
   metadataLocation: string,
   outlook: Outlook | undefined,
 ): Promise<LookResult> {
-  await ports.catalog.assertWritable(look.table)
   const nowMs = ports.clock.now()
   const run = newRun({ id: newRunId(ports, look.table), ...look, startedMs: nowMs })
   const lease = { runId: run.id, untilMs: nowMs + STARTING_LEASE_MS }

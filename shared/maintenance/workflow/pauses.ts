@@ -9,9 +9,14 @@ export interface Pause {
   untilMs: number
 }
 
-export type Setback = Pick<Pause, 'partition' | 'reason'>
+export interface Setback extends Pick<Pause, 'partition' | 'reason'> {
+  /** A writer got there first, which is routine. */
+  isLostRace?: boolean
+}
 
 const FIRST_PAUSE_MS = 5 * 60_000
+/** Each costs a rewrite, so a partition that loses more than this in a row is paused after all. */
+const PROMPT_RETRIES = 3
 const LONGEST_PAUSE_MS = 6 * 60 * 60_000
 /** Keeps the record well inside DynamoDB's 400 KB. With more partitions in trouble than this, the table is. */
 const MAX_PAUSES = 200
@@ -30,13 +35,17 @@ export function activePause(pauses: readonly Pause[] | undefined, nowMs: number,
 export function withSetbacks(pauses: readonly Pause[] | undefined, setbacks: readonly Setback[], nowMs: number) {
   const remembered = (pauses ?? []).filter((pause) => pause.untilMs + 4 * LONGEST_PAUSE_MS > nowMs)
   const byPartition = new Map(remembered.map((pause) => [pause.partition, pause]))
-  for (const setback of setbacks) {
+  // A partition can have several groups, and they count as one.
+  for (const setback of new Map(setbacks.map((each) => [each.partition, each])).values()) {
     const fits = byPartition.size < MAX_PAUSES || byPartition.has(setback.partition)
     const partition = fits ? setback.partition : undefined
     const earlier = byPartition.get(partition)
     if (earlier && earlier.untilMs > nowMs) continue
     const count = (earlier?.count ?? 0) + 1
-    const untilMs = nowMs + Math.min(FIRST_PAUSE_MS * 2 ** (count - 1), LONGEST_PAUSE_MS)
+    const doublings = count - 1 - (setback.isLostRace ? PROMPT_RETRIES : 0)
+    // The next step's clock may be behind this one's.
+    const untilMs =
+      doublings < 0 ? nowMs - FIRST_PAUSE_MS : nowMs + Math.min(FIRST_PAUSE_MS * 2 ** doublings, LONGEST_PAUSE_MS)
     byPartition.set(partition, { partition, reason: setback.reason, count, untilMs })
   }
   return [...byPartition.values()]

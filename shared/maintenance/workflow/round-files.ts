@@ -1,6 +1,8 @@
 // The JSON files in a round's folder. Each is written by one step and read by a later one.
+
 import { joinLocation } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import type { Refusals } from '../compaction/replace-files.ts'
 import type { CompactionCommit, CompactionJob, FileGroup, GroupResult, LeftAlone } from '../compaction/types.ts'
 import type { GroupSize } from './remedies.ts'
 import { expectVersion1 } from './versioned.ts'
@@ -9,8 +11,8 @@ export interface RoundFile<T> {
   read(): Promise<T>
   exists(): Promise<boolean>
   write(content: T): Promise<void>
-  /** The first write stands. */
-  writeOnce(content: T): Promise<void>
+  /** The first write stands. True if that is certainly this one. */
+  writeOnce(content: T): Promise<boolean>
 }
 
 interface RoundPlan {
@@ -28,6 +30,7 @@ export function roundFiles(store: ObjectStore, folder: string) {
     plan: file<RoundPlan>('plan'),
     group: (group: number) => file<{ job: CompactionJob; group: FileGroup }>(`group-${group}`),
     result: (group: number) => file<GroupResult>(`result-${group}`),
+    refusals: file<Refusals>('refusals'),
     commit: file<CompactionCommit>('commit'),
     /** What one attempt at a rewrite wrote and then gave up. */
     discards: (attempt: string) => file<string[]>(`discards/${attempt}`),
@@ -50,8 +53,6 @@ export function workFile<T>(store: ObjectStore, location: string): RoundFile<T> 
     },
     exists: async () => (await store.stat(location)) !== undefined,
     write: (content) => store.write(location, encode(content)),
-    writeOnce: async (content) => {
-      await store.writeIfAbsent(location, encode(content))
-    },
+    writeOnce: async (content) => (await store.writeIfAbsent(location, encode(content))) === 'written',
   }
 }

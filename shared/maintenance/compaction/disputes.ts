@@ -1,0 +1,102 @@
+// Checks what a commit takes from the manifests against the files themselves. Where the two differ, engines differ
+// on the rows, and any rewrite would change what one of them sees.
+import pMap from 'p-map'
+import { type DeleteTarget, type Place, referencedFile } from '../../iceberg/deletes/delete-index.ts'
+import { Content, fileKey, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { Evidence } from '../deletes/evidence.ts'
+import { FILES_AT_ONCE } from '../deletes/read-ahead.ts'
+import type { HeadFiles } from './head-files.ts'
+import { isOutput } from './job.ts'
+import type { GroupResult } from './types.ts'
+
+export interface Disputes {
+  /** By partition key: why it is left alone. */
+  partitions: Map<string, string>
+  /** The delete files that are in dispute, or that nothing proves to be unneeded. */
+  staying: Set<ManifestEntry>
+}
+
+interface Inquiry {
+  metadata: TableMetadata
+  head: HeadFiles
+  evidence: Evidence
+  groups: GroupResult[]
+  baseSequenceNumber: number
+  /** The delete files that the commit would drop, going by the manifests. */
+  leaving: ReadonlySet<ManifestEntry>
+}
+
+function note({ partitions, staying }: Disputes, places: Iterable<Place>, deletes: ManifestEntry[], reason: string) {
+  for (const { key } of places) if (!partitions.has(key)) partitions.set(key, reason)
+  for (const entry of deletes) staying.add(entry)
+}
+
+/** A position delete file goes only once it has been read, and names no live file that its entry does not admit. */
+async function checkPositions({ head, evidence, groups, leaving }: Inquiry, disputes: Disputes): Promise<void> {
+  const applied = new Set(groups.flatMap(({ appliedDeletes }) => appliedDeletes))
+  // A rewrite that applied a delete file for one data file has seen that it names no other.
+  const isProven = ({ file }: ManifestEntry): boolean =>
+    file.content !== Content.positionDeletes ||
+    isDeletionVector(file) ||
+    (referencedFile(file) !== undefined && applied.has(fileKey(file)))
+  const unproven = [...leaving].filter((entry) => !isProven(entry))
+  await evidence.readNames([...unproven, ...head.deletesElsewhere])
+  for (const entry of unproven) if (!evidence.namesIn(entry)) disputes.staying.add(entry)
+
+  const namers = new Map<string, ManifestEntry[]>()
+  for (const entry of [...head.deletes, ...head.deletesElsewhere]) {
+    for (const path of evidence.namesIn(entry) ?? []) if (!namers.get(path)?.push(entry)) namers.set(path, [entry])
+  }
+  const index = head.deleteIndex
+  for (const target of head.targets()) {
+    const named = (namers.get(target.path) ?? []).flatMap((entry) => index.disputeIfNamed(target, entry))
+    for (const { entry, reason } of [...index.disputesOver(target), ...named])
+      note(disputes, [target.place], [entry], reason)
+  }
+}
+
+/** Where only metrics keep an equality delete off a file that is rewritten, or let it go, both files are read. */
+async function checkMetrics(inquiry: Inquiry, disputes: Disputes): Promise<void> {
+  const { metadata, head, evidence, baseSequenceNumber, leaving } = inquiry
+  const index = head.deleteIndex
+  const deletes = new Map<ManifestEntry, Set<Place>>()
+  const dataFiles: DeleteTarget[] = []
+  // It is the outputs' metrics that these will meet.
+  const isLater = ({ file, dataSequenceNumber }: ManifestEntry): boolean =>
+    file.content === Content.equalityDeletes && dataSequenceNumber > baseSequenceNumber
+  for (const target of head.targets()) {
+    if (target.columns.length === 0) continue
+    const isInput = head.data.has(target.path)
+    const ruledOut = index.ruledOutFor(target).filter((entry) => isInput || leaving.has(entry))
+    // firn takes an output's metrics from its values.
+    if (ruledOut.length > 0 && !isOutput(target.path)) dataFiles.push(target)
+    for (const entry of isInput ? ruledOut.concat(index.forTarget(target).filter(isLater)) : ruledOut) {
+      if (!deletes.get(entry)?.add(target.place)) deletes.set(entry, new Set([target.place]))
+    }
+  }
+
+  const record = (isAsStated: boolean | undefined, path: string, places: Iterable<Place>, entries: ManifestEntry[]) => {
+    const reason = `${path} has keys that its bounds or null counts leave out, so engines disagree on which rows are deleted`
+    note(disputes, isAsStated === false ? places : [], entries, reason)
+  }
+  const checkDeletes = async ([entry, places]: [ManifestEntry, Set<Place>]): Promise<void> => {
+    const isAsStated = await evidence.deletesAreAsStated(metadata, entry)
+    if (!isAsStated) record(isAsStated, entry.file.path, places, [entry])
+  }
+  const checkData = async (target: DeleteTarget): Promise<void> => {
+    const isAsStated = await evidence.dataIsAsStated(metadata, target)
+    if (!isAsStated) record(isAsStated, target.path, [target.place], index.ruledOutFor(target))
+  }
+  await pMap(deletes, checkDeletes, { concurrency: FILES_AT_ONCE })
+  await pMap(dataFiles, checkData, { concurrency: FILES_AT_ONCE })
+}
+
+export async function findDisputes(inquiry: Inquiry): Promise<Disputes> {
+  const { misstated, deletes, deletesElsewhere } = inquiry.head
+  const disputes = { partitions: new Map(misstated.partitions), staying: new Set(misstated.deletes.keys()) }
+  if (deletes.length + deletesElsewhere.length === 0) return disputes
+  await checkPositions(inquiry, disputes)
+  await checkMetrics(inquiry, disputes)
+  return disputes
+}

@@ -1,0 +1,23 @@
+import { duration } from '../../base/quantities.ts'
+import { option, type Resolved } from '../policy/option.ts'
+
+export const writerOptions = {
+  publishWaitMs: option<number>({
+    property: 'firn.writers.publish-wait',
+    flag: 'publish-wait',
+    kind: duration(),
+    default: 24 * 3_600_000,
+    defaultText: '1 day',
+    help: 'For how long a branch or a staged snapshot that waits to be published keeps firn from moving main. 0s is never.',
+  }),
+  copyOnWriteWindowMs: option<number>({
+    property: 'firn.writers.copy-on-write-window',
+    flag: 'copy-on-write-window',
+    kind: duration(),
+    default: 30 * 60_000,
+    defaultText: '30m',
+    help: 'Two copy-on-write commits this close together keep firn from moving main for this long. 0s is never.',
+  }),
+}
+
+export type WriterPolicy = Resolved<typeof writerOptions>

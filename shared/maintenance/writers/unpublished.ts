@@ -1,0 +1,96 @@
+// Write-audit-publish: work that is in the table but not yet on main, and that may not get there once main has moved.
+import { trueOrFalse } from '../../base/quantities.ts'
+import { JsonFields } from '../../iceberg/metadata/json.ts'
+import {
+  ancestorsOf,
+  headOf,
+  MAIN_BRANCH,
+  type Snapshot,
+  type SnapshotRef,
+  type TableMetadata,
+} from '../../iceberg/metadata/table-metadata.ts'
+import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
+
+export interface Unpublished {
+  /** As people would name it. */
+  name: string
+  sinceMs: number
+  /** What its publication needs of the history. */
+  snapshots: Snapshot[]
+}
+
+function otherBranches({ refs }: TableMetadata): [string, SnapshotRef][] {
+  return [...refs].filter(([name, { type }]) => type === 'branch' && name !== MAIN_BRANCH)
+}
+
+/** On a table that is not declared for it, a branch at main's head is more likely a backup. */
+function levelBranches(metadata: TableMetadata): [string, SnapshotRef][] {
+  if (!trueOrFalse.parse(metadata.properties.get('write.wap.enabled') ?? '')) return []
+  return otherBranches(metadata).filter(([, { snapshotId }]) => snapshotId === headOf(metadata, MAIN_BRANCH)?.id)
+}
+
+function mainLog({ json }: TableMetadata): { id: bigint; timestampMs: number }[] {
+  return new JsonFields(json, 'the table metadata')
+    .objects('snapshot-log')
+    .map((entry) => ({ id: entry.long('snapshot-id'), timestampMs: entry.number('timestamp-ms') }))
+}
+
+/** A branch that main has left behind cannot be fast-forwarded whatever firn does. */
+function branchesAhead(metadata: TableMetadata, main: Snapshot): Unpublished[] {
+  return otherBranches(metadata).flatMap(([name]) => {
+    const history = ancestorsOf(metadata, headOf(metadata, name))
+    const ahead = history.indexOf(main)
+    if (ahead <= 0) return []
+    return [{ name: `the branch ${name}`, sinceMs: history[ahead - 1].timestampMs, snapshots: history.slice(0, ahead) }]
+  })
+}
+
+/** Those that await their first write. A head that was published, or that firn made, shows a branch that is reused. */
+function newBranches(metadata: TableMetadata, main: Snapshot): Unpublished[] {
+  const level = levelBranches(metadata)
+  if (level.length === 0 || main.summary.get('operation') === 'replace') return []
+  const logged = mainLog(metadata).at(-1)
+  if (logged?.id !== main.id || logged.timestampMs !== main.timestampMs) return []
+  // A ref does not say when it was made.
+  return level.map(([name]) => ({ name: `the branch ${name}`, sinceMs: metadata.lastUpdatedMs, snapshots: [] }))
+}
+
+function stagedSnapshots(metadata: TableMetadata): Unpublished[] {
+  const all = [...metadata.snapshots.values()]
+  const staged = all.filter(({ summary }) => summary.has('wap.id'))
+  if (staged.length === 0) return []
+  const branches = [...metadata.refs].filter(([, { type }]) => type === 'branch')
+  const placed = new Set([
+    ...branches.flatMap(([name]) => ancestorsOf(metadata, headOf(metadata, name)).map(({ id }) => String(id))),
+    ...mainLog(metadata).map(({ id }) => String(id)),
+    ...all.map(({ summary }) => summary.get('source-snapshot-id')),
+  ])
+  // Iceberg publishes each id once, so a second attempt under the same id waits for nothing.
+  const published = new Set(
+    all.map(({ id, summary }) => summary.get('published-wap-id') ?? (placed.has(String(id)) && summary.get('wap.id'))),
+  )
+  return staged
+    .filter(({ id, summary }) => !placed.has(String(id)) && !published.has(summary.get('wap.id')))
+    .map((snapshot) => ({
+      name: `the staged snapshot ${snapshot.id} (wap.id ${snapshot.summary.get('wap.id')})`,
+      sinceMs: snapshot.timestampMs,
+      snapshots: [snapshot],
+    }))
+}
+
+export function unpublishedWork(metadata: TableMetadata): Unpublished[] {
+  const main = headOf(metadata, MAIN_BRANCH)
+  return main ? [...branchesAhead(metadata, main), ...newBranches(metadata, main), ...stagedSnapshots(metadata)] : []
+}
+
+/**
+ * For a commit that changes no row. An audit branch that is level with main moves with it, since the next write to a
+ * branch that was left behind could never be published.
+ */
+export function withLevelBranches(metadata: TableMetadata, updates: TableUpdate[]): TableUpdate[] {
+  return updates.flatMap((update) => {
+    if (update.action !== 'set-snapshot-ref' || update.name !== MAIN_BRANCH) return [update]
+    const { snapshotId } = update.ref
+    return [update, ...levelBranches(metadata).map(([name, ref]) => ({ ...update, name, ref: { ...ref, snapshotId } }))]
+  })
+}

@@ -1,0 +1,54 @@
+// What some columns of a file really hold: whether there are nulls, and the least and greatest value.
+import type { ObjectStore } from '../base/object-store.ts'
+import { type Column, columnsOf } from './column.ts'
+import { Planner } from './column-plan.ts'
+import { blame, openInput, planInput } from './input.ts'
+import type { FileInput } from './merge-types.ts'
+import { FileBytes, type ParquetFile, SMALL_FILE_BYTES } from './read/input-file.ts'
+import { boundsOf } from './read/stated-statistics.ts'
+import { readSlices } from './read-columns.ts'
+import type { SchemaNode } from './schema.ts'
+import type { ColumnSlice } from './slices.ts'
+import { type Statistics, statisticsOf } from './statistics.ts'
+
+/** Judges some of the rows of one leaf. */
+type Fits = (column: Column, part: Statistics) => boolean
+
+function footerFits(file: ParquetFile, input: FileInput, fields: SchemaNode[], fits: Fits): boolean {
+  const { plans } = planInput(file, input, new Planner({ fields, columns: columnsOf(fields) }))
+  return plans.every(({ source, target, conversion }) =>
+    file.footer.rowGroups.every(({ rows, chunks }) => {
+      const stated = source && conversion?.keepsBytes ? chunks[source.index].statistics : undefined
+      const [nulls, bounds] = [stated?.nullCount, boundsOf(stated, target)]
+      return (
+        nulls !== undefined && (bounds || nulls === rows) && fits(target, { entries: rows, nulls, nans: 0, bounds })
+      )
+    }),
+  )
+}
+
+function statisticsOfSlice({ values, picks }: ColumnSlice, column: Column): Statistics {
+  const indexes = picks.filter((pick) => pick >= 0)
+  return statisticsOf({ entries: picks.length, present: indexes.length, values, indexes }, column)
+}
+
+/** Whether all rows of these columns fit. A large file's footer can say yes, and only its values can say no. */
+export async function columnsFit(
+  store: ObjectStore,
+  input: FileInput,
+  fields: SchemaNode[],
+  fits: Fits,
+): Promise<boolean> {
+  const { location, size, rowCount } = input
+  const leaves = columnsOf(fields)
+  try {
+    const file = await openInput(await FileBytes.open(store, location, size), rowCount)
+    if (size > SMALL_FILE_BYTES && footerFits(file, input, fields, fits)) return true
+    for await (const { columns } of readSlices(file, input, fields)) {
+      if (!leaves.every((leaf, i) => fits(leaf, statisticsOfSlice(columns[i], leaf)))) return false
+    }
+    return true
+  } catch (cause) {
+    throw blame(location, cause)
+  }
+}
