@@ -1,8 +1,10 @@
 // avsc writes the Avro inputs and reads the Avro outputs.
+
 import { deflateRawSync } from 'node:zlib'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { compact } from '../compaction/steps.ts'
+import { changesSince, damageNote } from '../expiry/support.ts'
 import { loadFixture } from '../fixtures/load.ts'
 import { avroType, readAvro } from '../support/peer-reader.ts'
 import { memoryPorts } from '../support/ports.ts'
@@ -190,5 +192,5 @@ test('an Avro file that is cut short is named, and one with a type that Iceberg 
   expect((await compact(table)).leftAlone).toEqual([
     { subject: table.name, reason: expect.stringContaining(`${file.path} cannot be read`) },
   ])
-  expect(await table.objects()).toEqual(before)
+  expect(await changesSince(table, before)).toEqual({ added: [damageNote], gone: [] })
 })

@@ -10,12 +10,14 @@ async function crowdedTable() {
   const inputs = await Promise.all(range(0, 5).map((id) => table.dataFile(rowsWith([id]))))
   const large = { ...(await table.dataFile(rowsWith([50]))), size: 512 * 2 ** 20 }
   const { content, format, specId, size } = large
-  const { lowerBounds, upperBounds, nullValueCounts } = await table.dataFile(rowsWith([60], 'us'))
+  const { path, lowerBounds, upperBounds, nullValueCounts } = await table.dataFile(rowsWith([60], 'us'))
   const others = range(0, 50_000).map((i) => ({
     ...{ content, format, specId, size, recordCount: 1, lowerBounds, upperBounds, nullValueCounts },
     path: `${table.name}/data/${i}.parquet`,
     partition: ['us'],
   }))
+  const bytes = await table.ports.store.read(path)
+  for (const other of others) await table.ports.store.write(other.path, bytes)
   await table.commit([...inputs, large, ...others])
   return { table, large, others }
 }

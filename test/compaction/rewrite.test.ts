@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { parquetMetadata } from 'hyparquet'
 import { describe, expect, test } from 'vitest'
+import { changesSince, damageNote } from '../expiry/support.ts'
 import { range, rowsWith, TestTable } from '../support/test-table.ts'
 import { compact } from './steps.ts'
 
@@ -104,7 +105,7 @@ describe('a bad input file', () => {
     const { table, path } = await harmedTable(harm)
     const before = await table.objects()
     await expect(compact(table)).rejects.toThrow(path)
-    expect(await table.objects()).toEqual(before)
+    expect(await changesSince(table, before)).toEqual({ added: [damageNote], gone: [] })
   })
 
   test('costs only its own group under partial progress', async () => {

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest'
 import { RowSet } from '../../shared/base/row-set.ts'
 import { encodePuffin, readDeletionVector } from '../../shared/iceberg/deletes/deletion-vector.ts'
 import { compact, plan } from '../compaction/steps.ts'
+import { changesSince, damageNote } from '../expiry/support.ts'
 import { loadFixture } from '../fixtures/load.ts'
 import { intercept, memoryPorts } from '../support/ports.ts'
 import { DEFAULT_FIELDS, encodeVector, range, rowsWith, TestTable } from '../support/test-table.ts'
@@ -70,7 +71,7 @@ describe('an equality delete', () => {
     expect(await table.deleteFiles()).toEqual([])
   })
 
-  test('is not read where its bounds rule it out', async () => {
+  test('that its bounds rule out is read once, to check them', async () => {
     const table = await TestTable.create()
     await table.appendMany(2)
     const far = await deleteIds(table, [500])
@@ -78,7 +79,7 @@ describe('an equality delete', () => {
     const read = []
     const store = intercept(table.ports.store, { read: (real, location) => read.push(location) && real(location) })
     await compact(table, { ports: { ...table.ports, store } })
-    expect(read).not.toContain(far.path)
+    expect(read.filter((location) => location === far.path)).toHaveLength(1)
     expect([await table.ids(), await table.deleteFiles()]).toEqual([[0, 2, 3, 4, 5], []])
   })
 
@@ -170,7 +171,7 @@ describe('position deletes', () => {
     await table.ports.store.write(deletes.path, (await table.ports.store.read(deletes.path)).fill(7, -8, -4))
     const before = await table.objects()
     await expect(compact(table)).rejects.toThrow(`${deletes.path}: the file is damaged`)
-    expect(await table.objects()).toEqual(before)
+    expect(await changesSince(table, before)).toEqual({ added: [damageNote], gone: [] })
   })
 })
 

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { loadTable } from '../../shared/iceberg/table.ts'
 import { keepingBase } from '../../shared/maintenance/cleanup/rewrite-hold.ts'
 import { compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { expireSnapshots } from '../../shared/maintenance/expiry/expire.ts'
@@ -167,7 +168,7 @@ describe('beyond them', () => {
   test("a running rewrite's base stays until the rewrite ends", async () => {
     const table = await TestTable.create()
     const [first, base] = [await add(table, 1), await add(table, 2)]
-    await keepingBase(table.ports, { table: table.name }, async () => {
+    await keepingBase(table.ports, await loadTable(table.ports.catalog, table.name), 'main', async () => {
       await table.appendMany(2, { from: 10 })
       expect((await expire(table)).snapshotIds).toEqual([first])
     })

@@ -15,6 +15,12 @@ export function expire(table, { ports = table.ports, olderThan = '0', overrides,
 }
 
 export const exists = async (table, path) => (await table.ports.store.stat(path)) !== undefined
+export const damageNote = expect.stringMatching(/\/metadata\/_firn-damage-\w+\.json$/)
+/** The objects that are not among `before`, and those that are no longer there. */
+export async function changesSince(table, before) {
+  const after = await table.objects()
+  return { added: after.filter((each) => !before.includes(each)), gone: before.filter((each) => !after.includes(each)) }
+}
 export const snapshotIds = async (table) => (await table.json()).snapshots.map((each) => String(each['snapshot-id']))
 export const head = async (table) => String((await table.snapshot())['snapshot-id'])
 export const withStore = ({ ports }, replacements) => ({ ...ports, store: intercept(ports.store, replacements) })

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { ManifestReader } from '../../shared/iceberg/manifest/reader.ts'
+import { loadTable } from '../../shared/iceberg/table.ts'
 import { keepingBase } from '../../shared/maintenance/cleanup/rewrite-hold.ts'
 import { removeOrphans } from '../../shared/maintenance/orphans/remove.ts'
 import { DAY, exists, head, withStore } from '../expiry/support.ts'
@@ -110,7 +111,7 @@ test("Flink's pending manifests stay, and so do their files", async () => {
 test('the outputs of a running rewrite stay, whatever the age', async () => {
   const table = await withStray()
   table.ports.clock.advance(DAY)
-  await keepingBase(table.ports, { table: table.name }, async () => {
+  await keepingBase(table.ports, await loadTable(table.ports.catalog, table.name), 'main', async () => {
     await table.dataFile(rowsWith([1]))
     expect((await sweep(table, { afterMs: 5000, overrides: RECENT })).files).toEqual([STRAY])
   })

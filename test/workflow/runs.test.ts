@@ -136,7 +136,7 @@ describe('a round', () => {
     const round = await world.planAndRewrite(run)
     await commitStep(world.ports, rival)
     const ended = await housekeepStep(world.ports, await commitStep(world.ports, round))
-    expect(ended).toMatchObject({ again: false, run: { failures: [], totals: { commits: 0 } } })
+    expect(ended).toMatchObject({ again: true, run: { failures: [], totals: { commits: 0 } } })
     expect(await world.dataFiles()).toEqual(kept)
   })
 

@@ -21,11 +21,11 @@ export async function noteDamage(
   await writeNote(store, noteLocation(metadataLocation, 'damage', id), note)
 }
 
-export function damageIn(notes: Stored<Note>[]): Stored<DamageNote>[] {
+function damageIn(notes: Stored<Note>[]): Stored<DamageNote>[] {
   return notes.filter((note) => note.kind === 'damage')
 }
 
-export function describeDamage({ reason, location }: Stored<DamageNote>): string {
+function describeDamage({ reason, location }: Stored<DamageNote>): string {
   return `${reason}. Unattended expiry keeps every snapshot until the file is restored or leaves the table, or ${location} is deleted`
 }
 

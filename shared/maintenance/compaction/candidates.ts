@@ -20,7 +20,7 @@ export interface Candidate extends InputFile {
   wasMerged: boolean
   committedMs: number
   load?: DeleteLoad
-  /** Kept only with a load, to ask the index again: a list of deletes for each file would grow quadratically. */
+  /** Kept only where there are deletes, to ask the index again: a list of deletes for each file would grow quadratically. */
   target?: DeleteTarget
 }
 
@@ -99,7 +99,7 @@ export function describeCandidates(
       wasMerged: isOutput(file.path),
       committedMs: timeOf(entry.snapshotId),
       load,
-      target: load && target,
+      target: load || target?.columns.length ? target : undefined,
     }
   }
 }

@@ -3,6 +3,7 @@ import type { ManifestEntry } from '../../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { storeTuple } from '../../iceberg/partition.ts'
 import { describeDelete } from '../deletes/delete-file.ts'
+import { claimOfData, claimOfDeletes, type KeyClaim } from '../deletes/key-claims.ts'
 import { whyRowsStay } from '../layout/repartition.ts'
 import type { Scan, ScannedPartition } from '../scan.ts'
 import { type Bin, cutIntoRuns, expectedOutputs, hasGain, toBin } from './bin-pack.ts'
@@ -34,7 +35,18 @@ function withinLimit(bins: Placed[], policy: CompactionPolicy): Placed[] {
   })
 }
 
-function toGroup({ partition, files, ...bin }: Placed, index: DeleteIndex): FileGroup {
+function claimsOf(metadata: TableMetadata, files: Candidate[], index: DeleteIndex): KeyClaim[] {
+  const claims: KeyClaim[] = []
+  const deletes = new Set<ManifestEntry>()
+  for (const { target, wasMerged } of files) {
+    const ruledOut = target ? index.ruledOutFor(target) : []
+    for (const each of ruledOut) deletes.add(each)
+    if (target && ruledOut.length > 0 && !wasMerged) claims.push(claimOfData(target))
+  }
+  return claims.concat([...deletes].map((each) => claimOfDeletes(metadata, each)))
+}
+
+function toGroup(metadata: TableMetadata, { partition, files, ...bin }: Placed, index: DeleteIndex): FileGroup {
   return {
     partition: partition.label,
     specId: partition.spec.id,
@@ -42,6 +54,7 @@ function toGroup({ partition, files, ...bin }: Placed, index: DeleteIndex): File
     ...bin,
     files: files.map(asInput),
     deletes: [...deletesOn(files, index)].map(describeDelete),
+    claims: claimsOf(metadata, files, index),
   }
 }
 
@@ -113,5 +126,5 @@ export function chooseGroups(
     bins.map((bin) => [bin, bin.files.length - expectedOutputs(bin.bytes, policy) + mostDeletes(bin.files)]),
   )
   bins.sort((a, b) => (gains.get(b) ?? 0) - (gains.get(a) ?? 0) || a.bytes - b.bytes)
-  return { groups: withinLimit(bins, policy).map((bin) => toGroup(bin, deleteIndex)), leftAlone }
+  return { groups: withinLimit(bins, policy).map((bin) => toGroup(metadata, bin, deleteIndex)), leftAlone }
 }

@@ -1,14 +1,20 @@
 // Checks what a commit takes from the manifests against the files themselves. Where the two differ, engines differ
 // on the rows, and any rewrite would change what one of them sees.
+
 import pMap from 'p-map'
 import { type DeleteTarget, type Place, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { Content, fileKey, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
-import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { type ColumnSources, columnSources } from '../column-sources.ts'
 import type { Evidence } from '../deletes/evidence.ts'
+import { claimOfData, claimOfDeletes, describeFalseClaim, type KeyClaim } from '../deletes/key-claims.ts'
 import { FILES_AT_ONCE } from '../deletes/read-ahead.ts'
 import type { HeadFiles } from './head-files.ts'
 import { isOutput } from './job.ts'
 import type { GroupResult } from './types.ts'
+
+/** Every commit would read them again. For older ones the manifests' word is taken, as every scan with a filter takes it. */
+const MAX_STAYING_FILES = 1000
 
 export interface Disputes {
   /** By partition key: why it is left alone. */
@@ -61,7 +67,7 @@ async function checkMetrics(inquiry: Inquiry, disputes: Disputes): Promise<void>
   const { metadata, head, evidence, baseSequenceNumber, leaving } = inquiry
   const index = head.deleteIndex
   const deletes = new Map<ManifestEntry, Set<Place>>()
-  const dataFiles: DeleteTarget[] = []
+  const [inputs, staying]: DeleteTarget[][] = [[], []]
   // It is the outputs' metrics that these will meet.
   const isLater = ({ file, dataSequenceNumber }: ManifestEntry): boolean =>
     file.content === Content.equalityDeletes && dataSequenceNumber > baseSequenceNumber
@@ -70,26 +76,30 @@ async function checkMetrics(inquiry: Inquiry, disputes: Disputes): Promise<void>
     const isInput = head.data.has(target.path)
     const ruledOut = index.ruledOutFor(target).filter((entry) => isInput || leaving.has(entry))
     // firn takes an output's metrics from its values.
-    if (ruledOut.length > 0 && !isOutput(target.path)) dataFiles.push(target)
+    if (ruledOut.length > 0 && !isOutput(target.path)) (isInput ? inputs : staying).push(target)
     for (const entry of isInput ? ruledOut.concat(index.forTarget(target).filter(isLater)) : ruledOut) {
       if (!deletes.get(entry)?.add(target.place)) deletes.set(entry, new Set([target.place]))
     }
   }
 
-  const record = (isAsStated: boolean | undefined, path: string, places: Iterable<Place>, entries: ManifestEntry[]) => {
-    const reason = `${path} has keys that its bounds or null counts leave out, so engines disagree on which rows are deleted`
-    note(disputes, isAsStated === false ? places : [], entries, reason)
+  const check = async (
+    claim: KeyClaim,
+    sources: ColumnSources,
+    places: Iterable<Place>,
+    needing: () => ManifestEntry[],
+  ) => {
+    const holds = await evidence.holds(metadata, claim, sources)
+    if (!holds) note(disputes, holds === false ? places : [], needing(), describeFalseClaim(claim))
   }
-  const checkDeletes = async ([entry, places]: [ManifestEntry, Set<Place>]): Promise<void> => {
-    const isAsStated = await evidence.deletesAreAsStated(metadata, entry)
-    if (!isAsStated) record(isAsStated, entry.file.path, places, [entry])
+  const checkData = (target: DeleteTarget): Promise<void> => {
+    const { place } = target
+    const sources = columnSources(metadata, specOf(metadata, place.specId), place.tuple)
+    return check(claimOfData(target), sources, [place], () => index.ruledOutFor(target))
   }
-  const checkData = async (target: DeleteTarget): Promise<void> => {
-    const isAsStated = await evidence.dataIsAsStated(metadata, target)
-    if (!isAsStated) record(isAsStated, target.path, [target.place], index.ruledOutFor(target))
-  }
-  await pMap(deletes, checkDeletes, { concurrency: FILES_AT_ONCE })
-  await pMap(dataFiles, checkData, { concurrency: FILES_AT_ONCE })
+  const options = { concurrency: FILES_AT_ONCE }
+  await pMap(deletes, ([entry, places]) => check(claimOfDeletes(metadata, entry), {}, places, () => [entry]), options)
+  staying.sort((a, b) => b.dataSequenceNumber - a.dataSequenceNumber)
+  await pMap(inputs.concat(staying.slice(0, MAX_STAYING_FILES)), checkData, options)
 }
 
 export async function findDisputes(inquiry: Inquiry): Promise<Disputes> {

@@ -58,7 +58,10 @@ export class ReplaceFiles implements Change {
     this.#job = job
     this.#ports = ports
     this.#record = record
-    this.#evidence = new Evidence(ports.store)
+    this.#evidence = new Evidence(
+      ports.store,
+      groups.flatMap(({ trueClaims = [] }) => trueClaims),
+    )
     this.#planned = planned
     this.#groups = groups
     this.writer = new SnapshotWriter(ports, BigInt(job.snapshotId), job.branch)

@@ -1,9 +1,15 @@
+import pMap from 'p-map'
 import { DamagedFileError, MissingFileError, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { storeFile } from '../../iceberg/manifest/stored-file.ts'
 import { fileKey } from '../../iceberg/manifest/types.ts'
+import { specOf } from '../../iceberg/metadata/table-metadata.ts'
 import { noteDamage } from '../cleanup/damage.ts'
+import { columnSources } from '../column-sources.ts'
 import type { DeleteFile } from '../deletes/delete-file.ts'
+import { Evidence } from '../deletes/evidence.ts'
+import { claimKey, describeFalseClaim, type KeyClaim } from '../deletes/key-claims.ts'
+import { FILES_AT_ONCE } from '../deletes/read-ahead.ts'
 import { definitionOf } from './job.ts'
 import { type Merged, mergeFiles } from './merge-files.ts'
 import { examineFiles, writeRestated } from './settle.ts'
@@ -36,8 +42,21 @@ function emptyResult({ partition, specId, tuple, purpose }: FileGroup): GroupRes
   }
 }
 
+/** Done here, where the groups run side by side, and before anything is written. The commit checks what is newer. */
+async function checkClaims({ store, group, metadata, partition }: Workbench): Promise<string[]> {
+  const evidence = new Evidence(store)
+  const sources = columnSources(metadata, specOf(metadata, group.specId), partition)
+  const check = async (claim: KeyClaim): Promise<string[]> => {
+    const holds = await evidence.holds(metadata, claim, sources)
+    if (holds === false) throw new UnsupportedError(describeFalseClaim(claim))
+    return holds ? [claimKey(claim)] : []
+  }
+  return (await pMap(group.claims ?? [], check, { concurrency: FILES_AT_ONCE })).flat()
+}
+
 async function carryOut(bench: Workbench, onProgress?: (inputBytes: number) => void): Promise<GroupResult> {
   const { job, group, metadata, dead } = bench
+  const trueClaims = await checkClaims(bench)
   const settlement = group.purpose === 'settle' ? await examineFiles(bench, onProgress) : undefined
   const restated = await writeRestated(bench, settlement?.restated ?? [])
   const merged = await mergeFiles(bench, settlement?.toRewrite ?? group.files, onProgress)
@@ -62,6 +81,7 @@ async function carryOut(bench: Workbench, onProgress?: (inputBytes: number) => v
     outputs: [...merged.outputs, ...restated].map((file) => storeFile(metadata, file)),
     appliedDeletes: group.deletes.filter(isApplied).map(fileKey),
     idleDeletes: group.deletes.filter((file) => !isApplied(file)).map(fileKey),
+    trueClaims,
     converted: settlement?.converted ?? false,
   }
 }

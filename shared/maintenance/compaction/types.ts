@@ -4,6 +4,7 @@ import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
 import type { StoredTuple } from '../../iceberg/partition.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
 import type { DeleteFile } from '../deletes/delete-file.ts'
+import type { KeyClaim } from '../deletes/key-claims.ts'
 import type { Ordering } from '../layout/choose-order.ts'
 import type { Layers } from '../policy/option.ts'
 import type { WriterPolicy } from '../writers/options.ts'
@@ -83,6 +84,8 @@ export interface FileGroup {
   purpose: 'merge' | 'split' | 'rewrite' | 'settle' | 'repartition'
   /** Every delete file that may apply to one of the files. */
   deletes: DeleteFile[]
+  /** The metrics, of its files and of equality deletes, that keep any other delete file off one of the files. */
+  claims?: KeyClaim[]
 }
 
 export interface LeftAlone {
@@ -126,6 +129,8 @@ export interface GroupResult {
   /** The keys of the delete files that were read: those that may have deleted a row, and those that did not. */
   appliedDeletes: string[]
   idleDeletes: string[]
+  /** The keys of the group's claims that the files bear out, so that the commit need not read them again. */
+  trueClaims?: string[]
   /** Equality deletes became position deletes, on the table's word that this is safe. */
   converted: boolean
   /** Written, but not worth a commit. */

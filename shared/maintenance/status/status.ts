@@ -16,7 +16,7 @@ export interface TableRecord {
 /** One table of what `firn status --json` prints. Times are ISO. */
 export interface TableStatus {
   table: string
-  /** `observed`: work is due, and the stack only observes. `failing`: the last look or run failed. */
+  /** `observed`: work is due, and the stack only observes. `failing`: the last look or run failed, or a live file is damaged. */
   state: 'running' | 'paused' | 'failing' | 'left-alone' | 'observed' | 'idle'
   /** The name of the execution that is under way. */
   runId: string | null
@@ -48,6 +48,7 @@ export function isNamed(table: string, pattern: string): boolean {
 function stateOf(state: TableState, nowMs: number): TableStatus['state'] {
   const { lastLook, lastRun, pauses } = state
   if (leaseHolder(state, nowMs)) return 'running'
+  if (state.damagedFiles) return 'failing'
   if (activePause(pauses, nowMs)) return 'paused'
   if (lastLook?.found === 'left-alone') return 'left-alone'
   if (lastLook?.observed) return 'observed'

@@ -2,9 +2,7 @@
 
 import { messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
-import { damageIn, reviewDamage } from '../cleanup/damage.ts'
 import type { DeletionReport } from '../cleanup/deleter.ts'
-import { readNotes } from '../cleanup/notes.ts'
 import { expireSnapshots, expiryIsDue } from '../expiry/expire.ts'
 import { isSetback } from '../maintain/maintain.ts'
 import { manifestRewriteIsDue, rewriteManifests } from '../manifests/rewrite.ts'
@@ -12,6 +10,7 @@ import { resolveOptions } from '../policy/option.ts'
 import { tableOptions } from '../policy/table-options.ts'
 import { applyAutomaticTags, automaticTagsAreDue } from '../tags/automatic.ts'
 import { boundsOf } from './bounds.ts'
+import { damageIsResolved, withDamage } from './damaged-files.ts'
 import { layersOf, type StepPorts } from './ports.ts'
 import { type Housekeeping, type Run, shorten, withFailures } from './run.ts'
 import { sweepIsDue, sweepOrphans } from './sweep.ts'
@@ -24,8 +23,6 @@ const MAX_NOTES = 5
 interface Result extends Partial<DeletionReport> {
   outcome?: string
   reason?: string
-  /** Fail the run, as they are. */
-  problems?: string[]
   counts?: Omit<Housekeeping, 'notes'>
 }
 
@@ -35,13 +32,8 @@ interface Chore {
   run(ports: StepPorts, table: Table, call: { runId: string; state: TableState; deadlineMs: number }): Promise<Result>
 }
 
-/** Tags come before expiry, so that it cannot take a snapshot that is owed one. */
+/** Tags come first, so that expiry cannot take a snapshot that is owed one. */
 const CHORES: Chore[] = [
-  {
-    name: 'damage',
-    isDue: async ({ store }, table) => damageIn(await readNotes(store, table)).length > 0,
-    run: async ({ store }, table) => ({ problems: await reviewDamage(store, table) }),
-  },
   {
     name: 'tags',
     isDue: (ports, table) => automaticTagsAreDue(ports, table, layersOf(ports)),
@@ -91,6 +83,7 @@ function choresOf({ deployment }: StepPorts, { metadata }: Table): Chore[] {
 /** A chore that cannot tell is due, so that a run fails with the cause where an operator will see it. */
 export async function dueChores(ports: StepPorts, table: Table, state: TableState) {
   const found = { due: [] as string[], refusals: [] as string[] }
+  if (await damageIsResolved(ports, table, state)) found.due.push('damage')
   for (const chore of choresOf(ports, table)) {
     try {
       if (await chore.isDue(ports, table, state)) found.due.push(chore.name)
@@ -102,8 +95,7 @@ export async function dueChores(ports: StepPorts, table: Table, state: TableStat
   return found
 }
 
-function failuresOf({ outcome, reason, failures = [], problems }: Result): string[] {
-  if (problems) return problems
+function failuresOf({ outcome, reason, failures = [] }: Result): string[] {
   if (outcome === 'unknown') return [`it is unknown whether the commit landed: ${reason}`]
   return failures.slice(0, MAX_NOTES).map((failure) => `${failure.subject} could not be deleted: ${failure.reason}`)
 }
@@ -149,5 +141,5 @@ export async function doChores(ports: StepPorts, started: Run, state: TableState
     await updateTableState(ports, run.table, (latest) => ({ ...latest, owedLook: 'schedule' }))
     break
   }
-  return run
+  return withDamage(ports, run, table, state)
 }

@@ -43,6 +43,8 @@ export interface TableState extends Remedies {
   /** The few before the last, newest first. */
   earlierRuns?: RunReport[]
   sweep?: Sweep
+  /** How many live files were damaged at the end of the last run. */
+  damagedFiles?: number
 }
 
 const EMPTY: TableState = { version: 1 }
