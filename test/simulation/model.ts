@@ -1,22 +1,21 @@
 // What every snapshot must hold, worked out from what the users meant to do. Only the peer reader looks at the files.
+
 import { readMetadataFile, scanSnapshot } from '../support/peer-reader.ts'
 import { LOCATION } from './cloud.ts'
 import { HOUR } from './dice.ts'
+import { ENGINES } from './engines.ts'
 import { Violation } from './scheduler.ts'
 
 export const CHECKPOINT_KEY = 'flink.max-committed-checkpoint-id'
 export const CHECKPOINT_RETENTION_MS = 20 * HOUR
 
-const textOf = (rows) => rows.map((row) => Object.values(row).join(':')).sort()
 const rowsIn = ({ files }) => files.flatMap(({ rows }) => rows)
 const withLineage = (scan) => rowsIn(scan).map(({ values, lineage }) => ({ ...values, ...lineage }))
 
-function expectRows(what, found, expected) {
-  const [has, wants] = [textOf(found), textOf(expected)]
-  if (has.join() === wants.join()) return
-  const without = (some, others) => some.filter((row, i) => !others.includes(row) || some[i - 1] === row)
-  throw new Violation(`${what} has lost the rows [${without(wants, has)}] and gained [${without(has, wants)}]`)
-}
+/** A column goes by the name that it was made with. */
+export const columnName = (id) => ['id', 'region', 'note'][id - 1] ?? `column ${id}`
+const fieldsOf = (metadata) =>
+  metadata.schemas.find((each) => each['schema-id'] === metadata['current-schema-id']).fields
 
 /** The snapshot, then its parents as far as they are retained. */
 export function historyOf(metadata, id = metadata.refs?.main?.['snapshot-id']) {
@@ -34,6 +33,10 @@ export class Model {
   location
   /** Every file that the current version needs. */
   needed = new Set()
+  /** How often main has moved, by whose doing. */
+  moves = { firn: 0, user: 0, rollback: 0 }
+  /** Some writer has got its metadata wrong, so that engines may differ. */
+  hasWrongMetadata = false
   #cloud
   #scheduler
   #decoded = new Map()
@@ -43,13 +46,14 @@ export class Model {
   #known = new Map()
   #intents = new Map()
   #rollbacks = []
+  #publications = new Set()
 
   constructor(cloud, scheduler) {
     this.#cloud = cloud
     this.#scheduler = scheduler
   }
 
-  /** Should this snapshot ever land, it holds `change(its parent's rows)`. Any other holds just its parent's. */
+  /** Should this snapshot ever land, it holds `change(its parent's rows, its parent's scan)`. Any other holds just its parent's. */
   intend(snapshotId, change) {
     this.#intents.set(String(snapshotId), change)
   }
@@ -57,6 +61,11 @@ export class Model {
   /** Lets main move back to this snapshot once. */
   intendRollback(snapshotId) {
     this.#rollbacks.push(snapshotId)
+  }
+
+  /** Lets main be fast-forwarded to this snapshot. */
+  intendPublication(snapshotId) {
+    this.#publications.add(String(snapshotId))
   }
 
   /** Undefined for a snapshot that never landed. */
@@ -99,8 +108,24 @@ export class Model {
     }
   }
 
-  #scan(snapshot, decoded) {
-    const read = () => scanSnapshot(this.#cloud.store, this.metadata, snapshot, decoded)
+  /** A null is the same as a column that a row was written without, and a dropped column is nobody's concern. */
+  #expectRows(what, found, expected) {
+    const columns = [
+      ...fieldsOf(this.metadata).map(({ id }) => columnName(id)),
+      '_row_id',
+      '_last_updated_sequence_number',
+    ]
+    const textOf = (rows) => rows.map((row) => columns.map((name) => row[name]).join(':')).sort()
+    const [has, wants] = [textOf(found), textOf(expected)]
+    if (has.join() === wants.join()) return
+    const without = (some, others) => some.filter((row, i) => !others.includes(row) || some[i - 1] === row)
+    throw new Violation(`${what} has lost the rows [${without(wants, has)}] and gained [${without(has, wants)}]`)
+  }
+
+  #scan(snapshot, decoded, engine) {
+    const fields = fieldsOf(this.metadata).map(({ id }) => ({ id, name: columnName(id) }))
+    const metadata = { ...this.metadata, 'current-schema-id': 0, schemas: [{ 'schema-id': 0, fields }] }
+    const read = () => scanSnapshot(this.#cloud.store, metadata, snapshot, decoded, engine)
     return this.#reading(`snapshot ${snapshot['snapshot-id']}`, read)
   }
 
@@ -108,18 +133,22 @@ export class Model {
     const id = snapshot['snapshot-id']
     const parent = this.#known.get(snapshot['parent-snapshot-id'])
     const change = this.#intents.get(id)
-    const rows = change ? change(parent?.rows ?? []) : parent.rows
+    const rows = change ? change(parent?.rows ?? [], parent?.scan) : parent.rows
     const scan = await this.#scan(snapshot, this.#decoded)
     const what = `${change ? "a user's" : "firn's"} snapshot ${id}`
     this.#scheduler.log(`${what} is in: ${snapshot.summary.operation}, ${rows.length} rows`)
-    expectRows(
+    this.#expectRows(
       what,
       rowsIn(scan).map(({ values }) => values),
       rows,
     )
     if (!change) {
       if (snapshot.summary.operation !== 'replace') throw new Violation(`${what} would be read by streaming readers`)
-      expectRows(`with lineage, ${what}`, withLineage(scan), withLineage(parent.scan))
+      this.#expectRows(`with lineage, ${what}`, withLineage(scan), withLineage(parent.scan))
+      for (const [name, engine] of this.hasWrongMetadata ? Object.entries(ENGINES) : []) {
+        const read = async (each) => withLineage(await this.#scan(each, this.#decoded, engine))
+        this.#expectRows(`to ${name}, ${what}`, await read(snapshot), await read(parent.snapshot))
+      }
       const has = (key) => Number(snapshot.summary[key]) > 0
       this.#scheduler.count('entries-processed' in snapshot.summary ? 'manifest rewrite' : 'compaction')
       if (has('removed-delete-files')) this.#scheduler.count('deletes removed')
@@ -129,7 +158,7 @@ export class Model {
       manifest.manifest_path,
       ...(status === 2 ? [] : [path]),
     ])
-    this.#known.set(id, { rows, scan, paths: [snapshot['manifest-list'], ...new Set(paths)] })
+    this.#known.set(id, { snapshot, rows, scan, paths: [snapshot['manifest-list'], ...new Set(paths)] })
   }
 
   #checkRefs(before) {
@@ -146,9 +175,13 @@ export class Model {
     if (was.length === 0) return
     const [from, to] = [was[0]['snapshot-id'], is[0]?.['snapshot-id']]
     const isNew = !before.snapshots.some((each) => each['snapshot-id'] === to)
-    if (from !== to && !(isNew && is[0]?.['parent-snapshot-id'] === from)) {
+    if (from !== to) this.moves[isNew && !this.#intents.has(to) ? 'firn' : 'user']++
+    const isPublication =
+      from !== to && is.some((each) => each['snapshot-id'] === from) && this.#publications.delete(to)
+    if (from !== to && !isPublication && !(isNew && is[0]?.['parent-snapshot-id'] === from)) {
       if (!this.#rollbacks.includes(to)) throw new Violation(`main went from ${from} to ${to}, which is not its child`)
       this.#rollbacks.splice(this.#rollbacks.indexOf(to), 1)
+      this.moves.rollback++
       return this.#scheduler.count('rollback')
     }
     const [last, found] = [was, is].map((history) => history.find(({ summary }) => CHECKPOINT_KEY in summary))
@@ -161,7 +194,7 @@ export class Model {
     const decoded = new Map()
     for (const snapshot of this.metadata.snapshots) {
       const found = rowsIn(await this.#scan(snapshot, decoded)).map(({ values }) => values)
-      expectRows(`snapshot ${snapshot['snapshot-id']}`, found, this.#known.get(snapshot['snapshot-id']).rows)
+      this.#expectRows(`snapshot ${snapshot['snapshot-id']}`, found, this.#known.get(snapshot['snapshot-id']).rows)
     }
   }
 

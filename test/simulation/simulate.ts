@@ -1,15 +1,18 @@
 // One seed: a table, some hours of users and faults, and then calm days in which firn must put everything in order.
-import { parseMetadata } from '../../shared/iceberg/metadata/table-metadata.ts'
+
 import { compressorFor } from '../../shared/parquet/codecs/codecs.ts'
 import { range, TestTable } from '../support/test-table.ts'
+import { CarelessWriters } from './careless-writers.ts'
 import { LOCATION } from './cloud.ts'
 import { HOUR, MINUTE } from './dice.ts'
 import { CHECKPOINT_RETENTION_MS, historyOf } from './model.ts'
 import { CALL_FAULTS } from './process.ts'
+import { Publishers } from './publishers.ts'
 import { Violation } from './scheduler.ts'
 import { STACK_FAULTS, Stack } from './stack.ts'
 import { Users } from './users.ts'
 import { World } from './world.ts'
+import { Writer } from './writer.ts'
 
 export const FAULTS = [
   ...CALL_FAULTS,
@@ -48,6 +51,10 @@ function drawTable(dice) {
       'firn.orphans.interval': '1h',
       'write.metadata.previous-versions-max': dice.pick(['4', '100']),
       'write.metadata.delete-after-commit.enabled': String(dice.chance(0.3)),
+      'firn.writers.publish-wait': '6h',
+      'firn.writers.copy-on-write-window': dice.pick(['30m', '0s']),
+      ...(dice.chance(0.25) && { 'write.wap.enabled': 'true' }),
+      ...(dice.chance(0.1) && { 'firn.compaction.repartition': 'true' }),
       ...(isSoleCompactor && { 'firn.no-other-compactor': 'true' }),
       ...(isSoleCompactor && dice.chance(0.5) && { 'firn.no-position-deleters': 'true' }),
       ...(dice.chance(0.1) && { 'tag.automatic-creation': 'process-time', 'tag.num-retained-max': '2' }),
@@ -59,19 +66,33 @@ function drawTable(dice) {
 function drawActs(dice, { formatVersion, properties }) {
   const kinds = dice.some(['deleteByRewriting', 'tag', 'rollBack', 'maintain', 'maintain'], 0.6)
   if (!properties['firn.no-other-compactor']) kinds.push(...dice.some(['compact']))
-  if (formatVersion > 1) kinds.push(...dice.some(['upsert', 'upsert', 'upsert']))
-  if (formatVersion > 1 && !properties['firn.no-position-deleters'])
-    kinds.push(...dice.some(['deleteByPosition', 'deleteByPosition'], 0.7))
+  // Rows do not move to another spec beside upserts.
+  if (formatVersion > 1 && !properties['firn.compaction.repartition'])
+    kinds.push(...dice.some(['upsert', 'upsert', 'upsert']))
+  const deletesByPosition = formatVersion > 1 && !properties['firn.no-position-deleters']
+  if (deletesByPosition) kinds.push(...dice.some(['deleteByPosition', 'deleteByPosition'], 0.7))
+  kinds.push(...dice.some(['evolveSchema', 'evolveSpec'], 0.35))
+  if (properties['write.wap.enabled'])
+    kinds.push(...dice.some(['publishBranch', 'publishBranch', 'publishStaged'], 0.7))
+  if (properties['firn.writers.copy-on-write-window'] !== '0s') kinds.push(...dice.some(['loopOfRewrites'], 0.4))
+  const careless = ['misstateKeyBounds', 'misstateManifest']
+  if (deletesByPosition && formatVersion === 2) careless.push('misfileDelete', 'misstatePathBounds')
+  if (dice.chance(0.35)) kinds.push(dice.pick(careless), ...dice.some(careless, 0.2))
   return range(0, ACTS).map(() => dice.pick(['append', 'append', ...kinds]))
 }
 
-async function createTable({ cloud, dice, scheduler }, table) {
+/** With a second spec, which is partitioned if the first is not. */
+async function createTable({ cloud, dice, scheduler, model }, table) {
   const register = (_name, location) => Object.assign(cloud.pointer, { location })
   const ports = { store: cloud.store, random: dice, clock: { now: () => scheduler.now }, catalog: { register } }
   await TestTable.create({ ...table, ports, location: LOCATION, name: cloud.table })
   const location = cloud.pointer.location ?? `${LOCATION}/metadata/v1.metadata.json`
+  const json = JSON.parse(Buffer.from(await cloud.store.read(location)).toString())
+  const region = { 'source-id': 2, 'field-id': 1000, name: 'region', transform: 'identity' }
+  json['partition-specs'].push({ 'spec-id': 1, fields: table.partitionBy ? [] : [region] })
+  await cloud.store.write(location, Buffer.from(JSON.stringify({ ...json, 'last-partition-id': 1000 })))
   cloud.touched.push(location)
-  return parseMetadata(Buffer.from(await cloud.store.read(location)).toString(), location)
+  await model.check()
 }
 
 /** What is not yet as it should be on a table that has been left in peace. */
@@ -84,7 +105,8 @@ function disorderOf({ model }) {
   const isCrowded = (region) => small.filter((each) => each === region).length >= MIN_INPUT_FILES
   const heads = Object.values(refs).map((ref) => ref['snapshot-id'])
   return [
-    ...(small.some(isCrowded) ? ['small files remain'] : []),
+    // A partition with wrong metadata is left alone.
+    ...(small.some(isCrowded) && !model.hasWrongMetadata ? ['small files remain'] : []),
     ...snapshots.flatMap(({ 'snapshot-id': id }) => (heads.includes(id) ? [] : [`snapshot ${id} has not expired`])),
     ...model.garbage().map((location) => `${location} is garbage`),
   ]
@@ -114,7 +136,10 @@ export async function simulate(seed, onLine) {
   try {
     const table = drawTable(dice)
     scheduler.log(JSON.stringify({ pathBased: world.cloud.pathBased, ...table }))
-    const users = new Users(world, await createTable(world, table))
+    await createTable(world, table)
+    const writer = new Writer(world)
+    const users = new Users(writer)
+    const cast = [users, new Publishers(writer), new CarelessWriters(writer)]
     for (const rows of [20, 2]) {
       scheduler.start(() => users.append(rows))
       await scheduler.runUntilQuiet()
@@ -123,7 +148,7 @@ export async function simulate(seed, onLine) {
     const stack = new Stack(world)
     world.isCalm = false
     world.faults = new Set(dice.some(FAULTS, dice.pick([0.3, 0.6, 1])))
-    world.agenda = drawActs(dice, table).map((act) => () => users[act]())
+    world.agenda = drawActs(dice, table).map((act) => () => cast.find((user) => act in user)[act]())
     for (let act = 0, atMs = 0; act < ACTS; act++) {
       atMs += dice.chance(0.25) ? dice.between(10, 90) * MINUTE : dice.between(0, MINUTE)
       scheduler.after(atMs, () => world.actNext())

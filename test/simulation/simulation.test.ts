@@ -8,6 +8,8 @@ const BATCH = 25
 const MUST_HAPPEN = [
   ...FAULTS,
   ...['append', 'upsert', 'delete by position', 'delete by rewriting', 'foreign compaction', 'rollback'],
+  ...['schema change', 'spec change', 'fast-forward', 'cherry-pick', 'copy-on-write loop'],
+  ...['misfiled delete', 'wrong path bounds', 'wrong key bounds', 'wrong manifest list'],
   ...['compaction', 'deletes removed', 'deletes restated', 'manifest rewrite', 'expiry', 'failed run'],
 ]
 

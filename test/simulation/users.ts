@@ -1,127 +1,66 @@
-// The others who use the table. Each prepares against the head, takes its time, and validates as Iceberg Java would.
-import { commitChange } from '../../shared/iceberg/commit/commit-loop.ts'
-import { newSnapshotId, SnapshotWriter } from '../../shared/iceberg/commit/snapshot-writer.ts'
-import { ManifestReader } from '../../shared/iceberg/manifest/reader.ts'
-import { fileKey, isLive } from '../../shared/iceberg/manifest/types.ts'
-import { headOf } from '../../shared/iceberg/metadata/table-metadata.ts'
+// The others who use the table. Each validates its commit as Iceberg Java would.
+import { fileKey } from '../../shared/iceberg/manifest/types.ts'
 import { maintainTable } from '../../shared/maintenance/maintain/maintain.ts'
 import { rollbackTable } from '../../shared/maintenance/rollback/rollback.ts'
 import { createTag } from '../../shared/maintenance/tags/tags.ts'
-import { range, TestTable } from '../support/test-table.ts'
-import { SECOND } from './dice.ts'
+import { range } from '../support/test-table.ts'
+import { MINUTE } from './dice.ts'
 import { CHECKPOINT_KEY, historyOf } from './model.ts'
 import { Violation } from './scheduler.ts'
+import { fileIn, isBeside, placed, positionsIn, without } from './writer.ts'
 
-const KEYS = 12
-const regionOf = (id) => (id % 3 === 0 ? 'us' : 'eu')
+const LOOP_COMMITS = 4
 const keyOf = ({ path, file }) => fileKey({ path, contentOffset: file.content_offset ?? undefined })
-const without = (doomed) => (rows) => rows.filter(({ note }) => !doomed.some((row) => row.values.note === note))
-const positionsIn = (file) => file?.rows.map(({ position }) => position)
-const fileIn = (scan, { path }) => scan.files.find((file) => file.path === path)
 const vectorOf = (scan, { path }) => scan.deletes.find(({ file }) => file.referenced_data_file === path)
+
+/** The rows that an equality delete of these keys leaves: under a partitioned spec it reaches only its own partition. */
+export function afterDeleting(keys, deletes) {
+  const isReached = (file) => deletes.partition.length === 0 || isBeside(placed(file), deletes)
+  const hasKey = ({ values }) => keys.some(({ id }) => id === Number(values.id))
+  return (before, scan) => without(scan.files.filter(isReached).flatMap(({ rows }) => rows.filter(hasKey)))(before)
+}
 
 export class Users {
   #world
-  #definition
-  #serial = 0
+  #writer
 
-  constructor(world, definition) {
-    this.#world = world
-    this.#definition = definition
-  }
-
-  /** Each row's note is its own, so that a row which comes back or is doubled shows. */
-  #newRows(count) {
-    const { dice } = this.#world
-    const region = regionOf(dice.between(0, KEYS))
-    const ids = range(0, Math.max(KEYS, 3 * count)).filter((id) => regionOf(id) === region)
-    const first = dice.between(0, ids.length - count)
-    return ids.slice(first, first + count).map((id) => ({ id, region, note: `row ${++this.#serial}` }))
-  }
-
-  #head() {
-    const { model, dice } = this.#world
-    const [snapshot] = historyOf(model.metadata)
-    const scan = model.scanOf(snapshot['snapshot-id'])
-    return { snapshot, scan, file: dice.pick(scan.files.filter(({ rows }) => rows.length > 0)) }
-  }
-
-  #placed({ path, manifest, file }) {
-    return { path, specId: manifest.partition_spec_id, partition: Object.values(file.partition) }
-  }
-
-  /** `prepare` writes files and describes the commit, or gives nothing. */
-  #write(name, prepare) {
-    return this.#world.asUser(name, async (ports) => {
-      const { dice, cloud } = this.#world
-      const table = new TestTable(ports, cloud.table)
-      table.load = async () => this.#definition
-      const change = await prepare(table)
-      await ports.clock.sleep(dice.chance(0.7) ? 0 : dice.between(1, 60) * SECOND)
-      if (change && !this.#world.strikes('abandoned write', 0.1)) await this.#commit(name, ports, change)
-    })
-  }
-
-  async #commit(name, ports, { operation, add, remove = [], summary, dataSequenceNumber, isValid, rows }) {
-    const { model, dice, cloud, scheduler } = this.#world
-    const id = newSnapshotId(dice)
-    const writer = new SnapshotWriter(ports, id, 'main')
-    const mergesManifests = remove.length > 0 || dice.chance(0.15)
-    model.intend(id, rows)
-    const stage = async ({ metadata }, timestampMs) => {
-      const head = headOf(metadata, 'main')
-      if (isValid && !isValid(model.scanOf(head.id))) return []
-      const reader = new ManifestReader(ports.store, metadata)
-      const manifests = await reader.manifests(head)
-      const [keptManifests, replacedManifests] = mergesManifests ? [[], manifests] : [manifests, []]
-      const live = (await Promise.all(replacedManifests.map((each) => reader.entries(each)))).flat().filter(isLive)
-      const removed = live.filter(({ file }) => remove.includes(fileKey(file)))
-      const carried = live.filter((entry) => !removed.includes(entry))
-      const added = add.map((file) => ({ file, dataSequenceNumber }))
-      const changes = { operation, summary, added, removed, carried, keptManifests, replacedManifests }
-      return writer.stage(metadata, changes, timestampMs)
-    }
-    const isIn = ({ metadata }) => metadata.snapshots.has(id)
-    const { kind, reason } = await commitChange(ports, { name: cloud.table }, { isIn, stage })
-    if (kind === 'lost') throw new Violation(`${name} ran out of retries: ${reason}`)
-    if (kind === 'landed' && !model.scanOf(id)) throw new Violation(`the commit of ${name} was accepted, and is lost`)
-    if (model.scanOf(id)) scheduler.count(name)
+  constructor(writer) {
+    this.#world = writer.world
+    this.#writer = writer
   }
 
   append(count = this.#world.dice.between(1, 3)) {
-    return this.#write('append', async (table) => {
-      const rows = this.#newRows(count)
+    return this.#writer.write('append', async (table) => {
+      const rows = this.#writer.newRows(table, count)
       return { operation: 'append', add: [await table.dataFile(rows)], rows: (before) => [...before, ...rows] }
     })
   }
 
   /** A Flink checkpoint: new rows, an equality delete of their keys, and at times a position delete of its own row. */
   upsert() {
-    return this.#write('upsert', async (table) => {
-      const rows = this.#newRows(2)
-      const data = await table.dataFile(rows)
-      const add = [data, await table.equalityDeleteFile(rows)]
+    return this.#writer.write('upsert', async (table) => {
+      const rows = this.#writer.newRows(table, 2)
+      const [data, deletes] = [await table.dataFile(rows), await table.equalityDeleteFile(rows)]
       const retracts = this.#world.dice.chance(0.3)
-      if (retracts) add.push(await this.#positionDelete(table, data, [0]))
       return {
         operation: 'overwrite',
-        add,
-        summary: { 'flink.job-id': 'job', 'flink.operator-id': 'sink', [CHECKPOINT_KEY]: String(this.#serial) },
-        rows: (before) => [...before.filter((old) => !rows.some(({ id }) => id === old.id)), ...rows.slice(+retracts)],
+        add: [data, deletes, ...(retracts ? [await this.#positionDelete(table, data, [0])] : [])],
+        summary: { 'flink.job-id': 'job', 'flink.operator-id': 'sink', [CHECKPOINT_KEY]: String(this.#writer.serial) },
+        rows: (before, scan) => [...afterDeleting(rows, deletes)(before, scan), ...rows.slice(+retracts)],
       }
     })
   }
 
   async #positionDelete(table, data, positions) {
-    if (this.#definition.formatVersion === 3) return (await table.deletionVectors([data, positions]))[0]
+    if (table.metadata.formatVersion === 3) return (await table.deletionVectors([data, positions]))[0]
     const file = await table.positionDeleteFile([data, positions])
     // Flink's have no bounds, so firn must read them to see which files they name.
     return this.#world.dice.chance(0.5) ? file : { ...file, lowerBounds: undefined, upperBounds: undefined }
   }
 
   deleteByPosition() {
-    return this.#write('delete by position', async (table) => {
-      const { scan, file } = this.#head()
+    return this.#writer.write('delete by position', async (table) => {
+      const { scan, file } = this.#writer.head()
       if (!file) return undefined
       const doomed = this.#world.dice.pick(file.rows)
       const vector = vectorOf(scan, file)
@@ -133,7 +72,7 @@ export class Users {
         (!vector || `${positionsIn(fileIn(now, file))}` === `${positionsIn(file)}`)
       return {
         operation: 'delete',
-        add: [await this.#positionDelete(table, this.#placed(file), vector ? dead : [doomed.position])],
+        add: [await this.#positionDelete(table, placed(file), vector ? dead : [doomed.position])],
         remove: vector ? [keyOf(vector)] : [],
         isValid: (now) => fileIn(now, file) !== undefined && isSameVector(now),
         rows: without([doomed]),
@@ -142,13 +81,21 @@ export class Users {
   }
 
   deleteByRewriting() {
-    return this.#write('delete by rewriting', async (table) => {
-      const { file } = this.#head()
+    return this.#writer.write('delete by rewriting', async (table) => {
+      const { file } = this.#writer.head()
       if (!file) return undefined
       const [doomed, ...rest] = file.rows
       return {
         operation: 'overwrite',
-        add: rest.length > 0 ? [await table.dataFile(rest.map(({ values }) => values))] : [],
+        add:
+          rest.length > 0
+            ? [
+                await table.dataFile(
+                  rest.map(({ values }) => values),
+                  { specId: placed(file).specId },
+                ),
+              ]
+            : [],
         remove: [file.path],
         isValid: (now) => `${positionsIn(fileIn(now, file))}` === `${positionsIn(file)}`,
         rows: without([doomed]),
@@ -156,15 +103,50 @@ export class Users {
     })
   }
 
+  /** A PyIceberg job that keeps its table between upserts. From its second on, a commit of firn's would fail it. */
+  async loopOfRewrites() {
+    const { model, dice, scheduler } = this.#world
+    const { rollback } = model.moves
+    for (let commits = 1; commits < LOOP_COMMITS && (await this.deleteByRewriting()); commits++) {
+      const { firn } = model.moves
+      await scheduler.sleep(dice.between(1, 12) * MINUTE)
+      if (commits < 2 || model.moves.rollback > rollback) continue
+      if (model.moves.firn > firn) throw new Violation('firn moved main under a copy-on-write writer that was at work')
+      scheduler.count('copy-on-write loop')
+    }
+  }
+
+  /** Adds, renames or drops a column, or widens the key. */
+  async evolveSchema() {
+    const { dice, scheduler } = this.#world
+    const [kind, name] = [dice.pick(['add', 'add', 'rename', 'drop', 'widen']), `name_${++this.#writer.serial}`]
+    await this.#writer.edit('schema change', (json) => {
+      const fields = json.schemas.at(-1).fields.map((field) => ({ ...field }))
+      if (kind === 'add') fields.push({ id: ++json['last-column-id'], name, required: false, type: 'string' })
+      if (kind === 'rename') fields.at(-1).name = name
+      if (kind === 'drop') fields.splice(3, 1)
+      if (kind === 'widen') fields[0].type = 'long'
+      json['current-schema-id'] = json.schemas.length
+      json.schemas = [...json.schemas, { type: 'struct', 'schema-id': json.schemas.length, fields }]
+    })
+    scheduler.count('schema change')
+  }
+
+  /** From one of the table's two specs to the other. */
+  async evolveSpec() {
+    await this.#writer.edit('spec change', (json) => {
+      json['default-spec-id'] = 1 - json['default-spec-id']
+    })
+    this.#world.scheduler.count('spec change')
+  }
+
   /** Like Spark's, it looks for new position deletes only in snapshots that are not `replace`. */
   compact() {
-    return this.#write('foreign compaction', async (table) => {
-      const { snapshot, scan, file } = this.#head()
+    return this.#writer.write('foreign compaction', async (table) => {
+      const { snapshot, scan, file } = this.#writer.head()
       if (!file) return undefined
       const { model } = this.#world
-      const inputs = scan.files.filter(
-        (each) => `${this.#placed(each).partition}` === `${this.#placed(file).partition}`,
-      )
+      const inputs = scan.files.filter((each) => isBeside(placed(each), placed(file)))
       const deletesByPosition = ({ 'snapshot-id': id, summary }) =>
         summary.operation !== 'replace' &&
         model.scanOf(id).deletes.some((each) => each.content === 1 && `${each.snapshot_id}` === id)
@@ -175,7 +157,12 @@ export class Users {
       }
       return {
         operation: 'replace',
-        add: [await table.dataFile(inputs.flatMap(({ rows }) => rows.map(({ values }) => values)))],
+        add: [
+          await table.dataFile(
+            inputs.flatMap(({ rows }) => rows.map(({ values }) => values)),
+            { specId: placed(file).specId },
+          ),
+        ],
         remove: inputs.map(({ path }) => path),
         dataSequenceNumber: snapshot['sequence-number'],
         isValid,
@@ -185,7 +172,7 @@ export class Users {
   }
 
   tag() {
-    const request = { table: this.#world.cloud.table, name: `kept-${++this.#serial}` }
+    const request = { table: this.#world.cloud.table, name: `kept-${++this.#writer.serial}` }
     return this.#world.asFirn('firn tag', (ports) => createTag(ports, request))
   }
 

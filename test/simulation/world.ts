@@ -66,7 +66,7 @@ export class World {
   async asUser(name, work) {
     const process = new Process(this, `${name} ${++this.#processes}`, { isFirn: false })
     try {
-      await work(this.cloud.portsOf(process))
+      return await work(this.cloud.portsOf(process))
     } catch (cause) {
       throw cause instanceof FirnError ? new Violation(`${process.name} failed: ${cause.message}`, { cause }) : cause
     }

@@ -110,16 +110,21 @@ async function vectorPositions(store, { file }) {
   return RoaringBitmap32.deserialize(blob.subarray(20, -4), true).toArray()
 }
 
+/** An int column can have become a long. */
+const widened = (value) => (Number.isInteger(value) ? BigInt(value) : value)
 const text = (value) => JSON.stringify(value, (_, each) => (typeof each === 'bigint' ? `${each}` : each))
 
-async function liveRowsOf(store, metadata, data, deletes, rowsOf) {
+/** An engine's own ways: which entries it finds, which deletes it passes over, and whether partitions bind positions. */
+const BY_THE_SPEC = { finds: () => true, skips: () => false, ignoresPartitions: false }
+
+async function liveRowsOf(store, metadata, data, deletes, rowsOf, { ignoresPartitions }) {
   const samePartition = (other) =>
     other.manifest.partition_spec_id === data.manifest.partition_spec_id &&
     text(other.file.partition) === text(data.file.partition)
   const isGlobal = ({ manifest }) =>
     metadata['partition-specs'].find((spec) => spec['spec-id'] === manifest.partition_spec_id).fields.length === 0
   const positional = deletes.filter(
-    (each) => each.content === 1 && each.sequence >= data.sequence && samePartition(each),
+    (each) => each.content === 1 && each.sequence >= data.sequence && (ignoresPartitions || samePartition(each)),
   )
   const isVector = (each) => each.file.file_format.toLowerCase() === 'puffin'
   const vectors = positional.filter((each) => isVector(each) && each.file.referenced_data_file === data.path)
@@ -134,7 +139,7 @@ async function liveRowsOf(store, metadata, data, deletes, rowsOf) {
   if (rows.length !== Number(data.file.record_count)) throw new Error(`${data.path} has ${rows.length} rows`)
   for (const each of deletes) {
     if (each.content !== 2 || each.sequence <= data.sequence || !(samePartition(each) || isGlobal(each))) continue
-    const keyOf = (row) => text(each.file.equality_ids.map((id) => row.get(id) ?? null))
+    const keyOf = (row) => text(each.file.equality_ids.map((id) => widened(row.get(id) ?? null)))
     const keys = new Set((await rowsOf(each.path)).map(keyOf))
     for (const [position, row] of rows.entries()) if (keys.has(keyOf(row))) dead.add(position)
   }
@@ -142,15 +147,17 @@ async function liveRowsOf(store, metadata, data, deletes, rowsOf) {
 }
 
 /** A snapshot's entries, its delete files, and each data file with the rows that no delete hides. */
-export async function scanSnapshot(store, metadata, snapshot, decoded = new Map()) {
+export async function scanSnapshot(store, metadata, snapshot, decoded = new Map(), ways = {}) {
+  const engine = { ...BY_THE_SPEC, ...ways }
   const { fields } = metadata.schemas.find((schema) => schema['schema-id'] === metadata['current-schema-id'])
   const entries = await readEntries(store, snapshot, decoded)
-  const live = entries.filter(({ status }) => status !== 2)
+  const live = entries.filter((entry) => entry.status !== 2 && engine.finds(entry))
   const deletes = live.filter(({ content }) => content !== 0)
   const rowsOf = (path) => once(decoded, path, () => readRows(store, path))
   const files = []
   for (const data of live.filter(({ content }) => content === 0)) {
-    const rows = (await liveRowsOf(store, metadata, data, deletes, rowsOf)).map(({ row, position }) => ({
+    const used = deletes.filter((each) => !engine.skips(each, data))
+    const rows = (await liveRowsOf(store, metadata, data, used, rowsOf, engine)).map(({ row, position }) => ({
       position,
       values: Object.fromEntries(fields.map(({ id, name }) => [name, row.get(id) ?? null])),
       lineage: {
