@@ -1,8 +1,11 @@
 // Shows that the simulation can fail: builds it once for each bug below, and runs seeds until one catches that bug.
+
 import { execFile } from 'node:child_process'
 import { readFile, rm } from 'node:fs/promises'
+import { availableParallelism } from 'node:os'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
+import pMap from 'p-map'
 import { simulate } from './simulate.ts'
 
 const BUGS = [
@@ -48,6 +51,84 @@ const BUGS = [
     right: "if (swap.kind === 'unanswered') doubt = swap.error.message",
     wrong: "if (swap.kind === 'unanswered') return lostTo(location)",
   },
+  {
+    name: 'a rewrite leaves out columns that were added',
+    file: 'maintenance/compaction/merge-files.ts',
+    right: '[...metadata.schema.fields,',
+    wrong: '[...metadata.schema.fields.slice(0, 3),',
+  },
+  {
+    name: "an equality delete's reach goes by the table's current spec",
+    file: 'iceberg/deletes/delete-index.ts',
+    right: 'specOf(metadata, file.specId)',
+    wrong: 'specOf(metadata, metadata.defaultSpecId)',
+  },
+  {
+    name: 'main moves under a branch that is ahead of it',
+    file: 'maintenance/writers/unpublished.ts',
+    right: '...branchesAhead(metadata, main), ',
+    wrong: '',
+  },
+  {
+    name: 'an audit branch that is level with main is left behind',
+    file: 'maintenance/writers/unpublished.ts',
+    right: "trueOrFalse.parse(metadata.properties.get('write.wap.enabled') ?? '')",
+    wrong: 'false',
+  },
+  {
+    name: 'main moves under a staged snapshot',
+    file: 'maintenance/writers/unpublished.ts',
+    right: ', ...stagedSnapshots(metadata)',
+    wrong: '',
+  },
+  {
+    name: 'only the plan looks for waiting writers',
+    file: 'maintenance/compaction/replace-files.ts',
+    right: ' ?? atRisk?.reason',
+    wrong: '',
+  },
+  {
+    name: 'main moves under a copy-on-write writer',
+    file: 'maintenance/writers/waiting.ts',
+    right: '?.isAtWork',
+    wrong: '?.isNever',
+  },
+  {
+    name: 'expiry takes the history that writers need',
+    file: 'maintenance/expiry/holds.ts',
+    right: '...precautions,',
+    wrong: '',
+  },
+  {
+    name: 'a delete under another partition is no dispute',
+    file: 'iceberg/deletes/delete-index.ts',
+    right: 'partitionKey(file.specId, file.partition) !== place.key',
+    wrong: 'false',
+  },
+  {
+    name: 'wrong path bounds are no dispute',
+    file: 'iceberg/deletes/delete-index.ts',
+    right: 'return isAsStated ?',
+    wrong: 'return true ?',
+  },
+  {
+    name: 'key bounds are believed unread',
+    file: 'maintenance/deletes/key-claims.ts',
+    right: 'if (keys.length === 0) return true',
+    wrong: 'return true',
+  },
+  {
+    name: 'partition summaries are believed',
+    file: 'iceberg/manifest/tally.ts',
+    right: '!admits(partition)',
+    wrong: 'false',
+  },
+  {
+    name: 'a manifest that counts no files is dropped unread',
+    file: 'iceberg/commit/snapshot-writer.ts',
+    right: 'entries.length === 0',
+    wrong: 'true',
+  },
 ]
 
 const SEEDS = 1000
@@ -78,4 +159,7 @@ async function hunt(bug, number) {
   if (!isCaught) process.exitCode = 1
 }
 
-await Promise.all(BUGS.map(hunt))
+// Any arguments pick the bugs whose names hold one of them.
+const words = process.argv.slice(2)
+const chosen = BUGS.filter(({ name }) => words.length === 0 || words.some((word) => name.includes(word)))
+await pMap(chosen, hunt, { concurrency: availableParallelism() })

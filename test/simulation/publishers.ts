@@ -30,10 +30,20 @@ export class Publishers {
     return dice.chance(0.8)
   }
 
-  /** Makes the branch at main's head, writes to it and fast-forwards main. It may leave the branch for next time. */
+  /** After appends that give firn work to do. A pipeline is often the table's only writer. */
   async publishBranch() {
     if (this.#isAuditing) return
     this.#isAuditing = true
+    const publish = async () => {
+      for (let appends = this.#world.dice.between(0, 3); appends > 0; appends--) await this.#append('append')
+      await this.#throughBranch()
+    }
+    await (this.#world.dice.chance(0.7) ? this.#world.alone(publish) : publish())
+    this.#isAuditing = false
+  }
+
+  /** Makes the branch at main's head, writes to it and fast-forwards main. It may leave the branch for next time. */
+  async #throughBranch() {
     const { model, dice, scheduler } = this.#world
     let userMoves = 0
     await this.#writer.edit('new branch', (json) => {
@@ -62,7 +72,6 @@ export class Publishers {
       scheduler.count('fast-forward')
     }
     if (await this.#audit()) await this.#writer.edit('fast-forward', publish)
-    this.#isAuditing = false
   }
 
   /** Stages a snapshot on no branch, and cherry-picks it. */

@@ -53,6 +53,7 @@ function drawTable(dice) {
       'write.metadata.delete-after-commit.enabled': String(dice.chance(0.3)),
       'firn.writers.publish-wait': '6h',
       'firn.writers.copy-on-write-window': dice.pick(['30m', '0s']),
+      'firn.writers.merge-on-read-window': dice.pick(['2m', '0s', '0s']),
       ...(dice.chance(0.25) && { 'write.wap.enabled': 'true' }),
       ...(dice.chance(0.1) && { 'firn.compaction.repartition': 'true' }),
       ...(isSoleCompactor && { 'firn.no-other-compactor': 'true' }),
@@ -71,7 +72,8 @@ function drawActs(dice, { formatVersion, properties }) {
     kinds.push(...dice.some(['upsert', 'upsert', 'upsert']))
   const deletesByPosition = formatVersion > 1 && !properties['firn.no-position-deleters']
   if (deletesByPosition) kinds.push(...dice.some(['deleteByPosition', 'deleteByPosition'], 0.7))
-  kinds.push(...dice.some(['evolveSchema', 'evolveSpec'], 0.35))
+  if (dice.chance(0.35)) kinds.push('evolveSchema')
+  if (dice.chance(0.35)) kinds.push('evolveSpec', 'evolveSpec')
   if (properties['write.wap.enabled'])
     kinds.push(...dice.some(['publishBranch', 'publishBranch', 'publishStaged'], 0.7))
   if (properties['firn.writers.copy-on-write-window'] !== '0s') kinds.push(...dice.some(['loopOfRewrites'], 0.4))
@@ -144,6 +146,8 @@ export async function simulate(seed, onLine) {
       scheduler.start(() => users.append(rows))
       await scheduler.runUntilQuiet()
     }
+    if (dice.chance(0.25)) scheduler.start(() => users.evolveSpec())
+    await scheduler.runUntilQuiet()
 
     const stack = new Stack(world)
     world.isCalm = false

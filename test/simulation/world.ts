@@ -17,6 +17,8 @@ export class World {
   /** No fault has struck since all was last quiet. */
   isCalm = true
   #processes = 0
+  /** While one user has the table to itself: how many acts are put off. */
+  #putOff
 
   constructor(seed, onLine) {
     this.dice = new Dice(seed)
@@ -35,7 +37,16 @@ export class World {
     return this.model.check()
   }
 
+  /** Other users wait until `work` is done, so that firn alone can get in its way. */
+  async alone(work) {
+    this.#putOff = 0
+    await work()
+    for (let act = 0; act < this.#putOff; act++) this.scheduler.after(act * 20 * SECOND, () => this.actNext())
+    this.#putOff = undefined
+  }
+
   actNext() {
+    if (this.#putOff !== undefined) return void this.#putOff++
     const act = this.agenda.shift()
     if (act) this.scheduler.start(async () => act())
   }

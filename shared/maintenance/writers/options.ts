@@ -18,6 +18,13 @@ export const writerOptions = {
     defaultText: '30m',
     help: 'Two copy-on-write commits this close together keep firn from moving main for this long. 0s is never.',
   }),
+  mergeOnReadWindowMs: option<number>({
+    property: 'firn.writers.merge-on-read-window',
+    kind: duration(),
+    default: 2 * 60_000,
+    defaultText: '2m',
+    help: 'Two commits of position deletes this close together keep the stack and firn watch out of their partitions for this long. 0s is never.',
+  }),
 }
 
 export type WriterPolicy = Resolved<typeof writerOptions>
