@@ -157,3 +157,18 @@ describe('any doubt stops the run before it deletes', () => {
     expect(await exists(table, STRAY)).toBe(true)
   })
 })
+
+test('in the metadata folder only the kinds of file that Iceberg writes go, and the others are reported', async () => {
+  const table = await withStray()
+  const id = table.ports.random.uuid()
+  const icebergs = [`${id}-m3.avro`, `${id}-clustered-m0.avro`, `optimized-m-${id}.avro`, `snap-12-1-${id}.avro`]
+  icebergs.push(`12-${id}.stats`, `20260101_120000_00007_abcde-${id}.stats`, `partition-stats-12-${id}.parquet`)
+  const others = ['dremio-partitionStatsMetadata-12.json', `dremio-partitionStats-0-${id}.avro`, `index/${id}-m0.avro`]
+  const locations = (names) => names.map((name) => `${FOLDER}/metadata/${name}`).sort()
+  for (const location of locations([...icebergs, ...others])) await plant(table, location)
+  const { files, leftAlone } = await sweep(table)
+  expect(files).toEqual([STRAY, ...locations(icebergs)])
+  expect(leftAlone).toEqual(
+    locations(others).map((subject) => ({ subject, reason: expect.stringContaining("another engine's") })),
+  )
+})

@@ -84,8 +84,8 @@ const BUGS = [
   {
     name: 'only the plan looks for waiting writers',
     file: 'maintenance/compaction/replace-files.ts',
-    right: ' ?? atRisk?.reason',
-    wrong: '',
+    right: 'else if (atRisk)',
+    wrong: 'else if (false)',
   },
   {
     name: 'main moves under a copy-on-write writer',
@@ -124,10 +124,10 @@ const BUGS = [
     wrong: 'false',
   },
   {
-    name: 'a manifest that counts no files is dropped unread',
-    file: 'iceberg/commit/snapshot-writer.ts',
-    right: 'entries.length === 0',
-    wrong: 'true',
+    name: 'orphan removal believes a manifest that counts no files',
+    file: 'maintenance/orphans/referenced.ts',
+    right: 'liveFilesOf(this.#store, manifests)',
+    wrong: 'liveFilesOf(this.#store, manifests.filter((each) => each.addedFiles + each.existingFiles > 0))',
   },
 ]
 

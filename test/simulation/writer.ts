@@ -98,9 +98,14 @@ export class Writer {
         return { kind: 'landed' }
       }
       const catalog = { load: (table) => ports.catalog.load(table), commit }
+      // Iceberg Java refuses a version whose time is much before that of the last.
+      const inOrder = (json) => {
+        json['last-updated-ms'] = Math.max(json['last-updated-ms'], json['metadata-log'].at(-1)['timestamp-ms'])
+        change(json)
+      }
       for (let attempt = 0; lost; attempt++) {
         if (attempt === MAX_EDITS) throw new Violation(`${name} ran out of retries`)
-        await new TestTable({ ...ports, catalog }, this.world.cloud.table).edit(change)
+        await new TestTable({ ...ports, catalog }, this.world.cloud.table).edit(inOrder)
       }
     })
   }

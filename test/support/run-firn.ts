@@ -4,7 +4,7 @@ import { openCatalog, openStore } from '../../shared/adapters/open.ts'
 import { systemClock } from '../../shared/base/clock.ts'
 import { systemRandom } from '../../shared/base/random.ts'
 
-const command = fileURLToPath(new URL('../../dist/cli/firn.mjs', import.meta.url))
+export const command = fileURLToPath(new URL('../../dist/cli/firn.mjs', import.meta.url))
 
 /** Runs the built command. */
 export function runFirn(args, { env, cwd } = {}) {

@@ -114,9 +114,9 @@ export async function commitCompaction(
   const staysRefused = (group: GroupResult): boolean => runsOnce || (landed && isCertain) || !!change.barred?.has(group)
   const givenUp = [...(isCertain ? conflicts.keys() : []), ...[...refusals.keys()].filter(staysRefused)]
   const unused = new Set([...neverOffered, ...filesOf(givenUp), ...change.writer.unusedFiles()])
-  const [dropped, leftAlone] = [conflicts, refusals].map((reasons) =>
-    [...reasons].map(([group, reason]) => ({ subject: group.partition || job.table, reason })),
-  )
+  const subjectOf = ({ partition }: GroupResult): string => partition || job.table
+  const dropped = [...conflicts].map(([group, reason]) => ({ subject: subjectOf(group), reason }))
+  const leftAlone = [...refusals].map(([group, refusal]) => ({ subject: subjectOf(group), ...refusal }))
   return {
     ...report(landed ? 'committed' : dropped.length > 0 ? 'conflict' : 'nothing', files),
     reason: landed ? undefined : dropped[0]?.reason,

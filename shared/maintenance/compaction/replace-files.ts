@@ -13,7 +13,7 @@ import { withLevelBranches } from '../writers/unpublished.ts'
 import { writersAtRisk } from '../writers/waiting.ts'
 import { findDisputes } from './disputes.ts'
 import { type HeadFiles, HeadReader } from './head-files.ts'
-import type { CompactionJob, GroupResult } from './types.ts'
+import type { CompactionJob, GroupResult, Refusal } from './types.ts'
 import { unneededDeletes } from './unneeded-deletes.ts'
 import { groupConflict, moveConflict, tableConflict } from './validate.ts'
 
@@ -25,11 +25,11 @@ export interface Replacement {
   removed: ContentFile[]
   conflicts: Map<GroupResult, string>
   /** Groups that still fit, but whose partition is in dispute or that would fail a writer. */
-  refusals: Map<GroupResult, string>
+  refusals: Map<GroupResult, Refusal>
 }
 
-/** The reason for each refused group, by its place among the groups. */
-export type Refusals = Record<number, string>
+/** By each group's place among the groups. */
+export type Refusals = Record<number, Refusal>
 
 /**
  * Unlike a conflict, a refusal can pass, and a step that runs twice could then commit outputs that are being deleted.
@@ -43,7 +43,7 @@ export class ReplaceFiles implements Change {
   /** Of the attempt last staged. */
   staged: Replacement = { added: [], removed: [], conflicts: new Map(), refusals: new Map() }
   /** The recorded refusals. No call ever commits these groups. */
-  barred: Map<GroupResult, string> | undefined
+  barred: Map<GroupResult, Refusal> | undefined
   readonly #job: BasedJob
   readonly #planned: TableMetadata
   readonly #groups: GroupResult[]
@@ -97,7 +97,7 @@ export class ReplaceFiles implements Change {
   async stage({ metadata }: Table, timestampMs: number): Promise<TableUpdate[]> {
     const { branch, base, writers } = this.#job
     const conflicts = new Map<GroupResult, string>()
-    const refusals = new Map<GroupResult, string>()
+    const refusals = new Map<GroupResult, Refusal>()
     this.staged = { added: [], removed: [], conflicts, refusals }
     const snapshot = headOf(metadata, branch)
     const conflict = tableConflict(this.#planned, metadata, branch, base)
@@ -125,11 +125,12 @@ export class ReplaceFiles implements Change {
     const [atRisk] = writers ? writersAtRisk(metadata, branch, writers, this.#ports.clock.now()) : []
     for (const group of fitting) {
       const partition = partitionKey(group.specId, restoreTuple(specOf(metadata, group.specId), group.tuple))
-      const reason = disputes.partitions.get(partition) ?? atRisk?.reason
-      if (reason !== undefined) refusals.set(group, reason)
+      const reason = disputes.partitions.get(partition)
+      if (reason !== undefined) refusals.set(group, { reason })
+      else if (atRisk) refusals.set(group, { reason: atRisk.reason, isWaiting: true })
     }
     this.barred ??= await this.#recordRefusals(refusals)
-    for (const [group, reason] of this.barred) if (!conflicts.has(group)) refusals.set(group, reason)
+    for (const [group, refusal] of this.barred) if (!conflicts.has(group)) refusals.set(group, refusal)
     const accepted = fitting.filter((group) => !refusals.has(group))
     if (accepted.length === 0) return []
 
@@ -153,7 +154,7 @@ export class ReplaceFiles implements Change {
     return { added, inputs, deletes: unneededDeletes(head, groups, added) }
   }
 
-  async #recordRefusals(own: Map<GroupResult, string>): Promise<Map<GroupResult, string>> {
+  async #recordRefusals(own: Map<GroupResult, Refusal>): Promise<Map<GroupResult, Refusal>> {
     const numbered = this.#groups.flatMap((group, i) => (own.has(group) ? [[i, own.get(group)]] : []))
     const standing = (await this.#record?.(Object.fromEntries(numbered))) ?? {}
     return new Map(this.#groups.flatMap((group, i) => (i in standing ? [[group, standing[i]]] : [])))

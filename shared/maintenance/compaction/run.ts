@@ -103,7 +103,7 @@ async function commitBatch(
     for (const way of ['spliced', 'remapped', 'recoded'] as const) report.pages[way] += pages[way]
   }
   for (const total of TOTALS) report[total] += commit[total]
-  report.leftAlone = report.leftAlone.concat(commit.leftAlone ?? [])
+  for (const { subject, reason } of commit.leftAlone ?? []) report.leftAlone.push({ subject, reason })
   report.dropped = report.dropped.concat(commit.dropped)
   if (commit.outcome === 'committed') report.snapshotIds.push(job.snapshotId)
   if (commit.outcome === 'nothing' || (commit.outcome === 'conflict' && report.outcome === 'committed')) return

@@ -150,6 +150,13 @@ export interface CompactionTotals {
   rowsPurged: number
 }
 
+/** Why a group that still fits the table is not committed. */
+export interface Refusal {
+  reason: string
+  /** It gave way to a writer, as the next plan will for just as long as it must. */
+  isWaiting?: boolean
+}
+
 export interface CompactionCommit extends CompactionTotals {
   /** `nothing`: no group had anything to commit. `conflict`: others got in the way of every group. */
   outcome: 'committed' | 'nothing' | 'conflict' | 'unknown'
@@ -157,7 +164,7 @@ export interface CompactionCommit extends CompactionTotals {
   /** Groups that were not committed, with the reason. */
   dropped: LeftAlone[]
   /** Groups that firn chose not to commit. Absent from what earlier releases stored. */
-  leftAlone?: LeftAlone[]
+  leftAlone?: (LeftAlone & Refusal)[]
   /** Files of this run that no snapshot has or ever will have. The caller deletes them. */
   unusedOutputs: string[]
 }

@@ -68,7 +68,8 @@ function sortResults(table: string, results: GroupResult[], commit: CompactionCo
   for (const result of results) {
     const partition = pauseNameOf(result)
     const isOwn = ({ subject }: LeftAlone): boolean => subject === (result.partition || table)
-    const [refusal, loss] = [commit.leftAlone, commit.dropped].map((list) => hasOffer(result) && list?.find(isOwn))
+    const [refusal, loss] = hasOffer(result) ? [commit.leftAlone?.find(isOwn), commit.dropped.find(isOwn)] : []
+    if (refusal?.isWaiting) continue
     const didWork = result.replaced.length + result.outputs.length > 0
     const reason = (didWork ? commit.reason : result.leftAlone[0]?.reason) ?? 'the rewrite changed nothing'
     if (refusal) fruitless.push({ partition, reason: shorten(refusal.reason) })
