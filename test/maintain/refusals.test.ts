@@ -1,6 +1,7 @@
 // Tables that no job may change, named through a catalog so that no path gives them away.
 import { describe, expect, test } from 'vitest'
 import { RestCatalog } from '../../shared/adapters/rest/rest-catalog.ts'
+import { secretInEnvironment } from '../../shared/adapters/rest/secrets.ts'
 import { messageOf } from '../../shared/base/errors.ts'
 import { compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { expireSnapshots } from '../../shared/maintenance/expiry/expire.ts'
@@ -20,7 +21,7 @@ const plant = (table, path) => table.ports.store.write(path, Buffer.from('{}'))
 async function inRestCatalog(table) {
   const { store, clock, catalog: own } = table.ports
   const rest = await startFakeRest(store)
-  const catalog = new RestCatalog({ uri: rest.endpoint, secret: async () => undefined }, table.ports)
+  const catalog = new RestCatalog({ uri: rest.endpoint, secret: secretInEnvironment }, table.ports)
   await catalog.register('db.t', await own.currentLocation(table.name))
   clock.advance(10 * DAY)
   return { ports: { ...table.ports, catalog }, tables: rest.namespaces.get('db') }
