@@ -41,6 +41,11 @@ export class MissingFileError extends FileError {
   }
 }
 
+/** The credentials, or the store itself, allow no listing. */
+export class ListingRefusedError extends FileError {
+  override name = 'ListingRefusedError'
+}
+
 export class DamagedFileError extends FileError {
   override name = 'DamagedFileError'
 

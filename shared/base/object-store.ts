@@ -1,4 +1,4 @@
-import { MissingFileError } from './errors.ts'
+import { ListingRefusedError, MissingFileError } from './errors.ts'
 
 export interface ObjectInfo {
   /** Spelled like the location or prefix that was asked for. */
@@ -48,6 +48,16 @@ export interface ObjectStore {
   listFolders(folder: string): AsyncIterable<string>
   /** Tries every location, and returns the ones that failed. An absent file counts as deleted. */
   delete(locations: readonly string[]): Promise<DeleteFailure[]>
+}
+
+/** For a check that a commit can do without. Some catalogs hand out keys that only read and write. */
+export async function unlessUnlistable<T>(listing: Promise<T>): Promise<T | undefined> {
+  try {
+    return await listing
+  } catch (error) {
+    if (error instanceof ListingRefusedError) return undefined
+    throw error
+  }
 }
 
 export async function unlessMissing<T>(read: Promise<T>): Promise<T | undefined> {

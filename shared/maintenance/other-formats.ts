@@ -2,7 +2,7 @@
 // Their next sync overwrites a commit to it, and a file that it lets go is still theirs.
 import { UnsupportedError } from '../base/errors.ts'
 import { canonicalLocation, nameOf } from '../base/location.ts'
-import type { ObjectStore } from '../base/object-store.ts'
+import { type ObjectStore, unlessUnlistable } from '../base/object-store.ts'
 import { headOf, MAIN_BRANCH } from '../iceberg/metadata/table-metadata.ts'
 import type { Table } from '../iceberg/table.ts'
 import { isPaimonTable } from '../paimon/table.ts'
@@ -45,7 +45,7 @@ function signInMetadata({ metadata }: Table): string | undefined {
 /** Throws `UnsupportedError` if the table's files are another format's, whichever catalog names it. */
 export async function checkOwnFiles(store: ObjectStore, table: Table): Promise<void> {
   let sign = signInMetadata(table)
-  for (const folder of foldersOf(table)) sign ??= await signIn(store, folder)
+  for (const folder of foldersOf(table)) sign ??= await unlessUnlistable(signIn(store, folder))
   if (sign === undefined) return
   throw new UnsupportedError(
     `${table.name} is ${sign}, with Iceberg metadata over its live files, so firn neither commits to it nor deletes from it`,

@@ -56,11 +56,13 @@ async function untilCompacted(table) {
   })
 }
 
-async function expectRows(table, commits) {
+async function expectRows(table, commits, kept = 'true') {
   const python = { endpoint: ministack.endpoint, tableName }
   await spark.sql(`refresh table ${catalog}.${table}`)
   for (const where of FILTERS) {
-    const expected = sortRows(await spark.sql(`select * from (${rowsOf(0, commits)}) where ${where ?? 'true'}`))
+    const expected = sortRows(
+      await spark.sql(`select * from (${rowsOf(0, commits)}) where ${kept} and ${where ?? 'true'}`),
+    )
     expect(expected.length, where).toBeGreaterThan(0)
     expect(await spark.read(`${catalog}.${table}`, { where }), where).toEqual(expected)
     expect(await pyiceberg.readFromDynamoDb(table, { ...python, where }), where).toEqual(expected)
@@ -139,6 +141,45 @@ describe('the stack, deployed to MiniStack by cdk deploy', () => {
     expect(objects.filter((name) => name.endsWith('.metadata.json'))).toHaveLength(3)
     expect(await objectsOf('db.scheduled')).toEqual(expect.arrayContaining(unasked))
   }, 240_000)
+
+  test('Spark audits and publishes one table, and deletes across a partition change in another, with no write failing', async () => {
+    await stack.enableOnly('write', 'schedule')
+    const [audited, deleted] = ['db.audited', 'db.deleted'].map((name) => `${catalog}.${name}`)
+    for (const name of ['db.audited', 'db.deleted']) await stream(name, 1)
+    await spark.sql(
+      `alter table ${audited} set tblproperties ('write.wap.enabled' = 'true')`,
+      `alter table ${audited} create branch audit`,
+      // Half the default, to keep the test short.
+      `alter table ${deleted} set tblproperties ('write.delete.mode' = 'merge-on-read', 'firn.writers.merge-on-read-window' = '1m')`,
+    )
+    const COMMITS = 21
+    // Each delete takes rows from every commit so far, under both specs.
+    const doomed = (commit) => `id % 29 = ${commit} and id < ${(commit + 1) * ROWS_PER_COMMIT}`
+    for (let commit = 1; commit < COMMITS; commit++) {
+      await insert('db.audited.branch_audit', commit)
+      if (commit % 5 === 0) await spark.sql(`call ${catalog}.system.fast_forward('db.audited', 'main', 'audit')`)
+      if (commit === 10) await spark.sql(`alter table ${deleted} replace partition field country with bucket(2, id)`)
+      await insert('db.deleted', commit)
+      await spark.sql(`delete from ${deleted} where ${doomed(commit)}`)
+    }
+
+    await untilCompacted('db.audited')
+    await expectRows('db.audited', COMMITS)
+    const isMerged = async () => (await fileCount('db.deleted')) === COUNTRIES.length + 2
+    await waitFor('one file in each partition of both specs, and no delete file', isMerged, {
+      timeoutMs: 240_000,
+      intervalMs: 2000,
+    })
+    await untilCompacted('db.deleted')
+    const gone = Array.from({ length: COMMITS - 1 }, (_, i) => `(${doomed(i + 1)})`).join(' or ')
+    await expectRows('db.deleted', COMMITS, `not (${gone})`)
+
+    // The branch has moved with main, so it can be published once more.
+    await insert('db.audited.branch_audit', COMMITS)
+    await spark.sql(`call ${catalog}.system.fast_forward('db.audited', 'main', 'audit')`)
+    await expectRows('db.audited', COMMITS + 1)
+    await stack.enableOnly()
+  })
 
   test('Spark writes on, and no look has failed for good', async () => {
     await insert('db.streamed', 50)

@@ -1,7 +1,9 @@
 // Tables that no job may change, named through a catalog so that no path gives them away.
+
 import { describe, expect, test } from 'vitest'
 import { RestCatalog } from '../../shared/adapters/rest/rest-catalog.ts'
 import { secretInEnvironment } from '../../shared/adapters/rest/secrets.ts'
+import { s3Error } from '../../shared/adapters/s3/client.ts'
 import { messageOf } from '../../shared/base/errors.ts'
 import { compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { expireSnapshots } from '../../shared/maintenance/expiry/expire.ts'
@@ -12,24 +14,34 @@ import { rollbackTable } from '../../shared/maintenance/rollback/rollback.ts'
 import { createTag } from '../../shared/maintenance/tags/tags.ts'
 import { startFakeRest } from '../adapters/fake-rest.ts'
 import { DAY, exists, snapshotIds } from '../expiry/support.ts'
-import { locationsIn, memoryPorts } from '../support/ports.ts'
+import { intercept, locationsIn, memoryPorts } from '../support/ports.ts'
 import { TestTable } from '../support/test-table.ts'
 
 const FOLDER = 's3://lake/db.db/t'
 const plant = (table, path) => table.ports.store.write(path, Buffer.from('{}'))
 
 async function inRestCatalog(table) {
-  const { store, clock, catalog: own } = table.ports
+  const { store, clock } = table.ports
   const rest = await startFakeRest(store)
   const catalog = new RestCatalog({ uri: rest.endpoint, secret: secretInEnvironment }, table.ports)
-  await catalog.register('db.t', await own.currentLocation(table.name))
+  await catalog.register(
+    'db.t',
+    (await locationsIn(store, `${table.name}/metadata`)).findLast((path) => path.endsWith('.json')),
+  )
   clock.advance(10 * DAY)
   return { ports: { ...table.ports, catalog }, tables: rest.namespaces.get('db') }
 }
 
 describe.each([
   ['Paimon', (table) => plant(table, `${FOLDER}/schema/schema-0`)],
-  ['Paimon', (table) => plant(table, `${FOLDER}/schema/schema-0`), 's3://lake/iceberg/db/t'],
+  [
+    'Paimon',
+    async (table) => {
+      await plant(table, `${FOLDER}/schema/schema-0`)
+      await table.edit((json) => Object.assign(json, { location: 's3://lake/elsewhere' }))
+    },
+    's3://lake/iceberg/db/t',
+  ],
   ['Delta Lake', (table) => plant(table, `${FOLDER}/_delta_log/00000000000000000000.json`)],
   ['Hudi', (table) => plant(table, `${FOLDER}/.hoodie/hoodie.properties`)],
   ['XTable', (table) => table.setProperties({ XTABLE_METADATA: '{}' })],
@@ -40,8 +52,8 @@ describe.each([
     const table = await TestTable.create({ ports: memoryPorts(), location })
     await table.appendMany(5)
     await plant(table, `${location}/data/stray.parquet`)
-    await mark(table)
     const [first] = await snapshotIds(table)
+    await mark(table)
     const { ports } = await inRestCatalog(table)
     const before = await locationsIn(ports.store, 's3://lake')
     const overrides = { 'firn.expiry.older-than': '0s', 'firn.orphans.older-than': '3d' }
@@ -58,6 +70,20 @@ describe.each([
       expect(await job(ports, request).then(JSON.stringify, messageOf), job.name).toContain(cause)
       expect(await locationsIn(ports.store, 's3://lake'), job.name).toEqual(before)
     }
+  })
+})
+
+test('keys that allow no listing still maintain a table', async () => {
+  const table = await TestTable.create()
+  await table.appendMany(5)
+  const { ports } = await inRestCatalog(table)
+  const refuse = (_, folder) => {
+    throw s3Error('list', folder, Object.assign(new Error('Access Denied'), { name: 'AccessDenied' }))
+  }
+  const store = intercept(ports.store, { list: refuse, listFolders: refuse })
+  expect(await maintainTable({ ...ports, store }, { table: 'db.t' })).toMatchObject({
+    outcome: 'done',
+    compaction: { outcome: 'committed' },
   })
 })
 

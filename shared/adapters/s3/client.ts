@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { S3Client } from '@aws-sdk/client-s3'
-import { FileError, FirnError, MissingFileError } from '../../base/errors.ts'
+import { FileError, FirnError, ListingRefusedError, MissingFileError } from '../../base/errors.ts'
 import { clientConfig } from '../aws/client-config.ts'
 import { errorName, explainFailure, hadNoEffect, statusOf } from '../aws/failures.ts'
 import { RejectedWriteError } from '../rejected-write.ts'
@@ -66,6 +66,9 @@ export function s3Error(action: Action, location: string, cause: unknown, inDoub
   if (cause instanceof FirnError) return cause
   const isAbsent = statusOf(cause) === 404 && errorName(cause) !== 'NoSuchBucket'
   if (action === 'read' && isAbsent) return new MissingFileError(location, { cause })
+  const problem = `cannot ${action}: ${s3Problem(action, cause)}`
+  const isRefused = errorName(cause).startsWith('AccessDenied') || [405, 501].includes(statusOf(cause) ?? 0)
+  if (action === 'list' && isRefused) return new ListingRefusedError(location, problem, { cause })
   const Failure = action === 'write' && !inDoubt && hadNoEffect(cause) ? RejectedWriteError : FileError
-  return new Failure(location, `cannot ${action}: ${s3Problem(action, cause)}`, { cause })
+  return new Failure(location, problem, { cause })
 }

@@ -2,7 +2,7 @@
 // older snapshots name them. A note beside the metadata tells every later run, of the stack or of a command.
 import { createHash } from 'node:crypto'
 import { type FileError, FirnError } from '../../base/errors.ts'
-import type { ObjectStore } from '../../base/object-store.ts'
+import { type ObjectStore, unlessUnlistable } from '../../base/object-store.ts'
 import { headOf } from '../../iceberg/metadata/table-metadata.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { type DamageNote, type Note, noteLocation, readNotes, type Stored, writeNote } from './notes.ts'
@@ -60,7 +60,7 @@ export async function unresolved(
 
 /** Deletes the notes of damage that has been resolved, and describes the rest. */
 export async function reviewDamage(store: ObjectStore, table: Table, dryRun?: boolean): Promise<string[]> {
-  const notes = damageIn(await readNotes(store, table))
+  const notes = damageIn((await unlessUnlistable(readNotes(store, table))) ?? [])
   const standing = await unresolved(store, table, notes)
   const resolved = notes.filter((note) => !standing.includes(note)).map(({ location }) => location)
   if (resolved.length > 0 && !dryRun) await store.delete(resolved)

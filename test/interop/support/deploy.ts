@@ -46,11 +46,11 @@ export async function deployStack(ministack, context = {}) {
   return {
     outputs,
 
-    /** Leaves only the named rule, `write` or `schedule`, enabled. With none, nothing sets the stack off. */
-    async enableOnly(trigger) {
+    /** Leaves only the named rules, `write` or `schedule`, enabled. With none, nothing sets the stack off. */
+    async enableOnly(...triggers) {
       const { Rules } = await eventBridge('ListRules', {})
       for (const { Name, ScheduleExpression } of Rules) {
-        const wanted = trigger === (ScheduleExpression ? 'schedule' : 'write')
+        const wanted = triggers.includes(ScheduleExpression ? 'schedule' : 'write')
         await eventBridge(wanted ? 'EnableRule' : 'DisableRule', { Name })
       }
     },
