@@ -38,7 +38,11 @@ describe.each([
     'Paimon',
     async (table) => {
       await plant(table, `${FOLDER}/schema/schema-0`)
-      await table.edit((json) => Object.assign(json, { location: 's3://lake/elsewhere' }))
+      const moved = JSON.stringify({ ...(await table.json()), location: 's3://lake/elsewhere' })
+      await table.ports.store.write(
+        `${table.name}/metadata/v7.metadata.json`,
+        Buffer.from(moved.replace(/(snapshot-id":)"(\d+)"/g, '$1$2')),
+      )
     },
     's3://lake/iceberg/db/t',
   ],
