@@ -2,6 +2,7 @@
 
 import { constants } from 'node:os'
 import { FirnError } from '../shared/base/errors.ts'
+import type { Ports } from '../shared/base/ports.ts'
 import { EXIT_FAILURE } from './output/print.ts'
 
 const stop = new AbortController()
@@ -18,4 +19,15 @@ export function trapSignals(notice: string, onStop?: (exitCode: number) => void)
       stop.abort(new FirnError('interrupted; what was not yet committed has been undone'))
     })
   }
+}
+
+/** For a job that must not die holding a lock or with files half written. It stops at the signal, and cleans up. */
+export function stoppable(ports: Ports, { dryRun }: { dryRun?: boolean }): Ports {
+  if (dryRun) return ports
+  trapSignals('Cleaning up.', (exitCode) =>
+    process.once('exit', () => {
+      process.exitCode = exitCode
+    }),
+  )
+  return { ...ports, signal: stopSignal }
 }

@@ -2,12 +2,12 @@ import type { Command } from 'commander'
 import { formatBytes } from '../../shared/base/quantities.ts'
 import { compactionOptions } from '../../shared/maintenance/compaction/options.ts'
 import { type CompactionRun, compactTable } from '../../shared/maintenance/compaction/run.ts'
-import { connectToChange } from '../changing.ts'
-import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
+import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { describeCompaction } from '../output/compaction.ts'
 import { EXIT_FAILURE, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
 import { addPolicyFlags } from '../policy-flags.ts'
+import { stoppable } from '../signals.ts'
 
 interface Flags extends ConnectionFlags {
   where?: string
@@ -32,7 +32,7 @@ export function addCompact(program: Command): void {
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
     const { where, rewriteAll, branch, dryRun } = flags
     const progress = new Progress(`${table}: reading manifests`)
-    const ports = await connectToChange(flags)
+    const ports = stoppable(await connect(flags), flags)
     const run: CompactionRun = {
       table,
       where,

@@ -8,12 +8,12 @@ import { orphanOptions } from '../../shared/maintenance/orphans/options.ts'
 import { removeOrphans } from '../../shared/maintenance/orphans/remove.ts'
 import type { Options } from '../../shared/maintenance/policy/option.ts'
 import { boundsFrom, type DeletingFlags, withDeletingFlags } from '../bounds.ts'
-import { connectToChange } from '../changing.ts'
-import { TABLE_HELP, withConnectionFlags } from '../connection.ts'
+import { connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { EXIT_FAILURE, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
 import { describeExpiry, describeOrphans } from '../output/storage.ts'
 import { addPolicyFlags } from '../policy-flags.ts'
+import { stoppable } from '../signals.ts'
 
 function addJob<Report extends { outcome: string }>(
   command: Command,
@@ -25,7 +25,7 @@ function addJob<Report extends { outcome: string }>(
   const overrides = addPolicyFlags(command.optionsGroup('Policy (beats the table properties):'), options)
 
   withConnectionFlags(command).action(async (table: string, flags: DeletingFlags) => {
-    const ports = await connectToChange(flags)
+    const ports = stoppable(await connect(flags), flags)
     const progress = new Progress(`${table}: finding the files that are in use`)
     const report = await job(ports, {
       table,

@@ -3,12 +3,12 @@ import { type MaintenanceReport, maintainTable } from '../../shared/maintenance/
 import { orphanCutoff } from '../../shared/maintenance/orphans/options.ts'
 import { maintainPaimonTable } from '../../shared/maintenance/paimon/automatic.ts'
 import { boundsFrom, type DeletingFlags, withDeletingFlags } from '../bounds.ts'
-import { connectToChange } from '../changing.ts'
-import { withConnectionFlags } from '../connection.ts'
+import { connect, withConnectionFlags } from '../connection.ts'
 import { describeMaintenance, problemsOf, summarize } from '../output/maintenance.ts'
 import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
 import { addMaintenanceFlags } from '../policy-flags.ts'
+import { stoppable } from '../signals.ts'
 import { listTables } from '../table-list.ts'
 
 const RECIPE = `
@@ -29,7 +29,7 @@ export function addMaintain(program: Command): void {
 
   withConnectionFlags(command).action(async (args: string[], flags: DeletingFlags) => {
     const overrides = typed()
-    const ports = await connectToChange(flags)
+    const ports = stoppable(await connect(flags), flags)
     // A flag that is unsafe for every table is a wrong call, and stops the command before it changes any.
     orphanCutoff(new Map(), { overrides }, ports.clock.now())
     const { tables, paimon, failures, catalogs } = await listTables(ports, args, {
@@ -56,7 +56,10 @@ export function addMaintain(program: Command): void {
       progress.stop()
       add(report)
     }
-    for (const table of paimon) add(await maintainPaimonTable(table, ports.clock, flags))
+    for (const table of paimon) {
+      ports.signal?.throwIfAborted()
+      add(await maintainPaimonTable(table, ports.clock, flags))
+    }
     const failed = reports.filter(({ outcome }) => outcome === 'failed').length
     printResult({ tables: reports, failed }, flags.json, summarize)
     if (failed > 0) process.exitCode = EXIT_FAILURE

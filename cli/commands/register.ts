@@ -1,8 +1,7 @@
 import type { Command } from 'commander'
 import { readMetadata } from '../../shared/adapters/metadata-file.ts'
 import { type Registration, registerTable } from '../../shared/maintenance/register.ts'
-import { connectToChange } from '../changing.ts'
-import { type ConnectionFlags, withConnectionFlags } from '../connection.ts'
+import { type ConnectionFlags, connect, withConnectionFlags } from '../connection.ts'
 import { printResult } from '../output/print.ts'
 
 function describe({ table, outcome, location }: Registration): string[] {
@@ -23,7 +22,7 @@ export function addRegister(program: Command): void {
 
   withConnectionFlags(command).action(
     async (table: string, file: string, flags: ConnectionFlags & { dryRun?: boolean; json?: boolean }) => {
-      const ports = await connectToChange({ ...flags, catalog: flags.catalog ?? 'dynamodb' })
+      const ports = await connect({ ...flags, catalog: flags.catalog ?? 'dynamodb' })
       const version = await readMetadata(ports.store, file)
       printResult(await registerTable(ports, { table, version, dryRun: flags.dryRun }), flags.json, describe)
     },

@@ -3,12 +3,12 @@ import { integer } from '../../shared/base/quantities.ts'
 import { manifestOptions } from '../../shared/maintenance/manifests/options.ts'
 import { rewriteManifests } from '../../shared/maintenance/manifests/rewrite.ts'
 import { parseSetting } from '../../shared/maintenance/policy/option.ts'
-import { connectToChange } from '../changing.ts'
-import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
+import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { describeManifestRewrite } from '../output/manifests.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { Progress } from '../output/progress.ts'
 import { addPolicyFlags } from '../policy-flags.ts'
+import { stoppable } from '../signals.ts'
 
 interface Flags extends ConnectionFlags {
   rewriteAll?: boolean
@@ -33,7 +33,7 @@ export function addRewriteManifests(program: Command): void {
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
     const { rewriteAll, branch, dryRun } = flags
     const specId = parseSetting(integer(0), '--spec-id', flags.specId)
-    const ports = await connectToChange(flags)
+    const ports = stoppable(await connect(flags), flags)
     const progress = new Progress(`${table}: rewriting manifests`)
     const request = { table, rewriteAll, specId, branch, dryRun, overrides: overrides() }
     printOutcome(

@@ -3,13 +3,13 @@ import { duration } from '../../shared/base/quantities.ts'
 import { createPaimonTag, deletePaimonTag, listPaimonTags } from '../../shared/maintenance/paimon/tags.ts'
 import { parseSetting } from '../../shared/maintenance/policy/option.ts'
 import { createTag, deleteTag, listTags } from '../../shared/maintenance/tags/tags.ts'
-import { connectToChange } from '../changing.ts'
 import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { printResult } from '../output/print.ts'
 import { describeCreatedTag, describeDeletedTag, describeTagList } from '../output/tags.ts'
 import { openPaimon, printTagChange } from '../paimon/commands.ts'
 import * as paimonOutput from '../paimon/output.ts'
+import { stoppable } from '../signals.ts'
 
 interface Flags extends ConnectionFlags {
   dryRun?: boolean
@@ -50,11 +50,11 @@ function addCreate(tag: Command): void {
     const { snapshot, asOf, replace, ifNotExists, dryRun } = flags
     const retainMs = parseSetting(duration(1), '--retain', flags.retain)
     const request = { table, name, snapshot, asOf, retainMs, replace, ifNotExists, dryRun }
-    const ports = await connectToChange(flags)
+    const ports = await connect(flags)
     const paimon = await openPaimon(ports, flags, table)
     if (paimon)
       printTagChange(await createPaimonTag(paimon, ports.clock, request), flags.json, paimonOutput.describeCreatedTag)
-    else printOutcome(await createTag(ports, request), flags.json, describeCreatedTag)
+    else printOutcome(await createTag(stoppable(ports, flags), request), flags.json, describeCreatedTag)
   })
 }
 
@@ -66,10 +66,10 @@ function addDelete(tag: Command): void {
   ).option('--if-exists', 'succeed if there is no such tag')
   withConnectionFlags(command).action(async (table: string, name: string, flags: Flags & { ifExists?: boolean }) => {
     const request = { table, name, ifExists: flags.ifExists, dryRun: flags.dryRun }
-    const ports = await connectToChange(flags)
+    const ports = await connect(flags)
     const paimon = await openPaimon(ports, flags, table)
     if (paimon) printTagChange(await deletePaimonTag(paimon, request), flags.json, paimonOutput.describeDeletedTag)
-    else printOutcome(await deleteTag(ports, request), flags.json, describeDeletedTag)
+    else printOutcome(await deleteTag(stoppable(ports, flags), request), flags.json, describeDeletedTag)
   })
 }
 

@@ -18,12 +18,12 @@ function committed(report: CompactionReport): string[] {
 
 const WORK = { merge: 'merge', split: 'split', rewrite: 'rewrite', settle: 'clear deletes', repartition: 'repartition' }
 
-function outcome({ table, outcome, reason, groups }: CompactionReport): string[] {
+function outcome({ table, outcome, reason, groups, leftAlone }: CompactionReport): string[] {
   switch (outcome) {
     case 'committed':
       return []
     case 'nothing':
-      return [`Nothing to compact in ${table}.`]
+      return [leftAlone.length > 0 ? `Nothing was compacted in ${table}.` : `Nothing to compact in ${table}.`]
     case 'planned':
       return [
         `Would rewrite ${plural(groups.length, 'group')} of ${table}:`,

@@ -2,9 +2,9 @@
 import { overriding } from './overriding.ts'
 import type { Ports } from './ports.ts'
 
-/** Once `signal` aborts, nothing more is read, written or committed. Deleting goes on, and so does a commit in flight. */
+/** Once `signal` aborts, no more files are read or written. Deleting goes on, and so does a commit in flight. */
 export function interruptible(ports: Ports): Ports {
-  const { store, catalog, signal } = ports
+  const { store, signal } = ports
   if (!signal) return ports
   const writes = new Set<Promise<void>>()
   const unlessAborted =
@@ -15,7 +15,6 @@ export function interruptible(ports: Ports): Ports {
     }
   return {
     ...ports,
-    catalog: overriding(catalog, { commit: unlessAborted(catalog.commit.bind(catalog)) }),
     store: overriding(store, {
       read: unlessAborted(store.read.bind(store)),
       readRange: unlessAborted(store.readRange.bind(store)),

@@ -48,6 +48,6 @@ export async function checkOwnFiles(store: ObjectStore, table: Table): Promise<v
   for (const folder of foldersOf(table)) sign ??= await unlessUnlistable(signIn(store, folder))
   if (sign === undefined) return
   throw new UnsupportedError(
-    `${table.name} is ${sign}, with Iceberg metadata over its live files, so firn neither commits to it nor deletes from it`,
+    `${table.name} is ${sign}, with Iceberg metadata over its live files, so firn neither commits to it nor deletes from it. If it has been migrated to Iceberg, remove that sign of its old format`,
   )
 }

@@ -27,7 +27,19 @@ export async function* readColumns(
   }
 }
 
-/** The same from a file that is open. */
+/** Decodes every page under the file's own schema, only to throw if one is damaged. */
+export async function readThrough(store: ObjectStore, input: FileInput): Promise<void> {
+  try {
+    const file = await openInput(await FileBytes.open(store, input.location, input.size), input.rowCount)
+    for await (const { chunks, range } of stepsOf(planInput(file, input, new Planner(file.footer.schema)))) {
+      for (const chunk of chunks) Array.from(outputBatches(chunk, range))
+    }
+  } catch (cause) {
+    throw blame(input.location, cause)
+  }
+}
+
+/** The same as `readColumns`, from a file that is open. */
 export async function* readSlices(file: ParquetFile, input: FileInput, fields: SchemaNode[]): AsyncIterable<RowSlice> {
   const columns = columnsOf(fields)
   const repeated = columns.find(({ maxRepetition }) => maxRepetition > 0)

@@ -5,19 +5,18 @@ import { range, rowsWith, TestTable } from '../support/test-table.ts'
 import { prepare } from './steps.ts'
 
 /** Five files to merge and one to stay, in a manifest that files of another partition make too large to hold. */
-async function crowdedTable() {
+/** The files that crowd it are firn's own, unless they get another prefix. */
+async function crowdedTable(prefix = 'firn-') {
   const table = await TestTable.create({ partitionBy: 'region' })
   const inputs = await Promise.all(range(0, 5).map((id) => table.dataFile(rowsWith([id]))))
   const large = { ...(await table.dataFile(rowsWith([50]))), size: 512 * 2 ** 20 }
   const { content, format, specId, size } = large
-  const { path, lowerBounds, upperBounds, nullValueCounts } = await table.dataFile(rowsWith([60], 'us'))
+  const { lowerBounds, upperBounds, nullValueCounts } = await table.dataFile(rowsWith([60], 'us'))
   const others = range(0, 50_000).map((i) => ({
     ...{ content, format, specId, size, recordCount: 1, lowerBounds, upperBounds, nullValueCounts },
-    path: `${table.name}/data/${i}.parquet`,
+    path: `${table.name}/data/${prefix}${i}.parquet`,
     partition: ['us'],
   }))
-  const bytes = await table.ports.store.read(path)
-  for (const other of others) await table.ports.store.write(other.path, bytes)
   await table.commit([...inputs, large, ...others])
   return { table, large, others }
 }
@@ -71,6 +70,17 @@ test.each(['one partition', 'the whole table'])(
   },
   120_000,
 )
+
+test('a delete that only the bounds of more files than a commit can read would free stays, with the reason', async () => {
+  const { table } = await crowdedTable('spark-')
+  const deletes = await table.equalityDeleteFile(rowsWith([1]), { specId: await table.repartition() })
+  await table.commit([deletes])
+  expect(await (await prepare(table, { where: 'id < 5' })).commit()).toMatchObject({
+    filesRemoved: 5,
+    deleteFilesRemoved: 0,
+    leftAlone: [{ subject: deletes.path, reason: expect.stringContaining('the bounds of 50001 data files') }],
+  })
+}, 120_000)
 
 test('what is kept of a file rules out no delete by a key that is new, or whose type has changed', async () => {
   const table = await TestTable.create()

@@ -60,6 +60,18 @@ describe('beside a large file that stays', () => {
     expect([await table.rows(), (await table.deleteFiles()).length]).toEqual([before, 1])
   })
 
+  test('a delete file whose bounds give the large file, and that names a small one too, holds the small ones', async () => {
+    const { table, large } = await withLargeFile()
+    const small = (await table.dataFiles()).find(({ path }) => path !== large.path)
+    const deletes = await table.positionDeleteFile([large, [0]], [{ ...large, path: small.path }, [0]])
+    await table.commit([{ ...deletes, ...pathBounds(large.path, large.path) }])
+    const before = await table.rows()
+    expect((await compact(table, { flags })).leftAlone).toMatchObject([
+      { reason: expect.stringContaining('gives other paths') },
+    ])
+    expect(await table.rows()).toEqual(before)
+  })
+
   test('an equality delete whose bounds are true goes', async () => {
     const { table } = await withLargeFile()
     await table.commit([await table.equalityDeleteFile(rowsWith([1]))])
@@ -74,7 +86,11 @@ describe('beside a large file that stays', () => {
       sound,
       { ...lost, ...pathBounds(gone.path, gone.path), format: 'ORC', path: `${gone.path}.orc` },
     ])
-    expect(await compact(table, { flags })).toMatchObject({ filesRemoved: 5, deleteFilesRemoved: 1 })
+    expect(await compact(table, { flags })).toMatchObject({
+      filesRemoved: 5,
+      deleteFilesRemoved: 1,
+      leftAlone: [{ subject: `${gone.path}.orc`, reason: expect.stringContaining('cannot be read') }],
+    })
     expect(pathsOf(await table.deleteFiles())).toEqual([`${gone.path}.orc`])
   })
 })

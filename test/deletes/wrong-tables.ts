@@ -64,6 +64,11 @@ export const WRONG_TABLES = [
     stating(oneFile, pathBounds('s3://old/a', 's3://old/a')),
     'gives other paths',
   ],
+  [
+    'equal path bounds of an old location, under another partition',
+    stating(oneFile, { ...pathBounds('s3://old/a', 's3://old/a'), partition: ['us'] }),
+    'filed under another partition',
+  ],
   ['path bounds upside down', stating(twoFiles, pathBounds('z', '!')), 'gives other paths'],
   [
     'a referenced data file that is one of two',

@@ -54,6 +54,14 @@ test('damage that a command found is resolved when the file leaves the table', a
   expect(await maintain(table)).toMatchObject({ outcome: 'done', expiry: { outcome: 'expired' } })
 })
 
+test('a file that is written again, and is still damaged, resolves nothing', async () => {
+  const { table, originals, path, bytes } = await damaged()
+  await maintain(table)
+  await table.ports.store.write(path, Buffer.from(bytes).fill(0xff, 4, 40))
+  expect((await maintain(table, NO_COMPACTION)).outcome).toBe('failed')
+  expect(await allExist(table, originals)).toBe(true)
+})
+
 test('firn expire warns, and goes on', async () => {
   const { table, path } = await damaged()
   await maintain(table)

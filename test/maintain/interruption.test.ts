@@ -10,7 +10,8 @@ import { compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { maintainTable } from '../../shared/maintenance/maintain/maintain.ts'
 import { rewriteManifests } from '../../shared/maintenance/manifests/rewrite.ts'
 import { removeOrphans } from '../../shared/maintenance/orphans/remove.ts'
-import { DAY, withCatalog } from '../expiry/support.ts'
+import { rollbackTable } from '../../shared/maintenance/rollback/rollback.ts'
+import { DAY, snapshotIds, withCatalog } from '../expiry/support.ts'
 import { intercept } from '../support/ports.ts'
 import { command, folderPorts } from '../support/run-firn.ts'
 import { range, rowsWith, TestTable } from '../support/test-table.ts'
@@ -58,6 +59,15 @@ test.each([compactTable, rewriteManifests, maintainTable])(
     expect(outcomes).toEqual(new Set([true, false]))
   },
 )
+
+test('a rollback that is stopped before its commit does not commit', async () => {
+  const table = await TestTable.create()
+  await table.appendMany(2)
+  const target = { name: (await snapshotIds(table))[0] }
+  const ports = { ...table.ports, signal: AbortSignal.abort(new FirnError('interrupted')) }
+  await expect(rollbackTable(ports, { table: table.name, target })).rejects.toThrow('interrupted')
+  expect(await table.ids()).toEqual(range(0, 6))
+})
 
 /** Starts the command, and resolves once it is at work. */
 async function compacting() {

@@ -90,8 +90,8 @@ const BUGS = [
   {
     name: 'main moves under a copy-on-write writer',
     file: 'maintenance/writers/waiting.ts',
-    right: '?.isAtWork',
-    wrong: '?.isNever',
+    right: '!copyOnWrite?.isAtWork',
+    wrong: 'true',
   },
   {
     name: 'expiry takes the history that writers need',

@@ -6,7 +6,7 @@ import { rewriteManifests } from '../../shared/maintenance/manifests/rewrite.ts'
 import { planDueCompaction } from '../../shared/maintenance/workflow/due-work.ts'
 import { compact, prepare } from '../compaction/steps.ts'
 import { DAY, head, MINUTE, snapshotIds } from '../expiry/support.ts'
-import { rowsWith, TestTable } from '../support/test-table.ts'
+import { range, rowsWith, TestTable } from '../support/test-table.ts'
 
 const EAGER = { 'firn.manifests.min-input-manifests': '2', 'firn.expiry.older-than': '0s' }
 const maintain = (table, overrides) =>
@@ -80,6 +80,23 @@ describe('write-audit-publish', () => {
     await expectCompacted(table)
   })
 
+  test('a staged append a day, each rejected, does not hold main for ever, and the newest is still kept', async () => {
+    const { table } = await smallFiles()
+    await stage(table)
+    table.ports.clock.advance(DAY + MINUTE)
+    const { id } = await stage(table)
+    await expectCompacted(table)
+    expect(await snapshotIds(table)).toContain(id)
+  })
+
+  test('a forgotten branch at the head of main is not waited for again after each change to the metadata', async () => {
+    const { table } = await smallFiles({ 'write.wap.enabled': 'true' })
+    await table.setRef('audit', await head(table))
+    table.ports.clock.advance(2 * DAY)
+    await table.setRef('daily', await head(table), { type: 'tag' })
+    await expectCompacted(table)
+  })
+
   test('a branch that main has left behind, or a backup at its head, is neither waited for nor moved', async () => {
     const { table } = await smallFiles()
     await branchAhead(table)
@@ -139,6 +156,23 @@ describe('a copy-on-write writer', () => {
     }
     table.ports.clock.advance(31 * MINUTE)
     await expectCompacted(table)
+  })
+
+  test('that is built on Iceberg Java holds only the partitions that it rewrites, and only up to a backlog', async () => {
+    const table = await TestTable.create({ partitionBy: 'region' })
+    const files = await table.appendMany(6)
+    await table.appendMany(5, { region: 'us' })
+    for (const file of files.slice(0, 2)) await rewriteFile(table, file, { summary: { 'iceberg-version': '1.12.0' } })
+    expect((await compact(table, { dryRun: true })).warnings).toEqual([expect.stringContaining('copy-on-write')])
+    expect(await maintain(table)).toMatchObject({
+      compaction: {
+        filesRemoved: 5,
+        leftAlone: [{ subject: 'region=eu', reason: expect.stringContaining('copy-on-write') }],
+      },
+      manifests: { outcome: 'committed' },
+    })
+    await table.commit(await Promise.all(range(0, 194).map((id) => table.dataFile(rowsWith([id])))))
+    expect((await maintain(table)).compaction.filesRemoved).toBe(200)
   })
 
   test('that merges once an hour is followed by a compaction each time', async () => {

@@ -113,6 +113,7 @@ async function attempt(ports: Ports, base: Table, change: Change): Promise<Attem
     metadataFolder: metadataFolder(base.metadata),
     gzip,
   }
+  ports.signal?.throwIfAborted()
   const outcome = await ports.catalog.commit(base.name, base.metadataLocation, proposal)
   if (outcome.kind !== 'landed') return { ...outcome, table: base }
   const { metadataLocation, builtJson } = outcome

@@ -78,7 +78,7 @@ export function mayHoldPartitions(manifest: ManifestFile, spec: PartitionSpec, t
 export function misstatement(manifest: ManifestFile, spec: PartitionSpec, live: StoredEntry[]): string | undefined {
   if (live.length === 0) return undefined
   if (!mayHaveLiveFiles(manifest))
-    return `the manifest list counts no files in ${manifest.path}, which has ${live.length}, so only some engines read them`
+    return `the manifest list counts no files in ${manifest.path}, which has ${live.length}, so only some engines read them; roll back the commit that added it, or write those rows again`
   const admits = admission(manifest, spec)
   const isLikeLast = (tuple: PartitionTuple, at: number): boolean =>
     at > 0 && tuple.every((value, i) => value === live[at - 1].file.partition[i])

@@ -32,8 +32,10 @@ export interface DamageNote extends Stamp {
   kind: 'damage'
   path: string
   reason: string
-  /** As its manifest entry has it. */
+  /** As its manifest entry has them. */
   size: number
+  rows: number
+  isAvro?: boolean
   /** Of the damaged file. Absent where it was missing. */
   modifiedMs?: number
 }

@@ -121,7 +121,7 @@ export async function commitCompaction(
     ...report(landed ? 'committed' : dropped.length > 0 ? 'conflict' : 'nothing', files),
     reason: landed ? undefined : dropped[0]?.reason,
     dropped,
-    leftAlone,
+    leftAlone: [...leftAlone, ...change.keptDeletes],
     unusedOutputs: [...unused].filter((path) => !found?.paths.has(path)),
   }
 }

@@ -13,14 +13,14 @@ import type { HeadFiles } from './head-files.ts'
 import { isOutput } from './job.ts'
 import type { GroupResult } from './types.ts'
 
-/** Every commit would read them again. For older ones the manifests' word is taken, as every scan with a filter takes it. */
-const MAX_STAYING_FILES = 1000
+/** Every commit reads their footers again, and must end in time to win its race. */
+const MAX_STAYING_FILES = 10_000
 
 export interface Disputes {
   /** By partition key: why it is left alone. */
   partitions: Map<string, string>
-  /** The delete files that are in dispute, or that nothing proves to be unneeded. */
-  staying: Set<ManifestEntry>
+  /** The delete files that are in dispute, or that nothing proves to be unneeded. Each with the reason. */
+  staying: Map<ManifestEntry, string>
 }
 
 interface Inquiry {
@@ -35,7 +35,7 @@ interface Inquiry {
 
 function note({ partitions, staying }: Disputes, places: Iterable<Place>, deletes: ManifestEntry[], reason: string) {
   for (const { key } of places) if (!partitions.has(key)) partitions.set(key, reason)
-  for (const entry of deletes) staying.add(entry)
+  for (const entry of deletes) if (!staying.has(entry)) staying.set(entry, reason)
 }
 
 /** A position delete file goes only once it has been read, and names no live file that its entry does not admit. */
@@ -47,11 +47,12 @@ async function checkPositions({ head, evidence, groups, leaving }: Inquiry, disp
     isDeletionVector(file) ||
     (referencedFile(file) !== undefined && applied.has(fileKey(file)))
   const unproven = [...leaving].filter((entry) => !isProven(entry))
-  await evidence.readNames([...unproven, ...head.deletesElsewhere])
-  for (const entry of unproven) if (!evidence.namesIn(entry)) disputes.staying.add(entry)
+  await evidence.readNames([...new Set([...unproven, ...head.suspects])])
+  const unread = unproven.filter((entry) => !evidence.namesIn(entry))
+  note(disputes, [], unread, 'it cannot be read, so nothing proves that no file needs it')
 
   const namers = new Map<string, ManifestEntry[]>()
-  for (const entry of [...head.deletes, ...head.deletesElsewhere]) {
+  for (const entry of new Set([...head.deletes, ...head.suspects])) {
     for (const path of evidence.namesIn(entry) ?? []) if (!namers.get(path)?.push(entry)) namers.set(path, [entry])
   }
   const index = head.deleteIndex
@@ -89,7 +90,8 @@ async function checkMetrics(inquiry: Inquiry, disputes: Disputes): Promise<void>
     needing: () => ManifestEntry[],
   ) => {
     const holds = await evidence.holds(metadata, claim, sources)
-    if (!holds) note(disputes, holds === false ? places : [], needing(), describeFalseClaim(claim))
+    if (holds === false) note(disputes, places, needing(), describeFalseClaim(claim))
+    else if (!holds) note(disputes, [], needing(), `${claim.path} cannot be read to check its bounds`)
   }
   const checkData = (target: DeleteTarget): Promise<void> => {
     const { place } = target
@@ -98,14 +100,16 @@ async function checkMetrics(inquiry: Inquiry, disputes: Disputes): Promise<void>
   }
   const options = { concurrency: FILES_AT_ONCE }
   await pMap(deletes, ([entry, places]) => check(claimOfDeletes(metadata, entry), {}, places, () => [entry]), options)
-  staying.sort((a, b) => b.dataSequenceNumber - a.dataSequenceNumber)
-  await pMap(inputs.concat(staying.slice(0, MAX_STAYING_FILES)), checkData, options)
+  await pMap(inputs, checkData, options)
+  if (staying.length <= MAX_STAYING_FILES) return void (await pMap(staying, checkData, options))
+  const reason = `only the bounds of ${staying.length} data files say that none needs it, and a commit checks at most ${MAX_STAYING_FILES}`
+  for (const target of staying) note(disputes, [], index.ruledOutFor(target), reason)
 }
 
 export async function findDisputes(inquiry: Inquiry): Promise<Disputes> {
-  const { misstated, deletes, deletesElsewhere } = inquiry.head
-  const disputes = { partitions: new Map(misstated.partitions), staying: new Set(misstated.deletes.keys()) }
-  if (deletes.length + deletesElsewhere.length === 0) return disputes
+  const { misstated, deletes, suspects } = inquiry.head
+  const disputes = { partitions: new Map(misstated.partitions), staying: new Map(misstated.deletes) }
+  if (deletes.length + suspects.length === 0) return disputes
   await checkPositions(inquiry, disputes)
   await checkMetrics(inquiry, disputes)
   return disputes

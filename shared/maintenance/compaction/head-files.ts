@@ -3,7 +3,13 @@ import type { CarriedLot, SnapshotChanges } from '../../iceberg/commit/snapshot-
 import { DeleteIndex, type DeleteTarget, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import { mayHoldPartitions, misstatement } from '../../iceberg/manifest/tally.ts'
-import { Content, ManifestContent, type ManifestEntry, type ManifestFile } from '../../iceberg/manifest/types.ts'
+import {
+  Content,
+  isDeletionVector,
+  ManifestContent,
+  type ManifestEntry,
+  type ManifestFile,
+} from '../../iceberg/manifest/types.ts'
 import { type Snapshot, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { isUnpartitioned, type PartitionTuple, partitionKey } from '../../iceberg/partition.ts'
 import type { Evidence } from '../deletes/evidence.ts'
@@ -12,7 +18,7 @@ import type { Evidence } from '../deletes/evidence.ts'
 const HELD_ENTRIES = 50_000
 
 /** A table with a backlog can have any number, and each commit would read them all. */
-const MAX_DELETES_ELSEWHERE = 1000
+const MAX_SUSPECTS = 1000
 
 interface Held {
   /** All of them, or only the inputs'. */
@@ -30,8 +36,8 @@ type Remainder = Pick<SnapshotChanges, 'keptManifests' | 'replacedManifests' | '
 export interface HeadFiles {
   /** The partitions' delete files, those for the whole table, and those for an input wherever they are filed. */
   deletes: ManifestEntry[]
-  /** Position delete files of other partitions that could name an input. */
-  deletesElsewhere: ManifestEntry[]
+  /** Position delete files, of any partition, that are new enough to name an input although their entries deny it. */
+  suspects: ManifestEntry[]
   /** The partitions, by key, and the delete files of manifests that only some readers open. Each with the reason. */
   misstated: { partitions: Map<string, string>; deletes: Map<ManifestEntry, string> }
   /** By path: the data files that were asked for. */
@@ -110,15 +116,19 @@ export class HeadReader {
     return tuples.length > 0 && mayHoldPartitions(manifest, specOf(metadata, manifest.specId), tuples)
   }
 
-  /** Those of other specs come first: that is where writers misfile them. */
-  #deletesElsewhere(all: ManifestEntry[], inputs: ManifestEntry[]): ManifestEntry[] {
+  /** Those of the partitions come first, and then those of other specs, which is where writers misfile them. */
+  #mayHideInputs(all: ManifestEntry[], inputs: ManifestEntry[]): ManifestEntry[] {
     const oldest = inputs.reduce((least, each) => Math.min(least, each.dataSequenceNumber), Number.POSITIVE_INFINITY)
     const specIds = new Set(this.#partitions.map(({ specId }) => specId))
-    const isOfOwnSpec = ({ file }: ManifestEntry): number => Number(specIds.has(file.specId))
+    const isStatedForInputs = (entry: ManifestEntry): boolean =>
+      isShared(entry) ? this.#isInPartitions(entry) : this.#inputs.has(referencedFile(entry.file) ?? '')
     return all
-      .filter((each) => isShared(each) && each.dataSequenceNumber >= oldest && !this.#isInPartitions(each))
-      .sort((a, b) => isOfOwnSpec(a) - isOfOwnSpec(b))
-      .slice(0, MAX_DELETES_ELSEWHERE)
+      .filter(({ file }) => file.content === Content.positionDeletes && !isDeletionVector(file))
+      .filter((entry) => entry.dataSequenceNumber >= oldest && !isStatedForInputs(entry))
+      .map((entry) => ({ entry, rank: this.#isInPartitions(entry) ? 0 : 1 + Number(specIds.has(entry.file.specId)) }))
+      .sort((a, b) => a.rank - b.rank)
+      .slice(0, MAX_SUSPECTS)
+      .map(({ entry }) => entry)
   }
 
   async read(metadata: TableMetadata, head: Snapshot): Promise<HeadFiles> {
@@ -155,7 +165,7 @@ export class HeadReader {
     await this.#evidence.readNames(deletes.filter(isShared))
     return {
       deletes,
-      deletesElsewhere: this.#deletesElsewhere(allDeletes, inputs),
+      suspects: this.#mayHideInputs(allDeletes, inputs),
       misstated: { partitions: new Map(hidden), deletes: doubts },
       data,
       *targets() {

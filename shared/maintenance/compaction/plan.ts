@@ -10,13 +10,14 @@ import { resolveOptions } from '../policy/option.ts'
 import { propertyWarnings } from '../policy/policy.ts'
 import { tableOptions } from '../policy/table-options.ts'
 import { type Scan, scanSnapshot } from '../scan.ts'
+import { busyPartitions } from '../writers/busy-partitions.ts'
 import { writerOptions } from '../writers/options.ts'
 import { writersAtRisk } from '../writers/waiting.ts'
 import { type Candidate, describeCandidates } from './candidates.ts'
 import { chooseGroups } from './choose-groups.ts'
 import { type CompactionPolicy, compactionOptions, compactionPolicy } from './options.ts'
 import { checkTable } from './support.ts'
-import type { CompactionJob, CompactionPlan, CompactionRequest } from './types.ts'
+import type { CompactionJob, CompactionPlan, CompactionRequest, FileGroup, LeftAlone } from './types.ts'
 
 function checkBranch({ name, metadata }: Table, branch: string): void {
   const type = metadata.refs.get(branch)?.type
@@ -26,12 +27,26 @@ function checkBranch({ name, metadata }: Table, branch: string): void {
   throw new UsageError(`${name}: ${problem}. Its branches: ${branches.join(', ') || 'none yet'}`)
 }
 
-/** `scan` is absent where the table was left alone without a look at its files. */
+function withoutWaiting(
+  { groups, leftAlone }: Pick<CompactionPlan, 'groups' | 'leftAlone'>,
+  whyBusy: (group: FileGroup) => string | undefined,
+  table: string,
+): Pick<CompactionPlan, 'groups' | 'leftAlone'> {
+  const waiting = new Map<string, LeftAlone>()
+  const ready = groups.filter((group) => {
+    const reason = whyBusy(group)
+    if (reason) waiting.set(group.partition, { subject: group.partition || table, reason })
+    return !reason
+  })
+  return { groups: ready, leftAlone: [...waiting.values(), ...leftAlone] }
+}
+
+/** `scan` is absent where the table was left alone without a look at its files. `isWaiting`: a group waits for a writer. */
 export async function planTable(
   { store, random, clock }: Ports,
   table: Table,
   request: Omit<CompactionRequest, 'table'>,
-): Promise<{ plan: CompactionPlan; policy: CompactionPolicy; scan?: Scan<Candidate> }> {
+): Promise<{ plan: CompactionPlan; policy: CompactionPolicy; scan?: Scan<Candidate>; isWaiting?: boolean }> {
   const { metadata } = table
   const branch = request.branch ?? MAIN_BRANCH
   checkBranch(table, branch)
@@ -71,7 +86,17 @@ export async function planTable(
     job.ordering = chooseOrder(metadata, policy, request, warnings)
     const scan = await scanSnapshot(store, metadata, head, describe)
     const chosen = chooseGroups(metadata, scan, policy, { ...request, table: table.name, nowMs: clock.now() })
+    // A command that follows a job's own deletes is there to clear them.
+    const mergeOnReadWindowMs = request.automatic ? writers.mergeOnReadWindowMs : 0
+    const partitions = branch === MAIN_BRANCH ? scan.partitions : []
+    const whyBusy = busyPartitions(metadata, partitions, { ...writers, mergeOnReadWindowMs }, clock.now())
+    if (waits) {
+      const ready = withoutWaiting(chosen, whyBusy, table.name)
+      return { plan: { job, warnings, ...ready }, policy, scan, isWaiting: ready.groups.length < chosen.groups.length }
+    }
     if (chosen.groups.length > 0) warnings.push(...atRisk.map(({ warning }) => warning))
+    if (atRisk.length === 0 && chosen.groups.some(whyBusy))
+      warnings.push('a copy-on-write writer is at work in these partitions, and a statement that is running can fail')
     return { plan: { job, warnings, ...chosen }, policy, scan }
   } catch (error) {
     if (!(error instanceof UnsupportedError)) throw error

@@ -13,7 +13,7 @@ import { withLevelBranches } from '../writers/unpublished.ts'
 import { writersAtRisk } from '../writers/waiting.ts'
 import { findDisputes } from './disputes.ts'
 import { type HeadFiles, HeadReader } from './head-files.ts'
-import type { CompactionJob, GroupResult, Refusal } from './types.ts'
+import type { CompactionJob, GroupResult, LeftAlone, Refusal } from './types.ts'
 import { unneededDeletes } from './unneeded-deletes.ts'
 import { groupConflict, moveConflict, tableConflict } from './validate.ts'
 
@@ -40,6 +40,8 @@ export type RecordRefusals = (own: Refusals) => Promise<Refusals>
 /** One `replace` snapshot: the outputs of every group that still fits, less their inputs and the deletes that go with them. */
 export class ReplaceFiles implements Change {
   readonly writer: SnapshotWriter
+  /** The delete files that the attempt last staged would have dropped, had there been proof. */
+  keptDeletes: LeftAlone[] = []
   /** Of the attempt last staged. */
   staged: Replacement = { added: [], removed: [], conflicts: new Map(), refusals: new Map() }
   /** The recorded refusals. No call ever commits these groups. */
@@ -135,6 +137,10 @@ export class ReplaceFiles implements Change {
     if (accepted.length === 0) return []
 
     const { added, inputs, deletes } = refusals.size === 0 ? whole : this.#changeOf(metadata, head, accepted)
+    this.keptDeletes = deletes.flatMap((each) => {
+      const reason = disputes.staying.get(each)
+      return reason === undefined ? [] : [{ subject: each.file.path, reason }]
+    })
     const removed = new Set([...inputs, ...deletes.filter((each) => leaving.has(each) && !disputes.staying.has(each))])
     if (removed.size === 0 && added.length === 0) return []
 

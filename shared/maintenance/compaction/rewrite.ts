@@ -91,7 +91,7 @@ async function noteIfDamaged({ store }: Pick<Ports, 'store'>, job: CompactionJob
   const file = [...group.files, ...group.deletes].find(({ path }) => path === error.location)
   const { metadataLocation } = job
   if (file && metadataLocation)
-    await noteDamage(store, { metadataLocation, tableUuid: definitionOf(job).uuid }, error, file.size)
+    await noteDamage(store, { metadataLocation, tableUuid: definitionOf(job).uuid }, error, file)
 }
 
 /** Writes a group's new files. The table does not change, and after a failure none of them is left. */

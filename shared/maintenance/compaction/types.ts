@@ -163,7 +163,7 @@ export interface CompactionCommit extends CompactionTotals {
   reason?: string
   /** Groups that were not committed, with the reason. */
   dropped: LeftAlone[]
-  /** Groups that firn chose not to commit. Absent from what earlier releases stored. */
+  /** Groups that firn chose not to commit, and delete files that it kept. Absent from what earlier releases stored. */
   leftAlone?: (LeftAlone & Refusal)[]
   /** Files of this run that no snapshot has or ever will have. The caller deletes them. */
   unusedOutputs: string[]

@@ -12,7 +12,7 @@ import { namedDataFiles } from './position-files.ts'
 import { FILES_AT_ONCE } from './read-ahead.ts'
 
 /** Undefined where the file itself is to blame. It then proves nothing. */
-async function unlessUnreadable<T>(read: () => Promise<T>): Promise<T | undefined> {
+export async function unlessUnreadable<T>(read: () => Promise<T>): Promise<T | undefined> {
   try {
     return await read()
   } catch (error) {

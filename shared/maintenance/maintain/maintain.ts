@@ -80,8 +80,11 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
       ? compactTable(ports, { ...request, waitsForWriters: true })
       : undefined,
   )
+  const compacted = await loadTable(ports.catalog, request.table)
+  const damage = await reviewDamage(ports.store, compacted, request.dryRun).catch((error) => [messageOf(error)])
+  for (const message of damage) noteError(report, new FirnError(message))
   const isTagged = await attempt('tags', async () => {
-    const isDue = await automaticTagsAreDue(ports, await loadTable(ports.catalog, request.table), request)
+    const isDue = await automaticTagsAreDue(ports, compacted, request)
     return isDue ? applyAutomaticTags(ports, request) : undefined
   })
   await attempt('manifests', () => rewriteManifests(ports, automatic))
@@ -94,8 +97,6 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
   await attempt('orphans', async () =>
     orphanPolicy(properties, request).isAskedFor ? removeOrphans(ports, request) : undefined,
   )
-  for (const damage of await reviewDamage(ports.store, await loadTable(ports.catalog, request.table), request.dryRun))
-    noteError(report, new FirnError(damage))
 }
 
 function noteError(report: MaintenanceReport, error: unknown, job?: Job): void {

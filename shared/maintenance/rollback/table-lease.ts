@@ -32,6 +32,7 @@ export async function underLease<T extends { warnings: string[] }>(
   const stack: StepPorts = { ...ports, records, deployment: { scope, settings: {}, workFolder: '' } }
   const runId = `rollback-${random.uuid()}`
   for (const deadlineMs = clock.now() + waitMs; ; await clock.sleep(POLL_MS)) {
+    ports.signal?.throwIfAborted()
     const nowMs = clock.now()
     const { lease } = await updateTableState(stack, table, (state) =>
       leaseHolder(state, nowMs) ? state : { ...state, lease: { runId, untilMs: nowMs + HOLD_MS } },

@@ -10,7 +10,7 @@ import { resolveOptions } from '../policy/option.ts'
 import { tableOptions } from '../policy/table-options.ts'
 import { applyAutomaticTags, automaticTagsAreDue } from '../tags/automatic.ts'
 import { boundsOf } from './bounds.ts'
-import { damageIsResolved, withDamage } from './damaged-files.ts'
+import { damageHasChanged, withDamage } from './damaged-files.ts'
 import { layersOf, type StepPorts } from './ports.ts'
 import { type Housekeeping, type Run, shorten, withFailures } from './run.ts'
 import { sweepIsDue, sweepOrphans } from './sweep.ts'
@@ -83,7 +83,7 @@ function choresOf({ deployment }: StepPorts, { metadata }: Table): Chore[] {
 /** A chore that cannot tell is due, so that a run fails with the cause where an operator will see it. */
 export async function dueChores(ports: StepPorts, table: Table, state: TableState) {
   const found = { due: [] as string[], refusals: [] as string[] }
-  if (await damageIsResolved(ports, table, state)) found.due.push('damage')
+  if (await damageHasChanged(ports, table, state)) found.due.push('damage')
   for (const chore of choresOf(ports, table)) {
     try {
       if (await chore.isDue(ports, table, state)) found.due.push(chore.name)
@@ -116,15 +116,16 @@ function withResult(run: Run, name: string, result: Result): Run {
 /** One chore's failure does not stop the rest. What time cuts short is owed a scheduled look, and so a new run. */
 export async function doChores(ports: StepPorts, started: Run, state: TableState): Promise<Run> {
   const deadlineMs = ports.clock.now() + WORKING_MS
-  let run = started
-  let table = await loadTable(ports.catalog, run.table)
+  let table = await loadTable(ports.catalog, started.table)
+  const reviewed = await withDamage(ports, started, table, state)
+  let run = reviewed
   let tagsAreOwed = false
   for (const chore of choresOf(ports, table)) {
     if (chore.name === 'expiry' && tagsAreOwed) continue
     let result: Result
     try {
       if (!(await chore.isDue(ports, table, state))) continue
-      const isLate = run !== started && ports.clock.now() > deadlineMs
+      const isLate = run !== reviewed && ports.clock.now() > deadlineMs
       result = isLate ? { unfinished: true } : await chore.run(ports, table, { runId: run.id, state, deadlineMs })
       run = withResult(run, chore.name, result)
       table = await loadTable(ports.catalog, run.table)
@@ -141,5 +142,5 @@ export async function doChores(ports: StepPorts, started: Run, state: TableState
     await updateTableState(ports, run.table, (latest) => ({ ...latest, owedLook: 'schedule' }))
     break
   }
-  return withDamage(ports, run, table, state)
+  return run
 }

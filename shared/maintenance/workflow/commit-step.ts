@@ -71,7 +71,9 @@ function sortResults(table: string, results: GroupResult[], commit: CompactionCo
     const [refusal, loss] = hasOffer(result) ? [commit.leftAlone?.find(isOwn), commit.dropped.find(isOwn)] : []
     if (refusal?.isWaiting) continue
     const didWork = result.replaced.length + result.outputs.length > 0
-    const reason = (didWork ? commit.reason : result.leftAlone[0]?.reason) ?? 'the rewrite changed nothing'
+    const reason =
+      (didWork ? commit.reason : (result.leftAlone[0] ?? commit.leftAlone?.[0])?.reason) ??
+      'the rewrite changed nothing'
     if (refusal) fruitless.push({ partition, reason: shorten(refusal.reason) })
     else if (commit.outcome === 'committed' && (didWork || (hasOffer(result) && result.leftAlone.length === 0)))
       succeeded.push(partition)

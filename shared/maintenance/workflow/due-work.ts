@@ -3,9 +3,6 @@ import { dataFolder } from '../../iceberg/locations.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { planTable } from '../compaction/plan.ts'
 import type { CompactionPlan, LeftAlone } from '../compaction/types.ts'
-import { resolveOptions } from '../policy/option.ts'
-import { MERGE_ON_READ_WAIT, partitionsBeingDeletedFrom } from '../writers/merge-on-read.ts'
-import { writerOptions } from '../writers/options.ts'
 import { withinBudget } from './budget.ts'
 import { type Outlook, outlookOf } from './outlook.ts'
 import { activePause, pauseNameOf } from './pauses.ts'
@@ -15,8 +12,8 @@ import { pathInWarehouse } from './scope.ts'
 import type { TableState } from './table-state.ts'
 
 /**
- * The table's plan, less the partitions that are paused or being deleted from, and what the day's budget does not
- * cover. A look and a round both go by it. It has an outlook where nothing is due and nothing was held back.
+ * The table's plan, less the partitions that are paused and what the day's budget does not cover. A look and a round
+ * both go by it. It has an outlook where nothing is due and nothing was held back.
  */
 export async function planDueCompaction(
   ports: StepPorts,
@@ -27,9 +24,14 @@ export async function planDueCompaction(
   const nowMs = ports.clock.now()
   const remedies = remedyRequest(state, nowMs)
   const overrides = { ...ports.deployment.overrides, ...remedies.overrides }
-  const { plan, policy, scan } = await planTable(ports, table, { settings, automatic: true, ...remedies, overrides })
+  const { plan, policy, scan, isWaiting } = await planTable(ports, table, {
+    settings,
+    automatic: true,
+    ...remedies,
+    overrides,
+  })
   if (plan.groups.length === 0) {
-    const holdsNothingBack = Object.keys(remedies.setAside ?? {}).length === 0 && !remedies.overrides
+    const holdsNothingBack = !isWaiting && Object.keys(remedies.setAside ?? {}).length === 0 && !remedies.overrides
     return { ...plan, outlook: scan && holdsNothingBack ? outlookOf(ports, table, policy, scan) : undefined }
   }
   const folder = dataFolder(table.metadata)
@@ -43,14 +45,7 @@ export async function planDueCompaction(
   }
 
   const heldBack = new Map<string, string>()
-  const { mergeOnReadWindowMs } = resolveOptions(writerOptions, table.metadata.properties, ports.deployment)
-  const busy = partitionsBeingDeletedFrom(table.metadata, scan?.partitions ?? [], mergeOnReadWindowMs, nowMs)
-  const busyLabels = new Set(busy.map(({ label }) => label))
   const unpaused = plan.groups.filter((group) => {
-    if (busyLabels.has(group.partition)) {
-      heldBack.set(group.partition || table.name, MERGE_ON_READ_WAIT)
-      return false
-    }
     const partition = pauseNameOf(group)
     const pause = activePause(state.pauses, nowMs, partition)
     if (pause)

@@ -10,14 +10,19 @@ import {
 /** PyIceberg makes one delete into a snapshot of whole files and, at once, another of files that it rewrote. */
 const ONE_TRANSACTION_MS = 60_000
 
-function isCopyOnWrite({ summary }: Snapshot): boolean {
+function isJavas({ summary }: Snapshot): boolean {
+  return summary.has('iceberg-version')
+}
+
+function isCopyOnWrite(snapshot: Snapshot): boolean {
+  const { summary } = snapshot
   const count = (key: string): number => Number(summary.get(key) ?? 0)
   // Overwriting partitions reads no file.
   if (!(count('deleted-data-files') > 0) || count('added-delete-files') > 0 || summary.has('replace-partitions'))
     return false
   // Iceberg Java deletes whole files by a filter, which it applies afresh on each attempt.
   const operation = summary.get('operation')
-  return operation === 'overwrite' || (operation === 'delete' && !summary.has('iceberg-version'))
+  return operation === 'overwrite' || (operation === 'delete' && !isJavas(snapshot))
 }
 
 function isOneTransaction(later: Snapshot, earlier: Snapshot): boolean {
@@ -29,20 +34,30 @@ function isOneTransaction(later: Snapshot, earlier: Snapshot): boolean {
   )
 }
 
-/**
- * Undefined unless main had a copy-on-write commit within the window. A writer is at work if another came as shortly
- * before that one. `snapshots` is the history that shows it.
- */
-export function recentCopyOnWrite(
-  metadata: TableMetadata,
-  windowMs: number,
-  nowMs: number,
-): { isAtWork: boolean; snapshots: Snapshot[] } | undefined {
+export interface CopyOnWrite {
+  /** Another commit came within the window before the last. */
+  isAtWork: boolean
+  /** The last commit and those within the window before it. */
+  commits: Snapshot[]
+  /** Iceberg Java loads the table for each statement, and retries unless its own files were replaced. Others may not. */
+  isJava: boolean
+  /** From main's head back to the commit that shows the writer. */
+  history: Snapshot[]
+}
+
+/** Undefined unless main had a copy-on-write commit within the window. */
+export function recentCopyOnWrite(metadata: TableMetadata, windowMs: number, nowMs: number): CopyOnWrite | undefined {
   const history = ancestorsOf(metadata, headOf(metadata, MAIN_BRANCH))
-  const [last, ...earlier] = history.filter(isCopyOnWrite)
+  const all = history.filter(isCopyOnWrite)
+  const [last] = all
   // A writer's clock can be ahead.
   if (!last || Math.abs(nowMs - last.timestampMs) >= windowMs) return undefined
-  const previous = earlier.find((snapshot) => !isOneTransaction(last, snapshot))
-  const isAtWork = previous !== undefined && last.timestampMs - previous.timestampMs < windowMs
-  return { isAtWork, snapshots: history.slice(0, history.indexOf(isAtWork ? previous : last) + 1) }
+  const commits = all.filter(({ timestampMs }) => last.timestampMs - timestampMs < windowMs)
+  const previous = commits.find((snapshot) => snapshot !== last && !isOneTransaction(last, snapshot))
+  return {
+    isAtWork: previous !== undefined,
+    commits,
+    isJava: commits.every(isJavas),
+    history: history.slice(0, history.indexOf(previous ?? last) + 1),
+  }
 }

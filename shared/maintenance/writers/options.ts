@@ -16,7 +16,7 @@ export const writerOptions = {
     kind: duration(),
     default: 30 * 60_000,
     defaultText: '30m',
-    help: 'Two copy-on-write commits this close together keep firn from moving main for this long. 0s is never.',
+    help: 'Two copy-on-write commits this close together make unattended runs wait for this long. 0s is never.',
   }),
   mergeOnReadWindowMs: option<number>({
     property: 'firn.writers.merge-on-read-window',

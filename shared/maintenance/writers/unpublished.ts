@@ -12,6 +12,7 @@ import {
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
 
 export interface Unpublished {
+  kind: 'branch' | 'new branch' | 'staged append' | 'staged change'
   /** As people would name it. */
   name: string
   sinceMs: number
@@ -41,7 +42,14 @@ function branchesAhead(metadata: TableMetadata, main: Snapshot): Unpublished[] {
     const history = ancestorsOf(metadata, headOf(metadata, name))
     const ahead = history.indexOf(main)
     if (ahead <= 0) return []
-    return [{ name: `the branch ${name}`, sinceMs: history[ahead - 1].timestampMs, snapshots: history.slice(0, ahead) }]
+    return [
+      {
+        kind: 'branch',
+        name: `the branch ${name}`,
+        sinceMs: history[ahead - 1].timestampMs,
+        snapshots: history.slice(0, ahead),
+      },
+    ]
   })
 }
 
@@ -51,8 +59,12 @@ function newBranches(metadata: TableMetadata, main: Snapshot): Unpublished[] {
   if (level.length === 0 || main.summary.get('operation') === 'replace') return []
   const logged = mainLog(metadata).at(-1)
   if (logged?.id !== main.id || logged.timestampMs !== main.timestampMs) return []
-  // A ref does not say when it was made.
-  return level.map(([name]) => ({ name: `the branch ${name}`, sinceMs: metadata.lastUpdatedMs, snapshots: [] }))
+  return level.map(([name]) => ({
+    kind: 'new branch',
+    name: `the branch ${name}`,
+    sinceMs: main.timestampMs,
+    snapshots: [],
+  }))
 }
 
 function stagedSnapshots(metadata: TableMetadata): Unpublished[] {
@@ -72,6 +84,7 @@ function stagedSnapshots(metadata: TableMetadata): Unpublished[] {
   return staged
     .filter(({ id, summary }) => !placed.has(String(id)) && !published.has(summary.get('wap.id')))
     .map((snapshot) => ({
+      kind: snapshot.summary.get('operation') === 'append' ? 'staged append' : 'staged change',
       name: `the staged snapshot ${snapshot.id} (wap.id ${snapshot.summary.get('wap.id')})`,
       sinceMs: snapshot.timestampMs,
       snapshots: [snapshot],

@@ -13,8 +13,8 @@ export interface WriterAtRisk {
   warning: string
 }
 
-function stillWaiting(metadata: TableMetadata, { publishWaitMs }: WriterPolicy, nowMs: number): Unpublished[] {
-  return unpublishedWork(metadata).filter(({ sinceMs }) => Math.abs(nowMs - sinceMs) < publishWaitMs)
+function stillWaiting(work: Unpublished[], { publishWaitMs }: WriterPolicy, nowMs: number): Unpublished[] {
+  return work.filter(({ sinceMs }) => Math.abs(nowMs - sinceMs) < publishWaitMs)
 }
 
 export function writersAtRisk(
@@ -25,26 +25,35 @@ export function writersAtRisk(
 ): WriterAtRisk[] {
   if (branch !== MAIN_BRANCH) return []
   const { publishWaitMs, copyOnWriteWindowMs } = writerOptions
-  const atRisk = stillWaiting(metadata, policy, nowMs).map(({ name, sinceMs }) => ({
+  const work = unpublishedWork(metadata)
+  const waiting = stillWaiting(work, policy, nowMs)
+  // One rejected audit a day would hold main for ever, and a staged append can be published wherever main is.
+  const isOverdue = work.some((each) => each.kind === 'staged append' && !waiting.includes(each))
+  const holding = waiting.filter(({ kind }) => kind !== 'staged append' || !isOverdue)
+  const atRisk = holding.map(({ kind, name, sinceMs }) => ({
     reason: `waiting for ${name} to be published, until ${formatInstant(sinceMs + policy.publishWaitMs)} at the latest (${publishWaitMs.property})`,
-    warning: `${name} is waiting to be published, which can fail once main has moved`,
+    warning:
+      kind === 'new branch'
+        ? `${name} is level with main, and moves with it`
+        : `${name} is waiting to be published, which can fail once main has moved`,
   }))
-  if (!recentCopyOnWrite(metadata, policy.copyOnWriteWindowMs, nowMs)?.isAtWork) return atRisk
-  const copyOnWrite = {
+  const copyOnWrite = recentCopyOnWrite(metadata, policy.copyOnWriteWindowMs, nowMs)
+  if (!copyOnWrite?.isAtWork || copyOnWrite.isJava) return atRisk
+  const writer = {
     reason: `waiting for a copy-on-write writer to pause, since a commit now could fail its next one (${copyOnWriteWindowMs.property})`,
     warning: 'a copy-on-write writer is at work, and its next commit can fail once main has moved',
   }
-  return [...atRisk, copyOnWrite]
+  return [...atRisk, writer]
 }
 
 /** What unattended expiry keeps, so that work can be published and a writer is not lost from sight. */
 export function historyOfWriters(metadata: TableMetadata, policy: WriterPolicy, nowMs: number): Hold[] {
   const copyOnWrite = recentCopyOnWrite(metadata, policy.copyOnWriteWindowMs, nowMs)
   return [
-    ...stillWaiting(metadata, policy, nowMs).map(({ name, snapshots }) => ({
+    ...stillWaiting(unpublishedWork(metadata), policy, nowMs).map(({ name, snapshots }) => ({
       reason: `${name}, which is waiting to be published`,
       snapshots,
     })),
-    { reason: 'the recent commits of a copy-on-write writer', snapshots: copyOnWrite?.snapshots ?? [] },
+    { reason: 'the recent commits of a copy-on-write writer', snapshots: copyOnWrite?.history ?? [] },
   ]
 }

@@ -1,0 +1,53 @@
+// A statement of an engine built on Iceberg Java fails if a file that it changes is rewritten while it runs. Any other
+// commit only makes it retry, so firn need stay out of its partitions alone. Pure.
+import { Content } from '../../iceberg/manifest/types.ts'
+import type { Snapshot, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { Candidate } from '../compaction/candidates.ts'
+import type { FileGroup } from '../compaction/types.ts'
+import type { ScannedPartition } from '../scan.ts'
+import { recentCopyOnWrite } from './copy-on-write.ts'
+import { type WriterPolicy, writerOptions } from './options.ts'
+
+/** Past this many data and delete files in a group, a writer that never pauses is waited for no longer. */
+const MAX_BACKLOG = 200
+
+/** An upsert sink, as Flink's, deletes by position only from the files that it adds in the same commit. */
+function deletesByPosition({ summary }: Snapshot): boolean {
+  const isUpsert = summary.has('flink.job-id') || Number(summary.get('added-equality-deletes')) > 0
+  return !isUpsert && summary.get('operation') !== 'replace' && Number(summary.get('added-position-deletes')) > 0
+}
+
+/** Those within the window, if the last two came that close together. */
+function mergeOnReadCommits({ snapshots }: TableMetadata, windowMs: number, nowMs: number): Snapshot[] {
+  const commits = [...snapshots.values()].filter(deletesByPosition).sort((a, b) => b.timestampMs - a.timestampMs)
+  if (commits.length < 2 || commits[0].timestampMs - commits[1].timestampMs >= windowMs) return []
+  return commits.filter(({ timestampMs }) => Math.abs(nowMs - timestampMs) < windowMs)
+}
+
+/** Gives the reason why a group waits, if a writer is at work in its partition. */
+export function busyPartitions(
+  metadata: TableMetadata,
+  partitions: ScannedPartition<Candidate>[],
+  policy: WriterPolicy,
+  nowMs: number,
+): (group: FileGroup) => string | undefined {
+  const deleting = new Set(mergeOnReadCommits(metadata, policy.mergeOnReadWindowMs, nowMs).map(({ id }) => id))
+  const copyOnWrite = recentCopyOnWrite(metadata, policy.copyOnWriteWindowMs, nowMs)
+  const rewritingMs = new Set(copyOnWrite?.isAtWork ? copyOnWrite.commits.map(({ timestampMs }) => timestampMs) : [])
+  const reasons = new Map<string, string>()
+  const wait = (label: string, kind: string, { property }: { property: string }) =>
+    reasons.set(
+      label,
+      `waiting for a ${kind} writer to pause, since a rewrite now could fail its next commit (${property})`,
+    )
+  for (const { label, files, deletes } of deleting.size + rewritingMs.size > 0 ? partitions : []) {
+    if (files.some(({ committedMs }) => rewritingMs.has(committedMs)))
+      wait(label, 'copy-on-write', writerOptions.copyOnWriteWindowMs)
+    else if (
+      deletes.some(({ file, snapshotId }) => file.content === Content.positionDeletes && deleting.has(snapshotId))
+    )
+      wait(label, 'merge-on-read', writerOptions.mergeOnReadWindowMs)
+  }
+  return ({ partition, files, deletes }) =>
+    files.length + deletes.length < MAX_BACKLOG ? reasons.get(partition) : undefined
+}
