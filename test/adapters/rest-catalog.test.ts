@@ -57,6 +57,12 @@ describe('finding tables', () => {
     expect(await collect(catalog.listTables())).toEqual([{ name: 'db.t' }])
   })
 
+  it('finds a table whose snapshots the server cannot filter by ref', async () => {
+    const { catalog, failOn } = await open()
+    failOn((call) => call.url.includes('snapshots=refs'), restFailure(400, 'IllegalArgumentException'))
+    expect(await catalog.currentLocation('db.t')).toBe((await catalog.load('db.t')).metadataLocation)
+  })
+
   it("does not take a proxy's 404 for a dropped table", async () => {
     const { catalog, failOn } = await open()
     failOn(

@@ -182,6 +182,8 @@ describe('a large file', () => {
     const other = await table.append(rowsWith(range(1000, 2000)))
     for (const position of range(0, 10))
       await table.commit([await table.positionDeleteFile([large, [position]], [other, [0]])])
+    // The writer of the deletes has paused.
+    table.ports.clock.advance(120_000)
     expect(await compact(table, { flags: LARGE, automatic: true })).toMatchObject({
       filesRemoved: 0,
       deleteFilesRemoved: 10,

@@ -140,6 +140,9 @@ export class RestCatalog implements Catalog {
 
   async #get(table: string, call: Call): Promise<{ answer: Answer; result: LoadResult }> {
     const answer = await this.#client.call(await this.#pathOf(table), call)
+    // Iceberg Java's server cannot pick the snapshots of refs where main is not listed as one, as in Paimon's metadata.
+    if (answer.status === 400 && call.query?.snapshots === 'refs')
+      return this.#get(table, { ...call, query: { snapshots: 'all' } })
     if (answer.status !== 200) throw this.#failure(table, answer, 'read')
     const result = resultIn(answer)
     if (result) return { answer, result }
