@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { maintainTable } from '../../shared/maintenance/maintain/maintain.ts'
 import { compact } from '../compaction/steps.ts'
-import { range, TestTable } from '../support/test-table.ts'
+import { range, rowsWith, TestTable } from '../support/test-table.ts'
 import { exists, expire, MINUTE } from './support.ts'
 
 const maintain = (table, overrides) => {
@@ -59,6 +59,28 @@ test('a file that is written again, and is still damaged, resolves nothing', asy
   await maintain(table)
   await table.ports.store.write(path, Buffer.from(bytes).fill(0xff, 4, 40))
   expect((await maintain(table, NO_COMPACTION)).outcome).toBe('failed')
+  expect(await allExist(table, originals)).toBe(true)
+})
+
+test.each([
+  ['a large file whose bounds it checks', (table, large) => [large, table.equalityDeleteFile(rowsWith([1]))]],
+  [
+    'a delete file that it would drop',
+    async (table, large) => Array(2).fill(await table.positionDeleteFile([{ ...large, path: 'gone' }, [0]])),
+  ],
+])('damage that only the commit meets, in %s, keeps history too', async (_, prepare) => {
+  const table = await TestTable.create()
+  const large = await table.append(rowsWith(range(1000, 2000)))
+  const originals = await table.appendMany(5)
+  const [{ path }, deletes] = await prepare(table, large)
+  await table.commit([await deletes])
+  await table.ports.store.write(path, Buffer.from('garbage'.repeat(100)))
+  const sizes = { 'firn.compaction.min-file-size-bytes': '1500', 'firn.compaction.target-file-size-bytes': '1MB' }
+  expect(await maintain(table, sizes)).toMatchObject({
+    outcome: 'failed',
+    compaction: { filesRemoved: 5, deleteFilesRemoved: 0 },
+    errors: [{ message: expect.stringContaining(path) }],
+  })
   expect(await allExist(table, originals)).toBe(true)
 })
 

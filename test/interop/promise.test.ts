@@ -59,7 +59,8 @@ test.each(WRONG_TABLES)(
     expect(before.filter((answer) => answer !== 'refused').length).toBeGreaterThan(2)
     const { compaction } = await maintain(folder, ...EAGER, '--orphans-older-than', '0s', '--allow-recent')
     expect(await answers()).toEqual(before)
-    expect(compaction).toMatchObject({ filesRemoved: 5, leftAlone: [{ subject: 'region=eu' }] })
+    expect(compaction).toMatchObject({ filesRemoved: 5, deleteFilesRemoved: 0 })
+    expect(compaction.leftAlone.map(({ subject }) => subject)).toContain('region=eu')
   },
 )
 

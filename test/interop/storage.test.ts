@@ -76,7 +76,7 @@ test.each([2, 3])(
     for (const kind of ['.parquet', '.avro', '.stats'])
       expect(gone.filter((file) => file.endsWith(kind))).not.toEqual([])
 
-    const strays = ['data/part=p+0/stray.parquet', 'data/stray', 'metadata/stray-m0.avro']
+    const strays = ['data/part=p+0/stray.parquet', 'data/stray', `metadata/${crypto.randomUUID()}-m0.avro`]
     for (const path of [...strays, 'data/_SUCCESS', 'notes.txt']) plant(folder, path)
     const old = new Date(Date.now() - 4 * 86_400_000)
     for (const file of filesIn(folder)) utimesSync(join(folder, file), old, old)

@@ -78,7 +78,7 @@ const BUGS = [
   {
     name: 'main moves under a staged snapshot',
     file: 'maintenance/writers/unpublished.ts',
-    right: ', ...stagedSnapshots(metadata)',
+    right: ', ...stagedSnapshots(metadata, main)',
     wrong: '',
   },
   {

@@ -28,10 +28,10 @@ async function branchAhead(table) {
   return String((await table.snapshot('audit'))['snapshot-id'])
 }
 
-async function stage(table) {
+async function stage(table, options) {
   await table.setRef('staging', await head(table))
   const file = await table.dataFile(rowsWith([100]))
-  const id = await table.commit([file], { branch: 'staging', summary: { 'wap.id': 'nightly' } })
+  const id = await table.commit([file], { branch: 'staging', summary: { 'wap.id': 'nightly' }, ...options })
   await table.edit((json) => delete json.refs.staging)
   return { id: String(id), file }
 }
@@ -65,6 +65,27 @@ describe('write-audit-publish', () => {
     await expectWaiting(table, `snapshot ${id} (wap.id nightly)`)
     expect(await snapshotIds(table)).toContain(id)
     await table.commit([file], { summary: { 'published-wap-id': 'nightly', 'source-snapshot-id': id } })
+    await expectCompacted(table)
+  })
+
+  test("a staged overwrite keeps its parent among main's ancestors, which its cherry-pick checks", async () => {
+    const { table } = await smallFiles()
+    const parent = String(await head(table))
+    const { id } = await stage(table, { operation: 'overwrite' })
+    for (const id of [200, 201]) await table.append(rowsWith([id]))
+    await expectWaiting(table, 'wap.id nightly')
+    const kept = await snapshotIds(table)
+    expect([kept.length, ...kept.slice(0, 2)]).toEqual([4, parent, id])
+  })
+
+  test('a published snapshot that only a tag has kept is not taken for a staged one', async () => {
+    const { table } = await smallFiles()
+    const { id } = await stage(table)
+    await publish(table, id)
+    await table.setRef('hourly', BigInt(id), { type: 'tag' })
+    await expectCompacted(table)
+    await table.appendMany(6, { from: 200 })
+    await maintain(table, { 'firn.compaction.enabled': 'false' })
     await expectCompacted(table)
   })
 
@@ -172,7 +193,8 @@ describe('a copy-on-write writer', () => {
       manifests: { outcome: 'committed' },
     })
     await table.commit(await Promise.all(range(0, 194).map((id) => table.dataFile(rowsWith([id])))))
-    expect((await maintain(table)).compaction.filesRemoved).toBe(200)
+    const { compaction } = await maintain(table, { 'firn.compaction.max-files-to-rewrite': '150' })
+    expect(compaction.filesRemoved).toBe(150)
   })
 
   test('that merges once an hour is followed by a compaction each time', async () => {
@@ -192,7 +214,10 @@ describe('a copy-on-write writer', () => {
     ['compactions', Array(2).fill({ operation: 'replace' })],
   ])('is not seen in %s', async (_, commits) => {
     const { table, files } = await smallFiles()
-    for (const [i, options] of commits.entries()) await rewriteFile(table, files[i], options)
+    for (const [i, options] of commits.entries()) {
+      table.ports.clock.advance(5 * MINUTE)
+      await rewriteFile(table, files[i], options)
+    }
     await expectCompacted(table)
   })
 })

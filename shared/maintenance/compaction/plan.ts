@@ -89,7 +89,7 @@ export async function planTable(
     // A command that follows a job's own deletes is there to clear them.
     const mergeOnReadWindowMs = request.automatic ? writers.mergeOnReadWindowMs : 0
     const partitions = branch === MAIN_BRANCH ? scan.partitions : []
-    const whyBusy = busyPartitions(metadata, partitions, { ...writers, mergeOnReadWindowMs }, clock.now())
+    const whyBusy = busyPartitions(metadata, partitions, { ...policy, ...writers, mergeOnReadWindowMs }, clock.now())
     if (waits) {
       const ready = withoutWaiting(chosen, whyBusy, table.name)
       return { plan: { job, warnings, ...ready }, policy, scan, isWaiting: ready.groups.length < chosen.groups.length }

@@ -13,6 +13,7 @@ import { withLevelBranches } from '../writers/unpublished.ts'
 import { writersAtRisk } from '../writers/waiting.ts'
 import { findDisputes } from './disputes.ts'
 import { type HeadFiles, HeadReader } from './head-files.ts'
+import { noteIfDamaged } from './job-damage.ts'
 import type { CompactionJob, GroupResult, LeftAlone, Refusal } from './types.ts'
 import { unneededDeletes } from './unneeded-deletes.ts'
 import { groupConflict, moveConflict, tableConflict } from './validate.ts'
@@ -63,6 +64,7 @@ export class ReplaceFiles implements Change {
     this.#evidence = new Evidence(
       ports.store,
       groups.flatMap(({ trueClaims = [] }) => trueClaims),
+      (file, error) => noteIfDamaged(ports.store, job, [file], error),
     )
     this.#planned = planned
     this.#groups = groups

@@ -1,16 +1,15 @@
 import pMap from 'p-map'
-import { DamagedFileError, MissingFileError, UnsupportedError } from '../../base/errors.ts'
+import { UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { storeFile } from '../../iceberg/manifest/stored-file.ts'
 import { fileKey } from '../../iceberg/manifest/types.ts'
 import { specOf } from '../../iceberg/metadata/table-metadata.ts'
-import { noteDamage } from '../cleanup/damage.ts'
 import { columnSources } from '../column-sources.ts'
 import type { DeleteFile } from '../deletes/delete-file.ts'
 import { Evidence } from '../deletes/evidence.ts'
 import { claimKey, describeFalseClaim, type KeyClaim } from '../deletes/key-claims.ts'
 import { FILES_AT_ONCE } from '../deletes/read-ahead.ts'
-import { definitionOf } from './job.ts'
+import { noteIfDamaged } from './job-damage.ts'
 import { type Merged, mergeFiles } from './merge-files.ts'
 import { examineFiles, writeRestated } from './settle.ts'
 import type { CompactionJob, FileGroup, GroupResult } from './types.ts'
@@ -86,14 +85,6 @@ async function carryOut(bench: Workbench, onProgress?: (inputBytes: number) => v
   }
 }
 
-async function noteIfDamaged({ store }: Pick<Ports, 'store'>, job: CompactionJob, group: FileGroup, error: unknown) {
-  if (!(error instanceof DamagedFileError || error instanceof MissingFileError)) return
-  const file = [...group.files, ...group.deletes].find(({ path }) => path === error.location)
-  const { metadataLocation } = job
-  if (file && metadataLocation)
-    await noteDamage(store, { metadataLocation, tableUuid: definitionOf(job).uuid }, error, file)
-}
-
 /** Writes a group's new files. The table does not change, and after a failure none of them is left. */
 export async function rewriteGroup(
   ports: Pick<Ports, 'store' | 'random' | 'spill'>,
@@ -107,7 +98,7 @@ export async function rewriteGroup(
     return await carryOut(bench, onProgress)
   } catch (error) {
     if (bench?.named.length) await ports.store.delete(bench.named).catch(() => {})
-    await noteIfDamaged(ports, job, group, error).catch(() => {})
+    await noteIfDamaged(ports.store, job, [...group.files, ...group.deletes], error).catch(() => {})
     if (!(error instanceof UnsupportedError)) throw error
     const leftAlone = { subject: group.partition || job.table, reason: error.message }
     // Rows that cannot move to the current spec can still be merged where they are.

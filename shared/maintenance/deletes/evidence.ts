@@ -3,39 +3,52 @@
 import pMap from 'p-map'
 import { DamagedFileError, MissingFileError, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
-import type { ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { ColumnSources } from '../column-sources.ts'
-import { describeDelete } from './delete-file.ts'
+import { type DeleteFile, describeDelete } from './delete-file.ts'
 import { claimHolds, claimKey, type KeyClaim } from './key-claims.ts'
 import { namedDataFiles } from './position-files.ts'
 import { FILES_AT_ONCE } from './read-ahead.ts'
 
 /** Undefined where the file itself is to blame. It then proves nothing. */
-export async function unlessUnreadable<T>(read: () => Promise<T>): Promise<T | undefined> {
+export async function unlessUnreadable<T>(
+  read: () => Promise<T>,
+  onUnreadable?: (error: unknown) => Promise<void>,
+): Promise<T | undefined> {
   try {
     return await read()
   } catch (error) {
-    if ([DamagedFileError, MissingFileError, UnsupportedError].some((kind) => error instanceof kind)) return undefined
-    throw error
+    if (![DamagedFileError, MissingFileError, UnsupportedError].some((kind) => error instanceof kind)) throw error
+    await onUnreadable?.(error)
+    return undefined
   }
 }
+
+type OnUnreadable = (file: Pick<DeleteFile, 'path' | 'size' | 'rows' | 'isAvro'>, error: unknown) => Promise<void>
 
 export class Evidence {
   readonly #store: ObjectStore
   readonly #names = new Map<string, ReadonlySet<string> | undefined>()
   readonly #claims: Map<string, boolean | undefined>
+  readonly #onUnreadable: OnUnreadable
 
   /** `trueClaims` are the keys of those that rewrites have checked already. */
-  constructor(store: ObjectStore, trueClaims: string[] = []) {
+  constructor(store: ObjectStore, trueClaims: string[] = [], onUnreadable: OnUnreadable = async () => {}) {
     this.#claims = new Map(trueClaims.map((key) => [key, true]))
     this.#store = store
+    this.#onUnreadable = onUnreadable
   }
 
   async readNames(positionDeletes: ManifestEntry[]): Promise<void> {
     const read = async (entry: ManifestEntry): Promise<void> => {
       if (this.#names.has(entry.file.path)) return
-      this.#names.set(entry.file.path, await unlessUnreadable(() => namedDataFiles(this.#store, describeDelete(entry))))
+      const file = describeDelete(entry)
+      const names = await unlessUnreadable(
+        () => namedDataFiles(this.#store, file),
+        (error) => this.#onUnreadable(file, error),
+      )
+      this.#names.set(file.path, names)
     }
     await pMap(positionDeletes, read, { concurrency: FILES_AT_ONCE })
   }
@@ -48,8 +61,12 @@ export class Evidence {
   /** Undefined if the file cannot be read. */
   async holds(metadata: TableMetadata, claim: KeyClaim, sources: ColumnSources): Promise<boolean | undefined> {
     const key = claimKey(claim)
-    if (!this.#claims.has(key))
-      this.#claims.set(key, await unlessUnreadable(() => claimHolds(this.#store, metadata, claim, sources)))
-    return this.#claims.get(key)
+    if (this.#claims.has(key)) return this.#claims.get(key)
+    const holds = await unlessUnreadable(
+      () => claimHolds(this.#store, metadata, claim, sources),
+      (error) => this.#onUnreadable({ ...claim, rows: claim.recordCount, isAvro: isAvro(claim) }, error),
+    )
+    this.#claims.set(key, holds)
+    return holds
   }
 }

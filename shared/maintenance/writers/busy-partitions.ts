@@ -3,12 +3,13 @@
 import { Content } from '../../iceberg/manifest/types.ts'
 import type { Snapshot, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { Candidate } from '../compaction/candidates.ts'
+import type { CompactionPolicy } from '../compaction/options.ts'
 import type { FileGroup } from '../compaction/types.ts'
 import type { ScannedPartition } from '../scan.ts'
 import { recentCopyOnWrite } from './copy-on-write.ts'
 import { type WriterPolicy, writerOptions } from './options.ts'
 
-/** Past this many data and delete files in a group, a writer that never pauses is waited for no longer. */
+/** Past this many small files and delete files in a partition, a writer that never pauses is waited for no longer. */
 const MAX_BACKLOG = 200
 
 /** An upsert sink, as Flink's, deletes by position only from the files that it adds in the same commit. */
@@ -28,7 +29,7 @@ function mergeOnReadCommits({ snapshots }: TableMetadata, windowMs: number, nowM
 export function busyPartitions(
   metadata: TableMetadata,
   partitions: ScannedPartition<Candidate>[],
-  policy: WriterPolicy,
+  policy: WriterPolicy & Pick<CompactionPolicy, 'minFileSize'>,
   nowMs: number,
 ): (group: FileGroup) => string | undefined {
   const deleting = new Set(mergeOnReadCommits(metadata, policy.mergeOnReadWindowMs, nowMs).map(({ id }) => id))
@@ -41,6 +42,7 @@ export function busyPartitions(
       `waiting for a ${kind} writer to pause, since a rewrite now could fail its next commit (${property})`,
     )
   for (const { label, files, deletes } of deleting.size + rewritingMs.size > 0 ? partitions : []) {
+    if (files.filter(({ size }) => size < policy.minFileSize).length + deletes.length >= MAX_BACKLOG) continue
     if (files.some(({ committedMs }) => rewritingMs.has(committedMs)))
       wait(label, 'copy-on-write', writerOptions.copyOnWriteWindowMs)
     else if (
@@ -48,6 +50,5 @@ export function busyPartitions(
     )
       wait(label, 'merge-on-read', writerOptions.mergeOnReadWindowMs)
   }
-  return ({ partition, files, deletes }) =>
-    files.length + deletes.length < MAX_BACKLOG ? reasons.get(partition) : undefined
+  return ({ partition }) => reasons.get(partition)
 }

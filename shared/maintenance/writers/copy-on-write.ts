@@ -7,9 +7,6 @@ import {
   type TableMetadata,
 } from '../../iceberg/metadata/table-metadata.ts'
 
-/** PyIceberg makes one delete into a snapshot of whole files and, at once, another of files that it rewrote. */
-const ONE_TRANSACTION_MS = 60_000
-
 function isJavas({ summary }: Snapshot): boolean {
   return summary.has('iceberg-version')
 }
@@ -25,12 +22,12 @@ function isCopyOnWrite(snapshot: Snapshot): boolean {
   return operation === 'overwrite' || (operation === 'delete' && !isJavas(snapshot))
 }
 
+/** PyIceberg makes one delete into a snapshot of whole files and, once it has rewritten the others, one of those. */
 function isOneTransaction(later: Snapshot, earlier: Snapshot): boolean {
   return (
     later.parentId === earlier.id &&
     later.summary.get('operation') === 'overwrite' &&
-    earlier.summary.get('operation') === 'delete' &&
-    later.timestampMs - earlier.timestampMs < ONE_TRANSACTION_MS
+    earlier.summary.get('operation') === 'delete'
   )
 }
 

@@ -67,12 +67,19 @@ function newBranches(metadata: TableMetadata, main: Snapshot): Unpublished[] {
   }))
 }
 
-function stagedSnapshots(metadata: TableMetadata): Unpublished[] {
+function stagedSnapshots(metadata: TableMetadata, main: Snapshot): Unpublished[] {
   const all = [...metadata.snapshots.values()]
   const staged = all.filter(({ summary }) => summary.has('wap.id'))
   if (staged.length === 0) return []
   const branches = [...metadata.refs].filter(([, { type }]) => type === 'branch')
+  const history = ancestorsOf(metadata, main)
+  const places = new Map<bigint | undefined, number>(history.map(({ id }, at) => [id, at]))
+  // A tag keeps a published snapshot after expiry has cut it off from main.
+  const cutOff = [...metadata.refs.keys()]
+    .flatMap((name) => headOf(metadata, name) ?? [])
+    .filter(({ parentId }) => !places.has(parentId))
   const placed = new Set([
+    ...cutOff.map(({ id }) => String(id)),
     ...branches.flatMap(([name]) => ancestorsOf(metadata, headOf(metadata, name)).map(({ id }) => String(id))),
     ...mainLog(metadata).map(({ id }) => String(id)),
     ...all.map(({ summary }) => summary.get('source-snapshot-id')),
@@ -87,13 +94,16 @@ function stagedSnapshots(metadata: TableMetadata): Unpublished[] {
       kind: snapshot.summary.get('operation') === 'append' ? 'staged append' : 'staged change',
       name: `the staged snapshot ${snapshot.id} (wap.id ${snapshot.summary.get('wap.id')})`,
       sinceMs: snapshot.timestampMs,
-      snapshots: [snapshot],
+      // Iceberg picks an overwrite only while its parent is an ancestor of main.
+      snapshots: [snapshot, ...history.slice(0, (places.get(snapshot.parentId) ?? -1) + 1)],
     }))
 }
 
 export function unpublishedWork(metadata: TableMetadata): Unpublished[] {
   const main = headOf(metadata, MAIN_BRANCH)
-  return main ? [...branchesAhead(metadata, main), ...newBranches(metadata, main), ...stagedSnapshots(metadata)] : []
+  return main
+    ? [...branchesAhead(metadata, main), ...newBranches(metadata, main), ...stagedSnapshots(metadata, main)]
+    : []
 }
 
 /**
