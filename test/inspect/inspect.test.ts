@@ -30,8 +30,8 @@ test('the cost model charges for each request and state, and nothing for no work
   expect(estimateCost([]).usd).toBe(0)
   const files = Array.from({ length: 1024 }, () => ({ size: MB }))
   const cost = estimateCost([{ files, bytes: 1024 * MB, deletes: [] }])
-  expect(cost).toMatchObject({ s3: { gets: 1024, puts: 138 }, stepFunctions: { transitions: 10 } })
-  expect(cost.s3.usd).toBeCloseTo(0.0004096 + 0.00069, 8)
+  expect(cost).toMatchObject({ s3: { gets: 1024, puts: 139 }, stepFunctions: { transitions: 10 } })
+  expect(cost.s3.usd).toBeCloseTo(0.0004096 + 0.000695, 8)
   // The network alone takes 27 seconds of a 3 GB function.
   expect(cost.lambda.gbSeconds).toBeGreaterThan(80)
   expect(estimateCost([{ files, bytes: 100 * 1024 * MB, deletes: [] }]).lambda.invocations).toBe(108)

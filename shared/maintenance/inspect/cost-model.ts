@@ -55,7 +55,7 @@ export function estimateCost(groups: readonly Work[]): CostEstimate {
   // A round plans, commits and keeps house. A run also has its look and its finish.
   const invocations = rewrites + 3 * rounds + 2 * runs
   const transitions = rewrites + 6 * rounds + 3 * runs
-  puts += 6 * rounds
+  puts += 7 * rounds
 
   const rewriteSeconds =
     (bytes / GB) * CPU_SECONDS_PER_GB + (2 * bytes) / NETWORK_BYTES_PER_SECOND + rewrites * SECONDS_PER_INVOCATION
