@@ -181,23 +181,36 @@ describe('writers beside firn maintain', () => {
     expect([await idsOf(table), (await spark.files(table)).length]).toEqual([upTo(22), 1])
   })
 
-  test('Spark publishes a staged delete, which only an unmoved main allows', async () => {
-    const { name, table, folder } = await sixFiles({ 'write.wap.enabled': 'true' })
-    await spark.python(
+  const stage = (statement) =>
+    spark.python(
       `
       session = spark.newSession()
       for key, value in settings.items(): session.conf.set(key, value)
-      session.sql(f"DELETE FROM {table} WHERE id = 11")`,
+      session.sql(statement)`,
       {
-        table,
+        statement,
         settings: {
           'spark.wap.id': 'nightly',
+          'spark.sql.sources.partitionOverwriteMode': 'dynamic',
           [`spark.sql.catalog.${catalog}`]: 'org.apache.iceberg.spark.SparkCatalog',
           [`spark.sql.catalog.${catalog}.type`]: 'hadoop',
           [`spark.sql.catalog.${catalog}.warehouse`]: warehouse,
         },
       },
     )
+
+  test('Spark publishes a staged overwrite after other commits and an eager expiry', async () => {
+    const { name, table, folder } = await sixFiles({ 'write.wap.enabled': 'true' })
+    await stage(`INSERT OVERWRITE ${table} VALUES (0, 0)`)
+    await appendRows(table, 'id, 1', [1, 1], 1)
+    expect((await maintain(folder, ...EAGER)).expiry.outcome).toBe('expired')
+    await spark.sql(`REFRESH TABLE ${table}`, `CALL ${catalog}.system.publish_changes('${name}', 'nightly')`)
+    expect(await idsOf(table)).toEqual(upTo(3))
+  })
+
+  test('Spark publishes a staged delete, which only an unmoved main allows', async () => {
+    const { name, table, folder } = await sixFiles({ 'write.wap.enabled': 'true' })
+    await stage(`DELETE FROM ${table} WHERE id = 11`)
     expect((await maintain(folder, ...EAGER)).compaction.leftAlone[0].reason).toContain('wap.id nightly')
     await spark.sql(`CALL ${catalog}.system.publish_changes('${name}', 'nightly')`)
     expect((await maintain(folder, ...EAGER)).compaction.outcome).toBe('committed')
