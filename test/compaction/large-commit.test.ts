@@ -4,8 +4,10 @@ import { intercept } from '../support/ports.ts'
 import { range, rowsWith, TestTable } from '../support/test-table.ts'
 import { prepare } from './steps.ts'
 
-/** Five files to merge and one to stay, in a manifest that files of another partition make too large to hold. */
-/** The files that crowd it are firn's own, unless they get another prefix. */
+/**
+ * Five files to merge and one to stay, in a manifest that files of another partition make too large to hold. Those are
+ * firn's own, unless they get another prefix.
+ */
 async function crowdedTable(prefix = 'firn-') {
   const table = await TestTable.create({ partitionBy: 'region' })
   const inputs = await Promise.all(range(0, 5).map((id) => table.dataFile(rowsWith([id]))))

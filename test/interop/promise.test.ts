@@ -39,9 +39,11 @@ async function sixFiles(properties = {}, named = newTable()) {
   return named
 }
 
+const KEEP_A_DELETE_FILE = /two files' rows under another|^equal path bounds/
+
 test.each(WRONG_TABLES)(
   'with %s, Spark and PyIceberg each read after maintenance what they read before',
-  async (_, spoil) => {
+  async (fault, spoil) => {
     const { table: name, folder } = newTable()
     const { table, files } = await twoRegions({ ports: await folderPorts(), location: folder })
     await spoil(table, files)
@@ -60,7 +62,9 @@ test.each(WRONG_TABLES)(
     const { compaction } = await maintain(folder, ...EAGER, '--orphans-older-than', '0s', '--allow-recent')
     expect(await answers()).toEqual(before)
     expect(compaction).toMatchObject({ filesRemoved: 5, deleteFilesRemoved: 0 })
-    expect(compaction.leftAlone.map(({ subject }) => subject)).toContain('region=eu')
+    // A disputed delete file that the other partition's commit would have dropped is named as well.
+    const kept = KEEP_A_DELETE_FILE.test(fault) ? (await table.deleteFiles()).map(({ path }) => path) : []
+    expect(compaction.leftAlone.map(({ subject }) => subject)).toEqual(['region=eu', ...kept])
   },
 )
 
