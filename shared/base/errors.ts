@@ -54,6 +54,11 @@ export class DamagedFileError extends FileError {
   }
 }
 
+/** The file is damaged or missing, which no retry mends. */
+export function isDamage(error: unknown): error is FileError {
+  return error instanceof DamagedFileError || error instanceof MissingFileError
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }

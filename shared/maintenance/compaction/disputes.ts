@@ -101,7 +101,10 @@ async function checkMetrics(inquiry: Inquiry, disputes: Disputes): Promise<void>
   const options = { concurrency: FILES_AT_ONCE }
   await pMap(deletes, ([entry, places]) => check(claimOfDeletes(metadata, entry), {}, places, () => [entry]), options)
   await pMap(inputs, checkData, options)
-  if (staying.length <= MAX_STAYING_FILES) return void (await pMap(staying, checkData, options))
+  if (staying.length <= MAX_STAYING_FILES) {
+    await pMap(staying, checkData, options)
+    return
+  }
   const reason = `only the bounds of ${staying.length} data files say that none needs it, and a commit checks at most ${MAX_STAYING_FILES}`
   for (const target of staying) note(disputes, [], index.ruledOutFor(target), reason)
 }

@@ -1,4 +1,4 @@
-import { DamagedFileError, MissingFileError } from '../../base/errors.ts'
+import { isDamage } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { noteDamage } from '../cleanup/damage.ts'
 import { definitionOf } from './job.ts'
@@ -11,7 +11,7 @@ export async function noteIfDamaged(
   files: Pick<InputFile, 'path' | 'size' | 'rows' | 'isAvro'>[],
   error: unknown,
 ): Promise<void> {
-  if (!(error instanceof DamagedFileError || error instanceof MissingFileError)) return
+  if (!isDamage(error)) return
   const file = files.find(({ path }) => path === error.location)
   const { metadataLocation } = job
   if (file && metadataLocation)

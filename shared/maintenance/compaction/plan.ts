@@ -17,7 +17,7 @@ import { type Candidate, describeCandidates } from './candidates.ts'
 import { chooseGroups } from './choose-groups.ts'
 import { type CompactionPolicy, compactionOptions, compactionPolicy } from './options.ts'
 import { checkTable } from './support.ts'
-import type { CompactionJob, CompactionPlan, CompactionRequest, FileGroup, LeftAlone } from './types.ts'
+import type { CompactionJob, CompactionPlan, CompactionRequest } from './types.ts'
 
 function checkBranch({ name, metadata }: Table, branch: string): void {
   const type = metadata.refs.get(branch)?.type
@@ -29,16 +29,14 @@ function checkBranch({ name, metadata }: Table, branch: string): void {
 
 function withoutWaiting(
   { groups, leftAlone }: Pick<CompactionPlan, 'groups' | 'leftAlone'>,
-  whyBusy: (group: FileGroup) => string | undefined,
+  busy: Map<string, string>,
   table: string,
 ): Pick<CompactionPlan, 'groups' | 'leftAlone'> {
-  const waiting = new Map<string, LeftAlone>()
-  const ready = groups.filter((group) => {
-    const reason = whyBusy(group)
-    if (reason) waiting.set(group.partition, { subject: group.partition || table, reason })
-    return !reason
+  const waiting = [...new Set(groups.map(({ partition }) => partition))].flatMap((partition) => {
+    const reason = busy.get(partition)
+    return reason ? [{ subject: partition || table, reason }] : []
   })
-  return { groups: ready, leftAlone: [...waiting.values(), ...leftAlone] }
+  return { groups: groups.filter(({ partition }) => !busy.has(partition)), leftAlone: [...waiting, ...leftAlone] }
 }
 
 /** `scan` is absent where the table was left alone without a look at its files. `isWaiting`: a group waits for a writer. */
@@ -89,13 +87,13 @@ export async function planTable(
     // A command that follows a job's own deletes is there to clear them.
     const mergeOnReadWindowMs = request.automatic ? writers.mergeOnReadWindowMs : 0
     const partitions = branch === MAIN_BRANCH ? scan.partitions : []
-    const whyBusy = busyPartitions(metadata, partitions, { ...policy, ...writers, mergeOnReadWindowMs }, clock.now())
+    const busy = busyPartitions(metadata, partitions, { ...policy, ...writers, mergeOnReadWindowMs }, clock.now())
     if (waits) {
-      const ready = withoutWaiting(chosen, whyBusy, table.name)
+      const ready = withoutWaiting(chosen, busy, table.name)
       return { plan: { job, warnings, ...ready }, policy, scan, isWaiting: ready.groups.length < chosen.groups.length }
     }
     if (chosen.groups.length > 0) warnings.push(...atRisk.map(({ warning }) => warning))
-    if (atRisk.length === 0 && chosen.groups.some(whyBusy))
+    if (atRisk.length === 0 && chosen.groups.some(({ partition }) => busy.has(partition)))
       warnings.push('a copy-on-write writer is at work in these partitions, and a statement that is running can fail')
     return { plan: { job, warnings, ...chosen }, policy, scan }
   } catch (error) {

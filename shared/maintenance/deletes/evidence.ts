@@ -1,7 +1,7 @@
 // What delete files and data files really hold, for where a manifest's word is not enough. Each is read once.
 
 import pMap from 'p-map'
-import { DamagedFileError, MissingFileError, UnsupportedError } from '../../base/errors.ts'
+import { isDamage, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
@@ -19,7 +19,7 @@ export async function unlessUnreadable<T>(
   try {
     return await read()
   } catch (error) {
-    if (![DamagedFileError, MissingFileError, UnsupportedError].some((kind) => error instanceof kind)) throw error
+    if (!isDamage(error) && !(error instanceof UnsupportedError)) throw error
     await onUnreadable?.(error)
     return undefined
   }

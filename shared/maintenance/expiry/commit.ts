@@ -77,6 +77,7 @@ export async function commitExpiry(
   const catalog = metadataFiles === undefined ? ports.catalog : loggingAtMost(ports.catalog, metadataFiles)
   const onLost = () => void (lastNote && lostNotes.push(lastNote))
   const target = { name: table.name, uuid: table.metadata.uuid }
+  // Its note is written by now, so an interruption lets it finish.
   const result = await commitChange({ ...ports, catalog, signal: undefined }, target, { isIn, stage, onLost })
   if (lostNotes.length > 0) await store.delete(lostNotes)
   return { result, plan: attempted }

@@ -1,4 +1,4 @@
-import { DamagedFileError, FirnError, MissingFileError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { FirnError, isDamage, messageOf, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { loadTable } from '../../iceberg/table.ts'
 import { reviewDamage } from '../cleanup/damage.ts'
@@ -69,7 +69,7 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
       report.outcome = 'failed'
     } catch (error) {
       ports.signal?.throwIfAborted()
-      metDamage ||= error instanceof DamagedFileError || error instanceof MissingFileError
+      metDamage ||= isDamage(error)
       noteError(report, error, job)
     }
     return false

@@ -1,4 +1,4 @@
-import { DamagedFileError, MissingFileError } from '../../base/errors.ts'
+import { isDamage } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { overriding } from '../../base/overriding.ts'
 import { rewriteGroup } from '../compaction/rewrite.ts'
@@ -28,7 +28,7 @@ export async function rewriteStep(ports: StepPorts, { run, folder, group }: Rewr
     await files.result(group).writeOnce(await rewriteGroup({ ...ports, store }, planned.job, planned.group))
     return { group }
   } catch (error) {
-    if (!(error instanceof DamagedFileError || error instanceof MissingFileError)) throw error
+    if (!isDamage(error)) throw error
     const badFile = planned.group.files.find(({ path }) => path === error.location)?.path
     return { group, failure: shorten(error.message), badFile }
   } finally {

@@ -4,7 +4,6 @@ import { Content } from '../../iceberg/manifest/types.ts'
 import type { Snapshot, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { Candidate } from '../compaction/candidates.ts'
 import type { CompactionPolicy } from '../compaction/options.ts'
-import type { FileGroup } from '../compaction/types.ts'
 import type { ScannedPartition } from '../scan.ts'
 import { recentCopyOnWrite } from './copy-on-write.ts'
 import { type WriterPolicy, writerOptions } from './options.ts'
@@ -25,23 +24,24 @@ function mergeOnReadCommits({ snapshots }: TableMetadata, windowMs: number, nowM
   return commits.filter(({ timestampMs }) => Math.abs(nowMs - timestampMs) < windowMs)
 }
 
-/** Gives the reason why a group waits, if a writer is at work in its partition. */
+/** By label, the partitions in which a writer is at work, each with the reason to wait. */
 export function busyPartitions(
   metadata: TableMetadata,
   partitions: ScannedPartition<Candidate>[],
   policy: WriterPolicy & Pick<CompactionPolicy, 'minFileSize'>,
   nowMs: number,
-): (group: FileGroup) => string | undefined {
+): Map<string, string> {
   const deleting = new Set(mergeOnReadCommits(metadata, policy.mergeOnReadWindowMs, nowMs).map(({ id }) => id))
   const copyOnWrite = recentCopyOnWrite(metadata, policy.copyOnWriteWindowMs, nowMs)
   const rewritingMs = new Set(copyOnWrite?.isAtWork ? copyOnWrite.commits.map(({ timestampMs }) => timestampMs) : [])
   const reasons = new Map<string, string>()
+  if (deleting.size + rewritingMs.size === 0) return reasons
   const wait = (label: string, kind: string, { property }: { property: string }) =>
     reasons.set(
       label,
       `waiting for a ${kind} writer to pause, since a rewrite now could fail its next commit (${property})`,
     )
-  for (const { label, files, deletes } of deleting.size + rewritingMs.size > 0 ? partitions : []) {
+  for (const { label, files, deletes } of partitions) {
     if (files.filter(({ size }) => size < policy.minFileSize).length + deletes.length >= MAX_BACKLOG) continue
     if (files.some(({ committedMs }) => rewritingMs.has(committedMs)))
       wait(label, 'copy-on-write', writerOptions.copyOnWriteWindowMs)
@@ -50,5 +50,5 @@ export function busyPartitions(
     )
       wait(label, 'merge-on-read', writerOptions.mergeOnReadWindowMs)
   }
-  return ({ partition }) => reasons.get(partition)
+  return reasons
 }
