@@ -1,7 +1,7 @@
 import { type Command, Option as Flag } from 'commander'
 import { trueOrFalse } from '../shared/base/quantities.ts'
-import { type Options, parseSetting } from '../shared/maintenance/policy/option.ts'
-import { optionGroups } from '../shared/maintenance/policy/policy.ts'
+import { type Options, parseSetting } from '../shared/policy/option.ts'
+import { optionGroups } from '../shared/policy/policy.ts'
 
 /**
  * Gives a command a flag for each of these options.

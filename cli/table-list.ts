@@ -5,9 +5,9 @@ import type { Catalog } from '../shared/base/catalog.ts'
 import { messageOf, TableNotFoundError, UsageError } from '../shared/base/errors.ts'
 import { canonicalLocation } from '../shared/base/location.ts'
 import type { Ports } from '../shared/base/ports.ts'
-import { unlessDropped } from '../shared/maintenance/workflow/due-work.ts'
-import { matchesPattern } from '../shared/maintenance/workflow/scope.ts'
 import { isPaimonTable, PaimonTable, paimonTablesIn } from '../shared/paimon/table.ts'
+import { unlessDropped } from '../shared/workflow/due/compaction.ts'
+import { matchesPattern } from '../shared/workflow/scope.ts'
 
 export interface TableList {
   /** Iceberg's. */

@@ -1,4 +1,4 @@
-import { commitStep } from '../shared/maintenance/workflow/commit-step.ts'
+import { commitStep } from '../shared/workflow/steps/commit.ts'
 import { readConfig } from './support/config.ts'
 import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'

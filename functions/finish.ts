@@ -1,5 +1,5 @@
-import { finishStep } from '../shared/maintenance/workflow/finish-step.ts'
-import type { Run, RunReport } from '../shared/maintenance/workflow/run.ts'
+import type { Run, RunReport } from '../shared/workflow/run.ts'
+import { finishStep } from '../shared/workflow/steps/finish.ts'
 import { readConfig } from './support/config.ts'
 import { type CaughtError, describeCaught } from './support/decode.ts'
 import { log, logged } from './support/log.ts'

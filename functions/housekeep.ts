@@ -1,4 +1,4 @@
-import { housekeepStep } from '../shared/maintenance/workflow/housekeep-step.ts'
+import { housekeepStep } from '../shared/workflow/steps/housekeep.ts'
 import { readConfig } from './support/config.ts'
 import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'

@@ -1,4 +1,4 @@
-import { planStep } from '../shared/maintenance/workflow/plan-step.ts'
+import { planStep } from '../shared/workflow/steps/plan.ts'
 import { readConfig } from './support/config.ts'
 import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'

@@ -1,5 +1,5 @@
 import { tuneRuntime } from '../shared/base/tune-runtime.ts'
-import { rewriteStep } from '../shared/maintenance/workflow/rewrite-step.ts'
+import { rewriteStep } from '../shared/workflow/steps/rewrite.ts'
 import { readConfig } from './support/config.ts'
 import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'

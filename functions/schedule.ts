@@ -1,4 +1,4 @@
-import { scheduleLooks } from '../shared/maintenance/workflow/schedule.ts'
+import { scheduleLooks } from '../shared/workflow/evaluate/schedule.ts'
 import { readConfig } from './support/config.ts'
 import { log, logged } from './support/log.ts'
 import { publish } from './support/metrics.ts'

@@ -7,7 +7,7 @@ import { Bucket } from 'aws-cdk-lib/aws-s3'
 import { Topic } from 'aws-cdk-lib/aws-sns'
 import type { Construct } from 'constructs'
 import { size } from '../shared/base/quantities.ts'
-import { parseSetting } from '../shared/maintenance/policy/option.ts'
+import { parseSetting } from '../shared/policy/option.ts'
 import { parseBoolean, parseList, type ReadContext, readCatalog, readNetwork } from './catalog-context.ts'
 import type { FirnLocation, FirnProps } from './construct/props.ts'
 

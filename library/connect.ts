@@ -1,15 +1,15 @@
 // The library opens tables as the command does, so that both take the same names and make the same checks.
-import { boundsFrom } from '../cli/bounds.ts'
-import { connect as openPorts } from '../cli/connection.ts'
+import { boundsFrom } from '../cli/delete-scope.ts'
 import { absoluteLocation } from '../shared/adapters/files/paths.ts'
 import { UsageError } from '../shared/base/errors.ts'
 import { compactTable } from '../shared/maintenance/compaction/run.ts'
 import { expireSnapshots } from '../shared/maintenance/expiry/expire.ts'
 import { inspectTable } from '../shared/maintenance/inspect/inspect.ts'
-import { maintainTable } from '../shared/maintenance/maintain/maintain.ts'
+import { maintainTable } from '../shared/maintenance/maintain.ts'
 import { rewriteManifests } from '../shared/maintenance/manifests/rewrite.ts'
 import { removeOrphans } from '../shared/maintenance/orphans/remove.ts'
-import { checkSettings } from '../shared/maintenance/policy/policy.ts'
+import { checkSettings } from '../shared/policy/policy.ts'
+import { connect as openPorts } from './open.ts'
 import type { CompactOptions, ConnectOptions, DeleteOptions, FirnClient, InspectOptions } from './types.ts'
 
 type Options = CompactOptions & DeleteOptions & InspectOptions

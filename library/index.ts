@@ -3,7 +3,7 @@ export { FirnError, TableNotFoundError, UnsupportedError, UsageError } from '../
 export type { CompactionReport } from '../shared/maintenance/compaction/run.ts'
 export type { ExpiryReport } from '../shared/maintenance/expiry/expire.ts'
 export type { Inspection } from '../shared/maintenance/inspect/inspect.ts'
-export type { MaintenanceReport } from '../shared/maintenance/maintain/maintain.ts'
+export type { MaintenanceReport } from '../shared/maintenance/maintain.ts'
 export type { ManifestRewriteReport } from '../shared/maintenance/manifests/rewrite.ts'
 export type { OrphanReport } from '../shared/maintenance/orphans/remove.ts'
 export { connect } from './connect.ts'

@@ -1,7 +1,7 @@
 import type { CompactionReport } from '../shared/maintenance/compaction/run.ts'
 import type { ExpiryReport } from '../shared/maintenance/expiry/expire.ts'
 import type { Inspection } from '../shared/maintenance/inspect/inspect.ts'
-import type { MaintenanceReport } from '../shared/maintenance/maintain/maintain.ts'
+import type { MaintenanceReport } from '../shared/maintenance/maintain.ts'
 import type { ManifestRewriteReport } from '../shared/maintenance/manifests/rewrite.ts'
 import type { OrphanReport } from '../shared/maintenance/orphans/remove.ts'
 

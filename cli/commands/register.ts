@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
+import { type ConnectionFlags, connect, withConnectionFlags } from '../../library/open.ts'
 import { readMetadata } from '../../shared/adapters/metadata-file.ts'
 import { type Registration, registerTable } from '../../shared/maintenance/register.ts'
-import { type ConnectionFlags, connect, withConnectionFlags } from '../connection.ts'
 import { printResult } from '../output/print.ts'
 
 function describe({ table, outcome, location }: Registration): string[] {

@@ -2,7 +2,7 @@
 import { formatBytes, plural } from '../../shared/base/quantities.ts'
 import type { SizeBucket } from '../../shared/maintenance/inspect/figures.ts'
 import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
-import type { Survey } from '../../shared/maintenance/inspect/survey.ts'
+import type { Survey } from '../../shared/maintenance/inspect/summary.ts'
 
 function formatUsd(usd: number): string {
   if (usd === 0) return '$0'

@@ -1,6 +1,6 @@
 import { formatBytes } from '../../shared/base/quantities.ts'
 import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
-import type { Survey } from '../../shared/maintenance/inspect/survey.ts'
+import type { Survey } from '../../shared/maintenance/inspect/summary.ts'
 import {
   actionsOf,
   bucketLabel,

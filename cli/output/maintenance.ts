@@ -1,5 +1,5 @@
 import { plural } from '../../shared/base/quantities.ts'
-import type { MaintenanceReport } from '../../shared/maintenance/maintain/maintain.ts'
+import type { MaintenanceReport } from '../../shared/maintenance/maintain.ts'
 import { describeCompaction } from './compaction.ts'
 import { describeManifestRewrite } from './manifests.ts'
 import { describeExpiry, describeOrphans } from './storage.ts'

@@ -1,7 +1,7 @@
 // Looks and runs in words, for `firn status` and `firn watch`.
 import { formatBytes, plural } from '../../shared/base/quantities.ts'
-import type { RunReport } from '../../shared/maintenance/workflow/run.ts'
-import type { LastLook } from '../../shared/maintenance/workflow/table-state.ts'
+import type { RunReport } from '../../shared/workflow/run.ts'
+import type { LastLook } from '../../shared/workflow/state/table-state.ts'
 
 export function describeRun({ totals, housekeeping = {} }: Pick<RunReport, 'totals' | 'housekeeping'>): string {
   const { filesRemoved, filesAdded, bytesRemoved, commits } = totals

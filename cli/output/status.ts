@@ -1,5 +1,5 @@
 import { plural } from '../../shared/base/quantities.ts'
-import type { TableStatus } from '../../shared/maintenance/status/status.ts'
+import type { TableStatus } from '../../shared/workflow/status/status.ts'
 import { describeDueWork, describeRun } from './runs.ts'
 
 /** What `firn status --json` prints. */

@@ -1,6 +1,6 @@
 import type { CatalogConfig } from '../../shared/adapters/open.ts'
 import { FirnError } from '../../shared/base/errors.ts'
-import type { Deployment } from '../../shared/maintenance/workflow/ports.ts'
+import type { Deployment } from '../../shared/workflow/ports.ts'
 
 /** What the stack tells every function, as JSON in `FIRN_CONFIG`. */
 export interface FunctionConfig {

@@ -1,8 +1,8 @@
 import type { S3ObjectCreatedNotificationEvent } from 'aws-lambda'
 import { FirnError } from '../../shared/base/errors.ts'
 import { joinLocation } from '../../shared/base/location.ts'
-import type { Message } from '../../shared/maintenance/workflow/messages.ts'
-import { expectVersion1 } from '../../shared/maintenance/workflow/versioned.ts'
+import { expectVersion1 } from '../../shared/base/versioned.ts'
+import type { Message } from '../../shared/workflow/messages.ts'
 import type { FunctionConfig } from './config.ts'
 
 /** The queue carries S3's events as EventBridge sends them, and firn's own messages. */

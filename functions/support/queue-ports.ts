@@ -1,6 +1,6 @@
 import { SQSClient } from '@aws-sdk/client-sqs'
 import { SqsQueue } from '../../shared/adapters/workflow/sqs-queue.ts'
-import type { QueuePorts } from '../../shared/maintenance/workflow/ports.ts'
+import type { QueuePorts } from '../../shared/workflow/ports.ts'
 import type { FunctionConfig } from './config.ts'
 import { CLIENT_OPTIONS, openStepPorts } from './step-ports.ts'
 

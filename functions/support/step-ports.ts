@@ -6,7 +6,7 @@ import { DynamoDbRecordStore } from '../../shared/adapters/workflow/dynamodb-rec
 import { systemClock as clock } from '../../shared/base/clock.ts'
 import { systemRandom as random } from '../../shared/base/random.ts'
 import { refusingPaimon } from '../../shared/maintenance/paimon/refusal.ts'
-import type { StepPorts } from '../../shared/maintenance/workflow/ports.ts'
+import type { StepPorts } from '../../shared/workflow/ports.ts'
 import type { FunctionConfig } from './config.ts'
 
 export const CLIENT_OPTIONS = clientConfig({}, 15_000)

@@ -1,7 +1,7 @@
 // An alarm sees one series for all tables, so what has gone on for several runs of one table is counted here.
-import type { StepPorts } from '../../shared/maintenance/workflow/ports.ts'
-import { updateRecord } from '../../shared/maintenance/workflow/records.ts'
-import { readTableState } from '../../shared/maintenance/workflow/table-state.ts'
+import type { StepPorts } from '../../shared/workflow/ports.ts'
+import { updateRecord } from '../../shared/workflow/state/records.ts'
+import { readTableState } from '../../shared/workflow/state/table-state.ts'
 
 export interface RunEnd {
   id: string

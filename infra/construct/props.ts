@@ -6,7 +6,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms'
 import { RetentionDays } from 'aws-cdk-lib/aws-logs'
 import type { IBucket } from 'aws-cdk-lib/aws-s3'
 import type { ITopic } from 'aws-cdk-lib/aws-sns'
-import { checkSettings } from '../../shared/maintenance/policy/policy.ts'
+import { checkSettings } from '../../shared/policy/policy.ts'
 import { checkCatalog, type FirnCatalog } from './catalog.ts'
 import { checkBucket, checkKey, checkPatterns, checkTopic, folderIn, within } from './check-props.ts'
 

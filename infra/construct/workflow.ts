@@ -18,7 +18,7 @@ import {
 } from 'aws-cdk-lib/aws-stepfunctions'
 import { LambdaInvoke } from 'aws-cdk-lib/aws-stepfunctions-tasks'
 import { Construct } from 'constructs'
-import { EXHAUSTED } from '../../shared/maintenance/workflow/remedies.ts'
+import { EXHAUSTED } from '../../shared/workflow/state/mitigations.ts'
 import { except } from './exceptions.ts'
 import { type Functions, STEP_TIMEOUT } from './functions.ts'
 

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { joinLocation } from '../../shared/base/location.ts'
 import { inspectTable } from '../../shared/maintenance/inspect/inspect.ts'
-import type { RunReport } from '../../shared/maintenance/workflow/run.ts'
+import type { RunReport } from '../../shared/workflow/run.ts'
 import { type LocalStack, startLocalStack } from './local-stack.ts'
 import { appendSampleBatch, createSampleTable } from './sample-writer.ts'
 

@@ -1,11 +1,11 @@
 import type { TableVersion } from '../base/catalog.ts'
 import { FirnError, messageOf, TableNotFoundError } from '../base/errors.ts'
+import { formatInstant } from '../base/instant.ts'
 import { canonicalLocation, nameOf, parentOf } from '../base/location.ts'
 import type { Ports } from '../base/ports.ts'
 import { ManifestReader } from '../iceberg/manifest/reader.ts'
 import { headOf, MAIN_BRANCH, parseMetadata, type TableMetadata } from '../iceberg/metadata/table-metadata.ts'
 import { isPathBasedVersion } from '../iceberg/metadata/version-files.ts'
-import { formatInstant } from './periods/instant.ts'
 
 /** What `firn register --json` prints. */
 export interface Registration {

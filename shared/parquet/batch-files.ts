@@ -1,8 +1,9 @@
 // Whole files in memory, to and from runs of rows. This is how rows of another format reach the engine and leave it.
+
+import { concatBytes } from '../base/bytes.ts'
 import type { ObjectStore } from '../base/object-store.ts'
+import { compressorFor } from '../compression/codecs.ts'
 import type { Batch } from './batch.ts'
-import { concatBytes } from './bytes.ts'
-import { compressorFor } from './codecs/codecs.ts'
 import { type Column, columnsOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import { openChunks, outputBatches, planInput } from './input.ts'

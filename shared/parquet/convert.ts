@@ -1,7 +1,8 @@
 // Turns an input's levels and values into the output's, as a column's plan says.
+
+import { viewOf } from '../base/bytes.ts'
 import { UnsupportedError } from '../base/errors.ts'
 import { type Batch, countLevel } from './batch.ts'
-import { viewOf } from './bytes.ts'
 import { nameOf } from './column.ts'
 import { type ColumnPlan, type Fill, FORBIDDEN } from './column-plan.ts'
 import { InexactError } from './value-converters.ts'

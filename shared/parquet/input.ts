@@ -1,7 +1,8 @@
 // An input file, read as columns of the wanted schema.
+
+import { FormatError } from '../base/bytes.ts'
 import { DamagedFileError, UnsupportedError } from '../base/errors.ts'
 import type { Batch } from './batch.ts'
-import { FormatError } from './bytes.ts'
 import { type ColumnPlan, needsTrial, type Planner } from './column-plan.ts'
 import { blankRows, convertBatch } from './convert.ts'
 import type { RowGroupMetadata } from './format/footer.ts'

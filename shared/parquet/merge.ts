@@ -1,7 +1,7 @@
 import { UnsupportedError } from '../base/errors.ts'
 import type { ObjectStore } from '../base/object-store.ts'
+import { compressorFor } from '../compression/codecs.ts'
 import { type AcceptedInput, acceptInput, rowGroupsOf } from './accept.ts'
-import { compressorFor } from './codecs/codecs.ts'
 import { columnsOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import type { FileSchema, RowGroupMetadata } from './format/footer.ts'

@@ -1,5 +1,5 @@
+import { FormatError } from '../base/bytes.ts'
 import type { ObjectStore } from '../base/object-store.ts'
-import { FormatError } from './bytes.ts'
 import type { FileSchema } from './format/footer.ts'
 import type { MergeOutput, MergeRequest } from './merge-types.ts'
 import { FileBytes, openParquet } from './read/input-file.ts'

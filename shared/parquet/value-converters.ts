@@ -1,5 +1,5 @@
 // Changes the type of plain values, in 32-bit words.
-import { viewOf } from './bytes.ts'
+import { viewOf } from '../base/bytes.ts'
 import { checkDecodedSize, fixedValues, LENGTH_BYTES, noValues, startOf, type Values } from './values.ts'
 
 /** A value that has no exact counterpart. The message goes on from "column x". */

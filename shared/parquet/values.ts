@@ -1,4 +1,4 @@
-import { ByteWriter, FormatError, NO_BYTES, roomyViewOf, withCapacity } from './bytes.ts'
+import { ByteWriter, FormatError, NO_BYTES, roomyViewOf, withCapacity } from '../base/bytes.ts'
 import { allot, beginCall, copyIn, copyOut, kernels } from './kernels/kernels.ts'
 import { LIMITS } from './limits.ts'
 

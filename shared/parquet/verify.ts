@@ -1,9 +1,10 @@
 // Checks outputs against their inputs. Rows are compared by digests, so that no input has to be fetched again.
+
+import { concatBytes } from '../base/bytes.ts'
 import { FirnError } from '../base/errors.ts'
+import type { Compressor } from '../compression/codecs.ts'
 import type { Batch } from './batch.ts'
-import { concatBytes } from './bytes.ts'
 import { extendChecksum } from './checksum.ts'
-import type { Compressor } from './codecs/codecs.ts'
 import { type Column, nameOf } from './column.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
 import type { PlannedInput } from './input.ts'

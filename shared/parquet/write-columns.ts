@@ -1,7 +1,7 @@
 import { FirnError } from '../base/errors.ts'
 import type { ObjectStore } from '../base/object-store.ts'
+import { compressorFor } from '../compression/codecs.ts'
 import type { Batch } from './batch.ts'
-import { compressorFor } from './codecs/codecs.ts'
 import { type Column, columnsOf, nameOf } from './column.ts'
 import type { MergeOutput, WriteSettings } from './merge-types.ts'
 import { Outputs } from './outputs.ts'

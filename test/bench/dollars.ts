@@ -1,6 +1,6 @@
 // The cost model of `firn inspect`, beside the list price of compaction in S3 Tables.
 import { estimateCost } from '../../shared/maintenance/inspect/cost-model.ts'
-import { simulateStream } from '../compaction/stream.ts'
+import { simulateStream } from '../shared/maintenance/compaction/stream.ts'
 import { table } from './report.ts'
 
 const [KB, MB, GB] = [2 ** 10, 2 ** 20, 2 ** 30]

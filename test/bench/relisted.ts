@@ -6,8 +6,8 @@ import { systemClock as clock } from '../../shared/base/clock.ts'
 import { nameOf } from '../../shared/base/location.ts'
 import { systemRandom as random } from '../../shared/base/random.ts'
 import { headOf } from '../../shared/iceberg/metadata/table-metadata.ts'
+import { scanSnapshot } from '../../shared/iceberg/scan.ts'
 import { loadTable } from '../../shared/iceberg/table.ts'
-import { scanSnapshot } from '../../shared/maintenance/scan.ts'
 import { TestTable } from '../support/test-table.ts'
 
 export function portsOn(s3 = {}) {

@@ -1,8 +1,8 @@
 // Cases with no rival. Each gives lines of a `subject`, its `value` and perhaps the `limit` that it should stay within.
 import assert from 'node:assert/strict'
 import { rm } from 'node:fs/promises'
-import { simulateStream } from '../compaction/stream.ts'
 import { scratchFolder } from '../interop/support/index.ts'
+import { simulateStream } from '../shared/maintenance/compaction/stream.ts'
 import { largeEvents } from './cases.ts'
 import { measureFirn } from './contenders.ts'
 import { shallowCopy, sparkTable } from './inputs.ts'

@@ -1,6 +1,6 @@
 // The workflow's scale cases, each at the usual size and at ten times that. They count, and so need no quiet machine.
 import assert from 'node:assert/strict'
-import { lookCosts, scheduleCosts, workOffBacklog } from '../workflow/at-scale.ts'
+import { lookCosts, scheduleCosts, workOffBacklog } from '../shared/workflow/at-scale.ts'
 
 /** Larger counts take a few more bytes to write down. */
 const LONGER_NUMBERS = 1.05

@@ -1,7 +1,7 @@
 import { cpSync, truncateSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { tempFolder } from '../contract/support.ts'
+import { tempFolder } from '../shared/adapters/contract/support.ts'
 import { startDynalite } from '../support/dynalite.ts'
 import { folderPorts, runFirn } from '../support/run-firn.ts'
 import { range, TestTable } from '../support/test-table.ts'

@@ -1,6 +1,6 @@
 // `npx vitest run test/docs -u` writes the page again.
 import { expect, test } from 'vitest'
-import { optionGroups } from '../../shared/maintenance/policy/policy.ts'
+import { optionGroups } from '../../shared/policy/policy.ts'
 
 const INTRODUCTION = `# Policy
 

@@ -1,8 +1,8 @@
 // Takes an Avro file apart and puts it together, so that damage can be put under its compression.
 import { crc32, deflateRawSync } from 'node:zlib'
-import { AvroWriter } from '../../shared/iceberg/avro/bytes.ts'
-import { AvroFraming, openAvroFile, readAvroHeader } from '../../shared/iceberg/avro/container.ts'
-import { compressorFor } from '../../shared/parquet/codecs/codecs.ts'
+import { AvroWriter } from '../../shared/avro/bytes.ts'
+import { AvroFraming, openAvroFile, readAvroHeader } from '../../shared/avro/container.ts'
+import { compressorFor } from '../../shared/compression/codecs.ts'
 import { mutateBytes, mutateJson } from './mutate.ts'
 
 const [snappy, zstd] = [await compressorFor('SNAPPY'), await compressorFor('ZSTD')]

@@ -1,6 +1,6 @@
 // Holds what the functions needed against what the template gives them.
 import type { ResourcesOfType } from '../../infra/local/template.ts'
-import { matchesPattern } from '../../shared/maintenance/workflow/scope.ts'
+import { matchesPattern } from '../../shared/workflow/scope.ts'
 import type { Need } from './relay.ts'
 
 const lastPart = (arn) => arn.replace(/^arn:AWS::Partition:\w+:(AWS::Region)?:(AWS::AccountId)?:/, '')

@@ -1,7 +1,7 @@
 // Stands between the functions and AWS's services, and notes what IAM would ask of each request.
 import { join } from 'node:path'
 import { FileStore } from '../../shared/adapters/files/file-store.ts'
-import { type Call, s3Failure, startFaultServer } from '../adapters/fault-server.ts'
+import { type Call, s3Failure, startFaultServer } from '../shared/adapters/fault-server.ts'
 
 export interface Need {
   who: string

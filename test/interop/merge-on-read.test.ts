@@ -1,7 +1,7 @@
 // Deletes that Spark and Iceberg Java write, before and during a run, and those that firn writes for them.
 import { describe, expect, test } from 'vitest'
-import { connect } from '../../cli/connection.ts'
-import { prepare } from '../compaction/steps.ts'
+import { connect } from '../../library/open.ts'
+import { prepare } from '../shared/maintenance/compaction/steps.ts'
 import { firn, pyiceberg, sortRows, spark } from './support/index.ts'
 import { expectSameRows } from './support/judges.ts'
 import { deleteByKey, deleteFilesOf, prepareJavaRewrite, SOLE_MAINTAINER, startSparkDelete } from './tables/deletes.ts'

@@ -1,9 +1,9 @@
 // The rest of test/infra/privileges.test.ts. It needs no peer, but each case starts a stack of its own.
 import { expect, onTestFinished, test } from 'vitest'
-import { startFakeGlue } from '../adapters/fake-glue.ts'
-import { startFakeRest } from '../adapters/fake-rest.ts'
-import { startFaultServer } from '../adapters/fault-server.ts'
 import { COMMITS, deploy, doEveryKindOfWork, expectExactFit, OLD_NAMES, PARTITIONS } from '../infra/audited-stack.ts'
+import { startFakeGlue } from '../shared/adapters/fake-glue.ts'
+import { startFakeRest } from '../shared/adapters/fake-rest.ts'
+import { startFaultServer } from '../shared/adapters/fault-server.ts'
 
 test('with path-based tables, there is no gap and no unused grant', async () => {
   const world = await deploy({ catalog: 'hadoop' })

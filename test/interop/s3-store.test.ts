@@ -6,9 +6,9 @@ import { HadoopCatalog } from '../../shared/adapters/hadoop/hadoop-catalog.ts'
 import { openStore } from '../../shared/adapters/open.ts'
 import { systemClock } from '../../shared/base/clock.ts'
 import type { ObjectStore } from '../../shared/base/object-store.ts'
-import { startFaultServer } from '../adapters/fault-server.ts'
-import { storeContract } from '../contract/store-contract.ts'
-import { bytesOf, collect, commitOnce, firstMetadata, namesIn, writersOf } from '../contract/support.ts'
+import { storeContract } from '../shared/adapters/contract/store-contract.ts'
+import { bytesOf, collect, commitOnce, firstMetadata, namesIn, writersOf } from '../shared/adapters/contract/support.ts'
+import { startFaultServer } from '../shared/adapters/fault-server.ts'
 import { startMinio } from './support/index.ts'
 
 let minio: Awaited<ReturnType<typeof startMinio>>

@@ -41,7 +41,7 @@ const BUGS = [
   },
   {
     name: "expiry forgets a streaming writer's checkpoint",
-    file: 'maintenance/expiry/holds.ts',
+    file: 'maintenance/expiry/retained.ts',
     right: 'history.slice(0, at + 1)',
     wrong: '[snapshot]',
   },
@@ -95,7 +95,7 @@ const BUGS = [
   },
   {
     name: 'expiry takes the history that writers need',
-    file: 'maintenance/expiry/holds.ts',
+    file: 'maintenance/expiry/retained.ts',
     right: '...precautions,',
     wrong: '',
   },
@@ -113,7 +113,7 @@ const BUGS = [
   },
   {
     name: 'key bounds are believed unread',
-    file: 'maintenance/deletes/key-claims.ts',
+    file: 'data/deletes/key-claims.ts',
     right: 'if (keys.length === 0) return true',
     wrong: 'return true',
   },

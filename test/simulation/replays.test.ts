@@ -3,8 +3,8 @@ import { expect, test } from 'vitest'
 import { overriding } from '../../shared/base/overriding.ts'
 import { removeOrphans } from '../../shared/maintenance/orphans/remove.ts'
 import { rollbackTable } from '../../shared/maintenance/rollback/rollback.ts'
-import { prepare } from '../compaction/steps.ts'
-import { DAY, expire, head } from '../expiry/support.ts'
+import { prepare } from '../shared/maintenance/compaction/steps.ts'
+import { DAY, expire, head } from '../shared/maintenance/expiry/support.ts'
 import { range, TestTable } from '../support/test-table.ts'
 
 const rollBack = (table, name) => rollbackTable(table.ports, { table: table.name, target: { name } })

@@ -1,6 +1,6 @@
 // One seed: a table, some hours of users and faults, and then calm days in which firn must put everything in order.
 
-import { compressorFor } from '../../shared/parquet/codecs/codecs.ts'
+import { compressorFor } from '../../shared/compression/codecs.ts'
 import { range, TestTable } from '../support/test-table.ts'
 import { CarelessWriters } from './careless-writers.ts'
 import { LOCATION } from './cloud.ts'

@@ -1,6 +1,6 @@
 // The others who use the table. Each validates its commit as Iceberg Java would.
 import { fileKey } from '../../shared/iceberg/manifest/types.ts'
-import { maintainTable } from '../../shared/maintenance/maintain/maintain.ts'
+import { maintainTable } from '../../shared/maintenance/maintain.ts'
 import { rollbackTable } from '../../shared/maintenance/rollback/rollback.ts'
 import { createTag } from '../../shared/maintenance/tags/tags.ts'
 import { range } from '../support/test-table.ts'

@@ -2,7 +2,7 @@
 import { plural } from '../../../shared/base/quantities.ts'
 import { VERSION } from '../../../shared/base/version.ts'
 import type { Inspection } from '../../../shared/maintenance/inspect/inspect.ts'
-import type { Survey } from '../../../shared/maintenance/inspect/survey.ts'
+import type { Survey } from '../../../shared/maintenance/inspect/summary.ts'
 import {
   actionsOf,
   costOf,

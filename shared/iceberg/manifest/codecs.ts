@@ -1,5 +1,5 @@
 // The Avro records of manifests and manifest lists, with the field ids that the table spec gives them.
-import { boolean, bytes, type Codec, count, int, list, long, optional, record, string } from '../avro/codecs.ts'
+import { boolean, bytes, type Codec, count, int, list, long, optional, record, string } from '../../avro/codecs.ts'
 import type { FormatVersion } from '../metadata/table-metadata.ts'
 import type { PartitionSpec } from '../partition.ts'
 import { MetricMap } from './metric-map.ts'

@@ -1,6 +1,6 @@
-import { AvroReader, AvroWriter } from '../avro/bytes.ts'
-import { bytes, type Codec, count, int, list, record } from '../avro/codecs.ts'
-import type { AvroType } from '../avro/schema.ts'
+import { AvroReader, AvroWriter } from '../../avro/bytes.ts'
+import { bytes, type Codec, count, int, list, record } from '../../avro/codecs.ts'
+import type { AvroType } from '../../avro/schema.ts'
 
 interface Encoding<T> {
   codec: Codec<T>

@@ -1,5 +1,5 @@
+import { AvroFileWriter } from '../../avro/container.ts'
 import { size } from '../../base/quantities.ts'
-import { AvroFileWriter } from '../avro/container.ts'
 import { formatJson } from '../metadata/json.ts'
 import { specOf, type TableMetadata } from '../metadata/table-metadata.ts'
 import { partitionType } from '../partition.ts'

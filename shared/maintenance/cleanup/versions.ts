@@ -1,7 +1,7 @@
 import { type ObjectStore, unlessMissing } from '../../base/object-store.ts'
 import { isPathBasedVersion, versionNumber } from '../../iceberg/metadata/version-files.ts'
+import { hintLocation, loggedVersions } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
-import { hintLocation, loggedVersions } from './references.ts'
 
 /** The lowest version number that the table needs: the oldest that it logs, or the one that a stale hint names. */
 export async function oldestNeededVersion(store: ObjectStore, table: Table): Promise<number> {

@@ -1,5 +1,5 @@
 // Which files of a partition to rewrite, and in which groups. Pure: sizes in, groups out.
-import type { CompactionPolicy } from './options.ts'
+import type { CompactionPolicy } from '../../policy/compaction.ts'
 import type { FileGroup } from './types.ts'
 
 export type SizePolicy = Pick<

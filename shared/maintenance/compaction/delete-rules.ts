@@ -1,8 +1,9 @@
 // Which files of a partition its deletes make worth the work. Pure: counts in, groups out.
+
+import type { CompactionPolicy } from '../../policy/compaction.ts'
+import type { Permissions } from './assertions.ts'
 import { type Bin, cutIntoRuns, packPartition, toBin } from './bin-pack.ts'
-import type { Permissions } from './declarations.ts'
-import type { Restraint } from './like-size.ts'
-import type { CompactionPolicy } from './options.ts'
+import type { Restraint } from './size-tiered.ts'
 
 /** What the manifests say about the deletes that apply to one data file. */
 export interface DeleteLoad {

@@ -2,15 +2,15 @@
 // on the rows, and any rewrite would change what one of them sees.
 
 import pMap from 'p-map'
+import { type ColumnSources, columnSources } from '../../data/column-sources.ts'
+import type { Evidence } from '../../data/deletes/evidence.ts'
+import { claimOfData, claimOfDeletes, describeFalseClaim, type KeyClaim } from '../../data/deletes/key-claims.ts'
+import { FILES_AT_ONCE } from '../../data/deletes/read-ahead.ts'
 import { type DeleteTarget, type Place, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { Content, fileKey, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
-import { type ColumnSources, columnSources } from '../column-sources.ts'
-import type { Evidence } from '../deletes/evidence.ts'
-import { claimOfData, claimOfDeletes, describeFalseClaim, type KeyClaim } from '../deletes/key-claims.ts'
-import { FILES_AT_ONCE } from '../deletes/read-ahead.ts'
 import type { HeadFiles } from './head-files.ts'
-import { isOutput } from './job.ts'
+import { isOutput } from './plan-context.ts'
 import type { GroupResult } from './types.ts'
 
 /** Every commit reads their footers again, and must end in time to win its race. */

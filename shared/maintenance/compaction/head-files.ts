@@ -1,4 +1,5 @@
 import type { ObjectStore } from '../../base/object-store.ts'
+import type { Evidence } from '../../data/deletes/evidence.ts'
 import type { CarriedLot, SnapshotChanges } from '../../iceberg/commit/snapshot-writer.ts'
 import { DeleteIndex, type DeleteTarget, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
@@ -12,7 +13,6 @@ import {
 } from '../../iceberg/manifest/types.ts'
 import { type Snapshot, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { isUnpartitioned, type PartitionTuple, partitionKey } from '../../iceberg/partition.ts'
-import type { Evidence } from '../deletes/evidence.ts'
 
 /** An entry takes about 2 kB. Past this many, only the inputs' entries are held of a data manifest. */
 const HELD_ENTRIES = 50_000

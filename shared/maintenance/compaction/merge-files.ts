@@ -1,11 +1,11 @@
 import { FirnError } from '../../base/errors.ts'
+import { parquetSchema } from '../../data/parquet-layout.ts'
 import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import type { Field } from '../../iceberg/schema.ts'
 import type { Backfill, MergeInput, PageCounts } from '../../parquet/merge-types.ts'
-import { writeRows } from '../layout/write-rows.ts'
-import { parquetSchema } from '../parquet-layout.ts'
+import type { Workbench } from './rewrite-context.ts'
 import type { InputFile, LeftAlone } from './types.ts'
-import type { Workbench } from './workbench.ts'
+import { writeRows } from './write-rows.ts'
 
 const ROW_ID: Field = { id: 2147483540, name: '_row_id', required: false, type: { kind: 'long' } }
 const LAST_UPDATED: Field = {

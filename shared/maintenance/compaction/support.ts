@@ -1,6 +1,12 @@
 // What compaction cannot preserve. Each such case is left alone, with the reason.
 
 import { UnsupportedError } from '../../base/errors.ts'
+import { avroCompression } from '../../data/avro/avro-outputs.ts'
+import { avroSchemaOf } from '../../data/avro/shape.ts'
+import { columnSources } from '../../data/column-sources.ts'
+import { keyProblem } from '../../data/deletes/key-columns.ts'
+import { outputFormat } from '../../data/output-format.ts'
+import { parquetSchema, writeSettings } from '../../data/parquet-layout.ts'
 import { checkCommitSettings } from '../../iceberg/commit/commit-loop.ts'
 import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
 import { dataFolder } from '../../iceberg/locations.ts'
@@ -14,12 +20,6 @@ import {
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { metricsModes } from '../../iceberg/metrics.ts'
-import { avroCompression } from '../avro/avro-outputs.ts'
-import { avroSchemaOf } from '../avro/shape.ts'
-import { columnSources } from '../column-sources.ts'
-import { keyProblem } from '../deletes/key-columns.ts'
-import { parquetSchema, writeSettings } from '../parquet-layout.ts'
-import { outputFormat } from './output-format.ts'
 
 /** Throws `UnsupportedError` for a table to leave alone, and `FirnError` for a bad property, before any work is done. */
 export function checkTable(metadata: TableMetadata): void {

@@ -1,13 +1,13 @@
 // Everything here is plain JSON, because the stack stores it between steps. Snapshot ids are decimal text.
 
+import type { DeleteFile } from '../../data/deletes/delete-file.ts'
+import type { KeyClaim } from '../../data/deletes/key-claims.ts'
 import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
 import type { StoredTuple } from '../../iceberg/partition.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
-import type { DeleteFile } from '../deletes/delete-file.ts'
-import type { KeyClaim } from '../deletes/key-claims.ts'
-import type { Ordering } from '../layout/choose-order.ts'
-import type { Layers } from '../policy/option.ts'
-import type { WriterPolicy } from '../writers/options.ts'
+import type { Layers } from '../../policy/option.ts'
+import type { WriterPolicy } from '../../policy/writers.ts'
+import type { Ordering } from './choose-order.ts'
 
 export interface CompactionRequest extends Layers {
   table: string

@@ -11,10 +11,10 @@ import { ancestorsOf, headOf, MAIN_BRANCH, specOf, type TableMetadata } from '..
 import { isUnpartitioned, partitionLabel } from '../../iceberg/partition.ts'
 import { property } from '../../iceberg/properties.ts'
 import { columnsOf } from '../../iceberg/schema.ts'
-import { whyRowsStay } from '../layout/repartition.ts'
-import { permissionsOf } from './declarations.ts'
+import { compactionOptions } from '../../policy/compaction.ts'
+import { permissionsOf } from './assertions.ts'
 import type { HeadFiles } from './head-files.ts'
-import { compactionOptions } from './options.ts'
+import { whyRowsStay } from './repartition.ts'
 import type { CompactionJob, GroupResult } from './types.ts'
 
 type Base = NonNullable<CompactionJob['base']>

@@ -4,9 +4,9 @@ import { type CommitResult, commitChange } from '../../iceberg/commit/commit-loo
 import { formatJson, JsonFields, parseJson } from '../../iceberg/metadata/json.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
+import { loggedVersions, statisticsFiles } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
-import { type ExpiryNote, noteLocation, writeNote } from '../cleanup/notes.ts'
-import { loggedVersions, statisticsFiles } from '../cleanup/references.ts'
+import { type ExpiryNote, noteLocation, writeNote } from '../markers/markers.ts'
 import { changesTable, type ExpiryPlan } from './plan.ts'
 
 /** No commit lands this long after it was sent. */

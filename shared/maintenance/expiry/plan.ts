@@ -7,10 +7,10 @@ import {
   type SnapshotRef,
   type TableMetadata,
 } from '../../iceberg/metadata/table-metadata.ts'
-import { cutoffOf } from '../cleanup/age-limit.ts'
-import { loggedVersions } from '../cleanup/references.ts'
-import { type Facts, type Hold, holdsOn } from './holds.ts'
-import type { ExpiryPolicy } from './options.ts'
+import { loggedVersions } from '../../iceberg/references.ts'
+import { cutoffOf } from '../../policy/age-limit.ts'
+import type { ExpiryPolicy } from '../../policy/expiry.ts'
+import { type Facts, type Hold, holdsOn } from './retained.ts'
 
 export interface ExpiryPlan {
   refs: string[]

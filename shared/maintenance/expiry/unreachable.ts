@@ -5,9 +5,6 @@ import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import type { ManifestFile } from '../../iceberg/manifest/types.ts'
 import type { Snapshot } from '../../iceberg/metadata/table-metadata.ts'
 import { isMetadataFile } from '../../iceberg/metadata/version-files.ts'
-import type { Table } from '../../iceberg/table.ts'
-import type { Deleter } from '../cleanup/deleter.ts'
-import type { ExpiryNote } from '../cleanup/notes.ts'
 import {
   isSameLocation,
   liveFilesOf,
@@ -18,7 +15,10 @@ import {
   readLiveFiles,
   type SizedFile,
   spellingKey,
-} from '../cleanup/references.ts'
+} from '../../iceberg/references.ts'
+import type { Table } from '../../iceberg/table.ts'
+import type { Deleter } from '../cleanup/deleter.ts'
+import type { ExpiryNote } from '../markers/markers.ts'
 
 /** The files that only removed snapshots reach. */
 export interface Unreachable {

@@ -1,8 +1,8 @@
 // The figures of an inspection that come from one scan. Pure: files in, counts out.
 import { Content, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { ScannedPartition } from '../../iceberg/scan.ts'
 import { totalSize } from '../compaction/bin-pack.ts'
-import type { ScannedPartition } from '../scan.ts'
 
 type Partition = ScannedPartition<{ size: number; rows: number }>
 

@@ -1,10 +1,10 @@
 import { FirnError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
+import type { Layers } from '../../policy/option.ts'
+import type { Bounds } from '../cleanup/delete-scope.ts'
 import type { DeletionReport } from '../cleanup/deleter.ts'
-import type { Bounds } from '../cleanup/territory.ts'
 import { expireSnapshots } from '../expiry/expire.ts'
 import { removeOrphans } from '../orphans/remove.ts'
-import type { Layers } from '../policy/option.ts'
 import { storageUsdPerMonth } from './cost-model.ts'
 
 export interface ReclaimRequest extends Layers {

@@ -1,7 +1,7 @@
 // Sorts the entries of many manifests by partition, holding only a slice of them as objects at a time.
 import { pMapIterable } from 'p-map'
+import { AvroFileWriter, readAvroFile } from '../../avro/container.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
-import { AvroFileWriter, readAvroFile } from '../../iceberg/avro/container.ts'
 import { entryCodec } from '../../iceberg/manifest/codecs.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import { isLive, type ManifestFile, Status, type StoredEntry } from '../../iceberg/manifest/types.ts'

@@ -4,8 +4,8 @@ import { ManifestContent, type ManifestFile, mayHaveLiveFiles } from '../../iceb
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { partitionType } from '../../iceberg/partition.ts'
-import { type Layers, resolveOptions } from '../policy/option.ts'
-import { manifestOptions } from './options.ts'
+import { manifestOptions } from '../../policy/manifests.ts'
+import { type Layers, resolveOptions } from '../../policy/option.ts'
 
 const AUTOMATIC_MIN_INPUTS = 100
 /** Entries that compress well would otherwise fill the memory before they fill a manifest. */

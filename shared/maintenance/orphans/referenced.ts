@@ -1,8 +1,8 @@
 import { FirnError } from '../../base/errors.ts'
 import { canonicalLocation, joinLocation } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import { liveFilesOf, manifestsOf, metadataReferences, spellingKey } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
-import { liveFilesOf, manifestsOf, metadataReferences, spellingKey } from '../cleanup/references.ts'
 
 function withoutAuthority(canonical: string): string {
   return canonical.replace(/^[a-z][a-z0-9+.-]+:(\/\/[^/]*)?/i, '')

@@ -2,14 +2,14 @@
 import type { Clock } from '../../base/clock.ts'
 import { messageOf, UnsupportedError } from '../../base/errors.ts'
 import type { PaimonTable, Schema, Tag } from '../../paimon/table.ts'
-import type { MaintenanceReport } from '../maintain/maintain.ts'
-import { machineZoneName } from '../periods/time-zone.ts'
+import { callbackOption, isOn, schemaForChange, tagPolicyOf } from '../../policy/paimon.ts'
+import { tagOptions } from '../../policy/tags.ts'
+import { machineZoneName } from '../../policy/time-zone.ts'
+import type { MaintenanceReport } from '../maintain.ts'
 import type { AutomaticTagsReport } from '../tags/automatic.ts'
-import { tagOptions } from '../tags/options.ts'
 import { dueBatchTags, duePeriodTags, latestAutomaticTag, surplusTags } from './due-tags.ts'
 import { readHistory, unfinishedRollback } from './find-snapshot.ts'
 import { freeFiles } from './free-files.ts'
-import { callbackOption, isOn, schemaForChange, tagPolicyOf } from './options.ts'
 import { expiryOf, removeTag, retentionFrom, writeTag } from './tag-files.ts'
 
 /** A writer tags its commit at once, and fails if the tag appears while it does so. So it gets this long to go first. */

@@ -1,9 +1,9 @@
 // Which automatic tags Paimon's own writer would make and remove. Any other choice could make that writer fail.
 import type { Snapshot } from '../../paimon/snapshot.ts'
 import type { Tag } from '../../paimon/table.ts'
-import { closedOnTheClock, periodAt, periodName } from '../periods/periods.ts'
-import type { TagPolicy } from '../tags/options.ts'
-import { periodOfTag } from './options.ts'
+import { periodOfTag } from '../../policy/paimon.ts'
+import { closedOnTheClock, periodAt, periodName } from '../../policy/periods.ts'
+import type { TagPolicy } from '../../policy/tags.ts'
 
 const LAST_NAMED_MS = Date.UTC(9999, 0)
 

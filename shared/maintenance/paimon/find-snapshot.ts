@@ -1,7 +1,7 @@
 import { FirnError, UsageError } from '../../base/errors.ts'
+import { formatInstant, parsePastTime } from '../../base/instant.ts'
 import type { Snapshot } from '../../paimon/snapshot.ts'
 import type { PaimonTable, Tag } from '../../paimon/table.ts'
-import { formatInstant, parsePastTime } from '../periods/instant.ts'
 
 export interface History {
   /** Of the snapshots, ascending. */

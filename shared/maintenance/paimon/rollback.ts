@@ -2,14 +2,14 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Clock } from '../../base/clock.ts'
 import { FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { formatInstant } from '../../base/instant.ts'
 import { nameOf } from '../../base/location.ts'
 import { assertKnownVersion, Manifests } from '../../paimon/manifests.ts'
 import { encodeSnapshot, isSameSnapshot, type Snapshot } from '../../paimon/snapshot.ts'
 import type { PaimonTable, Schema } from '../../paimon/table.ts'
+import { schemaForChange } from '../../policy/paimon.ts'
 import type { Outcome } from '../outcome.ts'
-import { formatInstant } from '../periods/instant.ts'
 import { findSnapshot, readHistory } from './find-snapshot.ts'
-import { schemaForChange } from './options.ts'
 import { removeTag } from './tag-files.ts'
 
 export interface PaimonRollbackReport extends Outcome {

@@ -3,8 +3,8 @@ import type { Clock } from '../../base/clock.ts'
 import { FirnError } from '../../base/errors.ts'
 import { encodeSnapshot, isSameSnapshot, type Retention, type Snapshot } from '../../paimon/snapshot.ts'
 import type { PaimonTable, Schema, Tag } from '../../paimon/table.ts'
-import { firstInstantAt, machineZone, wallTime } from '../periods/time-zone.ts'
-import { isOn } from './options.ts'
+import { isOn } from '../../policy/paimon.ts'
+import { firstInstantAt, machineZone, wallTime } from '../../policy/time-zone.ts'
 
 export function retentionFrom(nowMs: number, retainedMs: number | undefined): Retention | undefined {
   return retainedMs === undefined ? undefined : { createdWallMs: wallTime(machineZone, nowMs), retainedMs }

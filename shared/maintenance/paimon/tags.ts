@@ -1,13 +1,13 @@
 // The tags that people make, delete and list.
 import type { Clock } from '../../base/clock.ts'
 import { FirnError, UsageError } from '../../base/errors.ts'
+import { formatInstant } from '../../base/instant.ts'
 import type { PaimonTable, Schema, Tag } from '../../paimon/table.ts'
+import { callbackOption, defaultRetentionMs, periodOfTag, schemaForChange, tagPolicyOf } from '../../policy/paimon.ts'
 import type { Outcome } from '../outcome.ts'
-import { formatInstant } from '../periods/instant.ts'
 import type { CreateTagRequest } from '../tags/tags.ts'
 import { findSnapshot, readHistory } from './find-snapshot.ts'
 import { type FreedFiles, freeFiles, nothingFreed } from './free-files.ts'
-import { callbackOption, defaultRetentionMs, periodOfTag, schemaForChange, tagPolicyOf } from './options.ts'
 import { expiryOf, removeTag, retentionFrom, writeTag } from './tag-files.ts'
 
 const LAST_INSTANT_MS = Date.UTC(9999, 11, 31)

@@ -1,5 +1,7 @@
+import { formatInstant } from '../../base/instant.ts'
 import type { Ports } from '../../base/ports.ts'
 import { commitChange } from '../../iceberg/commit/commit-loop.ts'
+import { assertStillThere, snapshotAsOf, snapshotNamed } from '../../iceberg/find-snapshot.ts'
 import {
   ancestorsOf,
   headOf,
@@ -7,13 +9,11 @@ import {
   type Snapshot,
   type TableMetadata,
 } from '../../iceberg/metadata/table-metadata.ts'
+import { Timeline } from '../../iceberg/metadata/timeline.ts'
 import { loadTable } from '../../iceberg/table.ts'
-import { checkChangeable } from '../cleanup/gate.ts'
+import { type StackAccess, underLease } from '../../workflow/state/command-lease.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
-import { formatInstant } from '../periods/instant.ts'
-import { assertStillThere, snapshotAsOf, snapshotNamed } from '../tags/find-snapshot.ts'
-import { Timeline } from '../tags/timeline.ts'
-import { type StackAccess, underLease } from './table-lease.ts'
+import { checkChangeable } from '../preconditions/checks.ts'
 import { rollbackWarnings } from './warnings.ts'
 
 export interface RollbackRequest {

@@ -5,7 +5,7 @@ import {
   type Snapshot,
   type TableMetadata,
 } from '../../iceberg/metadata/table-metadata.ts'
-import { writersOf } from '../streaming-writers.ts'
+import { writersOf } from '../../iceberg/streaming-writers.ts'
 
 /** False where expiry has cut the history short of telling. */
 function isOffMain(history: Snapshot[], lineage: Snapshot[]): boolean {

@@ -3,10 +3,10 @@ import type { Ports } from '../../base/ports.ts'
 import { commitChange } from '../../iceberg/commit/commit-loop.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
-import { checkChangeable } from '../cleanup/gate.ts'
+import type { Layers } from '../../policy/option.ts'
+import { automaticTagPolicy } from '../../policy/tags.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
-import type { Layers } from '../policy/option.ts'
-import { automaticTagPolicy } from './options.ts'
+import { checkChangeable } from '../preconditions/checks.ts'
 import { planTags, type TagPlan } from './plan.ts'
 
 export interface AutomaticTagsRequest extends Layers {

@@ -1,4 +1,6 @@
 // For each mode of automatic tags: which snapshot a period's tag belongs on.
+
+import { parseInstant } from '../../base/instant.ts'
 import {
   ancestorsOf,
   headOf,
@@ -6,10 +8,9 @@ import {
   type Snapshot,
   type TableMetadata,
 } from '../../iceberg/metadata/table-metadata.ts'
-import { parseInstant } from '../periods/instant.ts'
-import { closedPeriods, closingTime, lastClosedPeriod, periodAt, periodName } from '../periods/periods.ts'
-import type { TagPolicy } from './options.ts'
-import { Timeline } from './timeline.ts'
+import { Timeline } from '../../iceberg/metadata/timeline.ts'
+import { closedPeriods, closingTime, lastClosedPeriod, periodAt, periodName } from '../../policy/periods.ts'
+import type { TagPolicy } from '../../policy/tags.ts'
 
 /** Every tag makes each later metadata file larger, so a very long gap is not filled to its start. */
 const MAX_FILLED = 1000

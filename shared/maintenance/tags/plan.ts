@@ -1,7 +1,7 @@
 import type { Snapshot, SnapshotRef, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
-import { periodNamed } from '../periods/periods.ts'
+import { periodNamed } from '../../policy/periods.ts'
+import type { TagPolicy } from '../../policy/tags.ts'
 import { candidatesOf } from './candidates.ts'
-import type { TagPolicy } from './options.ts'
 import { automaticTag, isAutomatic, keptUntil } from './retention.ts'
 
 interface Tag {

@@ -1,18 +1,18 @@
 // The tags that people make, delete and list.
 
 import { FirnError, UsageError } from '../../base/errors.ts'
+import { formatInstant } from '../../base/instant.ts'
 import type { Ports } from '../../base/ports.ts'
 import { integer } from '../../base/quantities.ts'
 import { type Change, commitChange } from '../../iceberg/commit/commit-loop.ts'
+import { assertStillThere, snapshotAsOf, snapshotNamed } from '../../iceberg/find-snapshot.ts'
 import { MAIN_BRANCH, type SnapshotRef, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { property } from '../../iceberg/properties.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
-import { checkChangeable } from '../cleanup/gate.ts'
+import { resolveOptions } from '../../policy/option.ts'
+import { tagOptions } from '../../policy/tags.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
-import { formatInstant } from '../periods/instant.ts'
-import { resolveOptions } from '../policy/option.ts'
-import { assertStillThere, snapshotAsOf, snapshotNamed } from './find-snapshot.ts'
-import { tagOptions } from './options.ts'
+import { checkChangeable } from '../preconditions/checks.ts'
 import { isAutomatic, keptUntil, manualTag } from './retention.ts'
 
 export interface TagInfo {

@@ -2,11 +2,11 @@
 // commit only makes it retry, so firn need stay out of its partitions alone. Pure.
 import { Content } from '../../iceberg/manifest/types.ts'
 import type { Snapshot, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { ScannedPartition } from '../../iceberg/scan.ts'
+import type { CompactionPolicy } from '../../policy/compaction.ts'
+import { type WriterPolicy, writerOptions } from '../../policy/writers.ts'
 import type { Candidate } from '../compaction/candidates.ts'
-import type { CompactionPolicy } from '../compaction/options.ts'
-import type { ScannedPartition } from '../scan.ts'
 import { recentCopyOnWrite } from './copy-on-write.ts'
-import { type WriterPolicy, writerOptions } from './options.ts'
 
 /** Past this many small files and delete files in a partition, a writer that never pauses is waited for no longer. */
 const MAX_BACKLOG = 200

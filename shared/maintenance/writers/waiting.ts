@@ -1,9 +1,10 @@
 // The writers that a commit to main would fail. Unattended runs wait for them, and a command warns. Pure.
+
+import { formatInstant } from '../../base/instant.ts'
 import { MAIN_BRANCH, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
-import type { Hold } from '../expiry/holds.ts'
-import { formatInstant } from '../periods/instant.ts'
+import { type WriterPolicy, writerOptions } from '../../policy/writers.ts'
+import type { Hold } from '../expiry/retained.ts'
 import { recentCopyOnWrite } from './copy-on-write.ts'
-import { type WriterPolicy, writerOptions } from './options.ts'
 import { type Unpublished, unpublishedWork } from './unpublished.ts'
 
 export interface WriterAtRisk {

@@ -1,6 +1,6 @@
+import { withScratch } from '../../base/scratch.ts'
 import { isDictionaryEncoding } from '../format/constants.ts'
 import { decodeDictionary, decodePage } from '../read/page-decoder.ts'
-import { withScratch } from '../scratch.ts'
 import { sumOf } from '../sum.ts'
 import { fixedValues, noValues, type Values } from '../values.ts'
 import type { OutputChunk } from '../write/chunk-writer.ts'

@@ -1,8 +1,8 @@
 // Parquet's split-block bloom filter. A value's hash picks a block of eight words, and sets one bit in each.
-import { concatBytes } from '../bytes.ts'
+import { concatBytes } from '../../base/bytes.ts'
+import { scratchInts } from '../../base/scratch.ts'
 import { ThriftWriter } from '../format/thrift.ts'
 import { allot, beginCall, copyIn, copyOut, kernels } from '../kernels/kernels.ts'
-import { scratchInts } from '../scratch.ts'
 import { bytesOf, type Values } from '../values.ts'
 
 const BLOCK_WORDS = 8

@@ -1,5 +1,5 @@
 // The delta encodings. A 64-bit number is two 32-bit words, low first, so that no value needs a BigInt.
-import { type ByteReader, type ByteWriter, FormatError, viewOf } from '../bytes.ts'
+import { type ByteReader, type ByteWriter, FormatError, viewOf } from '../../base/bytes.ts'
 import { checkDecodedSize, LENGTH_BYTES, startOf, type Values } from '../values.ts'
 import { bitWidthOf, readBits } from './rle.ts'
 

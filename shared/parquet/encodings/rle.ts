@@ -1,5 +1,5 @@
 // The hybrid of runs and bit-packed groups that holds levels, dictionary indexes and booleans.
-import { ByteReader, type ByteWriter, FormatError } from '../bytes.ts'
+import { ByteReader, type ByteWriter, FormatError } from '../../base/bytes.ts'
 import { allot, beginCall, copyIn, copyOut, kernels, type Numbers } from '../kernels/kernels.ts'
 
 const GROUP = 8

@@ -1,8 +1,8 @@
 // Between `Values` and every encoding but the dictionary's.
-import { ByteReader, type ByteWriter, FormatError, viewOf } from '../bytes.ts'
+import { ByteReader, type ByteWriter, FormatError, viewOf } from '../../base/bytes.ts'
+import { scratchBytes, scratchInts } from '../../base/scratch.ts'
 import type { Column } from '../column.ts'
 import { Encoding } from '../format/constants.ts'
-import { scratchBytes, scratchInts } from '../scratch.ts'
 import { bytesOf, fixedValues, LENGTH_BYTES, noValues, type Values } from '../values.ts'
 import { decodeDeltaBytes, decodeDeltaIntegers, encodeDeltaBytes, encodeDeltaIntegers } from './delta.ts'
 import { decodeRle, encodeRle, packBits } from './rle.ts'

@@ -1,5 +1,5 @@
 // Reads the parts of a footer that the engine uses. Statistics stay bytes.
-import { FormatError, sameBytes } from '../bytes.ts'
+import { FormatError, sameBytes } from '../../base/bytes.ts'
 import { type Column, columnsOf } from '../column.ts'
 import type { SchemaNode } from '../schema.ts'
 import { readSchema } from './schema-elements.ts'

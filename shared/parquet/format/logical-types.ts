@@ -1,5 +1,5 @@
 // A field's annotation has two spellings: the logical type, and the converted type that older readers know.
-import { FormatError } from '../bytes.ts'
+import { FormatError } from '../../base/bytes.ts'
 import type { EdgeAlgorithm, LogicalType, TimeUnit } from '../schema.ts'
 import type { ThriftReader, ThriftWriter } from './thrift.ts'
 

@@ -1,4 +1,4 @@
-import { FormatError } from '../bytes.ts'
+import { FormatError } from '../../base/bytes.ts'
 import { LIMITS } from '../limits.ts'
 import { Encoding, PageType } from './constants.ts'
 import { readStatistics, type StatedStatistics } from './footer.ts'

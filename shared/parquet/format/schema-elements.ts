@@ -1,5 +1,5 @@
 // The footer holds the schema tree as a flat list, depth first.
-import { FormatError } from '../bytes.ts'
+import { FormatError } from '../../base/bytes.ts'
 import { LIMITS } from '../limits.ts'
 import type { SchemaNode } from '../schema.ts'
 import { PHYSICAL_TYPES } from './constants.ts'

@@ -1,5 +1,5 @@
 // Thrift's compact protocol. Structs are read and written field by field, with no generic tree in between.
-import { ByteReader, ByteWriter, FormatError } from '../bytes.ts'
+import { ByteReader, ByteWriter, FormatError } from '../../base/bytes.ts'
 import { LIMITS } from '../limits.ts'
 
 const TRUE = 1

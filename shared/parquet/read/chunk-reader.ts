@@ -1,6 +1,6 @@
+import { concatBytes, FormatError, NO_BYTES } from '../../base/bytes.ts'
+import type { Compressor } from '../../compression/codecs.ts'
 import type { Batch } from '../batch.ts'
-import { concatBytes, FormatError, NO_BYTES } from '../bytes.ts'
-import type { Compressor } from '../codecs/codecs.ts'
 import type { Column } from '../column.ts'
 import { PageType } from '../format/constants.ts'
 import type { ChunkMetadata } from '../format/footer.ts'

@@ -1,7 +1,7 @@
 // Leaves deleted rows out. A mask has a byte for each row of a row group, which is 1 where the row is dropped.
 import type { RowSet } from '../../base/row-set.ts'
+import { scratchBytes, scratchInts } from '../../base/scratch.ts'
 import { type Batch, countLevel } from '../batch.ts'
-import { scratchBytes, scratchInts } from '../scratch.ts'
 import { pickedValues } from '../values.ts'
 import type { RowRange } from './row-range.ts'
 

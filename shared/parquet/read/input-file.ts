@@ -1,6 +1,6 @@
+import { FormatError, plainBytes, sameBytes, viewOf } from '../../base/bytes.ts'
 import { MissingFileError, UnsupportedError } from '../../base/errors.ts'
 import type { Allocate, ObjectStore } from '../../base/object-store.ts'
-import { FormatError, plainBytes, sameBytes, viewOf } from '../bytes.ts'
 import { nameOf } from '../column.ts'
 import { ENCRYPTED_MAGIC, MAGIC, PHYSICAL_TYPES } from '../format/constants.ts'
 import { type ByteRange, type Footer, readFooter } from '../format/footer.ts'

@@ -1,13 +1,13 @@
 import { crc32 } from 'node:zlib'
+import { ByteReader, FormatError } from '../../base/bytes.ts'
+import { scratchBytes, scratchInts } from '../../base/scratch.ts'
+import type { Compressor } from '../../compression/codecs.ts'
 import { type Batch, countLevel } from '../batch.ts'
-import { ByteReader, FormatError } from '../bytes.ts'
-import type { Compressor } from '../codecs/codecs.ts'
 import type { Column } from '../column.ts'
 import { bitWidthOf, decodeBitPacked, decodeRle, isOneRun } from '../encodings/rle.ts'
 import { decodeValues } from '../encodings/value-encodings.ts'
 import { Encoding, isDictionaryEncoding, PageType } from '../format/constants.ts'
 import type { PageHeader } from '../format/page-header.ts'
-import { scratchBytes, scratchInts } from '../scratch.ts'
 import { noValues, type Values } from '../values.ts'
 
 export interface Page {

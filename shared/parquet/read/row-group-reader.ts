@@ -1,5 +1,5 @@
-import { FormatError, NO_BYTES } from '../bytes.ts'
-import { compressorFor } from '../codecs/codecs.ts'
+import { FormatError, NO_BYTES } from '../../base/bytes.ts'
+import { compressorFor } from '../../compression/codecs.ts'
 import type { Column } from '../column.ts'
 import { CODECS } from '../format/constants.ts'
 import type { ByteRange, ChunkMetadata, RowGroupMetadata, StatedStatistics } from '../format/footer.ts'

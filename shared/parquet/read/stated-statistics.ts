@@ -1,5 +1,5 @@
 // Which of an input's statistics can be believed. Where none can, the page is decoded for them.
-import { viewOf } from '../bytes.ts'
+import { viewOf } from '../../base/bytes.ts'
 import type { Column } from '../column.ts'
 import type { ChunkMetadata, StatedStatistics } from '../format/footer.ts'
 import { type Bounds, compareBounds, type Statistics, toBounds } from '../statistics.ts'

@@ -1,7 +1,7 @@
 // Picks values from an array far larger than the processor's cache. Each loop is so short that the processor has many
 // of its reads under way at once, which makes this several times as fast as copying value by value.
-import { roomyViewOf } from '../bytes.ts'
-import { scratchBytes, scratchInts } from '../scratch.ts'
+import { roomyViewOf } from '../../base/bytes.ts'
+import { scratchBytes, scratchInts } from '../../base/scratch.ts'
 import { fixedValues, type Values } from '../values.ts'
 
 const AHEAD = 256

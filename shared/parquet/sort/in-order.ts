@@ -1,8 +1,8 @@
 // Finds out from the key columns alone whether files can simply be put end to end.
 import pMap from 'p-map'
+import { sameBytes } from '../../base/bytes.ts'
 import { UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
-import { sameBytes } from '../bytes.ts'
 import { columnsOf } from '../column.ts'
 import type { FileInput } from '../merge-types.ts'
 import { readColumns } from '../read-columns.ts'

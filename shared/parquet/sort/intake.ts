@@ -1,5 +1,6 @@
+import { FormatError } from '../../base/bytes.ts'
+import { withScratch } from '../../base/scratch.ts'
 import { type AcceptedInput, acceptInput, rowGroupsOf } from '../accept.ts'
-import { FormatError } from '../bytes.ts'
 import { nameOf } from '../column.ts'
 import { Planner } from '../column-plan.ts'
 import type { FileSchema, RowGroupMetadata } from '../format/footer.ts'
@@ -9,11 +10,10 @@ import { countKept, dropRows, maskOf } from '../read/dropped-rows.ts'
 import type { FileBytes } from '../read/input-file.ts'
 import { fetchRows } from '../read/row-group-reader.ts'
 import type { RowRange } from '../read/row-range.ts'
-import { withScratch } from '../scratch.ts'
 import { sumOf } from '../sum.ts'
 import { Tally } from '../verify.ts'
+import { Witnesses } from './row-checksums.ts'
 import type { Sorter } from './sorter.ts'
-import { Witnesses } from './witness.ts'
 
 /** A prime, so that the sample keeps step with no pattern in the rows. */
 const WITNESS_SPACING = 61

@@ -1,6 +1,6 @@
 // Sort keys are byte strings that compare as their rows should. None is the beginning of another, so keys can be
 // joined, and turned upside down for a descending order.
-import { viewOf } from '../bytes.ts'
+import { viewOf } from '../../base/bytes.ts'
 import type { SortOrder } from '../column.ts'
 import type { ColumnSlice } from '../slices.ts'
 import { LENGTH_BYTES, type Values } from '../values.ts'

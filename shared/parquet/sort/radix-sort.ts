@@ -1,5 +1,5 @@
 // Orders rows by four bytes of their keys at a time, and then each run of ties by the next four.
-import { viewOf } from '../bytes.ts'
+import { viewOf } from '../../base/bytes.ts'
 import { countUpTo, type KeyList } from './keys.ts'
 
 const SIGN = 1 << 31

@@ -9,9 +9,9 @@ import { VerificationError } from '../verify.ts'
 import type { LabelOf, RowOrder } from './held-rows.ts'
 import { lineUp, placesOf } from './in-order.ts'
 import { Intake } from './intake.ts'
+import { WITNESS_SHAPE } from './row-checksums.ts'
 import { SortedOutputs, type Target } from './sorted-outputs.ts'
 import { Sorter } from './sorter.ts'
-import { WITNESS_SHAPE } from './witness.ts'
 
 /** Writes the rows of one section, and reports as a merge does. */
 export type SectionWriter = (store: ObjectStore, target: Target) => Promise<MergeResult>

@@ -1,16 +1,16 @@
+import { sameBytes } from '../../base/bytes.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
-import { sameBytes } from '../bytes.ts'
-import { compressorFor } from '../codecs/codecs.ts'
+import { withScratch } from '../../base/scratch.ts'
+import { compressorFor } from '../../compression/codecs.ts'
 import type { FileSchema } from '../format/footer.ts'
 import type { MergeOutput, MergeRequest } from '../merge-types.ts'
 import { Outputs } from '../outputs.ts'
 import type { RowGroupBuilder } from '../row-group-builder.ts'
-import { withScratch } from '../scratch.ts'
 import { Tally, VerificationError } from '../verify.ts'
 import type { HeldRows, SortedRows } from './held-rows.ts'
 import { keyAt, sectionOf, sectionStarts } from './keys.ts'
+import { witnessesAgree } from './row-checksums.ts'
 import type { Sorter } from './sorter.ts'
-import { witnessesAgree } from './witness.ts'
 
 /** Where and how one section is written. */
 export type Target = Pick<MergeRequest, 'settings' | 'fileBytes' | 'nextLocation' | 'verify'>

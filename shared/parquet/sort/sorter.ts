@@ -1,6 +1,6 @@
 import { UnsupportedError } from '../../base/errors.ts'
 import type { SpillSpace } from '../../base/spill.ts'
-import { compressorFor } from '../codecs/codecs.ts'
+import { compressorFor } from '../../compression/codecs.ts'
 import { HeldRows, type SortedRows, type SortShape } from './held-rows.ts'
 import { SpilledRuns } from './spilled-runs.ts'
 

@@ -1,10 +1,10 @@
 // Sorted runs on disk, cut into blocks. To merge them, blocks are read in the order of their first keys: every row
 // up to the first key of the next block is then in memory, and at most one block of each run is left over.
 import { crc32 } from 'node:zlib'
+import { ByteReader, ByteWriter, NO_BYTES, viewOf } from '../../base/bytes.ts'
 import type { SpillFile } from '../../base/spill.ts'
+import type { Compressor } from '../../compression/codecs.ts'
 import type { Batch } from '../batch.ts'
-import { ByteReader, ByteWriter, NO_BYTES, viewOf } from '../bytes.ts'
-import type { Compressor } from '../codecs/codecs.ts'
 import { bytesOf, fixedValues, LENGTH_BYTES, type Values } from '../values.ts'
 import { VerificationError } from '../verify.ts'
 import type { ColumnShape } from './held-column.ts'

@@ -1,5 +1,5 @@
-import { NO_BYTES } from '../bytes.ts'
-import { secondCore } from '../codecs/second-core.ts'
+import { NO_BYTES } from '../../base/bytes.ts'
+import { secondCore } from '../../compression/second-core.ts'
 import { encodePageHeader, type PageHeader } from '../format/page-header.ts'
 import type { Page } from '../read/page-decoder.ts'
 import type { Statistics } from '../statistics.ts'

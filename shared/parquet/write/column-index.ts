@@ -1,4 +1,4 @@
-import { NO_BYTES } from '../bytes.ts'
+import { NO_BYTES } from '../../base/bytes.ts'
 import type { Column } from '../column.ts'
 import { BoundaryOrder, type ColumnIndex } from '../format/page-index.ts'
 import { type Bounds, compareBounds, type Statistics } from '../statistics.ts'

@@ -1,6 +1,6 @@
-import { sameBytes } from '../bytes.ts'
+import { sameBytes } from '../../base/bytes.ts'
+import { scratchInts } from '../../base/scratch.ts'
 import { allot, beginCall, bytesAt, copyIn, copyOut, copyTo, intsAt, kernels } from '../kernels/kernels.ts'
-import { scratchInts } from '../scratch.ts'
 import {
   bytesOf,
   fixedValues,

@@ -1,5 +1,5 @@
+import { ByteWriter } from '../../base/bytes.ts'
 import type { ObjectWriter } from '../../base/object-store.ts'
-import { ByteWriter } from '../bytes.ts'
 import { MAGIC } from '../format/constants.ts'
 import type { ByteRange, FileSchema } from '../format/footer.ts'
 import { encodeColumnIndex, encodeOffsetIndex } from '../format/page-index.ts'

@@ -1,5 +1,5 @@
+import { withCapacity } from '../../base/bytes.ts'
 import type { Batch } from '../batch.ts'
-import { withCapacity } from '../bytes.ts'
 import type { Column } from '../column.ts'
 import { combineStatistics, type Statistics, statisticsOf } from '../statistics.ts'
 import { ValueBuffer, type Values } from '../values.ts'

@@ -1,5 +1,5 @@
+import { plainBytes } from '../../base/bytes.ts'
 import { freshBytes } from '../../base/object-store.ts'
-import { plainBytes } from '../bytes.ts'
 
 const FIRST_SLAB_BYTES = 64 * 1024
 /** Untouched memory costs nothing, while each large allocation may cost a garbage collection. */

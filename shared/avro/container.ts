@@ -1,0 +1,171 @@
+import { createHash } from 'node:crypto'
+import { deflateRawSync } from 'node:zlib'
+import { DamagedFileError, FirnError, messageOf, UnsupportedError } from '../base/errors.ts'
+import { OverLimitError } from '../base/over-limit.ts'
+import { formatBytes, plural } from '../base/quantities.ts'
+import { LIMITS } from '../iceberg/limits.ts'
+import { AvroReader, AvroWriter } from './bytes.ts'
+import type { Codec } from './codecs.ts'
+import { DECOMPRESSORS, type Decompress } from './compression.ts'
+import { parseAvroSchema } from './schema.ts'
+
+const MAGIC = Buffer.from('Obj\x01', 'latin1')
+const SYNC_BYTES = 16
+const BLOCK_BYTES = 256 * 1024
+
+/** Turns a failure to parse into an error that names the file. */
+function blaming<T>(location: string, parse: () => T): T {
+  try {
+    return parse()
+  } catch (error) {
+    if (error instanceof FirnError) throw error
+    throw new DamagedFileError(location, messageOf(error), { cause: error })
+  }
+}
+
+export function isAvroFile(bytes: Uint8Array): boolean {
+  return MAGIC.equals(bytes.subarray(0, MAGIC.length))
+}
+
+function readHeader(file: AvroReader): Map<string, string> {
+  if (!isAvroFile(file.buffer)) throw new RangeError('it does not begin like an Avro file')
+  file.advance(MAGIC.length)
+  const header = new Map<string, string>()
+  file.eachItem(() => header.set(file.string(), file.string()))
+  return header
+}
+
+export function readAvroHeader(location: string, bytes: Uint8Array): Map<string, string> {
+  return blaming(location, () => readHeader(new AvroReader(bytes)))
+}
+
+/** A table's manifests share a few schemas, and compiling one costs more than reading a small manifest. */
+const compiledReaders = new WeakMap<object, { schemaJson: string; read(reader: AvroReader): unknown }[]>()
+const MAX_COMPILED = 100
+
+function readerFor<T>(codec: Codec<T>, schemaJson: string): (reader: AvroReader) => T {
+  // A list, since comparing two schemas is much quicker than hashing one.
+  const compiled = compiledReaders.get(codec) ?? []
+  const known = compiled.find((each) => each.schemaJson === schemaJson)
+  if (known) return known.read as (reader: AvroReader) => T
+  const read = codec.reader(parseAvroSchema(schemaJson))
+  compiledReaders.set(codec, [{ schemaJson, read }, ...compiled].slice(0, MAX_COMPILED))
+  return read
+}
+
+export interface AvroBlock {
+  count: number
+  records: AvroReader
+}
+
+/**
+ * The caller must read each block to its end. A file that is cut short must never pass for a shorter one.
+ * Where the caller `keepsBlocks`, the limit on a block's size holds for all of them together.
+ */
+export function openAvroFile(
+  location: string,
+  bytes: Uint8Array,
+  { keepsBlocks = false } = {},
+): { schemaJson: string; blocks: Iterable<AvroBlock> } {
+  const file = new AvroReader(bytes)
+  const header = readHeader(file)
+  const compression = header.get('avro.codec') ?? 'null'
+  const decompress = DECOMPRESSORS.get(compression)
+  if (!decompress) throw new UnsupportedError(`${location}: the Avro codec "${compression}" is not supported`)
+  const sync = file.fixed(SYNC_BYTES)
+  function* blocks(inflate: Decompress): Generator<AvroBlock> {
+    for (let room: number = LIMITS.avroBytes; file.remaining > 0; ) {
+      const count = file.number()
+      const block = inflate(file.bytes(), room)
+      if (!block) throw new OverLimitError(location, `${formatBytes(LIMITS.avroBytes)} of Avro data in memory`)
+      if (keepsBlocks) room -= block.length
+      const records = new AvroReader(block)
+      if (!file.passes(sync)) throw new RangeError('a block does not end in the sync marker')
+      if (count < 0 || count > records.remaining) throw new RangeError('a block has an impossible record count')
+      yield { count, records }
+      if (records.remaining > 0) throw new RangeError('a block holds more than its records')
+    }
+  }
+  return { schemaJson: header.get('avro.schema') ?? '', blocks: blocks(decompress) }
+}
+
+export function readAvroFile<T>(location: string, bytes: Uint8Array, codec: Codec<T>): T[] {
+  return blaming(location, () => {
+    const { schemaJson, blocks } = openAvroFile(location, bytes, { keepsBlocks: true })
+    const read = readerFor(codec, schemaJson)
+    const all: T[] = []
+    for (const { count, records } of blocks) {
+      if (all.length + count > LIMITS.manifestRecords)
+        throw new OverLimitError(location, plural(LIMITS.manifestRecords, 'record'))
+      for (let i = 0; i < count; i++) all.push(read(records))
+    }
+    return all
+  })
+}
+
+/** Writes the parts of one Avro file that surround its records. */
+export class AvroFraming {
+  readonly #sync: Buffer
+
+  constructor(location: string) {
+    // Locations are unique, so this is as good as random, and a seeded run writes the same bytes.
+    this.#sync = createHash('sha256').update(location).digest().subarray(0, SYNC_BYTES)
+  }
+
+  header(out: AvroWriter, entries: Record<string, string>): void {
+    out.fixed(MAGIC)
+    out.array(Object.entries(entries), (_, [key, value]) => {
+      out.string(key)
+      out.string(value)
+    })
+    out.fixed(this.#sync)
+  }
+
+  block(out: AvroWriter, count: number, compressed: Uint8Array): void {
+    out.number(count)
+    out.bytes(compressed)
+    out.fixed(this.#sync)
+  }
+}
+
+/** Builds one deflate-compressed Avro file in memory. */
+export class AvroFileWriter<T> {
+  readonly #codec: Codec<T>
+  readonly #framing: AvroFraming
+  readonly #file = new AvroWriter()
+  #block = new AvroWriter()
+  #blockRecords = 0
+
+  constructor(location: string, codec: Codec<T>, header: Record<string, string>) {
+    this.#codec = codec
+    this.#framing = new AvroFraming(location)
+    this.#framing.header(this.#file, {
+      ...header,
+      'avro.schema': JSON.stringify(codec.schema),
+      'avro.codec': 'deflate',
+    })
+  }
+
+  /** Without the block that is still open. */
+  get size(): number {
+    return this.#file.length
+  }
+
+  add(record: T): void {
+    this.#codec.write(this.#block, record)
+    this.#blockRecords++
+    if (this.#block.length >= BLOCK_BYTES) this.#endBlock()
+  }
+
+  #endBlock(): void {
+    if (this.#blockRecords === 0) return
+    this.#framing.block(this.#file, this.#blockRecords, deflateRawSync(this.#block.finish(), { level: 4 }))
+    this.#block = new AvroWriter()
+    this.#blockRecords = 0
+  }
+
+  finish(): Uint8Array {
+    this.#endBlock()
+    return this.#file.finish()
+  }
+}

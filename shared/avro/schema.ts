@@ -1,0 +1,152 @@
+import { LIMITS } from '../iceberg/limits.ts'
+import type { AvroReader } from './bytes.ts'
+
+const PRIMITIVES = ['null', 'boolean', 'int', 'long', 'float', 'double', 'bytes', 'string'] as const
+
+export interface AvroField {
+  name: string
+  id: number | undefined
+  type: AvroType
+}
+
+/** The attributes that Avro and Iceberg put on a type. */
+export interface AvroAttributes {
+  logicalType?: string
+  precision?: number
+  scale?: number
+  'adjust-to-utc'?: boolean | string
+  'element-id'?: number
+  'key-id'?: number
+  'value-id'?: number
+}
+
+/** A file's own schema, with named types resolved. */
+export type AvroType = { attributes?: AvroAttributes } & (
+  | { kind: (typeof PRIMITIVES)[number] | 'enum' }
+  | { kind: 'fixed'; size: number }
+  | { kind: 'array' | 'map'; items: AvroType }
+  | { kind: 'union'; branches: AvroType[] }
+  | { kind: 'record'; fields: AvroField[] }
+)
+
+interface SchemaJson extends AvroAttributes {
+  type: unknown
+  name?: string
+  size?: number
+  items?: unknown
+  values?: unknown
+  fields?: { name: string; type: unknown; 'field-id'?: number }[]
+}
+
+export function parseAvroSchema(text: string): AvroType {
+  // A name is known only once its definition is complete, so a recursive type is refused. Iceberg has none.
+  const named = new Map<string, AvroType>(PRIMITIVES.map((kind) => [kind, { kind }]))
+  const shortName = (name: string): string => name.slice(name.lastIndexOf('.') + 1)
+
+  function define(json: SchemaJson, type: AvroType): AvroType {
+    if (json.name !== undefined) named.set(shortName(json.name), type)
+    return type
+  }
+
+  function parse(node: unknown, depth: number): AvroType {
+    checkDepth(depth)
+    if (typeof node === 'string') {
+      const type = named.get(shortName(node))
+      if (!type) throw new RangeError(`its schema names the unknown type "${node}"`)
+      return type
+    }
+    if (Array.isArray(node)) return { kind: 'union', branches: node.map((branch) => parse(branch, depth + 1)) }
+    const json = node as SchemaJson
+    switch (json.type) {
+      case 'record':
+        return define(json, {
+          kind: 'record',
+          fields: (json.fields ?? []).map((f) => ({ name: f.name, id: f['field-id'], type: parse(f.type, depth + 1) })),
+        })
+      case 'fixed':
+        if (!Number.isInteger(json.size)) throw new RangeError('its schema has a fixed type without a size')
+        return define(json, { kind: 'fixed', size: Number(json.size), attributes: json })
+      case 'enum':
+        return define(json, { kind: 'enum' })
+      case 'array':
+      case 'map':
+        return { kind: json.type, items: parse(json.items ?? json.values, depth + 1), attributes: json }
+      default:
+        return json.logicalType ? { ...parse(json.type, depth + 1), attributes: json } : parse(json.type, depth + 1)
+    }
+  }
+
+  return checkExpanded(parse(JSON.parse(text), 0))
+}
+
+function checkDepth(depth: number): void {
+  if (depth > LIMITS.avroNesting) throw new RangeError(`its schema is nested more than ${LIMITS.avroNesting} deep`)
+}
+
+/** Named types that use each other can make a short schema stand for an endless one. */
+function checkExpanded(root: AvroType): AvroType {
+  let types = 0
+  function visit(type: AvroType, depth: number): void {
+    checkDepth(depth)
+    if (++types > LIMITS.avroTypes) throw new RangeError(`its schema has more than ${LIMITS.avroTypes} types`)
+    if (type.kind === 'record') for (const field of type.fields) visit(field.type, depth + 1)
+    if (type.kind === 'union') for (const branch of type.branches) visit(branch, depth + 1)
+    if ('items' in type) visit(type.items, depth + 1)
+    // A few bytes could count any number of such items.
+    if (type.kind === 'array' && takesNoBytes(type.items)) throw new RangeError('its schema has an array of nothing')
+  }
+  visit(root, 0)
+  return root
+}
+
+export function takesNoBytes(type: AvroType): boolean {
+  if (type.kind === 'record') return type.fields.every((field) => takesNoBytes(field.type))
+  return type.kind === 'null' || (type.kind === 'fixed' && type.size === 0)
+}
+
+export function unionReader<T>(branches: ((reader: AvroReader) => T)[]): (reader: AvroReader) => T {
+  return (reader) => {
+    const branch = branches[reader.number()]
+    if (!branch) throw new RangeError('a value picks a branch that its union does not have')
+    return branch(reader)
+  }
+}
+
+/** Moves past one value of the type. */
+export function skipper(type: AvroType): (reader: AvroReader) => unknown {
+  switch (type.kind) {
+    case 'null':
+      return () => undefined
+    case 'boolean':
+      return (reader) => reader.advance(1)
+    case 'int':
+    case 'long':
+    case 'enum':
+      return (reader) => reader.skipNumber()
+    case 'float':
+      return (reader) => reader.advance(4)
+    case 'double':
+      return (reader) => reader.advance(8)
+    case 'bytes':
+    case 'string':
+      return (reader) => reader.advance(reader.number())
+    case 'fixed':
+      return (reader) => reader.advance(type.size)
+    case 'union':
+      return unionReader(type.branches.map(skipper))
+    case 'array':
+    case 'map': {
+      const skipItem = type.kind === 'map' ? inTurn([{ kind: 'string' }, type.items]) : skipper(type.items)
+      return (reader) => reader.eachItem(skipItem)
+    }
+    case 'record':
+      return inTurn(type.fields.map((field) => field.type))
+  }
+}
+
+function inTurn(types: AvroType[]): (reader: AvroReader) => void {
+  const skips = types.filter((type) => !takesNoBytes(type)).map(skipper)
+  return (reader) => {
+    for (const skip of skips) skip(reader)
+  }
+}

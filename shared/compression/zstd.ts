@@ -1,0 +1,111 @@
+import { ByteReader, ByteWriter, concatBytes, FormatError, NO_BYTES } from '../base/bytes.ts'
+import { LIMITS } from '../parquet/limits.ts'
+import { type FrameCodec, nativeZstd, zstdOptions } from './native-zstd.ts'
+import type { ZlibCall } from './second-core.ts'
+
+/** Takes the place of the first `replacedBytes` of some compressed data. */
+export interface NewHead {
+  head: Uint8Array
+  replacedBytes: number
+}
+
+const DEFAULT_LEVEL = 3
+const FRAME_MAGIC = 0xfd2fb528
+const SKIPPABLE_MAGIC = 0x184d2a5
+const RUN_BLOCK = 1
+// In a frame's descriptor.
+const FOUR_SIZE_BYTES = 0x80
+const SINGLE_SEGMENT = 0x20
+const HAS_CHECKSUM = 4
+const DICTIONARY_ID = 3
+
+export async function loadZstd() {
+  const native = nativeZstd()
+  const frames = native ?? (await wasmZstd())
+  return {
+    compressBriefly: (bytes: Uint8Array, level = DEFAULT_LEVEL): Uint8Array => frames.compress(bytes, level),
+    zlibCall: native && ((level = DEFAULT_LEVEL): ZlibCall => ({ codec: 'zstd', options: zstdOptions(level) })),
+    decompress: (bytes: Uint8Array, size: number): Uint8Array => decompressFrames(frames, bytes, size),
+    prepend,
+  }
+}
+
+async function wasmZstd(): Promise<FrameCodec> {
+  // A bundle that is split into chunks has a CommonJS module's exports only under `default`.
+  const loaded = await import('@bokuweb/zstd-wasm')
+  const wasm = loaded.default ?? loaded
+  await wasm.init()
+  // The calls that take a dictionary are the only ones that reuse a context.
+  const compressor = wasm.createCCtx()
+  const decompressor = wasm.createDCtx()
+  return {
+    compress: (bytes, level) => wasm.compressUsingDict(compressor, bytes, NO_BYTES, level),
+    decompress: (frame, capacity) =>
+      wasm.decompressUsingDict(decompressor, frame, NO_BYTES, { defaultHeapSize: capacity }),
+  }
+}
+
+/** Neither library takes several frames, and the native one does not notice a frame that is cut short. */
+function decompressFrames(frames: FrameCodec, bytes: Uint8Array, size: number): Uint8Array {
+  const reader = new ByteReader(bytes)
+  const parts: Uint8Array[] = []
+  let room = size
+  while (reader.remaining > 0) {
+    const start = reader.position
+    const magic = reader.littleEndian(4)
+    if (magic >>> 4 === SKIPPABLE_MAGIC) {
+      reader.advance(reader.littleEndian(4))
+      continue
+    }
+    if (magic !== FRAME_MAGIC) throw new FormatError('a page is not zstd data')
+    if (passFrame(reader) > room) throw new FormatError('a zstd frame is larger than its page')
+    const part = frames.decompress(bytes.subarray(start, reader.position), room)
+    parts.push(part)
+    room -= part.length
+  }
+  return concatBytes(parts)
+}
+
+const head = new ByteWriter()
+
+/**
+ * Makes a few bytes the first frame's first block, uncompressed. The later blocks stay true: they refer to earlier
+ * content by distance, and an uncompressed block changes nothing else that a decoder remembers.
+ */
+function prepend(prefix: Uint8Array, bytes: Uint8Array): NewHead | undefined {
+  const reader = new ByteReader(bytes)
+  if (reader.littleEndian(4) !== FRAME_MAGIC) return undefined
+  const { descriptor, window, contentSize } = readFrameHeader(reader)
+  if (descriptor & (HAS_CHECKSUM | DICTIONARY_ID) || (contentSize ?? 0) > LIMITS.pageBytes) return undefined
+  head.length = 0
+  head.int32(FRAME_MAGIC)
+  head.byte(contentSize === undefined ? descriptor : (descriptor & 0x3f) | FOUR_SIZE_BYTES)
+  head.append(window)
+  if (contentSize !== undefined) head.int32(contentSize + prefix.length)
+  for (let shift = 0; shift < 24; shift += 8) head.byte((prefix.length << 3) >> shift)
+  head.append(prefix)
+  return { head: head.written().slice(), replacedBytes: reader.position }
+}
+
+/** From the end of a frame's magic number to its first block. */
+function readFrameHeader(reader: ByteReader) {
+  const descriptor = reader.byte()
+  const singleSegment = descriptor & SINGLE_SEGMENT ? 1 : 0
+  const window = reader.take(1 - singleSegment)
+  reader.advance((1 << (descriptor & DICTIONARY_ID)) >> 1)
+  const sizeBytes = descriptor >> 6 === 0 ? singleSegment : 1 << (descriptor >> 6)
+  const contentSize = sizeBytes > 0 ? reader.littleEndian(sizeBytes) + (sizeBytes === 2 ? 256 : 0) : undefined
+  return { descriptor, window, contentSize }
+}
+
+/** Moves from the end of a frame's magic number to the end of the frame. Returns its content size, or 0 if unstated. */
+function passFrame(reader: ByteReader): number {
+  const { descriptor, contentSize = 0 } = readFrameHeader(reader)
+  for (let isLast = false; !isLast; ) {
+    const header = reader.littleEndian(3)
+    isLast = (header & 1) === 1
+    reader.advance(((header >> 1) & 3) === RUN_BLOCK ? 1 : header >> 3)
+  }
+  if (descriptor & HAS_CHECKSUM) reader.advance(4)
+  return contentSize
+}

@@ -1,0 +1,38 @@
+import { JsonFields } from './json.ts'
+import type { Snapshot, TableMetadata } from './table-metadata.ts'
+
+/** What the branch main has pointed at, by the snapshot log. */
+export class Timeline {
+  readonly #snapshots: TableMetadata['snapshots']
+  readonly #log: { sinceMs: number; id: bigint }[]
+
+  constructor({ json, snapshots }: TableMetadata) {
+    this.#snapshots = snapshots
+    this.#log = new JsonFields(json, 'the table metadata')
+      .objects('snapshot-log')
+      .map((entry) => ({ sinceMs: entry.number('timestamp-ms'), id: entry.long('snapshot-id') }))
+  }
+
+  /** Undefined for a table with no history. */
+  get startMs(): number | undefined {
+    return this.#log.at(0)?.sinceMs
+  }
+
+  /** Whether main was moved to this snapshot at that instant or later. */
+  movedTo(id: bigint, instantMs: number): boolean {
+    return this.#log.some((entry) => entry.id === id && entry.sinceMs >= instantMs)
+  }
+
+  /** What a reader saw at that instant. Undefined where history no longer tells. */
+  at(instantMs: number): Snapshot | undefined {
+    const index = this.#log.findLastIndex(({ sinceMs }) => sinceMs <= instantMs)
+    if (index < 0) return undefined
+    // An expiry may take entries out of the middle of the log. The one before such a gap did not last until its end.
+    const { sinceMs, id } = this.#log[index]
+    const nextId = this.#log.at(index + 1)?.id
+    const next = nextId === undefined ? undefined : this.#snapshots.get(nextId)
+    const followsGap = next?.parentId !== undefined && !this.#snapshots.has(next.parentId)
+    const isRollback = next !== undefined && next.timestampMs < sinceMs
+    return followsGap && !isRollback ? undefined : this.#snapshots.get(id)
+  }
+}

@@ -1,0 +1,105 @@
+// The files that a table names. Only paths and sizes are decoded, so that a million files stay cheap.
+import { pMapIterable } from 'p-map'
+import { count, int, record, string } from '../avro/codecs.ts'
+import { readAvroFile } from '../avro/container.ts'
+import { DamagedFileError } from '../base/errors.ts'
+import { canonicalLocation, joinLocation, nameOf, parentOf } from '../base/location.ts'
+import type { ObjectStore } from '../base/object-store.ts'
+import { ManifestReader } from './manifest/reader.ts'
+import { type ManifestFile, Status } from './manifest/types.ts'
+import { JsonFields } from './metadata/json.ts'
+import type { Snapshot, TableMetadata } from './metadata/table-metadata.ts'
+import type { Table } from './table.ts'
+
+export interface SizedFile {
+  location: string
+  size: number
+}
+
+export const PARALLEL_READS = 16
+
+const file = record<SizedFile>('r2', { location: [100, 'file_path', string], size: [104, 'file_size_in_bytes', count] })
+const entry = record<{ status: number; file: SizedFile }>('manifest_entry', {
+  status: [0, 'status', int],
+  file: [2, 'data_file', file],
+})
+
+/** An entry that marks its file as deleted protects nothing, and is left out. */
+export async function readLiveFiles(
+  store: ObjectStore,
+  manifest: Pick<ManifestFile, 'path' | 'addedFiles' | 'existingFiles'>,
+): Promise<SizedFile[]> {
+  const entries = readAvroFile(manifest.path, await store.read(manifest.path), entry)
+  const live = entries.filter(({ status }) => status !== Status.deleted).map((each) => each.file)
+  const expected = (manifest.addedFiles ?? 0) + (manifest.existingFiles ?? 0)
+  if (live.length >= expected) return live
+  throw new DamagedFileError(manifest.path, `it has ${live.length} live files, but its manifest list says ${expected}`)
+}
+
+export function statisticsFiles({ json }: TableMetadata): { snapshotId: bigint; location: string }[] {
+  const table = new JsonFields(json, 'the table metadata')
+  return [...table.objects('statistics'), ...table.objects('partition-statistics')].map((each) => ({
+    snapshotId: each.long('snapshot-id'),
+    location: each.string('statistics-path'),
+  }))
+}
+
+/** Oldest first. */
+export function loggedVersions({ json }: TableMetadata): string[] {
+  return new JsonFields(json, 'the table metadata').objects('metadata-log').map((each) => each.string('metadata-file'))
+}
+
+export function hintLocation({ metadataLocation }: Table): string {
+  return joinLocation(parentOf(metadataLocation), 'version-hint.text')
+}
+
+/** All that the metadata file itself names. */
+export function metadataReferences(table: Table): string[] {
+  const { metadata, metadataLocation } = table
+  return [
+    metadataLocation,
+    hintLocation(table),
+    ...loggedVersions(metadata),
+    ...statisticsFiles(metadata).map(({ location }) => location),
+    ...[...metadata.snapshots.values()].flatMap(({ manifestList }) => manifestList ?? []),
+  ]
+}
+
+/** Each manifest of these snapshots once, the newest snapshot's first. Throws if a manifest list cannot be read. */
+export async function manifestsOf(
+  store: ObjectStore,
+  metadata: TableMetadata,
+  snapshots: Iterable<Snapshot>,
+): Promise<ManifestFile[]> {
+  const reader = new ManifestReader(store, metadata)
+  const newestFirst = [...snapshots].sort((a, b) => b.timestampMs - a.timestampMs)
+  const byPath = new Map<string, ManifestFile>()
+  for await (const rows of pMapIterable(newestFirst, (each) => reader.manifests(each), {
+    concurrency: PARALLEL_READS,
+  })) {
+    // Partition bounds are views, which would keep every list's bytes alive.
+    for (const row of rows) if (!byPath.has(row.path)) byPath.set(row.path, { ...row, partitions: undefined })
+  }
+  return [...byPath.values()]
+}
+
+export function liveFilesOf(store: ObjectStore, manifests: ManifestFile[]): AsyncIterable<SizedFile[]> {
+  return pMapIterable(manifests, (manifest) => readLiveFiles(store, manifest), { concurrency: PARALLEL_READS })
+}
+
+export const NAMESAKE = 'the table has a file of this name at another path, which may be another spelling of this one'
+
+/**
+ * The same for every spelling of a file's location. Links, mounts, doubled slashes and escapes can all give one file
+ * two paths, so a file is never deleted while the table has another with the same key.
+ */
+export function spellingKey(location: string): string {
+  const name = nameOf(location)
+  if (!/[%+]/.test(name)) return name
+  const decoded = name.replace(/(%[0-9a-f]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString())
+  return decoded === name ? name.replaceAll('+', ' ') : spellingKey(decoded)
+}
+
+export function isSameLocation(a: string, b: string): boolean {
+  return a === b || canonicalLocation(a) === canonicalLocation(b)
+}

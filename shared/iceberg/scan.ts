@@ -1,0 +1,90 @@
+import { FirnError } from '../base/errors.ts'
+import type { ObjectStore } from '../base/object-store.ts'
+import { DeleteIndex } from './deletes/delete-index.ts'
+import { ManifestReader } from './manifest/reader.ts'
+import { misstatement } from './manifest/tally.ts'
+import { ManifestContent, type ManifestEntry, type ManifestFile } from './manifest/types.ts'
+import { type Snapshot, specOf, type TableMetadata } from './metadata/table-metadata.ts'
+import { type PartitionSpec, type PartitionTuple, partitionKey, partitionLabel } from './partition.ts'
+
+export interface ScannedPartition<File> {
+  spec: PartitionSpec
+  tuple: PartitionTuple
+  label: string
+  /** Oldest first. */
+  files: File[]
+  deletes: ManifestEntry[]
+  /** Why readers disagree on which files it has. */
+  dispute?: string
+}
+
+export interface Scan<File> {
+  manifests: ManifestFile[]
+  partitions: ScannedPartition<File>[]
+  deleteIndex: DeleteIndex
+}
+
+/**
+ * Reads a snapshot's live files by partition. Only what `describe` returns is kept of each data file,
+ * so that a table of a million files fits in memory.
+ */
+export async function scanSnapshot<File>(
+  store: ObjectStore,
+  metadata: TableMetadata,
+  snapshot: Snapshot | undefined,
+  describe: (entry: ManifestEntry, deleteIndex: DeleteIndex) => File,
+): Promise<Scan<File>> {
+  const reader = new ManifestReader(store, metadata)
+  const manifests = await reader.manifests(snapshot)
+  // Writers put their newest manifest first.
+  const oldestFirst = (content: number): ManifestFile[] =>
+    manifests.filter((manifest) => manifest.content === content).reverse()
+
+  const partitions = new Map<string, ScannedPartition<File>>()
+  const partitionOf = ({ file }: ManifestEntry): ScannedPartition<File> => {
+    const key = partitionKey(file.specId, file.partition)
+    let partition = partitions.get(key)
+    if (!partition) {
+      const spec = specOf(metadata, file.specId)
+      partition = { spec, tuple: file.partition, label: partitionLabel(spec, file.partition), files: [], deletes: [] }
+      partitions.set(key, partition)
+    }
+    return partition
+  }
+
+  const checkListed = (manifest: ManifestFile, entries: ManifestEntry[]): string | undefined => {
+    const problem = misstatement(manifest, specOf(metadata, manifest.specId), entries)
+    if (problem) for (const entry of entries) partitionOf(entry).dispute ??= problem
+    return problem
+  }
+
+  const doubts = new Map<ManifestEntry, string>()
+  for await (const { manifest, entries } of reader.liveEntries(oldestFirst(ManifestContent.deletes))) {
+    const problem = checkListed(manifest, entries)
+    for (const entry of entries) {
+      partitionOf(entry).deletes.push(entry)
+      if (problem) doubts.set(entry, problem)
+    }
+  }
+  const deleteIndex = new DeleteIndex(
+    metadata,
+    [...partitions.values()].flatMap(({ deletes }) => deletes),
+    doubts,
+  )
+
+  const paths = new Set<string>()
+  for await (const { manifest, entries } of reader.liveEntries(oldestFirst(ManifestContent.data))) {
+    checkListed(manifest, entries)
+    for (const entry of entries) {
+      const { path } = entry.file
+      if (paths.size === paths.add(path).size) {
+        throw new FirnError(
+          `${path} is in the table twice, so readers may count its rows twice and a rewrite would change what they see. ` +
+            'Remove one of its entries first.',
+        )
+      }
+      partitionOf(entry).files.push(describe(entry, deleteIndex))
+    }
+  }
+  return { manifests, partitions: [...partitions.values()], deleteIndex }
+}

@@ -1,0 +1,137 @@
+// A table's metadata is input, not authority: it can name any file. This decides which of them firn may delete.
+
+import pMap from 'p-map'
+import { canonicalLocation, joinLocation, localPathOf, nameOf, parentOf } from '../../base/location.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { isMetadataFile } from '../../iceberg/metadata/version-files.ts'
+import { PARALLEL_READS } from '../../iceberg/references.ts'
+import type { Table } from '../../iceberg/table.ts'
+import { OTHER_FORMATS } from '../preconditions/other-formats.ts'
+import { type Claim, homeOf, statedFolders } from './table-locations.ts'
+
+/** What the operator says, as opposed to the table. */
+export interface Bounds {
+  /** Nothing outside these folders is deleted. Default: the named table's folder. */
+  within?: string[]
+  /** The table is named by its folder, and its catalog refuses it unless the metadata gives that same folder. */
+  pathBased?: boolean
+  /** The folders of all known tables. It is called only when there is something to delete. */
+  claims?(): Promise<Claim[]>
+}
+
+/** A partition's or a hash's folder. There can be millions, and on an object store each look costs a request. */
+const LAYOUT_FOLDER = /=|^[01]{4,8}$/
+
+/** Both are canonical. A folder is within itself. */
+export function isWithin(folder: string, location: string): boolean {
+  return location === folder || location.startsWith(joinLocation(folder, ''))
+}
+
+function remembering<T>(compute: (key: string) => Promise<T>): (key: string) => Promise<T> {
+  const known = new Map<string, Promise<T>>()
+  return (key) => {
+    const result = known.get(key) ?? compute(key)
+    known.set(key, result)
+    return result
+  }
+}
+
+export class Territory {
+  readonly #store: ObjectStore
+  readonly #table: Table
+  readonly #bounds: Bounds
+  readonly #home: string
+  readonly #own: string[]
+  readonly #allowed: string[]
+  #rivals: Promise<Map<string, string>> | undefined
+
+  constructor(store: ObjectStore, table: Table, bounds: Bounds) {
+    this.#store = store
+    this.#table = table
+    this.#bounds = bounds
+    this.#own = statedFolders(table.metadata)
+    this.#home = bounds.pathBased ? this.#own[0] : homeOf(table.metadataLocation)
+    this.#allowed = bounds.within?.map(canonicalLocation) ?? [this.#home]
+  }
+
+  /** Returns the files that may be deleted, and tells `spare` of each other one. */
+  async sift<File extends { location: string }>(
+    files: readonly File[],
+    spare: (location: string, reason: string) => void,
+  ): Promise<File[]> {
+    const folders = files.map(({ location }) => folderOf(location))
+    const judge = async (folder: string) => [folder, await this.#objectionTo(folder)] as const
+    const objections = new Map(await pMap(new Set(folders), judge, { concurrency: PARALLEL_READS }))
+    return files.filter(({ location }, i) => {
+      const objection = objections.get(folders[i])
+      if (objection !== undefined) spare(location, objection)
+      return objection === undefined
+    })
+  }
+
+  async #objectionTo(folder: string): Promise<string | undefined> {
+    const [root] = this.#own.filter((own) => isWithin(own, folder)).sort((a, b) => a.length - b.length)
+    if (root === undefined) return "it is outside the table's own folders, as an imported file is"
+    const allowed = this.#allowed.find((prefix) => isWithin(prefix, folder))
+    if (allowed === undefined) return `it is outside ${this.#allowed.join(' and ')}, where firn may delete`
+    const top = allowed.length < root.length ? allowed : root
+    if (/(^|\/)\.\.?(\/|$)/.test(folder.slice(top.length))) return 'its path has a "." or ".." in it'
+    return (await this.#rivalFor(folder)) ?? (await this.#obstacleIn(root, folder))
+  }
+
+  async #rivalFor(folder: string): Promise<string | undefined> {
+    this.#rivals ??= this.#readRivals()
+    const rivals = await this.#rivals
+    // A table that is nested in another's folder still has its own to itself.
+    const last = isWithin(this.#home, folder) ? this.#home : undefined
+    for (let at = folder; ; at = parentOf(at)) {
+      if (rivals.has(at)) return `the table ${rivals.get(at)} keeps files in ${at} too`
+      if (at === last || parentOf(at).length >= at.length) return undefined
+    }
+  }
+
+  async #readRivals(): Promise<Map<string, string>> {
+    const { name, metadataLocation } = this.#table
+    const claims = (await this.#bounds.claims?.()) ?? []
+    // A command finds a table whose name was typed in another letter case.
+    const self = this.#bounds.pathBased
+      ? claims.find(({ table }) => canonicalLocation(table) === homeOf(metadataLocation))
+      : (claims.find(({ table }) => table === name) ??
+        claims.find(({ table }) => table.toLowerCase() === name.toLowerCase()))
+    const others = claims.filter((claim) => claim !== self)
+    return new Map(others.flatMap(({ table, folders }) => folders.map((folder) => [folder, table])))
+  }
+
+  /** What the storage itself shows on the way down from `root`: a link, or a table that no catalog told of. */
+  async #obstacleIn(root: string, folder: string): Promise<string | undefined> {
+    const isLocal = localPathOf(folder) !== undefined
+    for (let at = folder; ; at = parentOf(at)) {
+      const obstacle = isLocal || !LAYOUT_FOLDER.test(nameOf(at)) ? await this.#otherTableAt(at) : undefined
+      if (obstacle !== undefined || at.length <= root.length) return obstacle
+      // Stores do not list a link as a folder.
+      if (isLocal && !(await this.#subfolders(parentOf(at))).has(nameOf(at))) return `${at} is a link, or is gone`
+    }
+  }
+
+  readonly #subfolders = remembering(async (folder) => {
+    const names = new Set<string>()
+    for await (const child of this.#store.listFolders(folder)) names.add(nameOf(child))
+    return names
+  })
+
+  readonly #otherTableAt = remembering(async (folder) => {
+    const children = await this.#subfolders(folder)
+    const format = [...OTHER_FORMATS.keys()].find((name) => children.has(name))
+    if (format) return `${folder} also holds a table of another format (${format})`
+    if (folder === this.#home || !children.has('metadata')) return undefined
+    for await (const { location } of this.#store.list(joinLocation(folder, 'metadata'))) {
+      if (isMetadataFile(location)) return `${folder} holds another table`
+    }
+    return undefined
+  })
+}
+
+/** Unlike `parentOf`, it keeps a doubled slash from hiding a level. */
+function folderOf(location: string): string {
+  return canonicalLocation(location.slice(0, location.lastIndexOf('/') + 1) || '.')
+}

@@ -1,0 +1,32 @@
+import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { resolveOptions } from '../../policy/option.ts'
+import { tableOptions } from '../../policy/table.ts'
+
+/** Which new deletes a `replace` snapshot may add to this table. */
+export interface Permissions {
+  /** Position deletes that only restate other position deletes. */
+  mayRestate: boolean
+  /** Position deletes in place of equality deletes. */
+  mayConvert: boolean
+  /** The properties that would allow conversion. */
+  missing: string[]
+}
+
+/**
+ * Java's compaction does not look for deletes in `replace` snapshots: it would commit outputs that still hold the
+ * converted rows, with the equality deletes gone. And on v3 a file has one vector, so a job that deletes by position
+ * would fail over ours, or write a second one.
+ */
+export function permissionsOf({ formatVersion, properties }: TableMetadata): Permissions {
+  const { noOtherCompactor, noPositionDeleters } = resolveOptions(tableOptions, properties, {})
+  const mayRestate = formatVersion < 3 || noPositionDeleters
+  const missing = [
+    ...(noOtherCompactor ? [] : [tableOptions.noOtherCompactor.property]),
+    ...(mayRestate ? [] : [tableOptions.noPositionDeleters.property]),
+  ]
+  return { mayRestate, mayConvert: missing.length === 0, missing }
+}
+
+export function whyEqualityDeletesStay({ missing }: Permissions): string {
+  return `too few of its rows are deleted to rewrite it, and its equality deletes are converted only with ${missing.join(' and ')}`
+}

@@ -1,0 +1,66 @@
+// When rows may move to the table's current partition spec. Pure.
+
+import { sameBytes } from '../../base/bytes.ts'
+import { UnsupportedError } from '../../base/errors.ts'
+import { trueOrFalse } from '../../base/quantities.ts'
+import { plainValue } from '../../data/parquet-layout.ts'
+import { Content, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { PartitionSpec, PartitionTuple } from '../../iceberg/partition.ts'
+import { isPrimitive } from '../../iceberg/schema.ts'
+import type { MergeOutput } from '../../parquet/merge-types.ts'
+import { compactionOptions } from '../../policy/compaction.ts'
+import { fieldsProblem } from './choose-order.ts'
+
+/** Compaction removes equality deletes, so their absence from the head does not show that nobody writes them. */
+function signOfUpserts({ schema, properties, snapshots }: TableMetadata, deletes: ManifestEntry[]): string | undefined {
+  if (schema.identifierFieldIds.length > 0) return 'has identifier fields'
+  if (deletes.some(({ file }) => file.content === Content.equalityDeletes)) return 'has equality deletes'
+  if (trueOrFalse.parse(properties.get('write.upsert.enabled') ?? '')) return 'has write.upsert.enabled'
+  const keys = ['added-equality-delete-files', 'added-equality-deletes', 'total-equality-deletes']
+  const hadSome = [...snapshots.values()].some(({ summary }) => keys.some((key) => Number(summary.get(key)) > 0))
+  return hadSome ? 'has had equality deletes' : undefined
+}
+
+/** `hasWord`: the user says that no writer is still on an older spec. */
+export function whyRowsStay(metadata: TableMetadata, deletes: ManifestEntry[], hasWord: boolean): string | undefined {
+  const { fields } = specOf(metadata, metadata.defaultSpecId)
+  const fixed = fields.find(({ type, transform }) => type?.kind === 'fixed' && transform.kind !== 'void')
+  const problem = fixed
+    ? `engines disagree on how to store the fixed-length partition field "${fixed.name}"`
+    : fieldsProblem(metadata, fields)
+  if (problem) return `rows cannot move to the current partition spec: ${problem}`
+  const sign = hasWord ? undefined : signOfUpserts(metadata, deletes)
+  const { flag, property } = compactionOptions.oldSpecWritersStopped
+  return (
+    sign &&
+    `the table ${sign}, and the equality deletes of a writer still on an older partition spec would miss moved rows. ` +
+      `Once no such writer runs, say so with --${flag} or the table property ${property}`
+  )
+}
+
+/**
+ * Readers take an identity partition's column from the manifest, and an imported file may hold something else under
+ * that name. Moving its rows would then change what they see.
+ */
+export function checkIdentityColumns(
+  { columns }: TableMetadata,
+  spec: PartitionSpec,
+  tuple: PartitionTuple,
+  output: MergeOutput,
+): void {
+  for (const [i, { name, sourceId, transform }] of spec.fields.entries()) {
+    const type = columns.get(sourceId)?.type
+    const summary = output.columns.find(({ fieldId }) => fieldId === sourceId)
+    if (transform.kind !== 'identity' || !summary || !type || !isPrimitive(type)) continue
+    const { valueCount, nullCount, nanCount = 0, min, max } = summary
+    const value = tuple[i]
+    const isBound = (bound: Uint8Array | undefined, expected: typeof value): boolean =>
+      !!bound && expected !== undefined && sameBytes(bound, plainValue(type, expected))
+    let agrees =
+      nullCount + nanCount === 0 && isBound(min, value === 0 ? -0 : value) && isBound(max, value === 0 ? 0 : value)
+    if (value === undefined) agrees = nullCount === valueCount
+    else if (Number.isNaN(value)) agrees = nanCount === valueCount
+    if (!agrees) throw new UnsupportedError(`its files hold other values of "${name}" than their partition does`)
+  }
+}

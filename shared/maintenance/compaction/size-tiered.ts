@@ -1,0 +1,44 @@
+// Merging a growing file again whenever five small ones arrive is quadratic. So an automatic run merges files of like
+// size, and leaves the last merge of a partition until it has gone quiet. Pure.
+
+import type { CompactionPolicy } from '../../policy/compaction.ts'
+import { totalSize } from './bin-pack.ts'
+
+/** A file that firn wrote is merged again only into one this many times its size. */
+const GROWTH = 10
+/** Below this share of the target, reading a file costs less than keeping it apart. */
+const NEGLIGIBLE_SHARE = 1 / 128
+
+interface Aged {
+  size: number
+  /** Firn wrote it. */
+  wasMerged: boolean
+  /** When it was committed. 0 where that snapshot has expired. */
+  committedMs: number
+}
+
+type Rules = Pick<CompactionPolicy, 'targetFileSize' | 'minFileSize' | 'minInputFiles' | 'quietAfterMs'>
+
+export interface Restraint<File> {
+  /** Small files that are not worth merging again yet. */
+  waiting: Set<File>
+  minInputFiles: number
+}
+
+export function restrain<File extends Aged>(files: File[], rules: Rules, nowMs: number): Restraint<File> {
+  const { targetFileSize, minFileSize, minInputFiles } = rules
+  const small = files.filter(({ size }) => size < minFileSize)
+  if (files.every(({ committedMs }) => nowMs - committedMs >= rules.quietAfterMs)) {
+    return { waiting: new Set(), minInputFiles: small.some(({ wasMerged }) => wasMerged) ? 2 : minInputFiles }
+  }
+  const waiting = new Set<File>()
+  let total = totalSize(small)
+  const merged = small.filter(({ size, wasMerged }) => wasMerged && size >= targetFileSize * NEGLIGIBLE_SHARE)
+  for (const file of merged.sort((a, b) => b.size - a.size)) {
+    // A merge that ends in a file of a good size is the last that these bytes need.
+    if (file.size * GROWTH <= total || total >= (minFileSize + targetFileSize) / 2) break
+    waiting.add(file)
+    total -= file.size
+  }
+  return { waiting, minInputFiles }
+}

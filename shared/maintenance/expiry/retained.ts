@@ -1,0 +1,67 @@
+// What keeps history beyond Iceberg's own rules. Writers, readers and rewrites all walk parents from a head and stop
+// at the first gap, so each needs the whole chain back to its snapshot.
+import { FirnError } from '../../base/errors.ts'
+import { ancestorsOf, type Snapshot, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { writersOf } from '../../iceberg/streaming-writers.ts'
+import type { ExpiryPolicy } from '../../policy/expiry.ts'
+import type { RewriteNote } from '../markers/markers.ts'
+
+export interface Hold {
+  reason: string
+  snapshots: Snapshot[]
+}
+
+export interface Facts {
+  policy: ExpiryPolicy
+  rewrites: RewriteNote[]
+  owedTags: { name: string; snapshot: Snapshot }[]
+  /** What only unattended expiry keeps, for writers and for damaged files. */
+  precautions: Hold[]
+  nowMs: number
+}
+
+function checkpointHolds(history: Snapshot[], sinceMs: number): Hold[] {
+  const seen = new Set<string>()
+  return history.flatMap((snapshot, at) =>
+    writersOf(snapshot).flatMap((writer) => {
+      if (seen.has(writer)) return []
+      seen.add(writer)
+      if (snapshot.timestampMs < sinceMs) return []
+      return [{ reason: `the last checkpoint of ${writer}`, snapshots: history.slice(0, at + 1) }]
+    }),
+  )
+}
+
+function pinned({ refs, snapshots, location }: TableMetadata, pin: string): Snapshot {
+  const id = refs.get(pin)?.snapshotId ?? (/^-?\d+$/.test(pin) ? BigInt(pin) : undefined)
+  const snapshot = id === undefined ? undefined : snapshots.get(id)
+  if (snapshot) return snapshot
+  throw new FirnError(
+    `${location}: keep-from names ${pin}, which is no snapshot or tag of the table; correct or unset it`,
+  )
+}
+
+/** `heads` are those of the branches that remain. */
+export function holdsOn(
+  metadata: TableMetadata,
+  heads: Snapshot[],
+  { policy, rewrites, owedTags, precautions, nowMs }: Facts,
+): Hold[] {
+  const histories = heads.map((head) => ancestorsOf(metadata, head))
+  const from = (base: Snapshot, reason: string): Hold => ({
+    reason,
+    snapshots: [base, ...histories.flatMap((history) => history.slice(0, history.indexOf(base) + 1))],
+  })
+  return [
+    ...policy.keepFrom.map((pin) => from(pinned(metadata, pin), `keep-from ${pin}`)),
+    ...owedTags.map(({ name, snapshot }) =>
+      from(snapshot, `the automatic tag ${name}, which firn maintain has yet to make`),
+    ),
+    ...rewrites.flatMap(({ snapshotId }) => {
+      const base = metadata.snapshots.get(BigInt(snapshotId))
+      return base ? [from(base, 'a rewrite that is running')] : []
+    }),
+    ...histories.flatMap((history) => checkpointHolds(history, nowMs - policy.checkpointRetentionMs)),
+    ...precautions,
+  ]
+}

@@ -1,0 +1,83 @@
+// Once a live file is damaged, the files that it was made from may hold the only sound copy of its rows, and only
+// older snapshots name them. A note beside the metadata tells every later run, of the stack or of a command.
+
+import { createHash } from 'node:crypto'
+import { type FileError, FirnError } from '../../base/errors.ts'
+import { type ObjectStore, unlessUnlistable } from '../../base/object-store.ts'
+import { readingAvro, sizeToRead } from '../../data/avro/avro-inputs.ts'
+import { unlessUnreadable } from '../../data/deletes/evidence.ts'
+import { headOf } from '../../iceberg/metadata/table-metadata.ts'
+import { liveFilesOf, manifestsOf } from '../../iceberg/references.ts'
+import type { Table } from '../../iceberg/table.ts'
+import { readThrough } from '../../parquet/read-columns.ts'
+import { type DamageNote, type Note, noteLocation, readNotes, type Stored, writeNote } from './markers.ts'
+
+export async function noteDamage(
+  store: ObjectStore,
+  { metadataLocation, tableUuid }: { metadataLocation: string; tableUuid: string | undefined },
+  { location: path, message: reason }: FileError,
+  { size, rows, isAvro }: Pick<DamageNote, 'size' | 'rows' | 'isAvro'>,
+): Promise<void> {
+  const id = createHash('sha256').update(path).digest('hex').slice(0, 32)
+  const modifiedMs = (await store.stat(path))?.modifiedMs
+  const stamp = { version: 1, tableUuid, untilMs: Number.MAX_SAFE_INTEGER } as const
+  const note: DamageNote = { ...stamp, kind: 'damage', path, reason, size, rows, isAvro, modifiedMs }
+  await writeNote(store, noteLocation(metadataLocation, 'damage', id), note)
+}
+
+function damageIn(notes: Stored<Note>[]): Stored<DamageNote>[] {
+  return notes.filter((note) => note.kind === 'damage')
+}
+
+function describeDamage({ reason, location }: Stored<DamageNote>): string {
+  return `${reason}. Unattended expiry keeps every snapshot until the file is restored or leaves the table, as by a rollback to before it. If it is sound, delete ${location}`
+}
+
+/** Its time, if it has been written again since it was found damaged. */
+export async function rewrittenAt(store: ObjectStore, { path, modifiedMs }: DamageNote): Promise<number | undefined> {
+  try {
+    const file = await store.stat(path)
+    return file?.modifiedMs === modifiedMs ? undefined : file?.modifiedMs
+  } catch (error) {
+    // Outside the warehouse only a rewrite may read. Its success takes the file out of the table.
+    if (error instanceof FirnError) return undefined
+    throw error
+  }
+}
+
+/** A file that was written again may be as damaged as before, so it is read. Each version of it is read once. */
+async function isRestored(store: ObjectStore, { location, ...note }: Stored<DamageNote>, dryRun?: boolean) {
+  const modifiedMs = await rewrittenAt(store, note)
+  if (modifiedMs === undefined) return false
+  const input = { location: note.path, size: sizeToRead(note), rowCount: note.rows }
+  if (await unlessUnreadable(() => readThrough(readingAvro(store), input).then(() => true))) return true
+  if (!dryRun) await writeNote(store, location, { ...note, modifiedMs })
+  return false
+}
+
+/** Those of the notes whose file is still live on a branch. */
+export async function unresolved(
+  store: ObjectStore,
+  { metadata }: Table,
+  notes: Stored<Note>[],
+): Promise<Stored<DamageNote>[]> {
+  const damage = damageIn(notes)
+  if (damage.length === 0) return []
+  const heads = [...metadata.refs].flatMap(([name, { type }]) => (type === 'branch' && headOf(metadata, name)) || [])
+  const gone = new Set(damage.map(({ path }) => path))
+  for await (const files of liveFilesOf(store, await manifestsOf(store, metadata, heads))) {
+    for (const { location } of files) gone.delete(location)
+  }
+  return damage.filter(({ path }) => !gone.has(path))
+}
+
+/** Deletes the notes of damage that has been resolved, and describes the rest. */
+export async function reviewDamage(store: ObjectStore, table: Table, dryRun?: boolean): Promise<string[]> {
+  const notes = damageIn((await unlessUnlistable(readNotes(store, table))) ?? [])
+  const standing: Stored<DamageNote>[] = []
+  for (const note of await unresolved(store, table, notes))
+    if (!(await isRestored(store, note, dryRun))) standing.push(note)
+  const resolved = notes.filter((note) => !standing.includes(note)).map(({ location }) => location)
+  if (resolved.length > 0 && !dryRun) await store.delete(resolved)
+  return standing.map(describeDamage)
+}

@@ -1,0 +1,47 @@
+import { FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import { trueOrFalse } from '../../base/quantities.ts'
+import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
+import { property } from '../../iceberg/properties.ts'
+import { loadTable, type Table } from '../../iceberg/table.ts'
+import { checkOwnFiles } from './other-formats.ts'
+
+/** Throws `UnsupportedError` for a table of which nothing may be deleted. */
+export function checkDeletable({ name, metadata }: Table): void {
+  if (property(metadata.properties, 'gc.enabled', trueOrFalse) === false) {
+    throw new UnsupportedError(
+      `${name}: gc.enabled is false, so its files may be another table's too and none is deleted`,
+    )
+  }
+  if (isEncrypted(metadata))
+    throw new UnsupportedError(`${name}: ${ENCRYPTED}, so firn cannot tell which files it needs`)
+}
+
+/** Throws unless firn may commit to the table. */
+export async function checkChangeable({ catalog, store }: Ports, table: Table): Promise<void> {
+  if (isEncrypted(table.metadata))
+    throw new UnsupportedError(`${table.name}: ${ENCRYPTED}, so firn does not commit to it`)
+  await checkOwnFiles(store, table)
+  await catalog.assertWritable(table.name)
+}
+
+/** Throws unless the catalog is the table's own. A dry run gets the refusal as a warning. */
+export async function checkWritable({ catalog }: Ports, table: string, dryRun?: boolean): Promise<string[]> {
+  try {
+    await catalog.assertWritable(table)
+    return []
+  } catch (error) {
+    if (!dryRun || !(error instanceof FirnError)) throw error
+    return [`a real run would be refused: ${messageOf(error)}`]
+  }
+}
+
+/** The table as it is now, which is what every deletion goes by. */
+export async function reload({ catalog }: Ports, earlier: Table): Promise<Table> {
+  const table = await loadTable(catalog, earlier.name)
+  if (earlier.metadata.uuid !== undefined && table.metadata.uuid !== earlier.metadata.uuid) {
+    throw new FirnError(`${table.name} was dropped and created again while firn worked on it; nothing was deleted`)
+  }
+  checkDeletable(table)
+  return table
+}

@@ -1,0 +1,94 @@
+// Takes rows of one input chunk into an output chunk, each page by the cheapest way that is right.
+import { FormatError } from '../base/bytes.ts'
+import { isVerbatim } from './column-plan.ts'
+import { convertBatch } from './convert.ts'
+import { isDictionaryEncoding } from './format/constants.ts'
+import { type InputChunk, outputBatches } from './input.ts'
+import type { Codec, PageCounts } from './merge-types.ts'
+import type { DataPage } from './read/chunk-reader.ts'
+import { dropRows } from './read/dropped-rows.ts'
+import { keepsWhole, keptRows, type RowRange } from './read/row-range.ts'
+import { statedStatistics } from './read/stated-statistics.ts'
+import { statisticsOf } from './statistics.ts'
+import type { Tally } from './verify.ts'
+import type { ChunkWriter } from './write/chunk-writer.ts'
+
+/** What a merge counts as it goes. */
+export interface Ledger {
+  pages: PageCounts
+  tally: Tally
+}
+
+/** For fewer values, working out the statistics is quicker than reading them. */
+const MIN_STATED_ENTRIES = 500
+
+/** Returns whether every page was spliced as it stood. */
+export function carryRows(
+  input: InputChunk,
+  range: RowRange,
+  writer: ChunkWriter,
+  codec: Codec,
+  { pages: counts, tally }: Ledger,
+): boolean {
+  const { open, plan, trusted } = input
+  if (!open || plan.fill) {
+    for (const batch of outputBatches(input, range)) writer.append(batch)
+    return false
+  }
+  const { reader } = open
+  // Two framings go by the name LZ4, and not every reader takes both.
+  const maySplice = open.codec === codec && codec !== 'LZ4'
+  const isAllRead = range.from === 0 && range.to === reader.source.rows
+  // With rows dropped, neither the chunk's bounds nor all of its dictionary may reach the output.
+  const isWhole = isAllRead && !range.dropped
+  // Spark writes a column as required where its query cannot give a null, whatever the table says.
+  const lacksLevels = open.column.maxDefinition === 0 && plan.target.maxDefinition > 0
+  const keepsValues = isVerbatim(lacksLevels ? { ...plan, definitions: undefined } : plan)
+  const isUnchanged = (page: DataPage): boolean => {
+    if (!keepsValues || !keepsWhole(range, page)) return false
+    if (!plan.backfill || trusted?.chunk.statistics?.nullCount === 0) return true
+    return reader.decode(page).present === page.header.entries
+  }
+  const isAdmitted = (page: DataPage): boolean => {
+    if (!isDictionaryEncoding(page.header.encoding)) return writer.admitsDirect(page, () => reader.decode(page))
+    return writer.usesDictionary && writer.admitsIndexes(reader.dictionary(), isWhole ? open.chunk : undefined)
+  }
+
+  let allSpliced = true
+  let nulls = 0
+  for (const page of reader.pagesIn(range)) {
+    const fitted = maySplice && isUnchanged(page) && writer.fit(page, lacksLevels)
+    if (fitted && isAdmitted(page)) {
+      const statistics =
+        (trusted && statedStatistics(trusted, page, isWhole)) ?? statisticsOf(reader.decode(page), plan.target)
+      reader.check(page)
+      writer.splice(fitted, page.rows, statistics)
+      // A page that gained levels is sampled, as any other that was changed.
+      if (lacksLevels) allSpliced = false
+      nulls += statistics.nulls
+      counts.spliced++
+      continue
+    }
+    const row = Math.max(range.from, page.firstRow)
+    const read = keptRows(range, page, reader.decode(page))
+    const all = convertBatch(plan, read, input.position + row)
+    const batch = dropRows(all, range.dropped, row)
+    if (batch !== all) {
+      const entries = all.entries - batch.entries
+      tally.drop(plan.target, entries - (all.rows - batch.rows), entries - (all.present - batch.present))
+    }
+    const isWorthAsking = trusted && batch.entries >= MIN_STATED_ENTRIES && isUnchanged(page)
+    const stated = isWorthAsking ? statedStatistics(trusted, page, isWhole) : undefined
+    writer.append(batch, stated?.nulls === batch.entries - batch.present ? stated : undefined)
+    nulls += read.entries - read.present
+    allSpliced = false
+    // A page that two ranges share counts once, with the range that ends it.
+    if (page.firstRow + page.rows > range.to) continue
+    if (batch.indexes && writer.usesDictionary) counts.remapped++
+    else counts.recoded++
+  }
+  const statedNulls = isAllRead ? (trusted?.chunk.statistics?.nullCount ?? -1) : -1
+  if (statedNulls >= 0 && statedNulls !== nulls)
+    throw new FormatError(`it has ${nulls} nulls, and the footer says ${statedNulls}`)
+  return allSpliced
+}

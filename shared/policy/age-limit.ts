@@ -1,0 +1,20 @@
+import { parseInstant } from '../base/instant.ts'
+import { duration, type ValueKind } from '../base/quantities.ts'
+
+export type AgeLimit = { ageMs: number } | { atMs: number }
+
+export const ageLimit: ValueKind<AgeLimit> = {
+  takes: 'a length of time, such as 5m or 3d, or a time, such as 2026-01-31T12:00:00Z',
+  placeholder: 'duration|time',
+  parse(text) {
+    const ageMs = duration().parse(text)
+    if (ageMs !== undefined) return { ageMs }
+    const atMs = parseInstant(text)
+    return atMs === undefined ? undefined : { atMs }
+  },
+}
+
+/** What dates from before this time is over the limit. */
+export function cutoffOf(limit: AgeLimit, nowMs: number): number {
+  return 'atMs' in limit ? limit.atMs : nowMs - limit.ageMs
+}

@@ -1,0 +1,184 @@
+import { FirnError, UsageError } from '../base/errors.ts'
+import { duration, formatBytes, integer, oneOf, ratio, size, trueOrFalse } from '../base/quantities.ts'
+import type { Properties } from '../iceberg/properties.ts'
+import { type Layers, type Option, option, type Resolved, resolveOptions } from './option.ts'
+import { type NamedTerm, sortOrderText } from './sort-order.ts'
+
+const GIB = 1024 ** 3
+/** The most that an automatic run rewrites in one go, whatever the target size. */
+export const LAMBDA_MAX_BYTES = 2 * GIB
+
+/** Named as in Spark's `rewrite_data_files`, both as a flag and after the prefix. */
+function named<T>(name: string, definition: Omit<Option<T>, 'property' | 'flag'>): Option<T> {
+  return { property: `firn.compaction.${name}`, flag: name, ...definition }
+}
+
+export const compactionOptions = {
+  enabled: option<boolean>({
+    property: 'firn.compaction.enabled',
+    kind: trueOrFalse,
+    default: true,
+    help: 'Whether the table is compacted automatically.',
+  }),
+  targetFileSize: named<number>('target-file-size-bytes', {
+    icebergProperty: 'write.target-file-size-bytes',
+    kind: size(),
+    default: GIB / 2,
+    defaultText: '512 MB',
+    help: 'The size of the files to write.',
+  }),
+  minFileSize: named<number | undefined>('min-file-size-bytes', {
+    kind: size(0),
+    default: undefined,
+    defaultText: '75% of the target',
+    help: 'Smaller files are merged.',
+  }),
+  maxFileSize: named<number | undefined>('max-file-size-bytes', {
+    kind: size(),
+    default: undefined,
+    defaultText: '180% of the target',
+    help: 'Larger files are split.',
+  }),
+  minInputFiles: named<number>('min-input-files', {
+    kind: integer(),
+    default: 5,
+    help: 'A partition with this many small files is merged, however few bytes they hold.',
+  }),
+  quietAfterMs: option<number>({
+    property: 'firn.compaction.quiet-after',
+    kind: duration(),
+    default: 6 * 3_600_000,
+    defaultText: '6h',
+    help: 'An automatic run merges files of like size, until a partition has had no commit for this long. Then it merges all.',
+  }),
+  strategy: named<'binpack' | 'sort'>('strategy', {
+    kind: oneOf('binpack', 'sort'),
+    default: 'sort',
+    defaultText: 'sort where there is a sort order',
+    help: 'Whether the rows of rewritten files are sorted, or keep their order.',
+  }),
+  sortOrder: named<NamedTerm[] | undefined>('sort-order', {
+    tableOnly: true,
+    kind: sortOrderText,
+    default: undefined,
+    defaultText: "the table's sort order",
+    help: 'The columns to sort by, or a Z-order of them.',
+  }),
+  sortMemory: named<number>('sort-memory-bytes', {
+    kind: size(),
+    default: GIB / 2,
+    defaultText: '512 MB',
+    help: 'The memory for the rows of one sort. More rows spill to disk.',
+  }),
+  repartition: named<boolean>('repartition', {
+    kind: trueOrFalse,
+    default: false,
+    help: 'Files of older partition specs are rewritten under the current one, whatever their size.',
+  }),
+  oldSpecWritersStopped: named<boolean>('old-spec-writers-stopped', {
+    tableOnly: true,
+    kind: trueOrFalse,
+    default: false,
+    help: 'Your word that no writer is still on an older partition spec. Lets an upsert table be repartitioned.',
+  }),
+  partitionDeleteFiles: named<number | undefined>('partition-delete-file-threshold', {
+    kind: integer(),
+    default: undefined,
+    defaultText: '1; 10 when automatic',
+    help: 'A partition with this many delete files has its small files rewritten and its large ones examined.',
+  }),
+  deleteRatio: named<number>('delete-ratio-threshold', {
+    kind: ratio,
+    default: 0.3,
+    help: 'A large file is rewritten once this share of its rows is deleted.',
+  }),
+  deleteFiles: named<number>('delete-file-threshold', {
+    kind: integer(),
+    default: Number.POSITIVE_INFINITY,
+    defaultText: 'off',
+    help: 'A file to which this many delete files apply is rewritten, whatever its size.',
+  }),
+  equalityDeleteFiles: named<number>('equality-delete-file-threshold', {
+    kind: integer(),
+    default: 100,
+    help: 'A large file that holds this many equality delete files in place is rewritten, where they may not be converted.',
+  }),
+  deleteMemory: named<number>('delete-memory-bytes', {
+    kind: size(),
+    default: 640 * 1024 ** 2,
+    defaultText: '640 MB',
+    help: 'The memory for equality delete keys in one rewrite. More keys take more passes.',
+  }),
+  maxGroupSize: named<number | undefined>('max-file-group-size-bytes', {
+    kind: size(),
+    default: undefined,
+    defaultText: '100 GB; about 1 GB when automatic',
+    help: 'The most input for one rewrite.',
+  }),
+  maxGroupFiles: named<number | undefined>('max-file-group-input-files', {
+    kind: integer(),
+    default: undefined,
+    defaultText: 'no limit; 5000 when automatic',
+    help: 'The most files for one rewrite.',
+  }),
+  maxFilesToRewrite: named<number>('max-files-to-rewrite', {
+    kind: integer(),
+    default: Number.POSITIVE_INFINITY,
+    defaultText: 'no limit',
+    help: 'The most files for one run.',
+  }),
+  concurrentGroups: named<number>('max-concurrent-file-group-rewrites', {
+    kind: integer(),
+    default: 5,
+    help: 'How many groups a command rewrites at once.',
+  }),
+  partialProgress: named<boolean>('partial-progress.enabled', {
+    kind: trueOrFalse,
+    default: false,
+    help: 'A command commits groups as they finish, and goes on when one fails.',
+  }),
+  maxCommits: named<number>('partial-progress.max-commits', {
+    kind: integer(),
+    default: 10,
+    help: 'The most commits that partial progress makes.',
+  }),
+  verify: named<'sample' | 'full'>('verify', {
+    kind: oneOf('sample', 'full'),
+    default: 'sample',
+    help: 'How much of each output is read back and compared with its inputs before the commit.',
+  }),
+}
+
+type Derived = 'minFileSize' | 'maxFileSize' | 'maxGroupSize' | 'maxGroupFiles' | 'partitionDeleteFiles'
+export type CompactionPolicy = Omit<Resolved<typeof compactionOptions>, Derived> & Record<Derived, number>
+
+/**
+ * A Lambda has 900 seconds. 1 GB in and out is 30 of them on its network, and a few hundred at worst, where every
+ * page is recoded into gzip. A whole number of target files leaves no small remainder to merge again.
+ */
+function lambdaGroupSize(targetFileSize: number): number {
+  return Math.min(Math.max(1, Math.floor(GIB / targetFileSize)) * targetFileSize, LAMBDA_MAX_BYTES)
+}
+
+export function compactionPolicy(properties: Properties, layers: Layers & { automatic?: boolean }): CompactionPolicy {
+  const set = resolveOptions(compactionOptions, properties, layers)
+  const target = set.targetFileSize
+  const policy = {
+    ...set,
+    minFileSize: set.minFileSize ?? Math.floor(target * 0.75),
+    maxFileSize: set.maxFileSize ?? Math.ceil(target * 1.8),
+    partitionDeleteFiles: set.partitionDeleteFiles ?? (layers.automatic ? 10 : 1),
+    maxGroupSize: set.maxGroupSize ?? (layers.automatic ? lambdaGroupSize(target) : 100 * GIB),
+    maxGroupFiles: set.maxGroupFiles ?? (layers.automatic ? 5000 : Number.POSITIVE_INFINITY),
+  }
+  if (policy.minFileSize < target && target < policy.maxFileSize) return policy
+
+  const [min, middle, max] = [policy.minFileSize, target, policy.maxFileSize].map(formatBytes)
+  const Failure = Object.keys(layers.overrides ?? {}).some((name) => name.endsWith('file-size-bytes'))
+    ? UsageError
+    : FirnError
+  throw new Failure(
+    `target-file-size-bytes (${middle}) must be above min-file-size-bytes (${min}) and below max-file-size-bytes (${max}), ` +
+      'or new files would be rewritten again at once',
+  )
+}

@@ -1,0 +1,93 @@
+import { duration, integer, trueOrFalse, type ValueKind } from '../base/quantities.ts'
+import { type Properties, property } from '../iceberg/properties.ts'
+import { type AgeLimit, ageLimit } from './age-limit.ts'
+import { type Layers, option, resolveOptions } from './option.ts'
+
+const DAY_MS = 86_400_000
+
+const names: ValueKind<string[]> = {
+  takes: 'snapshot ids or names of tags, with commas between them',
+  placeholder: 'snapshots',
+  parse: (text) => text.split(',').flatMap((name) => name.trim() || []),
+}
+
+export const expiryOptions = {
+  enabled: option<boolean | undefined>({
+    property: 'firn.expiry.enabled',
+    flag: 'expire',
+    kind: trueOrFalse,
+    default: undefined,
+    defaultText: 'true where firn.expiry.older-than is set',
+    help: 'Whether the stack and firn maintain expire snapshots.',
+  }),
+  olderThan: option<AgeLimit>({
+    property: 'firn.expiry.older-than',
+    flag: 'older-than',
+    icebergProperty: 'history.expire.max-snapshot-age-ms',
+    kind: ageLimit,
+    default: { ageMs: 5 * DAY_MS },
+    defaultText: '5 days',
+    help: "Older snapshots expire. A branch's own retention beats it.",
+  }),
+  retainLast: option<number>({
+    property: 'firn.expiry.retain-last',
+    flag: 'retain-last',
+    icebergProperty: 'history.expire.min-snapshots-to-keep',
+    kind: integer(),
+    default: 1,
+    help: "Each branch keeps this many snapshots, however old. A branch's own retention beats it.",
+  }),
+  maxRefAgeMs: option<number>({
+    property: 'firn.expiry.max-ref-age',
+    icebergProperty: 'history.expire.max-ref-age-ms',
+    kind: duration(1),
+    default: Number.POSITIVE_INFINITY,
+    defaultText: 'no limit',
+    help: 'A tag or branch whose snapshot is older is removed, unless it has a retention of its own. Never main.',
+  }),
+  checkpointRetentionMs: option<number>({
+    property: 'firn.expiry.checkpoint-retention',
+    flag: 'checkpoint-retention',
+    kind: duration(),
+    default: 7 * DAY_MS,
+    defaultText: '7 days',
+    help: "For how long a streaming writer's last commit keeps the history since it.",
+  }),
+  keepFrom: option<string[]>({
+    property: 'firn.expiry.keep-from',
+    flag: 'keep-from',
+    kind: names,
+    default: [],
+    defaultText: 'none',
+    help: 'Snapshot ids or tags at which streaming readers stand. Each keeps all history from there on.',
+  }),
+  metadataFiles: option<number | undefined>({
+    property: 'firn.expiry.keep-metadata-files',
+    flag: 'keep-metadata-files',
+    kind: integer(),
+    default: undefined,
+    defaultText: 'as write.metadata.delete-after-commit.enabled has it',
+    help: 'How many metadata files to keep besides the current one.',
+  }),
+}
+
+export type ExpiryPolicy = ReturnType<typeof expiryPolicy>
+
+/** `automatic` is for the stack and `maintain`, which do only what they were asked to. */
+export function expiryPolicy(properties: Properties, layers: Layers & { automatic?: boolean }) {
+  const { enabled, ...set } = resolveOptions(expiryOptions, properties, layers)
+  const { automatic = false, overrides, settings } = layers
+  const age = expiryOptions.olderThan.property
+  const hasAge = (overrides?.[age] ?? properties.get(age) ?? settings?.[age]) !== undefined
+  const expiresSnapshots = !automatic || (enabled ?? hasAge)
+  const icebergKeeps = property(properties, 'write.metadata.delete-after-commit.enabled', trueOrFalse)
+    ? Math.max(1, property(properties, 'write.metadata.previous-versions-max', integer(0)) ?? 100)
+    : undefined
+  return {
+    ...set,
+    automatic,
+    expiresSnapshots,
+    isAskedFor: expiresSnapshots || (enabled === undefined && set.metadataFiles !== undefined),
+    metadataFiles: set.metadataFiles ?? icebergKeeps,
+  }
+}

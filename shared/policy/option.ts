@@ -1,0 +1,56 @@
+import { UsageError } from '../base/errors.ts'
+import { orMilliseconds, type ValueKind } from '../base/quantities.ts'
+import { type Properties, property } from '../iceberg/properties.ts'
+
+/** One setting. Its definition yields the parser, the type, the command's flag and the reference page. */
+export interface Option<T> {
+  /** Its name as a table property and as a setting of the stack. */
+  property: string
+  /** Without the dashes. Absent where it makes no sense for a command. */
+  flag?: string
+  /** Iceberg's own property for the same thing, which counts where ours is not set. */
+  icebergProperty?: string
+  /** A statement about one table, which the stack cannot make for all. */
+  tableOnly?: boolean
+  kind: ValueKind<NonNullable<T>>
+  default: T
+  /** Where the default is not simply its value. */
+  defaultText?: string
+  help: string
+}
+
+export type Options = Record<string, Option<unknown>>
+export type Resolved<O extends Options> = { [K in keyof O]: O[K] extends Option<infer T> ? T : never }
+
+/** Settings from outside the table, by property name. */
+export interface Layers {
+  /** The stack's. Table properties beat them. */
+  settings?: Record<string, string>
+  /** A command's flags. They beat table properties. */
+  overrides?: Record<string, string>
+}
+
+/** Fixes `T` for each entry of a table of options. */
+export function option<T>(definition: Option<T>): Option<T> {
+  return definition
+}
+
+export function parseSetting<T>(kind: ValueKind<T>, name: string, text: string | undefined): T | undefined {
+  if (text === undefined) return undefined
+  const value = kind.parse(String(text))
+  if (value === undefined) throw new UsageError(`${name} is "${text}", but it takes ${kind.takes}`)
+  return value
+}
+
+/** A flag beats a table property, which beats the stack's setting, which beats the default. */
+export function resolveOptions<O extends Options>(options: O, properties: Properties, layers: Layers): Resolved<O> {
+  const resolve = ({ property: name, flag, icebergProperty, kind, default: fallback }: Option<unknown>): unknown =>
+    parseSetting(kind, flag ? `--${flag}` : name, layers.overrides?.[name]) ??
+    property(properties, name, kind) ??
+    (icebergProperty === undefined
+      ? undefined
+      : property(properties, icebergProperty, icebergProperty.endsWith('-ms') ? orMilliseconds(kind) : kind)) ??
+    parseSetting(kind, `the setting ${name}`, layers.settings?.[name]) ??
+    fallback
+  return Object.fromEntries(Object.entries(options).map(([key, each]) => [key, resolve(each)])) as Resolved<O>
+}

@@ -1,0 +1,37 @@
+// The stack's daily limit on bytes rewritten, over all its tables. A day is one in UTC.
+import type { FileGroup } from '../../maintenance/compaction/types.ts'
+import type { StepPorts } from '../ports.ts'
+import { readRecord, updateRecord } from '../state/records.ts'
+
+interface Spending {
+  version: 1
+  day: string
+  bytes: number
+}
+
+const KEY = { subject: 'stack', kind: 'budget' }
+
+function spentToday({ clock }: StepPorts, stored: Spending | undefined): Spending {
+  const day = new Date(clock.now()).toISOString().slice(0, 10)
+  return stored?.day === day ? stored : { version: 1, day, bytes: 0 }
+}
+
+/** The first groups, up to the one that uses up the budget. So a group larger than the budget still gets its turn. */
+export async function withinBudget(ports: StepPorts, groups: FileGroup[]): Promise<FileGroup[]> {
+  const { dailyBytes } = ports.deployment
+  if (dailyBytes === undefined || groups.length === 0) return groups
+  let left = dailyBytes - spentToday(ports, await readRecord<Spending>(ports, KEY)).bytes
+  return groups.filter(({ bytes }) => {
+    left -= bytes
+    return left + bytes > 0
+  })
+}
+
+/** A replayed plan counts twice, which errs on the side of the budget. */
+export async function spend(ports: StepPorts, groups: FileGroup[]): Promise<void> {
+  if (ports.deployment.dailyBytes === undefined || groups.length === 0) return
+  await updateRecord<Spending>(ports, KEY, (stored) => {
+    const today = spentToday(ports, stored)
+    return { ...today, bytes: groups.reduce((sum, { bytes }) => sum + bytes, today.bytes) }
+  })
+}

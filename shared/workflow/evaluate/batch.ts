@@ -1,0 +1,58 @@
+import pMap from 'p-map'
+import { messageOf } from '../../base/errors.ts'
+import { type Message, mergeTriggers, type Trigger } from '../messages.ts'
+import type { LookPorts } from '../ports.ts'
+import { type LookResult, lookAtTable } from './evaluate-table.ts'
+import { writeRouter } from './route-writes.ts'
+
+export interface Batch {
+  messages: { id: string; message: Message }[]
+  /** No look begins after this time, so that the finished ones are not lost with the whole batch. */
+  deadlineMs: number
+}
+
+export interface BatchResult {
+  looks: ({ table: string } & LookResult)[]
+  /** The messages to deliver again. */
+  failures: { ids: string[]; subject: string; reason: string }[]
+}
+
+const AT_ONCE = 4
+
+/** Takes one look at each table that the batch names, however often it does. One table's failure spares the rest. */
+export async function evaluate(ports: LookPorts, { messages, deadlineMs }: Batch): Promise<BatchResult> {
+  const result: BatchResult = { looks: [], failures: [] }
+  const attempt = (subject: string, ids: string[], work: () => Promise<void>) =>
+    work().catch((error: unknown) => {
+      result.failures.push({ ids, subject, reason: messageOf(error) })
+    })
+
+  const wanted = new Map<string, { trigger: Trigger; ids: string[] }>()
+  const want = (table: string, trigger: Trigger, id: string) => {
+    const earlier = wanted.get(table)
+    wanted.set(table, { trigger: mergeTriggers(trigger, earlier?.trigger), ids: [...(earlier?.ids ?? []), id] })
+  }
+
+  const route = writeRouter(ports)
+  await pMap(
+    messages,
+    async ({ id, message }) => {
+      if (message.kind === 'look') return want(message.table, message.trigger, id)
+      await attempt(message.location, [id], async () => {
+        for (const table of await route(message)) want(table, 'write', id)
+      })
+    },
+    { concurrency: AT_ONCE },
+  )
+
+  await pMap(
+    wanted,
+    ([table, { trigger, ids }]) =>
+      attempt(table, ids, async () => {
+        if (ports.clock.now() > deadlineMs) throw new Error('the batch ran out of time before this look')
+        result.looks.push({ table, ...(await lookAtTable(ports, { table, trigger })) })
+      }),
+    { concurrency: AT_ONCE },
+  )
+  return result
+}

@@ -1,0 +1,155 @@
+import { messageOf, PropertyError, UnsupportedError } from '../../base/errors.ts'
+import { loadTable } from '../../iceberg/table.ts'
+import { totalSize } from '../../maintenance/compaction/bin-pack.ts'
+import { checkChangeable } from '../../maintenance/preconditions/checks.ts'
+import { checkOwnFiles } from '../../maintenance/preconditions/other-formats.ts'
+import { planDueCompaction, unlessDropped } from '../due/compaction.ts'
+import { dueChores } from '../due/housekeeping.ts'
+import { advanceOutlook, type Outlook } from '../due/pending-counts.ts'
+import { type LookMessage, mergeTriggers, type Trigger } from '../messages.ts'
+import type { LookPorts } from '../ports.ts'
+import { newRun, shorten } from '../run.ts'
+import { dottedName, isChosen, pathInWarehouse } from '../scope.ts'
+import { leaseHolder, STARTING_LEASE_MS, withoutLease } from '../state/lease.ts'
+import { activePause } from '../state/pauses.ts'
+import { type LastLook, type TableState, updateTableState } from '../state/table-state.ts'
+import { indexTable } from './folder-index.ts'
+
+type Look = Pick<LookMessage, 'table' | 'trigger'>
+
+export type LookResult =
+  | { outcome: 'started' | 'busy'; runId: string }
+  | { outcome: 'paused' | 'left-alone'; reason: string }
+  | { outcome: 'nothing'; reasons: string[] }
+  /** What a run would have taken up, in a stack that only observes. */
+  | { outcome: 'observed'; groups: number; files: number; bytes: number; chores: string[] }
+  | { outcome: 'unchanged' | 'dropped' }
+
+const MAX_REASONS_LOGGED = 5
+
+/** Starts a run if the table has work due and no run. */
+export async function lookAtTable(ports: LookPorts, look: Look): Promise<LookResult> {
+  if (!isChosen(ports.deployment.scope, look.table)) return { outcome: 'left-alone', reason: 'it is not included' }
+  try {
+    const result = await unlessDropped(lookAtChosenTable(ports, look))
+    if (result) return result
+  } catch (error) {
+    // Asking again would not mend either, and would only fill the dead-letter queue.
+    const isLasting = error instanceof UnsupportedError || error instanceof PropertyError
+    await noteObstacle(ports, look.table, isLasting ? 'left-alone' : 'failed', messageOf(error))
+    if (isLasting) return { outcome: 'left-alone', reason: error.message }
+    throw error
+  }
+  await updateTableState(ports, look.table, (state) => (leaseHolder(state, ports.clock.now()) ? state : undefined))
+  return { outcome: 'dropped' }
+}
+
+async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResult> {
+  const { table } = look
+  const { scope } = ports.deployment
+  const state = await unlessBusy(ports, look, (idle) => idle)
+  const runId = leaseHolder(state, ports.clock.now())
+  if (runId) return { outcome: 'busy', runId }
+
+  const metadataLocation = await ports.catalog.currentLocation(table)
+  const pause = activePause(state.pauses, ports.clock.now())
+  if (pause) return { outcome: 'paused', reason: pause.reason }
+  if (pathInWarehouse(scope, metadataLocation) === undefined) {
+    throw new UnsupportedError(`${metadataLocation} is outside ${scope.warehouse}`)
+  }
+  const trigger = mergeTriggers(look.trigger, state.owedLook)
+  if (trigger === 'schedule' && !scope.pathBased) await indexTable(ports, { table, metadataLocation })
+  if (isAlreadySeen(state, trigger, metadataLocation)) return { outcome: 'unchanged' }
+
+  const loaded = await loadTable(ports.catalog, table)
+  const known = state.outlook && (await advanceOutlook(ports, loaded, state.outlook, trigger === 'schedule'))
+  const plan = known
+    ? { groups: [], leftAlone: [], warnings: [], outlook: known }
+    : await planDueCompaction(ports, loaded, state)
+  const { observeOnly } = ports.deployment
+  const asksChores = trigger === 'schedule' && (plan.groups.length === 0 || observeOnly)
+  const chores = asksChores ? await dueChores(ports, loaded, state) : { due: [], refusals: [] }
+  const isDue = plan.groups.length > 0 || chores.due.length > 0
+  if (isDue && !observeOnly) {
+    await checkChangeable(ports, loaded)
+    return startRun(ports, { table, trigger }, metadataLocation, plan.outlook)
+  }
+  if (isDue) await checkOwnFiles(ports.store, loaded)
+
+  const skipped = [
+    ...plan.warnings,
+    ...chores.refusals,
+    ...plan.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`),
+  ]
+  const reasons = skipped.slice(0, MAX_REASONS_LOGGED).map(shorten)
+  const inputs = plan.groups.flatMap(({ files }) => files)
+  const work = { groups: plan.groups.length, files: inputs.length, bytes: totalSize(inputs), chores: chores.due }
+  // A look by the outlook reads too little to know what is skipped, so the last plan's reasons stand.
+  const keepsReasons = known && reasons.length === 0 && state.lastLook?.found === 'nothing'
+  const seen = { metadataLocation, reasons: keepsReasons ? state.lastLook?.reasons : reasons }
+  const lastLook = stamped(ports, isDue ? { ...seen, found: 'work', observed: work } : { ...seen, found: 'nothing' })
+  await updateTableState(ports, table, (latest) =>
+    leaseHolder(latest, ports.clock.now())
+      ? latest
+      : { ...latest, lastLook, outlook: plan.outlook, owedLook: undefined },
+  )
+  return isDue ? { outcome: 'observed', ...work } : { outcome: 'nothing', reasons }
+}
+
+function stamped({ clock, queue }: LookPorts, look: Omit<LastLook, 'atMs' | 'queue'>): LastLook {
+  return { atMs: clock.now(), queue: queue.address, ...look }
+}
+
+/** Only `firn status` reads this, so a failure to write it must not hide the look's own outcome. */
+async function noteObstacle(ports: LookPorts, table: string, found: LastLook['found'], reason: string): Promise<void> {
+  const lastLook = stamped(ports, { found, reasons: [shorten(reason)] })
+  await updateTableState(ports, table, (state) => ({ ...state, lastLook })).catch(() => {})
+}
+
+/** The schedule looks afresh even so: time has passed, and the settings may have changed. */
+function isAlreadySeen({ lastLook }: TableState, trigger: Trigger, metadataLocation: string): boolean {
+  return trigger === 'write' && lastLook?.found === 'nothing' && lastLook.metadataLocation === metadataLocation
+}
+
+async function startRun(
+  ports: LookPorts,
+  look: Look,
+  metadataLocation: string,
+  outlook: Outlook | undefined,
+): Promise<LookResult> {
+  const nowMs = ports.clock.now()
+  const run = newRun({ id: newRunId(ports, look.table), ...look, startedMs: nowMs })
+  const lease = { runId: run.id, untilMs: nowMs + STARTING_LEASE_MS }
+  const lastLook = stamped(ports, { metadataLocation, found: 'work' })
+  const state = await unlessBusy(
+    ports,
+    look,
+    (idle) => ({ ...idle, lease, lastLook, outlook, owedLook: undefined }),
+    run.id,
+  )
+  if (state.lease && state.lease.runId !== run.id) return { outcome: 'busy', runId: state.lease.runId }
+  try {
+    await ports.executions.start(run.id, { run })
+  } catch (error) {
+    // If it started after all, its first step takes the lease again or gives way.
+    await updateTableState(ports, look.table, (latest) => withoutLease(latest, run.id))
+    throw error
+  }
+  return { outcome: 'started', runId: run.id }
+}
+
+/** Applies `change` if no run holds the table. Otherwise leaves word for that run to have the look taken after it. */
+function unlessBusy(ports: LookPorts, look: Look, change: (idle: TableState) => TableState, ownRunId?: string) {
+  return updateTableState(ports, look.table, (state) => {
+    const holder = leaseHolder(state, ports.clock.now())
+    if (!holder) return change(state)
+    const owedLook = mergeTriggers(look.trigger, state.owedLook)
+    return holder === ownRunId || owedLook === state.owedLook ? state : { ...state, owedLook }
+  })
+}
+
+/** An execution's name has at most 80 characters, from a small alphabet. */
+function newRunId({ deployment, random }: LookPorts, table: string): string {
+  const name = dottedName(deployment.scope, table).replace(/[^A-Za-z0-9_]+/g, '-')
+  return `${name.slice(-43)}-${random.uuid()}`
+}

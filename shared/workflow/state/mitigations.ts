@@ -1,0 +1,65 @@
+// Two failures of a rewrite have a better answer than a pause: a bad file is set aside, and a group that was too much
+// for one Lambda is split. Either way the next plan differs, so the run can go on at once. Pure.
+
+import type { CompactionRequest } from '../../maintenance/compaction/types.ts'
+import { compactionOptions } from '../../policy/compaction.ts'
+import type { RewriteOutcome } from '../run.ts'
+import { type Pause, withSetbacks } from './pauses.ts'
+
+/** How Lambda and Step Functions report a function that ran out of time or memory. */
+export const EXHAUSTED = ['Sandbox.Timedout', 'Lambda.Unknown', 'Runtime.OutOfMemory', 'States.Timeout']
+
+const MAX_SET_ASIDE = 40
+const MIN_GROUP_BYTES = 128 * 1024 * 1024
+const LIMITS_LAST_MS = 24 * 3_600_000
+
+export interface GroupSize {
+  files: number
+  bytes: number
+}
+
+export interface Remedies {
+  /** Each names a data file in place of a partition. It is tried again after ever longer waits. */
+  setAside?: Pause[]
+  groupLimits?: GroupSize & { untilMs: number }
+}
+
+/** Undefined where there is no remedy for this failure. Applying one twice changes nothing more. */
+export function withRemedy(
+  remedies: Remedies,
+  { failure, badFile, crash }: RewriteOutcome,
+  size: GroupSize,
+  nowMs: number,
+): Remedies | undefined {
+  if (badFile !== undefined) {
+    const setAside = withSetbacks(remedies.setAside, [{ partition: badFile, reason: failure ?? '' }], nowMs)
+    return setAside.length <= MAX_SET_ASIDE ? { ...remedies, setAside } : undefined
+  }
+  if (crash === undefined || !EXHAUSTED.includes(crash) || size.files <= 2) return undefined
+  const earlier = remedies.groupLimits && remedies.groupLimits.untilMs > nowMs ? remedies.groupLimits : undefined
+  // A group of tiny files was too long, not too large. Halving its bytes would keep the table's larger files apart.
+  const halved = { files: Math.ceil(size.files / 2), bytes: Math.max(Math.ceil(size.bytes / 2), MIN_GROUP_BYTES) }
+  const limit = (key: keyof GroupSize): number => Math.min(halved[key], earlier?.[key] ?? halved[key])
+  return { ...remedies, groupLimits: { files: limit('files'), bytes: limit('bytes'), untilMs: nowMs + LIMITS_LAST_MS } }
+}
+
+/** What the remedies in force ask of a plan. */
+export function remedyRequest(
+  { setAside = [], groupLimits }: Remedies,
+  nowMs: number,
+): Pick<CompactionRequest, 'setAside' | 'overrides'> {
+  const active = setAside.filter(({ untilMs }) => untilMs > nowMs)
+  const limits = groupLimits && groupLimits.untilMs > nowMs ? groupLimits : undefined
+  return {
+    setAside: Object.fromEntries(
+      active.map(({ partition, reason, untilMs }) => [
+        partition,
+        `set aside until ${new Date(untilMs).toISOString()}: ${reason}`,
+      ]),
+    ),
+    overrides: limits && {
+      [compactionOptions.maxGroupFiles.property]: String(limits.files),
+      [compactionOptions.maxGroupSize.property]: String(limits.bytes),
+    },
+  }
+}

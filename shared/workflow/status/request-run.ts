@@ -1,0 +1,24 @@
+import type { Queue } from '../../base/queue.ts'
+import { lookMessage } from '../messages.ts'
+import { type RecordPorts, updateRecord } from '../state/records.ts'
+import type { TableState } from '../state/table-state.ts'
+import type { TableRecord } from './status.ts'
+
+/** The queue of the latest look, since a state table can outlive its stack. */
+export function queueOf(records: TableRecord[]): string | undefined {
+  const looks = records.flatMap(({ state: { lastLook } }) => (lastLook?.queue ? [lastLook] : []))
+  return looks.sort((a, b) => b.atMs - a.atMs)[0]?.queue
+}
+
+/** Ends each table's pauses, and queues a full look at it. That starts a run if any work is due. */
+export async function requestRuns(ports: RecordPorts & { queue: Queue }, tables: string[]): Promise<void> {
+  for (const table of tables) {
+    await updateRecord<TableState>(
+      ports,
+      { subject: table, kind: 'table' },
+      (state) => state && { ...state, pauses: undefined, setAside: undefined, outlook: undefined },
+    )
+  }
+  const looks = tables.map((table) => lookMessage(table, 'schedule'))
+  await ports.queue.send(looks, { delaySeconds: 0 })
+}

@@ -1,0 +1,86 @@
+// What a stack's records say about its tables. It reads no table.
+import { canonicalLocation } from '../../base/location.ts'
+import type { ListableRecords } from '../../base/record-store.ts'
+import { expectVersion1 } from '../../base/versioned.ts'
+import type { RunReport } from '../run.ts'
+import { matchesPattern } from '../scope.ts'
+import { leaseHolder } from '../state/lease.ts'
+import { activePause } from '../state/pauses.ts'
+import type { LastLook, TableState } from '../state/table-state.ts'
+
+export interface TableRecord {
+  table: string
+  state: TableState
+}
+
+/** One table of what `firn status --json` prints. Times are ISO. */
+export interface TableStatus {
+  table: string
+  /** `observed`: work is due, and the stack only observes. `failing`: the last look or run failed, or a live file is damaged. */
+  state: 'running' | 'paused' | 'failing' | 'left-alone' | 'observed' | 'idle'
+  /** The name of the execution that is under way. */
+  runId: string | null
+  lastLook: ({ at: string } & Pick<LastLook, 'found' | 'observed'>) | null
+  /** Newest first. */
+  runs: ({ started: string; ended: string } & Omit<RunReport, 'table' | 'startedMs' | 'endedMs'>)[]
+  /** `until` is when a pause ends. */
+  skipped: { reason: string; until?: string }[]
+}
+
+const iso = (ms: number): string => new Date(ms).toISOString()
+
+export async function readTableRecords(records: ListableRecords): Promise<TableRecord[]> {
+  return (await records.list('table'))
+    .map(({ subject, value }) => ({
+      table: subject,
+      state: expectVersion1<TableState>(value, `The table record of ${subject}`),
+    }))
+    .sort((a, b) => (a.table < b.table ? -1 : 1))
+}
+
+/** A path-based table answers to its location, and to the end of its path with dots for slashes. */
+export function isNamed(table: string, pattern: string): boolean {
+  if (!table.includes('/')) return matchesPattern(pattern.toLowerCase(), table.toLowerCase())
+  if (pattern.includes('/')) return matchesPattern(canonicalLocation(pattern), table)
+  return matchesPattern(`*.${pattern}`, table.replaceAll('/', '.'))
+}
+
+function stateOf(state: TableState, nowMs: number): TableStatus['state'] {
+  const { lastLook, lastRun, pauses } = state
+  if (leaseHolder(state, nowMs)) return 'running'
+  if (state.damagedFiles) return 'failing'
+  if (activePause(pauses, nowMs)) return 'paused'
+  if (lastLook?.found === 'left-alone') return 'left-alone'
+  if (lastLook?.observed) return 'observed'
+  return lastLook?.found === 'failed' || lastRun?.failure !== undefined ? 'failing' : 'idle'
+}
+
+function skippedOf(state: TableState, nowMs: number): TableStatus['skipped'] {
+  const { lastLook, lastRun, pauses = [], setAside = [] } = state
+  const paused = [...pauses, ...setAside]
+    .filter(({ untilMs }) => untilMs > nowMs)
+    .map(({ partition, reason, untilMs }) => ({
+      reason: partition && !reason.startsWith(partition) ? `${partition}: ${reason}` : reason,
+      until: iso(untilMs),
+    }))
+  // A look repeats the pauses that it met, and they may have ended since.
+  const reasons = (lastLook?.reasons ?? []).filter((reason) => !/: (paused|set aside) until \d/.test(reason))
+  const others = new Set([...reasons, ...(lastRun?.housekeeping?.notes ?? [])])
+  return [...paused, ...[...others].map((reason) => ({ reason }))]
+}
+
+export function statusOf({ table, state }: TableRecord, nowMs: number): TableStatus {
+  const { lastLook, lastRun, earlierRuns = [] } = state
+  return {
+    table,
+    state: stateOf(state, nowMs),
+    runId: leaseHolder(state, nowMs) ?? null,
+    lastLook: lastLook ? { at: iso(lastLook.atMs), found: lastLook.found, observed: lastLook.observed } : null,
+    runs: (lastRun ? [lastRun, ...earlierRuns] : []).map(({ table: _, startedMs, endedMs, ...run }) => ({
+      started: iso(startedMs),
+      ended: iso(endedMs),
+      ...run,
+    })),
+    skipped: skippedOf(state, nowMs),
+  }
+}

@@ -1,0 +1,100 @@
+import pMap from 'p-map'
+import { commitCompaction, hasOffer } from '../../maintenance/compaction/commit.ts'
+import type { RecordRefusals } from '../../maintenance/compaction/replace-files.ts'
+import type { CompactionCommit, GroupResult, LeftAlone } from '../../maintenance/compaction/types.ts'
+import { unlessDropped } from '../due/compaction.ts'
+import type { StepPorts } from '../ports.ts'
+import { type RewriteOutcome, type Round, type Run, type RunTotals, shorten, withFailures } from '../run.ts'
+import { holdLease } from '../state/lease.ts'
+import { withRemedy } from '../state/mitigations.ts'
+import { pauseNameOf, type Setback, withSetbacks, withSuccesses } from '../state/pauses.ts'
+import { updateTableState } from '../state/table-state.ts'
+import { roundFiles } from '../state/work-files.ts'
+
+export interface RewrittenRound extends Round {
+  rewrites: RewriteOutcome[]
+}
+
+/** Commits the groups that were rewritten, and pauses the partitions that got nowhere. */
+export async function commitStep(ports: StepPorts, { rewrites, ...round }: RewrittenRound): Promise<Round> {
+  const { run } = round
+  await holdLease(ports, run)
+  const files = roundFiles(ports.store, round.folder)
+  const { job, partitions, sizes } = await files.plan.read()
+  const done = rewrites.filter((rewrite) => failureOf(rewrite) === undefined)
+  const results = await pMap(done, ({ group }) => files.result(group).read(), { concurrency: 16 })
+
+  const recordRefusals: RecordRefusals = async (own) =>
+    (await files.refusals.writeOnce(own)) ? own : files.refusals.read()
+  // The pointer is asked for first, because a dropped table explains every failed group.
+  const commit = await unlessDropped(
+    ports.catalog.currentLocation(run.table).then(() => commitCompaction(ports, job, results, { recordRefusals })),
+  )
+  if (!commit) return { ...round, run: { ...run, tableGone: true } }
+  await files.commit.write(commit)
+
+  const { succeeded, fruitless } = sortResults(job.table, results, commit)
+  const failed = rewrites.flatMap((rewrite) => {
+    const reason = failureOf(rewrite)
+    return reason === undefined ? [] : [{ rewrite, partition: partitions[rewrite.group], reason }]
+  })
+  let remedied = false
+  await updateTableState(ports, run.table, (state) => {
+    if (failed.length + fruitless.length === 0 && !state.pauses?.length) return state
+    const nowMs = ports.clock.now()
+    const setbacks = [...fruitless]
+    let next = state
+    for (const { rewrite, partition, reason } of failed) {
+      const remedies = withRemedy(next, rewrite, sizes[rewrite.group], nowMs)
+      if (!remedies) setbacks.push({ partition, reason })
+      next = { ...next, ...remedies }
+    }
+    remedied = setbacks.length < fruitless.length + failed.length
+    // A partition that had both is paused only briefly, since part of it can still be helped.
+    return { ...next, pauses: withSetbacks(withSuccesses(state.pauses, succeeded), setbacks, nowMs) }
+  })
+
+  const failures = failed.map(({ reason }) => reason)
+  if (commit.outcome === 'unknown') failures.push(`It is unknown whether the commit landed: ${commit.reason}`)
+  // The next round plans again at once, and takes up whatever is not paused.
+  const next =
+    remedied || fruitless.some(({ isLostRace }) => isLostRace) ? { ...run, workRemains: true, progressed: true } : run
+  return { ...round, run: withFailures(withCommit(next, commit), failures) }
+}
+
+function sortResults(table: string, results: GroupResult[], commit: CompactionCommit) {
+  const succeeded: string[] = []
+  const fruitless: Setback[] = []
+  for (const result of results) {
+    const partition = pauseNameOf(result)
+    const isOwn = ({ subject }: LeftAlone): boolean => subject === (result.partition || table)
+    const [refusal, loss] = hasOffer(result) ? [commit.leftAlone?.find(isOwn), commit.dropped.find(isOwn)] : []
+    if (refusal?.isWaiting) continue
+    const didWork = result.replaced.length + result.outputs.length > 0
+    const reason =
+      (didWork ? commit.reason : (result.leftAlone[0] ?? commit.leftAlone?.[0])?.reason) ??
+      'the rewrite changed nothing'
+    if (refusal) fruitless.push({ partition, reason: shorten(refusal.reason) })
+    else if (commit.outcome === 'committed' && (didWork || (hasOffer(result) && result.leftAlone.length === 0)))
+      succeeded.push(partition)
+    else if (loss) fruitless.push({ partition, reason: shorten(loss.reason), isLostRace: true })
+    else fruitless.push({ partition, reason: shorten(reason) })
+  }
+  return { succeeded, fruitless }
+}
+
+function failureOf({ group, failure, crash }: RewriteOutcome): string | undefined {
+  return crash === undefined ? failure : `The rewrite of group ${group} failed with ${crash}. Its log has the cause.`
+}
+
+function withCommit(run: Run, commit: CompactionCommit): Run {
+  if (commit.outcome !== 'committed') return run
+  const totals: RunTotals = {
+    commits: run.totals.commits + 1,
+    filesRemoved: run.totals.filesRemoved + commit.filesRemoved,
+    filesAdded: run.totals.filesAdded + commit.filesAdded,
+    bytesRemoved: run.totals.bytesRemoved + commit.bytesRemoved,
+    bytesAdded: run.totals.bytesAdded + commit.bytesAdded,
+  }
+  return { ...run, totals, progressed: true, workRemains: run.workRemains || commit.dropped.length > 0 }
+}

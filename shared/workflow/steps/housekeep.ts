@@ -1,0 +1,31 @@
+import { openFiles, unlessDropped } from '../due/compaction.ts'
+import { doChores } from '../due/housekeeping.ts'
+import type { StepPorts } from '../ports.ts'
+import { MAX_ROUNDS, type Round, type Run, withFailures } from '../run.ts'
+import { holdLease } from '../state/lease.ts'
+import { roundFiles } from '../state/work-files.ts'
+import { releaseBase } from './base-hold.ts'
+
+/**
+ * Ends every round, with or without groups, and says whether another follows. After the last it does the chores that
+ * are due. Only this step deletes data files.
+ */
+export async function housekeepStep(ports: StepPorts, round: Round): Promise<{ run: Run; again: boolean }> {
+  if (round.run.tableGone) return { run: round.run, again: false }
+  const state = await holdLease(ports, round.run)
+  if (round.hasGroups && !(await openFiles(ports, round.run.table)))
+    return { run: { ...round.run, tableGone: true }, again: false }
+  const run = withFailures(round.run, round.hasGroups ? await deleteUnusedOutputs(ports, round) : [])
+  // Without progress the next plan would be the same.
+  if (run.workRemains && run.progressed && run.rounds < MAX_ROUNDS) return { run, again: true }
+  const done = await unlessDropped(releaseBase(ports, run).then(() => doChores(ports, run, state)))
+  return { run: done ?? { ...run, tableGone: true }, again: false }
+}
+
+async function deleteUnusedOutputs({ store }: StepPorts, { folder }: Round): Promise<string[]> {
+  const files = roundFiles(store, folder)
+  const { outcome, unusedOutputs } = await files.commit.read()
+  if (outcome === 'unknown') return []
+  const failures = await store.delete([...unusedOutputs, ...(await files.readAllDiscards())])
+  return failures.map(({ location, reason }) => `${location}: this unused output could not be deleted: ${reason}`)
+}

@@ -1,0 +1,42 @@
+import pMap from 'p-map'
+import { joinLocation } from '../../base/location.ts'
+import { expectVersion1 } from '../../base/versioned.ts'
+import { loadTable } from '../../iceberg/table.ts'
+import { spend } from '../due/budget.ts'
+import { planDueCompaction, unlessDropped } from '../due/compaction.ts'
+import type { StepPorts } from '../ports.ts'
+import { MAX_GROUPS_PER_ROUND, type Round, type Run } from '../run.ts'
+import { holdLease } from '../state/lease.ts'
+import { pauseNameOf } from '../state/pauses.ts'
+import { roundFiles } from '../state/work-files.ts'
+import { holdBase } from './base-hold.ts'
+
+/** Begins a round: stores the best groups for the rewrites to pick up. */
+export async function planStep(ports: StepPorts, input: { run: Run }): Promise<Round> {
+  const earlier = expectVersion1<Run>(input.run, "The execution's input")
+  const state = await holdLease(ports, earlier)
+  const run: Run = { ...earlier, rounds: earlier.rounds + 1, progressed: false, workRemains: false }
+  // A folder for each attempt, so that a plan that was given up for lost cannot overwrite the one in use.
+  const folder = joinLocation(ports.deployment.workFolder, run.id, `${run.rounds}-${ports.random.uuid()}`)
+
+  const plan = await unlessDropped(
+    loadTable(ports.catalog, run.table).then((table) => planDueCompaction(ports, table, state)),
+  )
+  if (!plan) return { run: { ...run, tableGone: true }, folder, groups: [], hasGroups: false }
+
+  const { job, leftAlone, warnings } = plan
+  const groups = plan.groups.slice(0, MAX_GROUPS_PER_ROUND)
+  if (groups.length > 0) await unlessDropped(holdBase(ports, job))
+  const files = roundFiles(ports.store, folder)
+  await spend(ports, groups)
+  const sizes = groups.map((group) => ({ files: group.files.length, bytes: group.bytes }))
+  await files.plan.write({ job, partitions: groups.map(pauseNameOf), sizes, leftAlone, warnings })
+  await pMap(groups, (group, number) => files.group(number).write({ job, group }), { concurrency: 16 })
+  const filesWaiting = plan.groups.slice(groups.length).reduce((sum, group) => sum + group.files.length, 0)
+  return {
+    run: { ...run, workRemains: plan.groups.length > groups.length, filesWaiting },
+    folder,
+    groups: [...groups.keys()],
+    hasGroups: groups.length > 0,
+  }
+}

@@ -1,0 +1,46 @@
+import { isDamage } from '../../base/errors.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { overriding } from '../../base/overriding.ts'
+import { rewriteGroup } from '../../maintenance/compaction/rewrite.ts'
+import { openFiles } from '../due/compaction.ts'
+import type { StepPorts } from '../ports.ts'
+import { type RewriteOutcome, type Run, shorten } from '../run.ts'
+import { holdLease } from '../state/lease.ts'
+import { roundFiles } from '../state/work-files.ts'
+
+export interface RewriteTask {
+  run: Pick<Run, 'id' | 'table'>
+  folder: string
+  group: number
+}
+
+/** Rewrites one group. A failure that a retry cannot mend is returned, and any other is thrown. */
+export async function rewriteStep(ports: StepPorts, { run, folder, group }: RewriteTask): Promise<RewriteOutcome> {
+  await holdLease(ports, run)
+  const files = roundFiles(ports.store, folder)
+  if (await files.result(group).exists()) return { group }
+  if (!(await openFiles(ports, run.table))) return { group, failure: `${run.table} has been dropped` }
+  const planned = await files.group(group).read()
+  const discards: string[] = []
+  const store = notingDeletes(ports.store, discards)
+  try {
+    // Once only: every attempt at the commit must see the same outputs.
+    await files.result(group).writeOnce(await rewriteGroup({ ...ports, store }, planned.job, planned.group))
+    return { group }
+  } catch (error) {
+    if (!isDamage(error)) throw error
+    const badFile = planned.group.files.find(({ path }) => path === error.location)?.path
+    return { group, failure: shorten(error.message), badFile }
+  } finally {
+    if (discards.length > 0) await files.discards(ports.random.uuid()).write(discards)
+  }
+}
+
+/** A rewrite may not delete data files, not even its own unfinished ones. They are noted for housekeeping. */
+function notingDeletes(store: ObjectStore, noted: string[]): ObjectStore {
+  const note: ObjectStore['delete'] = async (locations) => {
+    noted.push(...locations)
+    return []
+  }
+  return overriding(store, { delete: note })
+}

@@ -1,0 +1,124 @@
+// The stack's own looks and runs in one process. Polling stands in for events, and memory for the queue and the records.
+import { messageOf } from '../../base/errors.ts'
+import { joinLocation } from '../../base/location.ts'
+import type { Ports } from '../../base/ports.ts'
+import type { AutomaticTagsReport } from '../../maintenance/tags/automatic.ts'
+import { lookAtTable } from '../evaluate/evaluate-table.ts'
+import { type LookMessage, mergeTriggers, type Trigger } from '../messages.ts'
+import type { Deployment, LookPorts } from '../ports.ts'
+import type { Run, RunReport } from '../run.ts'
+import { isChosen, listingFor } from '../scope.ts'
+import { type LastLook, readTableState } from '../state/table-state.ts'
+import { playRun } from '../steps/driver.ts'
+import { memoryRecords } from './memory-records.ts'
+import { PaimonWatcher } from './paimon-watcher.ts'
+
+/** One line of what `firn watch --json` prints. */
+export type WatchEvent = { table: string } & (
+  | { event: 'found' }
+  | ({ event: 'run' } & RunReport)
+  | ({ event: 'due' } & NonNullable<LastLook['observed']>)
+  | ({ event: 'tags' } & AutomaticTagsReport)
+  | { event: 'skipped' | 'failed'; reason: string }
+)
+
+export interface WatchOptions {
+  deployment: Deployment
+  /** Between the looks at every table, which also find the chores that are due. */
+  scheduleMs: number
+  signal: AbortSignal
+  onEvent(event: WatchEvent): void
+  /** Removes a folder of the deployment's work folder. */
+  discard(folder: string): Promise<void>
+}
+
+interface Watched {
+  metadataLocation?: string
+  scheduledMs: number
+  /** The problems of the last look, which are not reported again. */
+  said: string[]
+  runFolders: string[]
+}
+
+export class Watcher {
+  readonly #ports: LookPorts
+  readonly #options: WatchOptions
+  readonly #paimon: PaimonWatcher
+  readonly #tables = new Map<string, Watched>()
+  readonly #owed = new Map<string, Trigger>()
+  readonly #started: Run[] = []
+
+  constructor(ports: Ports, options: WatchOptions) {
+    this.#options = options
+    this.#paimon = new PaimonWatcher(ports, options)
+    const send = async (looks: readonly LookMessage[]) => {
+      for (const { table, trigger } of looks) this.#owed.set(table, mergeTriggers(trigger, this.#owed.get(table)))
+    }
+    const start = async (_name: string, { run }: { run: Run }) => void this.#started.push(run)
+    const { deployment } = options
+    this.#ports = { ...ports, deployment, records: memoryRecords(), queue: { send }, executions: { start } }
+  }
+
+  /** Attends to each table that is new, changed or owed a look. Throws only if the tables cannot be listed. */
+  async poll(): Promise<{ tables: number }> {
+    const { catalog, clock, deployment } = this.#ports
+    const { scheduleMs, signal, onEvent } = this.#options
+    const paimonTables = new Set(await this.#paimon.poll())
+    const listed = new Set<string>()
+    for await (const { name: table, metadataLocation } of catalog.listTables(listingFor(deployment.scope))) {
+      if (signal.aborted) break
+      if (!isChosen(deployment.scope, table) || paimonTables.has(table)) continue
+      listed.add(table)
+      if (!this.#tables.has(table)) onEvent({ event: 'found', table })
+      const watched = this.#tables.get(table) ?? { scheduledMs: Number.NEGATIVE_INFINITY, said: [], runFolders: [] }
+      this.#tables.set(table, watched)
+
+      const isChanged = metadataLocation === undefined || metadataLocation !== watched.metadataLocation
+      const isScheduled = clock.now() >= watched.scheduledMs + scheduleMs
+      const trigger = isScheduled ? 'schedule' : (this.#owed.get(table) ?? (isChanged ? 'write' : undefined))
+      if (trigger === undefined) continue
+      if (isScheduled) watched.scheduledMs = clock.now()
+      watched.metadataLocation = metadataLocation
+      this.#owed.delete(table)
+      await this.#attend(table, trigger, watched).catch((error) => {
+        this.#report(watched, { event: 'failed', table }, [messageOf(error)])
+      })
+    }
+    for (const table of this.#tables.keys()) if (!listed.has(table)) this.#tables.delete(table)
+    return { tables: listed.size + paimonTables.size }
+  }
+
+  async #attend(table: string, trigger: Trigger, watched: Watched): Promise<void> {
+    const { signal, onEvent } = this.#options
+    const look = await lookAtTable(this.#ports, { table, trigger })
+    if (look.outcome === 'left-alone') this.#report(watched, { event: 'skipped', table }, [look.reason])
+    if (look.outcome === 'nothing') {
+      const { lastLook } = await readTableState(this.#ports, table)
+      this.#report(watched, { event: 'skipped', table }, lastLook?.reasons ?? [])
+    }
+    if (look.outcome === 'observed') {
+      const { outcome, ...work } = look
+      onEvent({ event: 'due', table, ...work })
+    }
+    for (const run of this.#started.splice(0)) {
+      watched.runFolders.push(joinLocation(this.#ports.deployment.workFolder, run.id))
+      onEvent({ event: 'run', ...(await playRun(this.#ports, run, signal)) })
+      await this.#discardRuns(table, watched)
+    }
+  }
+
+  #report(watched: Watched, subject: { event: 'skipped' | 'failed'; table: string }, reasons: string[]): void {
+    for (const reason of reasons) if (!watched.said.includes(reason)) this.#options.onEvent({ ...subject, reason })
+    watched.said = reasons
+  }
+
+  /** Only the marks of an orphan listing outlive their run. */
+  async #discardRuns(table: string, watched: Watched): Promise<void> {
+    const { sweep } = await readTableState(this.#ports, table)
+    const marks = [sweep?.last?.marks, sweep?.current?.marks]
+    for (const folder of watched.runFolders.splice(0)) {
+      if (marks.some((file) => file?.startsWith(folder))) watched.runFolders.push(folder)
+      else await this.#options.discard(folder)
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { expect, onTestFinished, test } from 'vitest'
+import { describeInspection } from '../../../../cli/output/inspection.ts'
+import { compactTable } from '../../../../shared/maintenance/compaction/run.ts'
+import { expireSnapshots } from '../../../../shared/maintenance/expiry/expire.ts'
+import { estimateCost } from '../../../../shared/maintenance/inspect/cost-model.ts'
+import { sizeHistogram } from '../../../../shared/maintenance/inspect/figures.ts'
+import { inspectTable } from '../../../../shared/maintenance/inspect/inspect.ts'
+import { folderPorts, runFirn } from '../../../support/run-firn.ts'
+import { rowsWith, TestTable } from '../../../support/test-table.ts'
+
+const [MB, DAY] = [1024 ** 2, 86_400_000]
+const inspect = ({ ports, name }, options) => inspectTable(ports, { table: name, ...options })
+
+test('the histogram divides files exactly where the policy does', () => {
+  const files = [0, 16_383, 16_384, 99_999, 100_000, 200_000, 200_001].map((size) => ({ size }))
+  const buckets = sizeHistogram([{ files }], { minFileSize: 100_000, maxFileSize: 200_000 })
+  expect(buckets.map(({ fromBytes, fit, files }) => [fromBytes, fit, files])).toEqual([
+    [0, 'small', 2],
+    [16_384, 'small', 1],
+    [65_536, 'small', 1],
+    [100_000, 'good', 2],
+    [200_001, 'large', 1],
+  ])
+})
+
+test('the cost model charges for each request and state, and nothing for no work', () => {
+  expect(estimateCost([]).usd).toBe(0)
+  const files = Array.from({ length: 1024 }, () => ({ size: MB }))
+  const cost = estimateCost([{ files, bytes: 1024 * MB, deletes: [] }])
+  expect(cost).toMatchObject({ s3: { gets: 1024, puts: 139 }, stepFunctions: { transitions: 10 } })
+  expect(cost.s3.usd).toBeCloseTo(0.0004096 + 0.000695, 8)
+  // The network alone takes 27 seconds of a 3 GB function.
+  expect(cost.lambda.gbSeconds).toBeGreaterThan(80)
+  expect(estimateCost([{ files, bytes: 100 * 1024 * MB, deletes: [] }]).lambda.invocations).toBe(108)
+})
+
+test('each kind of delete is counted apart', async () => {
+  const table = await TestTable.create()
+  const [a, b, c] = await table.appendMany(3)
+  await table.commit([await table.positionDeleteFile([a, [0, 1]]), await table.equalityDeleteFile(rowsWith([8]))])
+  await table.upgrade(3)
+  await table.commit(await table.deletionVectors([b, [0]], [c, [0, 1]]))
+  expect(await inspect(table)).toMatchObject({
+    deletes: {
+      position: { files: 1, records: 2 },
+      equality: { files: 1, records: 1 },
+      vectors: { files: 2, records: 3 },
+    },
+    history: { operations: { append: 3, overwrite: 2 }, branches: 1, tags: 0 },
+  })
+})
+
+test('what is called reclaimable is what expiry then deletes, and the table is then healthy', async () => {
+  const table = await TestTable.create()
+  await table.appendMany(5)
+  expect((await inspect(table)).due).toEqual(['compact'])
+  await compactTable(table.ports, { table: table.name })
+  await table.ports.store.write(`${table.name}/data/stray`, Buffer.from('12345'))
+  table.ports.clock.advance(6 * DAY)
+
+  const before = await table.objects()
+  const { due, reclaimable } = await inspect(table, { orphans: true })
+  expect(await table.objects()).toEqual(before)
+  expect([due, reclaimable.orphans]).toEqual([['expire', 'remove-orphans'], { files: 1, bytes: 5 }])
+  const { filesDeleted, bytesDeleted } = await expireSnapshots(table.ports, { table: table.name })
+  expect(reclaimable.expiry).toEqual({ snapshots: 5, files: filesDeleted, bytes: bytesDeleted })
+  expect(reclaimable.bytes).toBe(bytesDeleted + 5)
+  expect(describeInspection(await inspect(table))[0]).toMatch(/healthy$/)
+})
+
+test('an empty table, and one of which nothing may be deleted, are still described', async () => {
+  const table = await TestTable.create({ properties: { 'gc.enabled': 'false' } })
+  expect(describeInspection(await inspect(table)).join('\n')).toMatch(/0 files.*not known.*gc\.enabled is false/s)
+})
+
+test('a warehouse is inspected worst first, past a damaged table, and its page escapes names', async () => {
+  const root = mkdtempSync(join(tmpdir(), 'firn-'))
+  onTestFinished(() => rmSync(root, { recursive: true }))
+  const ports = await folderPorts()
+  const create = (name) => TestTable.create({ ports, location: join(root, 'db', name), partitionBy: 'region' })
+  const [calm, broken, busy] = [await create('a'), await create('b'), await create('c<b>')]
+  await broken.appendMany(1)
+  writeFileSync((await broken.snapshot())['manifest-list'], 'damaged')
+  await busy.appendMany(5, { region: '<script>' })
+
+  const page = join(root, 'report.html')
+  const result = await runFirn(['inspect', root, '--json', '--html', page])
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(/db\/b.*damaged/) })
+  expect(result.json()).toMatchObject({
+    tables: [
+      { table: busy.name, due: ['compact'] },
+      { table: calm.name, due: [] },
+    ],
+    failures: [{ table: broken.name }],
+  })
+  expect(readFileSync(page, 'utf8')).toContain('region=&#60;script&#62;')
+  expect(readFileSync(page, 'utf8')).not.toMatch(/<script|<b>/)
+})

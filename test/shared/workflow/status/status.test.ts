@@ -1,0 +1,95 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import { json } from 'node:stream/consumers'
+import { CreateTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { describeStatus } from '../../../../cli/output/status.ts'
+import { DynamoDbRecordStore } from '../../../../shared/adapters/workflow/dynamodb-record-store.ts'
+import { isNamed, readTableRecords, statusOf } from '../../../../shared/workflow/status/status.ts'
+import { finishStep } from '../../../../shared/workflow/steps/finish.ts'
+import { runFirn } from '../../../support/run-firn.ts'
+import { TestTable } from '../../../support/test-table.ts'
+import { createWorld } from '../world.ts'
+
+async function statusIn({ ports }) {
+  return (await readTableRecords(ports.records)).map((record) => statusOf(record, ports.clock.now()))
+}
+
+test('the last five runs are kept, newest first, and a replayed finish counts once', async () => {
+  const world = await createWorld()
+  await world.createTable('db.t', 5)
+  const first = await world.startRun('db.t')
+  expect(await statusIn(world)).toMatchObject([{ state: 'running', runId: first.id, runs: [] }])
+  const { run } = await world.playRound(first)
+  for (const id of [run.id, 'b', 'c', 'd', 'e', 'f', 'f']) await finishStep(world.ports, { run: { ...run, id } })
+
+  const tables = await statusIn(world)
+  expect(tables[0].runs.map(({ id }) => id)).toEqual(['f', 'e', 'd', 'c', 'b'])
+  expect(describeStatus({ tables }, world.ports.clock.now()).join('\n')).toMatch(/db\.t: idle.*compacted \d+ files/s)
+})
+
+test('a table that is skipped, out of reach, damaged or only observed shows why', async () => {
+  const world = await createWorld()
+  const { ports } = world
+  for (const name of ['db.damaged', 'db.off', 'db.seen']) await world.createTable(name, 5)
+  await world.createTable('db.outside', 0, 's3://elsewhere/t')
+  await new TestTable(ports, 'db.off').setProperties({ 'firn.enabled': 'false' })
+  await ports.store.write((await new TestTable(ports, 'db.damaged').snapshot())['manifest-list'], Buffer.from('x'))
+  ports.deployment.observeOnly = true
+  await expect(world.look('db.damaged')).rejects.toThrow('damaged')
+  for (const name of ['db.off', 'db.outside', 'db.seen']) await world.look(name)
+
+  const skipped = (text) => [{ reason: expect.stringContaining(text) }]
+  expect(await statusIn(world)).toMatchObject([
+    { state: 'failing', skipped: skipped('damaged') },
+    { state: 'idle', skipped: skipped('turned off') },
+    { state: 'left-alone', skipped: skipped('is outside s3://lake/wh') },
+    { state: 'observed', lastLook: { observed: { files: expect.any(Number) } }, skipped: [] },
+  ])
+})
+
+test('a record of an earlier release is read, and a path-based table answers to each of its names', () => {
+  const state = { version: 1, lastLook: { atMs: 0, metadataLocation: 'm', found: 'nothing' } }
+  expect(statusOf({ table: 'db.t', state }, 1)).toMatchObject({ state: 'idle', runs: [], skipped: [] })
+  const names = ['db.t', 'db.*', 's3a://lake/wh/db/t/', 'b.t', 's3://lake/wh/db']
+  expect(names.map((name) => isNamed('s3://lake/wh/db/t', name))).toEqual([true, true, true, false, false])
+})
+
+test('firn status finds the stack, shows a pause, and with --run-now ends it and queues a look', async () => {
+  const batches = []
+  const sqs = createServer(async (request, response) => {
+    batches.push(await json(request))
+    response.end('{}')
+  }).listen(0, '127.0.0.1')
+  await once(sqs, 'listening')
+  onTestFinished(() => sqs.close())
+  const endpoint = `http://127.0.0.1:${sqs.address().port}`
+  vi.stubEnv('AWS_ENDPOINT_URL_SQS', endpoint)
+
+  const TableName = 'Firn-FirnStateTable0A1B2C3D-XYZ'
+  const client = new DynamoDBClient({})
+  const keys = Object.entries({ subject: 'HASH', kind: 'RANGE' })
+  await client.send(
+    new CreateTableCommand({
+      TableName,
+      BillingMode: 'PAY_PER_REQUEST',
+      AttributeDefinitions: keys.map(([AttributeName]) => ({ AttributeName, AttributeType: 'S' })),
+      KeySchema: keys.map(([AttributeName, KeyType]) => ({ AttributeName, KeyType })),
+    }),
+  )
+  const world = await createWorld()
+  world.ports.records = new DynamoDbRecordStore(client, TableName, world.ports.random)
+  world.ports.queue.address = `${endpoint}/000000000000/looks`
+  await world.createTable('db.t', 5)
+  await finishStep(world.ports, { run: await world.startRun('db.t'), stepFailure: 'access denied' })
+  expect(await world.look('db.t')).toMatchObject({ outcome: 'paused' })
+
+  const asked = await runFirn(['status', 'db.t', '--run-now'])
+  expect(asked.stdout).toMatch(/db\.t: paused.*FAILED: access denied.*Paused +for another 5 min.*asked for a look/s)
+  expect(batches).toMatchObject([{ QueueUrl: world.ports.queue.address, Entries: [{ DelaySeconds: 0 }] }])
+  const { looks } = await world.deliver(JSON.parse(batches[0].Entries[0].MessageBody))
+  expect(looks).toMatchObject([{ table: 'db.t', outcome: 'started' }])
+
+  const unknown = await runFirn(['status', 'db.other', '--state-table', TableName])
+  expect(unknown).toMatchObject({ code: 1, stderr: expect.stringContaining('has not looked at such a table') })
+})
