@@ -1,4 +1,4 @@
-// docs/alarms.md says what to do for each of these, under the same names.
+// docs/tasks/alarms.md says what to do for each of these, under the same names.
 import { Duration } from 'aws-cdk-lib'
 import { Alarm, ComparisonOperator, Metric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch'
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions'
@@ -34,7 +34,7 @@ export function createAlarms(parent: Construct, watched: Watched, topic: ITopic 
   /** One datapoint at the threshold raises it, and it holds until there has been none for `holdMinutes`. */
   function alarm(id: string, metric: Metric, threshold: number, holdMinutes: number, meaning: string): Alarm {
     const created = new Alarm(scope, id, {
-      alarmDescription: `firn (${service}): ${meaning} See "${id}" in firn's docs/alarms.md.`,
+      alarmDescription: `firn (${service}): ${meaning} See "${id}" in firn's docs/tasks/alarms.md.`,
       metric: metric.with({ period: Duration.minutes(5) }),
       threshold,
       comparisonOperator: ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,

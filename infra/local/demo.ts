@@ -64,7 +64,7 @@ async function demonstrate(stack: LocalStack): Promise<void> {
     console.error('\nThe table was not compacted as it should have been.')
     process.exitCode = 1
   } else {
-    console.log('\nTo run the same on your own tables: npx cdk deploy (see docs/deploying.md).')
+    console.log('\nTo run the same on your own tables: npx cdk deploy (see docs/getting-started/deploying.md).')
   }
 }
 

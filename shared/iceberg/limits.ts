@@ -1,6 +1,6 @@
 const MIB = 1024 * 1024
 
-/** Set well above what real tables have. docs/safety.md states them. */
+/** Set well above what real tables have. docs/internals/safety.md states them. */
 export const LIMITS = {
   /** Of a whole manifest or manifest list, and of one block of an Avro data file. Stored or decompressed. */
   avroBytes: 512 * MIB,

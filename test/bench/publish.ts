@@ -7,8 +7,8 @@ import { dollars } from './dollars.ts'
 import { report } from './report.ts'
 
 const FIGURES = new URL('figures.json', import.meta.url)
-const PAGE = new URL('../../docs/performance.md', import.meta.url)
-const CHART = new URL('../../docs/performance.svg', import.meta.url)
+const PAGE = new URL('../../docs/reference/performance.md', import.meta.url)
+const CHART = new URL('../../docs/reference/performance.svg', import.meta.url)
 
 const withSection = (page, name, markdown) =>
   page.replace(new RegExp(`(?<=<!-- ${name} -->\n)[\\s\\S]*(?=<!-- end of ${name} -->)`), () => `${markdown}\n`)

@@ -7,7 +7,7 @@ const INTRODUCTION = `# Command reference
 
 <!-- Generated from cli/ by: npx vitest run test/docs -u -->
 
-[Command line](command-line.md) has table names, output and exit codes. [Policy](policy.md) explains each policy flag,
+[Command line](command-line.md) has table names, output and exit codes. [Policy](settings.md) explains each policy flag,
 which beats the table property of the same meaning. All commands but \`status\` take the [connection flags](#where-the-table-is).
 `
 
@@ -44,8 +44,8 @@ function connectionSections(command) {
   })
 }
 
-test('docs/commands.md lists every command and flag as the code defines it', async () => {
+test('docs/reference/commands.md lists every command and flag as the code defines it', async () => {
   const commands = leafCommands(createProgram())
   const sections = [...commands.map(section), ...connectionSections(commands[0].command)]
-  await expect(`${INTRODUCTION}\n${sections.join('\n\n')}\n`).toMatchFileSnapshot('../../docs/commands.md')
+  await expect(`${INTRODUCTION}\n${sections.join('\n\n')}\n`).toMatchFileSnapshot('../../docs/reference/commands.md')
 })

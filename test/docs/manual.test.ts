@@ -11,7 +11,7 @@ import { folderPorts } from '../support/run-firn.ts'
 import { range, TestTable } from '../support/test-table.ts'
 import { leafCommands, readPage, shellLines } from './pages.ts'
 
-const DOCS = readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))
+const DOCS = readdirSync('docs', { recursive: true }).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))
 const PAGES = ['README.md', ...DOCS]
 const callsOfFirn = (page) => shellLines(page).flatMap(([first, ...args]) => (first === 'firn' ? [args] : []))
 const matches = (page, pattern) => [...readPage(page).matchAll(pattern)].map(([, found]) => found)
@@ -43,9 +43,9 @@ test('the scripts, flags and settings that the manual names exist', () => {
   for (const script of PAGES.flatMap((page) => matches(page, /npm run ([a-z][\w:]*)/g)))
     expect(scripts).toContain(script)
   const flags = leafCommands(createProgram()).flatMap(({ command }) => command.options.map(({ long }) => long))
-  for (const flag of matches('docs/migrating.md', /`(--[\w.-]+)`/g)) expect(flags).toContain(flag)
+  for (const flag of matches('docs/getting-started/migrating.md', /`(--[\w.-]+)`/g)) expect(flags).toContain(flag)
   const settings = Object.values(optionGroups).flatMap((group) => Object.values(group).map(({ property }) => property))
-  for (const setting of matches('docs/migrating.md', /`(firn\.[\w.-]+)`/g)) expect(settings).toContain(setting)
+  for (const setting of matches('docs/getting-started/migrating.md', /`(firn\.[\w.-]+)`/g)) expect(settings).toContain(setting)
 })
 
 test('every link leads to a file and a heading', () => {

@@ -25,7 +25,7 @@ function row({ property, flag, icebergProperty, kind, help, default: fallback, d
   return `| ${cells.join(' | ')} |`
 }
 
-test('docs/policy.md lists every setting as the code defines it', async () => {
+test('docs/reference/settings.md lists every setting as the code defines it', async () => {
   const sections = Object.entries(optionGroups).map(([heading, options]) =>
     [
       `## ${heading}`,
@@ -36,5 +36,5 @@ test('docs/policy.md lists every setting as the code defines it', async () => {
       '',
     ].join('\n'),
   )
-  await expect([INTRODUCTION, ...sections].join('\n')).toMatchFileSnapshot('../../docs/policy.md')
+  await expect([INTRODUCTION, ...sections].join('\n')).toMatchFileSnapshot('../../docs/reference/settings.md')
 })

@@ -116,7 +116,7 @@ describe('with the defaults', () => {
 
   test('the manual has a section for each alarm, and no other', () => {
     const alarms = propertiesOf(template, 'AWS::CloudWatch::Alarm')
-    const sections = [...readFileSync('docs/alarms.md', 'utf8').matchAll(/^## ([A-Z][a-z]+[A-Z]\w+)$/gm)]
+    const sections = [...readFileSync('docs/tasks/alarms.md', 'utf8').matchAll(/^## ([A-Z][a-z]+[A-Z]\w+)$/gm)]
     expect(alarms.map(({ AlarmDescription }) => /See "(\w+)"/.exec(AlarmDescription)[1])).toEqual(
       sections.map(([, name]) => name),
     )

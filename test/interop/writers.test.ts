@@ -1,4 +1,4 @@
-// What Spark and PyIceberg do when firn commits first: their rows of the table in docs/writers.md.
+// What Spark and PyIceberg do when firn commits first: their rows of the table in docs/reference/writers.md.
 import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'

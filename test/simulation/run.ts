@@ -1,4 +1,4 @@
-// Runs many seeds, or replays one call by call. See docs/safety.md.
+// Runs many seeds, or replays one call by call. See docs/internals/safety.md.
 import { parseArgs } from 'node:util'
 import { simulate } from './simulate.ts'
 

@@ -1,4 +1,4 @@
-// A model of what the stack would bill for a compaction. Nothing here was measured on AWS; docs/inspecting.md has the method.
+// A model of what the stack would bill for a compaction. Nothing here was measured on AWS; docs/tasks/inspect.md has the method.
 import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../workflow/run.ts'
 
 const MB = 1024 ** 2
@@ -14,7 +14,7 @@ const PRICE = {
   gbMonth: 0.023,
 }
 
-/** Between the `spark-large` and `spark-400` cases of docs/performance.md. */
+/** Between the `spark-large` and `spark-400` cases of docs/reference/performance.md. */
 const CPU_SECONDS_PER_GB = 26
 const NETWORK_BYTES_PER_SECOND = 78_000_000
 const REWRITE_GB = 2048 / 1024
