@@ -1,11 +1,8 @@
 // The flag that says where a command may delete.
 import type { Command } from 'commander'
-import type { ConnectionFlags } from '../library/open.ts'
 import { absoluteLocation } from '../shared/adapters/files/paths.ts'
-import type { Catalog } from '../shared/base/catalog.ts'
 import { UsageError } from '../shared/base/errors.ts'
-import type { Bounds } from '../shared/maintenance/cleanup/delete-scope.ts'
-import { type Claim, readClaims } from '../shared/maintenance/cleanup/table-locations.ts'
+import type { ConnectionFlags } from './connection.ts'
 
 export interface DeletingFlags extends ConnectionFlags {
   deleteWithin?: string[]
@@ -27,17 +24,4 @@ export function withDeletingFlags(command: Command): Command {
     )
     .option('--dry-run', 'show what would go and change nothing')
     .option('--json', 'print the result as JSON')
-}
-
-/** `catalogs` list the tables that could share a folder with the one in hand. */
-export function boundsFrom(flags: DeletingFlags, catalogs: Catalog[]): Bounds {
-  let claims: Promise<Claim[]> | undefined
-  return {
-    within: flags.deleteWithin,
-    pathBased: flags.catalog === undefined,
-    claims() {
-      claims ??= Promise.all(catalogs.map(readClaims)).then((lists) => lists.flat())
-      return claims
-    },
-  }
 }

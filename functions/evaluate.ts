@@ -15,7 +15,7 @@ const executions = new StepFunctionsExecutions(new SFNClient(CLIENT_OPTIONS), re
 const ports = { ...(await openQueuePorts(config)), executions }
 
 /** The share of the function's time in which looks may begin. */
-const TIME_FOR_LOOKS = 0.75
+const TIME_FOR_EVALUATIONS = 0.75
 
 export const handler = logged('evaluate', evaluateBatch)
 
@@ -30,7 +30,7 @@ async function evaluateBatch(event: SQSEvent, context: Context): Promise<SQSBatc
     }
   }
 
-  const deadlineMs = ports.clock.now() + context.getRemainingTimeInMillis() * TIME_FOR_LOOKS
+  const deadlineMs = ports.clock.now() + context.getRemainingTimeInMillis() * TIME_FOR_EVALUATIONS
   const result = await evaluate(ports, { messages, deadlineMs })
 
   const failures = [...unreadable, ...result.failures]

@@ -1,4 +1,4 @@
-import { scheduleLooks } from '../shared/workflow/evaluate/schedule.ts'
+import { scheduleEvaluations } from '../shared/workflow/evaluate/schedule.ts'
 import { readConfig } from './support/config.ts'
 import { log, logged } from './support/log.ts'
 import { publish } from './support/metrics.ts'
@@ -7,7 +7,7 @@ import { openQueuePorts } from './support/queue-ports.ts'
 const ports = await openQueuePorts(readConfig())
 
 export const handler = logged('schedule', async () => {
-  const result = await scheduleLooks(ports)
+  const result = await scheduleEvaluations(ports)
   log('info', 'schedule', result)
   publish({ Tables: result.tables })
 })

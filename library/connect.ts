@@ -1,5 +1,5 @@
 // The library opens tables as the command does, so that both take the same names and make the same checks.
-import { boundsFrom } from '../cli/delete-scope.ts'
+
 import { absoluteLocation } from '../shared/adapters/files/paths.ts'
 import { UsageError } from '../shared/base/errors.ts'
 import { compactTable } from '../shared/maintenance/compaction/run.ts'
@@ -9,7 +9,7 @@ import { maintainTable } from '../shared/maintenance/maintain.ts'
 import { rewriteManifests } from '../shared/maintenance/manifests/rewrite.ts'
 import { removeOrphans } from '../shared/maintenance/orphans/remove.ts'
 import { checkSettings } from '../shared/policy/policy.ts'
-import { connect as openPorts } from './open.ts'
+import { deleteScopeFrom, openConnection } from './open.ts'
 import type { CompactOptions, ConnectOptions, DeleteOptions, FirnClient, InspectOptions } from './types.ts'
 
 type Options = CompactOptions & DeleteOptions & InspectOptions
@@ -19,7 +19,7 @@ const DELETING = ['deleteWithin', 'dryRun'] as const
 
 /** Needs no closing. A folder needs no options, no service and no credentials. */
 export async function connect(connection: ConnectOptions = {}): Promise<FirnClient> {
-  const ports = await openPorts(connection)
+  const ports = await openConnection(connection)
 
   /** Refuses an unknown option, since a misspelt `dryRun` would change the table. */
   function requestOf(table: string, options: Options = {}, known: readonly (keyof Options)[]) {
@@ -30,11 +30,11 @@ export async function connect(connection: ConnectOptions = {}): Promise<FirnClie
     if (deleteWithin?.some((folder) => folder.trim() === '')) throw new UsageError('deleteWithin has an empty folder')
     const overrides = Object.fromEntries(Object.entries(policy).map(([name, value]) => [name, String(value)]))
     checkSettings(overrides)
-    const bounds = boundsFrom(
+    const deleteScope = deleteScopeFrom(
       { catalog: connection.catalog, deleteWithin: deleteWithin?.map(absoluteLocation) },
       connection.catalog === undefined ? [] : [ports.catalog],
     )
-    return { ...rest, table, overrides, bounds }
+    return { ...rest, table, overrides, deleteScope }
   }
 
   return {

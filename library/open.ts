@@ -1,46 +1,22 @@
-// The flags that say where a table is, and the ports that they open.
-import type { Command } from 'commander'
+// Turns connection options into ports. The command and the library share it, so both take the same names.
+
 import { inAnyCase } from '../shared/adapters/any-case-catalog.ts'
 import { type CatalogConfig, openPorts } from '../shared/adapters/open.ts'
 import { urlProblem } from '../shared/adapters/rest/options.ts'
+import type { Catalog } from '../shared/base/catalog.ts'
 import { systemClock } from '../shared/base/clock.ts'
 import { UsageError } from '../shared/base/errors.ts'
 import type { Ports } from '../shared/base/ports.ts'
 import { systemRandom } from '../shared/base/random.ts'
+import type { DeleteScope } from '../shared/maintenance/cleanup/delete-scope.ts'
+import { readTableLocations, type TableLocations } from '../shared/maintenance/cleanup/table-locations.ts'
 import { refusingPaimon } from '../shared/maintenance/paimon/refusal.ts'
 import type { ConnectOptions } from './types.ts'
 
-export type ConnectionFlags = ConnectOptions
-
-export const TABLE_HELP = 'the folder or s3:// location of a path-based table, or db.table with --catalog'
-
-const CATALOGS = 'dynamodb[:TABLE], glue[:ACCOUNT], https://… (REST) or thrift://… (Hive)'
-
-export function withConnectionFlags(command: Command): Command {
-  const collect = (value: string, earlier: string[] = []) => [...earlier, value]
-  return command
-    .optionsGroup('Where the table is:')
-    .option('--catalog <catalog>', CATALOGS)
-    .option('--lock-table <name>', "the DynamoDB table of the writers' DynamoDbLockManager")
-    .option('--sole-writer', 'your word that nothing else writes to this path-based table on S3')
-    .option('--endpoint <url>', 'of an S3-compatible store')
-    .option('--path-style', 'put the bucket in the path of each request, not in the host name')
-    .option('--region <region>', 'the AWS region, where not the one of your AWS settings')
-    .optionsGroup('A REST catalog (sign in with FIRN_CATALOG_TOKEN, or FIRN_CATALOG_CREDENTIAL=id:secret):')
-    .option('--warehouse <name>', "the catalog's name for the warehouse")
-    .option('--catalog-secret <name>', 'take the token or credential from this secret in Secrets Manager')
-    .option('--oauth2-server-uri <url>', "the token endpoint, where not the catalog's own")
-    .option('--oauth2-scope <scope>', 'where not "catalog"')
-    .option('--sigv4 <service>', 'sign with your AWS credentials, for glue, s3tables or execute-api')
-    .option('--catalog-header <name=value>', 'a header for every request; can be repeated', collect)
-    .option('--no-vended-credentials', "reach the files with your own credentials, not the catalog's")
-    .optionsGroup('A Hive metastore:')
-    .option('--hive-user <name>', 'where not HADOOP_USER_NAME, or "firn"')
-    .option('--no-hive-lock', 'the writers have iceberg.engine.hive.lock-enabled=false')
-}
+export const CATALOGS = 'dynamodb[:TABLE], glue[:ACCOUNT], https://… (REST) or thrift://… (Hive)'
 
 /** A flag that was silently ignored could leave someone believing in a lock. */
-function refuseStrayFlags(flags: ConnectionFlags, { type }: CatalogConfig): void {
+function refuseStrayFlags(flags: ConnectOptions, { type }: CatalogConfig): void {
   const rules: [string, unknown, CatalogConfig['type'][]][] = [
     ['--lock-table', flags.lockTable, ['hadoop', 'dynamodb', 'glue']],
     ['--warehouse', flags.warehouse, ['rest']],
@@ -64,7 +40,7 @@ function parseHeader(text: string): [string, string] {
   return [match[1].toLowerCase(), match[2]]
 }
 
-function restConfig(uri: string, flags: ConnectionFlags): CatalogConfig {
+function restConfig(uri: string, flags: ConnectOptions): CatalogConfig {
   const { warehouse, oauth2ServerUri, oauth2Scope, sigv4, vendedCredentials, region } = flags
   for (const [flag, url] of Object.entries({ '--catalog': uri, '--oauth2-server-uri': oauth2ServerUri })) {
     const problem = url === undefined ? undefined : urlProblem(url)
@@ -75,7 +51,7 @@ function restConfig(uri: string, flags: ConnectionFlags): CatalogConfig {
   return { type: 'rest', secretId: flags.catalogSecret, ...settings }
 }
 
-function catalogConfig(flags: ConnectionFlags): CatalogConfig {
+function catalogConfig(flags: ConnectOptions): CatalogConfig {
   const { lockTable, soleWriter, region } = flags
   const catalog = flags.catalog?.trim()
   if (catalog === undefined) return { type: 'hadoop', lockTable, soleWriter, region }
@@ -88,7 +64,7 @@ function catalogConfig(flags: ConnectionFlags): CatalogConfig {
   throw new UsageError(`--catalog is "${catalog}", but it takes ${CATALOGS}`)
 }
 
-export async function connect(flags: ConnectionFlags): Promise<Ports> {
+export async function openConnection(flags: ConnectOptions): Promise<Ports> {
   const { endpoint, region, pathStyle } = flags
   if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
     throw new UsageError(`--endpoint is "${endpoint}", but it takes a URL, such as http://localhost:9000`)
@@ -99,4 +75,20 @@ export async function connect(flags: ConnectionFlags): Promise<Ports> {
   if (config.type === 'hadoop') return { ...ports, catalog: refusingPaimon(ports.catalog, ports.store) }
   // Glue and Hive know only lower case, and a path is not a name.
   return config.type === 'dynamodb' || config.type === 'rest' ? { ...ports, catalog: inAnyCase(ports.catalog) } : ports
+}
+
+/** `catalogs` list the tables that could share a folder with the one in hand. */
+export function deleteScopeFrom(
+  flags: { catalog?: string; deleteWithin?: string[] },
+  catalogs: Catalog[],
+): DeleteScope {
+  let tableLocations: Promise<TableLocations[]> | undefined
+  return {
+    within: flags.deleteWithin,
+    pathBased: flags.catalog === undefined,
+    tableLocations() {
+      tableLocations ??= Promise.all(catalogs.map(readTableLocations)).then((lists) => lists.flat())
+      return tableLocations
+    },
+  }
 }

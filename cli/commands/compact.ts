@@ -1,8 +1,9 @@
 import type { Command } from 'commander'
-import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../../library/open.ts'
+import { openConnection } from '../../library/open.ts'
 import { formatBytes } from '../../shared/base/quantities.ts'
 import { type CompactionRun, compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { compactionOptions } from '../../shared/policy/compaction.ts'
+import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { describeCompaction } from '../output/compaction.ts'
 import { EXIT_FAILURE, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
@@ -32,7 +33,7 @@ export function addCompact(program: Command): void {
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
     const { where, rewriteAll, branch, dryRun } = flags
     const progress = new Progress(`${table}: reading manifests`)
-    const ports = stoppable(await connect(flags), flags)
+    const ports = stoppable(await openConnection(flags), flags)
     const run: CompactionRun = {
       table,
       where,

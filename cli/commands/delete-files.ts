@@ -1,14 +1,15 @@
 import type { Command } from 'commander'
-import { connect, TABLE_HELP, withConnectionFlags } from '../../library/open.ts'
+import { deleteScopeFrom, openConnection } from '../../library/open.ts'
 import type { Ports } from '../../shared/base/ports.ts'
 import { plural } from '../../shared/base/quantities.ts'
 import { type ExpiryRequest, expireSnapshots } from '../../shared/maintenance/expiry/expire.ts'
-import { isSetback } from '../../shared/maintenance/maintain.ts'
+import { isFailure } from '../../shared/maintenance/maintain.ts'
 import { removeOrphans } from '../../shared/maintenance/orphans/remove.ts'
 import { expiryOptions } from '../../shared/policy/expiry.ts'
 import type { Options } from '../../shared/policy/option.ts'
 import { orphanOptions } from '../../shared/policy/orphans.ts'
-import { boundsFrom, type DeletingFlags, withDeletingFlags } from '../delete-scope.ts'
+import { TABLE_HELP, withConnectionFlags } from '../connection.ts'
+import { type DeletingFlags, withDeletingFlags } from '../delete-scope.ts'
 import { EXIT_FAILURE, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
 import { describeExpiry, describeOrphans } from '../output/storage.ts'
@@ -25,18 +26,18 @@ function addJob<Report extends { outcome: string }>(
   const overrides = addPolicyFlags(command.optionsGroup('Policy (beats the table properties):'), options)
 
   withConnectionFlags(command).action(async (table: string, flags: DeletingFlags) => {
-    const ports = stoppable(await connect(flags), flags)
+    const ports = stoppable(await openConnection(flags), flags)
     const progress = new Progress(`${table}: finding the files that are in use`)
     const report = await job(ports, {
       table,
       dryRun: flags.dryRun,
       overrides: overrides(),
-      bounds: boundsFrom(flags, flags.catalog === undefined ? [] : [ports.catalog]),
+      deleteScope: deleteScopeFrom(flags, flags.catalog === undefined ? [] : [ports.catalog]),
       onProgress: (files) =>
         progress.update(`${table}: ${plural(files, 'file')} ${flags.dryRun ? 'found' : 'deleted'}`),
     }).finally(() => progress.stop())
     printResult(report, flags.json, describe)
-    if (isSetback(report.outcome)) process.exitCode = EXIT_FAILURE
+    if (isFailure(report.outcome)) process.exitCode = EXIT_FAILURE
   })
 }
 

@@ -1,14 +1,14 @@
 import { writeFile } from 'node:fs/promises'
 import type { Command } from 'commander'
-import { type ConnectionFlags, connect, withConnectionFlags } from '../../library/open.ts'
+import { deleteScopeFrom, openConnection } from '../../library/open.ts'
 import { FileError, messageOf, UsageError } from '../../shared/base/errors.ts'
 import { inspectTable } from '../../shared/maintenance/inspect/inspect.ts'
-import { type Survey, surveyTables } from '../../shared/maintenance/inspect/summary.ts'
+import { type InspectionSummary, inspectTables } from '../../shared/maintenance/inspect/summary.ts'
 import type { PaimonInspection } from '../../shared/maintenance/paimon/inspect.ts'
 import { compactionOptions } from '../../shared/policy/compaction.ts'
 import { expiryOptions } from '../../shared/policy/expiry.ts'
-import { boundsFrom } from '../delete-scope.ts'
-import { describeInspection, describeSurvey } from '../output/inspection.ts'
+import { type ConnectionFlags, withConnectionFlags } from '../connection.ts'
+import { describeInspection, describeSummary } from '../output/inspection.ts'
 import { inspectionPage } from '../output/page/page.ts'
 import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
@@ -24,26 +24,26 @@ interface Flags extends ConnectionFlags {
   json?: boolean
 }
 
-async function writePage(file: string, survey: Survey): Promise<void> {
-  await writeFile(file, inspectionPage(survey, Date.now())).catch((cause) => {
+async function writePage(file: string, summary: InspectionSummary): Promise<void> {
+  await writeFile(file, inspectionPage(summary, Date.now())).catch((cause) => {
     throw new FileError(file, `the page could not be written: ${messageOf(cause)}`, { cause })
   })
   console.error(printable(`Wrote ${file}`))
 }
 
-function printSurvey(survey: Survey, paimon: PaimonInspection[], json: boolean | undefined): void {
+function printSummary(summary: InspectionSummary, paimon: PaimonInspection[], json: boolean | undefined): void {
   const problems = [
-    ...[...survey.tables, ...paimon].flatMap(({ table, warnings }) =>
+    ...[...summary.tables, ...paimon].flatMap(({ table, warnings }) =>
       warnings.map((warning) => `warning: ${table}: ${warning}`),
     ),
-    ...survey.failures.map(({ table, message }) => (message.startsWith(table) ? message : `${table}: ${message}`)),
+    ...summary.failures.map(({ table, message }) => (message.startsWith(table) ? message : `${table}: ${message}`)),
   ]
   for (const problem of problems) console.error(printable(`firn: ${problem}`))
-  printResult({ ...survey, paimon: paimon.length > 0 ? paimon : undefined }, json, () => [
-    ...(survey.tables.length > 0 || paimon.length === 0 ? describeSurvey(survey) : []),
+  printResult({ ...summary, paimon: paimon.length > 0 ? paimon : undefined }, json, () => [
+    ...(summary.tables.length > 0 || paimon.length === 0 ? describeSummary(summary) : []),
     ...paimon.flatMap(describePaimon),
   ])
-  if (survey.failures.length > 0) process.exitCode = EXIT_FAILURE
+  if (summary.failures.length > 0) process.exitCode = EXIT_FAILURE
 }
 
 export function addInspect(program: Command): void {
@@ -63,7 +63,7 @@ export function addInspect(program: Command): void {
   withConnectionFlags(command).action(async (args: string[], flags: Flags) => {
     const pathBased = flags.catalog === undefined
     if (pathBased && args.length === 0) throw new UsageError('name a table or a warehouse, or give --catalog')
-    const ports = await connect(flags)
+    const ports = await openConnection(flags)
     const named = args.length === 1 ? await openPaimon(ports, flags, args[0]) : undefined
     if (named) return inspectOne(ports, named, flags)
     const progress = new Progress('finding tables')
@@ -71,7 +71,7 @@ export function addInspect(program: Command): void {
       pathBased,
     })
     const { branch, orphans } = flags
-    const request = { branch, orphans, overrides: overrides(), bounds: boundsFrom(flags, catalogs) }
+    const request = { branch, orphans, overrides: overrides(), deleteScope: deleteScopeFrom(flags, catalogs) }
     const inspect = (table: string) => {
       progress.update(`${table}: reading manifests`)
       return inspectTable(ports, { ...request, table })
@@ -85,9 +85,9 @@ export function addInspect(program: Command): void {
       if (flags.html !== undefined) await writePage(flags.html, { tables: [inspection], failures: [] })
       return
     }
-    const survey = await surveyTables(tables, inspect).finally(() => progress.stop())
-    survey.failures.push(...failures.map(({ name, message }) => ({ table: name, message })))
-    printSurvey(survey, await inspectAll(ports, paimon, survey.failures), flags.json)
-    if (flags.html !== undefined) await writePage(flags.html, survey)
+    const summary = await inspectTables(tables, inspect).finally(() => progress.stop())
+    summary.failures.push(...failures.map(({ name, message }) => ({ table: name, message })))
+    printSummary(summary, await inspectAll(ports, paimon, summary.failures), flags.json)
+    if (flags.html !== undefined) await writePage(flags.html, summary)
   })
 }

@@ -1,9 +1,10 @@
 import type { Command } from 'commander'
-import { connect, withConnectionFlags } from '../../library/open.ts'
+import { deleteScopeFrom, openConnection } from '../../library/open.ts'
 import { type MaintenanceReport, maintainTable } from '../../shared/maintenance/maintain.ts'
 import { maintainPaimonTable } from '../../shared/maintenance/paimon/automatic.ts'
 import { orphanCutoff } from '../../shared/policy/orphans.ts'
-import { boundsFrom, type DeletingFlags, withDeletingFlags } from '../delete-scope.ts'
+import { withConnectionFlags } from '../connection.ts'
+import { type DeletingFlags, withDeletingFlags } from '../delete-scope.ts'
 import { describeMaintenance, problemsOf, summarize } from '../output/maintenance.ts'
 import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
@@ -29,13 +30,13 @@ export function addMaintain(program: Command): void {
 
   withConnectionFlags(command).action(async (args: string[], flags: DeletingFlags) => {
     const overrides = typed()
-    const ports = stoppable(await connect(flags), flags)
+    const ports = stoppable(await openConnection(flags), flags)
     // A flag that is unsafe for every table is a wrong call, and stops the command before it changes any.
     orphanCutoff(new Map(), { overrides }, ports.clock.now())
     const { tables, paimon, failures, catalogs } = await listTables(ports, args, {
       pathBased: flags.catalog === undefined,
     })
-    const request = { overrides, dryRun: flags.dryRun, bounds: boundsFrom(flags, catalogs) }
+    const request = { overrides, dryRun: flags.dryRun, deleteScope: deleteScopeFrom(flags, catalogs) }
 
     const reports: MaintenanceReport[] = []
     const add = (report: MaintenanceReport) => {

@@ -1,7 +1,8 @@
 import type { Command } from 'commander'
-import { type ConnectionFlags, connect, withConnectionFlags } from '../../library/open.ts'
+import { openConnection } from '../../library/open.ts'
 import { readMetadata } from '../../shared/adapters/metadata-file.ts'
 import { type Registration, registerTable } from '../../shared/maintenance/register.ts'
+import { type ConnectionFlags, withConnectionFlags } from '../connection.ts'
 import { printResult } from '../output/print.ts'
 
 function describe({ table, outcome, location }: Registration): string[] {
@@ -22,7 +23,7 @@ export function addRegister(program: Command): void {
 
   withConnectionFlags(command).action(
     async (table: string, file: string, flags: ConnectionFlags & { dryRun?: boolean; json?: boolean }) => {
-      const ports = await connect({ ...flags, catalog: flags.catalog ?? 'dynamodb' })
+      const ports = await openConnection({ ...flags, catalog: flags.catalog ?? 'dynamodb' })
       const version = await readMetadata(ports.store, file)
       printResult(await registerTable(ports, { table, version, dryRun: flags.dryRun }), flags.json, describe)
     },

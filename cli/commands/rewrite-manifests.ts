@@ -1,9 +1,10 @@
 import type { Command } from 'commander'
-import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../../library/open.ts'
+import { openConnection } from '../../library/open.ts'
 import { integer } from '../../shared/base/quantities.ts'
 import { rewriteManifests } from '../../shared/maintenance/manifests/rewrite.ts'
 import { manifestOptions } from '../../shared/policy/manifests.ts'
 import { parseSetting } from '../../shared/policy/option.ts'
+import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { describeManifestRewrite } from '../output/manifests.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { Progress } from '../output/progress.ts'
@@ -33,7 +34,7 @@ export function addRewriteManifests(program: Command): void {
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
     const { rewriteAll, branch, dryRun } = flags
     const specId = parseSetting(integer(0), '--spec-id', flags.specId)
-    const ports = stoppable(await connect(flags), flags)
+    const ports = stoppable(await openConnection(flags), flags)
     const progress = new Progress(`${table}: rewriting manifests`)
     const request = { table, rewriteAll, specId, branch, dryRun, overrides: overrides() }
     printOutcome(

@@ -1,9 +1,11 @@
 import { type Command, Option as Flag } from 'commander'
-import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../../library/open.ts'
+import { openConnection } from '../../library/open.ts'
 import { UsageError } from '../../shared/base/errors.ts'
 import { duration } from '../../shared/base/quantities.ts'
-import { type RollbackRequest, rollbackTable } from '../../shared/maintenance/rollback/rollback.ts'
+import type { RollbackRequest } from '../../shared/maintenance/rollback/rollback.ts'
 import { parseSetting } from '../../shared/policy/option.ts'
+import { rollbackBesideStack } from '../../shared/workflow/state/command-lease.ts'
+import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { Progress } from '../output/progress.ts'
 import { describeRollback } from '../output/rollback.ts'
@@ -50,16 +52,19 @@ export function addRollback(program: Command): void {
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
     const target = targetOf(flags)
     const waitMs = parseSetting(duration(), '--wait', flags.wait) ?? DEFAULT_WAIT_MS
-    const ports = await connect(flags)
+    const ports = await openConnection(flags)
     const paimon = await openPaimon(ports, flags, table)
     if (paimon) return rollBack(ports, paimon, target, flags)
     const records = flags.stateTable === undefined ? undefined : await openStateTable(flags.stateTable, flags.region)
     const progress = new Progress(`${table}: rolling back`)
     const onWait = (runId: string): void => progress.update(`${table}: waiting for run ${runId} to end`)
     const stack = records && { records, pathBased: flags.catalog === undefined, waitMs, onWait }
-    const report = await rollbackTable(stoppable(ports, flags), { table, target, stack, dryRun: flags.dryRun }).finally(
-      () => progress.stop(),
-    )
+    const report = await rollbackBesideStack(stoppable(ports, flags), {
+      table,
+      target,
+      stack,
+      dryRun: flags.dryRun,
+    }).finally(() => progress.stop())
     printOutcome(report, flags.json, describeRollback)
   })
 }

@@ -1,9 +1,10 @@
 import { type Command, Option as Flag } from 'commander'
-import { type ConnectionFlags, connect, TABLE_HELP, withConnectionFlags } from '../../library/open.ts'
+import { openConnection } from '../../library/open.ts'
 import { duration } from '../../shared/base/quantities.ts'
 import { createPaimonTag, deletePaimonTag, listPaimonTags } from '../../shared/maintenance/paimon/tags.ts'
 import { createTag, deleteTag, listTags } from '../../shared/maintenance/tags/tags.ts'
 import { parseSetting } from '../../shared/policy/option.ts'
+import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { printResult } from '../output/print.ts'
 import { describeCreatedTag, describeDeletedTag, describeTagList } from '../output/tags.ts'
@@ -50,7 +51,7 @@ function addCreate(tag: Command): void {
     const { snapshot, asOf, replace, ifNotExists, dryRun } = flags
     const retainMs = parseSetting(duration(1), '--retain', flags.retain)
     const request = { table, name, snapshot, asOf, retainMs, replace, ifNotExists, dryRun }
-    const ports = await connect(flags)
+    const ports = await openConnection(flags)
     const paimon = await openPaimon(ports, flags, table)
     if (paimon)
       printTagChange(await createPaimonTag(paimon, ports.clock, request), flags.json, paimonOutput.describeCreatedTag)
@@ -66,7 +67,7 @@ function addDelete(tag: Command): void {
   ).option('--if-exists', 'succeed if there is no such tag')
   withConnectionFlags(command).action(async (table: string, name: string, flags: Flags & { ifExists?: boolean }) => {
     const request = { table, name, ifExists: flags.ifExists, dryRun: flags.dryRun }
-    const ports = await connect(flags)
+    const ports = await openConnection(flags)
     const paimon = await openPaimon(ports, flags, table)
     if (paimon) printTagChange(await deletePaimonTag(paimon, request), flags.json, paimonOutput.describeDeletedTag)
     else printOutcome(await deleteTag(stoppable(ports, flags), request), flags.json, describeDeletedTag)
@@ -80,7 +81,7 @@ function addList(tag: Command): void {
     .argument('<table>', TABLE_HELP)
     .option('--json', 'print the result as JSON')
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
-    const ports = await connect(flags)
+    const ports = await openConnection(flags)
     const paimon = await openPaimon(ports, flags, table)
     if (paimon) printResult(await listPaimonTags(paimon), flags.json, paimonOutput.describeTagList)
     else printResult(await listTags(ports, table), flags.json, describeTagList)

@@ -3,7 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { Command } from 'commander'
-import { type ConnectionFlags, connect, withConnectionFlags } from '../../library/open.ts'
+import { openConnection } from '../../library/open.ts'
 import { absoluteLocation } from '../../shared/adapters/files/paths.ts'
 import { HadoopCatalog } from '../../shared/adapters/hadoop/hadoop-catalog.ts'
 import { FirnError, messageOf, UsageError } from '../../shared/base/errors.ts'
@@ -13,6 +13,7 @@ import { duration, plural } from '../../shared/base/quantities.ts'
 import { parseSetting } from '../../shared/policy/option.ts'
 import { orphanCutoff } from '../../shared/policy/orphans.ts'
 import { type WatchEvent, Watcher } from '../../shared/workflow/watch/watcher.ts'
+import { type ConnectionFlags, withConnectionFlags } from '../connection.ts'
 import { EXIT_FAILURE, printable } from '../output/print.ts'
 import { describeDueWork, describeRun } from '../output/runs.ts'
 import { describeAutomaticTags } from '../output/tags.ts'
@@ -57,7 +58,7 @@ function printEvent(event: WatchEvent, json: boolean | undefined): void {
 }
 
 async function openWarehouse(warehouse: string, flags: Flags): Promise<Ports> {
-  const ports = await connect(flags)
+  const ports = await openConnection(flags)
   if (flags.catalog !== undefined) return ports
   if (warehouse.startsWith('/') && !statSync(warehouse, { throwIfNoEntry: false })?.isDirectory()) {
     throw new FirnError(`${warehouse}: there is no such folder`)

@@ -2,7 +2,7 @@
 import { formatBytes, plural } from '../../shared/base/quantities.ts'
 import type { SizeBucket } from '../../shared/maintenance/inspect/figures.ts'
 import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
-import type { Survey } from '../../shared/maintenance/inspect/summary.ts'
+import type { InspectionSummary } from '../../shared/maintenance/inspect/summary.ts'
 
 function formatUsd(usd: number): string {
   if (usd === 0) return '$0'
@@ -92,9 +92,19 @@ export function partitionRows({ partitions }: Inspection): (string | number)[][]
   ])
 }
 
-export const SURVEY_HEADER = ['table', 'files', 'small', 'deletes', 'size', 'snapshots', 'reclaimable', 'cost', 'state']
+export const SUMMARY_HEADER = [
+  'table',
+  'files',
+  'small',
+  'deletes',
+  'size',
+  'snapshots',
+  'reclaimable',
+  'cost',
+  'state',
+]
 
-export function surveyRow(table: Inspection): (string | number)[] {
+export function summaryRow(table: Inspection): (string | number)[] {
   return [
     table.table,
     table.dataFiles,
@@ -108,7 +118,7 @@ export function surveyRow(table: Inspection): (string | number)[] {
   ]
 }
 
-export function surveySummary({ tables, failures }: Survey): string {
+export function summaryHeadline({ tables, failures }: InspectionSummary): string {
   const total = (of: (table: Inspection) => number) => tables.reduce((sum, table) => sum + of(table), 0)
   const files = total(({ compaction }) => compaction.files)
   const unread = failures.length > 0 ? `, and ${failures.length} could not be read` : ''

@@ -1,6 +1,6 @@
 import { formatBytes } from '../../shared/base/quantities.ts'
 import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
-import type { Survey } from '../../shared/maintenance/inspect/summary.ts'
+import type { InspectionSummary } from '../../shared/maintenance/inspect/summary.ts'
 import {
   actionsOf,
   bucketLabel,
@@ -8,9 +8,9 @@ import {
   factsOf,
   PARTITION_HEADER,
   partitionRows,
-  SURVEY_HEADER,
-  surveyRow,
-  surveySummary,
+  SUMMARY_HEADER,
+  summaryHeadline,
+  summaryRow,
   verdictOf,
 } from './findings.ts'
 import { columns, reasons } from './layout.ts'
@@ -42,6 +42,10 @@ export function describeInspection(table: Inspection): string[] {
   ]
 }
 
-export function describeSurvey(survey: Survey): string[] {
-  return [...columns(SURVEY_HEADER, survey.tables.map(surveyRow), Number.POSITIVE_INFINITY), '', surveySummary(survey)]
+export function describeSummary(summary: InspectionSummary): string[] {
+  return [
+    ...columns(SUMMARY_HEADER, summary.tables.map(summaryRow), Number.POSITIVE_INFINITY),
+    '',
+    summaryHeadline(summary),
+  ]
 }

@@ -1,3 +1,4 @@
+import type { LeftAlone } from '../../shared/base/left-alone.ts'
 import { plural } from '../../shared/base/quantities.ts'
 
 const MAX_ROWS = 15
@@ -14,7 +15,7 @@ export function columns(header: string[], rows: (string | number)[][], maxRows =
 }
 
 /** Each reason once, with a few of its subjects. */
-export function reasons(heading: string, items: { subject: string; reason: string }[]): string[] {
+export function reasons(heading: string, items: LeftAlone[]): string[] {
   const byReason = new Map<string, string[]>()
   for (const { subject, reason } of items) if (!byReason.get(reason)?.push(subject)) byReason.set(reason, [subject])
   const lines = [...byReason]

@@ -1,7 +1,7 @@
 import { formatBytes, plural } from '../../shared/base/quantities.ts'
 import type { ManifestRewriteReport } from '../../shared/maintenance/manifests/rewrite.ts'
 import { reasons } from './layout.ts'
-import { describeSetback } from './outcome.ts'
+import { describeFailedCommit } from './outcome.ts'
 
 function headline(report: ManifestRewriteReport): string {
   const { table, outcome } = report
@@ -13,5 +13,5 @@ function headline(report: ManifestRewriteReport): string {
 }
 
 export function describeManifestRewrite(report: ManifestRewriteReport): string[] {
-  return [...(describeSetback(report) ?? [headline(report)]), ...reasons('Left alone', report.leftAlone)]
+  return [...(describeFailedCommit(report) ?? [headline(report)]), ...reasons('Left alone', report.leftAlone)]
 }

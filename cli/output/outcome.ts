@@ -2,7 +2,7 @@ import type { Outcome } from '../../shared/maintenance/outcome.ts'
 import { EXIT_FAILURE, printResult } from './print.ts'
 
 /** Undefined unless the commit was lost or is in doubt. */
-export function describeSetback({ table, outcome, reason }: Outcome & { table: string }): string[] | undefined {
+export function describeFailedCommit({ table, outcome, reason }: Outcome & { table: string }): string[] | undefined {
   if (outcome === 'conflict') return [`Nothing was committed to ${table}: ${reason}. Run the command again.`]
   if (outcome !== 'unknown') return undefined
   return [

@@ -1,6 +1,6 @@
 import { plural } from '../../shared/base/quantities.ts'
 import type { RollbackReport } from '../../shared/maintenance/rollback/rollback.ts'
-import { describeSetback } from './outcome.ts'
+import { describeFailedCommit } from './outcome.ts'
 
 export function describeRollback(report: RollbackReport): string[] {
   const { table, outcome, fromSnapshotId, leased } = report
@@ -9,7 +9,7 @@ export function describeRollback(report: RollbackReport): string[] {
   const change = `${table} back to ${target}, undoing ${plural(report.snapshotsUndone, 'retained snapshot')}.`
   if (outcome === 'planned') return [`Would roll ${change}`]
   return (
-    describeSetback(report) ?? [
+    describeFailedCommit(report) ?? [
       `Rolled ${change}`,
       ...(fromSnapshotId
         ? [`Nothing was deleted. Until it expires, --to ${fromSnapshotId} brings the last state back.`]

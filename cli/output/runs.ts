@@ -1,7 +1,7 @@
 // Looks and runs in words, for `firn status` and `firn watch`.
 import { formatBytes, plural } from '../../shared/base/quantities.ts'
 import type { RunReport } from '../../shared/workflow/run.ts'
-import type { LastLook } from '../../shared/workflow/state/table-state.ts'
+import type { LastEvaluation } from '../../shared/workflow/state/table-state.ts'
 
 export function describeRun({ totals, housekeeping = {} }: Pick<RunReport, 'totals' | 'housekeeping'>): string {
   const { filesRemoved, filesAdded, bytesRemoved, commits } = totals
@@ -21,7 +21,7 @@ export function describeRun({ totals, housekeeping = {} }: Pick<RunReport, 'tota
   return parts.filter(Boolean).join(', ') || 'changed nothing'
 }
 
-export function describeDueWork({ groups, files, bytes, chores }: NonNullable<LastLook['observed']>): string {
+export function describeDueWork({ groups, files, bytes, chores }: NonNullable<LastEvaluation['observed']>): string {
   const compaction = groups > 0 ? [`compaction of ${plural(files, 'file')} (${formatBytes(bytes)})`] : []
   return `due: ${[...compaction, ...chores].join(', ')}`
 }

@@ -3,7 +3,7 @@ import type { DeletionReport } from '../../shared/maintenance/cleanup/deleter.ts
 import type { ExpiryReport } from '../../shared/maintenance/expiry/expire.ts'
 import type { OrphanReport } from '../../shared/maintenance/orphans/remove.ts'
 import { columns, reasons } from './layout.ts'
-import { describeSetback } from './outcome.ts'
+import { describeFailedCommit } from './outcome.ts'
 
 const MAX_FILES_SHOWN = 15
 
@@ -21,7 +21,7 @@ function remainder({ filesFailed, failures, leftAlone }: DeletionReport): string
 
 export function describeExpiry(report: ExpiryReport): string[] {
   const { table, outcome, snapshotIds, refsRemoved, kept } = report
-  if (outcome === 'conflict' || outcome === 'unknown') return describeSetback({ ...report, outcome }) ?? []
+  if (outcome === 'conflict' || outcome === 'unknown') return describeFailedCommit({ ...report, outcome }) ?? []
   const [expire, remove] = outcome === 'planned' ? ['Would expire', 'Would remove'] : ['Expired', 'Removed']
   const rows = kept.toSorted((a, b) => b.snapshots - a.snapshots).map(({ reason, snapshots }) => [reason, snapshots])
   return [

@@ -2,14 +2,14 @@ import { plural } from '../../shared/base/quantities.ts'
 import type { AutomaticTagsReport } from '../../shared/maintenance/tags/automatic.ts'
 import type { TagInfo, TagList, TagReport } from '../../shared/maintenance/tags/tags.ts'
 import { columns, reasons } from './layout.ts'
-import { describeSetback } from './outcome.ts'
+import { describeFailedCommit } from './outcome.ts'
 
 export function describeAutomaticTags(report: AutomaticTagsReport): string[] {
   const { table, outcome, created, removed, skipped } = report
   const [make, remove] = outcome === 'planned' ? ['Would make', 'Would remove'] : ['Made', 'Removed']
   const rows = created.map(({ name, snapshotId }) => [name, snapshotId])
   return (
-    describeSetback(report) ?? [
+    describeFailedCommit(report) ?? [
       ...(created.length === 0
         ? [`No new tag is due in ${table}.`]
         : [`${make} ${plural(created.length, 'tag')} in ${table}:`, ...columns(['tag', 'snapshot'], rows)]),
@@ -30,14 +30,16 @@ export function describeCreatedTag(report: TagReport): string[] {
   const { table, outcome, tag } = report
   const verb = outcome === 'nothing' ? 'There is already' : outcome === 'planned' ? 'Would make' : 'Made'
   const kept = tag?.retainedUntil ? `until ${tag.retainedUntil}` : 'until it is deleted'
-  return describeSetback(report) ?? (tag ? [`${verb} ${subjectOf(table, tag)}. It is kept ${kept}.`] : [])
+  return describeFailedCommit(report) ?? (tag ? [`${verb} ${subjectOf(table, tag)}. It is kept ${kept}.`] : [])
 }
 
 export function describeDeletedTag(report: TagReport): string[] {
   const { table, outcome, tag } = report
   if (!tag) return [`${table} has no such tag.`]
   const verb = outcome === 'planned' ? 'Would delete' : 'Deleted'
-  return describeSetback(report) ?? [`${verb} ${subjectOf(table, tag)}. Its files stay until that snapshot expires.`]
+  return (
+    describeFailedCommit(report) ?? [`${verb} ${subjectOf(table, tag)}. Its files stay until that snapshot expires.`]
+  )
 }
 
 /** In full, however long: the list is what was asked for. */

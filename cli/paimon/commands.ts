@@ -1,6 +1,5 @@
 // What the commands do when their table is Paimon's.
 import { createInterface } from 'node:readline'
-import type { ConnectionFlags } from '../../library/open.ts'
 import { absoluteLocation } from '../../shared/adapters/files/paths.ts'
 import { messageOf, UsageError } from '../../shared/base/errors.ts'
 import type { Ports } from '../../shared/base/ports.ts'
@@ -12,6 +11,7 @@ import {
 } from '../../shared/maintenance/paimon/rollback.ts'
 import type { PaimonTagReport } from '../../shared/maintenance/paimon/tags.ts'
 import { isPaimonTable, PaimonTable } from '../../shared/paimon/table.ts'
+import type { ConnectionFlags } from '../connection.ts'
 import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { describeInspection, describeRollback } from './output.ts'
 

@@ -2,8 +2,8 @@ import { crc32, inflateRawSync } from 'node:zlib'
 import { decompress as decompressZstd } from 'fzstd'
 import { snappyUncompress } from 'hysnappy'
 import { isOutputTooLong } from '../base/metadata-text.ts'
-import { LIMITS } from '../iceberg/limits.ts'
 import { AvroReader } from './bytes.ts'
+import { LIMITS } from './limits.ts'
 import { inflateSmall } from './small-inflate.ts'
 
 /** Undefined where the result would be longer than `room`. Little more than that is ever allocated. */

@@ -3,10 +3,10 @@ import { deflateRawSync } from 'node:zlib'
 import { DamagedFileError, FirnError, messageOf, UnsupportedError } from '../base/errors.ts'
 import { OverLimitError } from '../base/over-limit.ts'
 import { formatBytes, plural } from '../base/quantities.ts'
-import { LIMITS } from '../iceberg/limits.ts'
 import { AvroReader, AvroWriter } from './bytes.ts'
 import type { Codec } from './codecs.ts'
 import { DECOMPRESSORS, type Decompress } from './compression.ts'
+import { LIMITS } from './limits.ts'
 import { parseAvroSchema } from './schema.ts'
 
 const MAGIC = Buffer.from('Obj\x01', 'latin1')

@@ -1,5 +1,5 @@
-import { LIMITS } from '../iceberg/limits.ts'
 import type { AvroReader } from './bytes.ts'
+import { LIMITS } from './limits.ts'
 
 const PRIMITIVES = ['null', 'boolean', 'int', 'long', 'float', 'double', 'bytes', 'string'] as const
 

@@ -1,10 +1,11 @@
 import zlib from 'node:zlib'
 import { ByteReader, FormatError, NO_BYTES, plainBytes } from '../base/bytes.ts'
 import { messageOf } from '../base/errors.ts'
-import type { Codec } from '../parquet/merge-types.ts'
 import { compressLz4Hadoop, compressLz4Raw, decompressLz4Hadoop, decompressLz4Raw } from './lz4.ts'
 import type { ZlibCall } from './second-core.ts'
 import { loadZstd, type NewHead } from './zstd.ts'
+
+export type Codec = 'UNCOMPRESSED' | 'SNAPPY' | 'GZIP' | 'BROTLI' | 'LZ4' | 'LZ4_RAW' | 'ZSTD'
 
 export interface Compressor {
   /** The result shares no memory with `bytes`. */

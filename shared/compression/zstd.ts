@@ -1,5 +1,4 @@
 import { ByteReader, ByteWriter, concatBytes, FormatError, NO_BYTES } from '../base/bytes.ts'
-import { LIMITS } from '../parquet/limits.ts'
 import { type FrameCodec, nativeZstd, zstdOptions } from './native-zstd.ts'
 import type { ZlibCall } from './second-core.ts'
 
@@ -12,6 +11,8 @@ export interface NewHead {
 const DEFAULT_LEVEL = 3
 const FRAME_MAGIC = 0xfd2fb528
 const SKIPPABLE_MAGIC = 0x184d2a5
+/** Keeps the new content size well within its four bytes. */
+const MAX_PREPENDED_BYTES = 512 * 1024 * 1024
 const RUN_BLOCK = 1
 // In a frame's descriptor.
 const FOUR_SIZE_BYTES = 0x80
@@ -76,7 +77,7 @@ function prepend(prefix: Uint8Array, bytes: Uint8Array): NewHead | undefined {
   const reader = new ByteReader(bytes)
   if (reader.littleEndian(4) !== FRAME_MAGIC) return undefined
   const { descriptor, window, contentSize } = readFrameHeader(reader)
-  if (descriptor & (HAS_CHECKSUM | DICTIONARY_ID) || (contentSize ?? 0) > LIMITS.pageBytes) return undefined
+  if (descriptor & (HAS_CHECKSUM | DICTIONARY_ID) || (contentSize ?? 0) > MAX_PREPENDED_BYTES) return undefined
   head.length = 0
   head.int32(FRAME_MAGIC)
   head.byte(contentSize === undefined ? descriptor : (descriptor & 0x3f) | FOUR_SIZE_BYTES)

@@ -1,14 +1,14 @@
 import { FormatError } from '../base/bytes.ts'
 import { UnsupportedError } from '../base/errors.ts'
 import type { ObjectStore } from '../base/object-store.ts'
+import type { Codec } from '../compression/codecs.ts'
 import type { ContentFile } from '../iceberg/manifest/types.ts'
 import { formatJson } from '../iceberg/metadata/json.ts'
+import type { TableMetadata } from '../iceberg/metadata/table-metadata.ts'
 import { metricsModes } from '../iceberg/metrics.ts'
 import type { Properties } from '../iceberg/properties.ts'
-import type { Workbench } from '../maintenance/compaction/rewrite-context.ts'
-import type { FileGroup } from '../maintenance/compaction/types.ts'
 import { CODECS } from '../parquet/format/constants.ts'
-import type { Codec, MergeRequest, MergeResult } from '../parquet/merge-types.ts'
+import type { MergeRequest, MergeResult } from '../parquet/merge-types.ts'
 import { FileBytes, openParquet } from '../parquet/read/input-file.ts'
 import type { SchemaNode } from '../parquet/schema.ts'
 import { AvroOutputs } from './avro/avro-outputs.ts'
@@ -23,6 +23,14 @@ type Engine = (
   target: Pick<MergeRequest, 'schema' | 'settings' | 'fileBytes' | 'nextLocation' | 'verify'>,
 ) => Promise<MergeResult>
 
+interface Destination {
+  store: ObjectStore
+  planContext: Pick<MergeRequest, 'verify'>
+  group: { files: { path: string; size: number; isAvro?: boolean }[]; outputBytes: number }
+  metadata: TableMetadata
+  nextLocation(suffix: string): string
+}
+
 export function outputFormat(properties: Properties): 'parquet' | 'avro' {
   const format = properties.get('write.format.default')?.trim().toLowerCase() ?? 'parquet'
   if (format === 'parquet' || format === 'avro') return format
@@ -30,7 +38,7 @@ export function outputFormat(properties: Properties): 'parquet' | 'avro' {
 }
 
 /** Where a table names no codec, Java writes gzip and PyIceberg zstd. Its newest file tells which it has. */
-async function unstatedCodec(store: ObjectStore, { files }: FileGroup): Promise<Codec> {
+async function unstatedCodec(store: ObjectStore, { files }: Destination['group']): Promise<Codec> {
   const newest = files.findLast(({ isAvro }) => !isAvro)
   try {
     const file = newest && (await openParquet(await FileBytes.openTail(store, newest.path, newest.size)))
@@ -44,7 +52,7 @@ async function unstatedCodec(store: ObjectStore, { files }: FileGroup): Promise<
 
 /** Has the engine write a group's data files in the table's format. */
 export async function writeDataFiles(
-  { store, job, group, metadata, nextLocation }: Workbench,
+  { store, planContext, group, metadata, nextLocation }: Destination,
   schema: SchemaNode[],
   engine: Engine,
 ): Promise<Omit<MergeResult, 'outputs'> & { files: WrittenFile[] }> {
@@ -55,7 +63,7 @@ export async function writeDataFiles(
     schema,
     fileBytes: group.outputBytes,
     nextLocation: () => nextLocation(`.${format}`),
-    verify: job.verify,
+    verify: planContext.verify,
   }
   if (format === 'parquet') {
     const fallback = properties.has(CODEC_PROPERTY) ? undefined : await unstatedCodec(store, group)

@@ -2,12 +2,13 @@
 import { UnsupportedError } from '../base/errors.ts'
 import { integer, oneOf, size, type ValueKind } from '../base/quantities.ts'
 import { VERSION } from '../base/version.ts'
+import type { Codec } from '../compression/codecs.ts'
 import type { FileMetrics } from '../iceberg/manifest/types.ts'
 import { type ColumnFacts, fileMetrics, type MetricsMode } from '../iceberg/metrics.ts'
 import { type Properties, property } from '../iceberg/properties.ts'
 import { type Column, decimalBytes, type Field, type PrimitiveType, sanitizeName } from '../iceberg/schema.ts'
 import { decodeValue, encodeValue, unscaledFromBytes, unscaledToBytes, type Value } from '../iceberg/values.ts'
-import type { Codec, MergeOutput, WriteSettings } from '../parquet/merge-types.ts'
+import type { MergeOutput, WriteSettings } from '../parquet/merge-types.ts'
 import type { GroupNode, LeafNode, SchemaNode } from '../parquet/schema.ts'
 
 const MIB = 1024 * 1024

@@ -1,6 +1,6 @@
 import murmur from 'murmurhash'
 import { UnsupportedError } from '../base/errors.ts'
-import { joinLocation, nameOf, parentOf } from '../base/location.ts'
+import { canonicalLocation, joinLocation, nameOf, parentOf } from '../base/location.ts'
 import { trueOrFalse } from '../base/quantities.ts'
 import type { TableMetadata } from './metadata/table-metadata.ts'
 import { type PartitionSpec, type PartitionTuple, partitionPath } from './partition.ts'
@@ -49,4 +49,10 @@ export function contentLocation(
   if (!folder.startsWith(location))
     return joinLocation(folder, hash, nameOf(parentOf(location)), nameOf(location), name)
   return joinLocation(folder, `${hash}${withPartitions ? '/' : '-'}${name}`)
+}
+
+/** The table's folder, going by the catalog's pointer alone. */
+export function homeOf(metadataLocation: string): string {
+  const folder = parentOf(canonicalLocation(metadataLocation))
+  return nameOf(folder) === 'metadata' ? parentOf(folder) : folder
 }

@@ -6,7 +6,7 @@ import { expiryPolicy } from '../policy/expiry.ts'
 import { type Layers, resolveOptions } from '../policy/option.ts'
 import { orphanPolicy } from '../policy/orphans.ts'
 import { tableOptions } from '../policy/table.ts'
-import type { Bounds } from './cleanup/delete-scope.ts'
+import type { DeleteScope } from './cleanup/delete-scope.ts'
 import { type CompactionReport, compactTable } from './compaction/run.ts'
 import { type ExpiryReport, expireSnapshots } from './expiry/expire.ts'
 import { type ManifestRewriteReport, rewriteManifests } from './manifests/rewrite.ts'
@@ -19,7 +19,7 @@ import { type AutomaticTagsReport, applyAutomaticTags, automaticTagsAreDue } fro
 export interface MaintenanceRequest extends Layers {
   table: string
   dryRun?: boolean
-  bounds?: Bounds
+  deleteScope?: DeleteScope
   onJob?(job: Job): void
 }
 
@@ -42,7 +42,7 @@ export interface MaintenanceReport extends JobReports {
 }
 
 /** Whether a job's outcome leaves its work undone. */
-export function isSetback(outcome: string | undefined): boolean {
+export function isFailure(outcome: string | undefined): boolean {
   return outcome === 'conflict' || outcome === 'unknown' || outcome === 'failed'
 }
 
@@ -65,7 +65,7 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
     try {
       const result = await work()
       if (result) Object.assign(report, { [job]: result })
-      if (!isSetback(result?.outcome)) return true
+      if (!isFailure(result?.outcome)) return true
       report.outcome = 'failed'
     } catch (error) {
       ports.signal?.throwIfAborted()

@@ -1,10 +1,11 @@
 // Takes rows of one input chunk into an output chunk, each page by the cheapest way that is right.
 import { FormatError } from '../base/bytes.ts'
+import type { Codec } from '../compression/codecs.ts'
 import { isVerbatim } from './column-plan.ts'
 import { convertBatch } from './convert.ts'
 import { isDictionaryEncoding } from './format/constants.ts'
 import { type InputChunk, outputBatches } from './input.ts'
-import type { Codec, PageCounts } from './merge-types.ts'
+import type { PageCounts } from './merge-types.ts'
 import type { DataPage } from './read/chunk-reader.ts'
 import { dropRows } from './read/dropped-rows.ts'
 import { keepsWhole, keptRows, type RowRange } from './read/row-range.ts'
@@ -23,7 +24,7 @@ export interface Ledger {
 const MIN_STATED_ENTRIES = 500
 
 /** Returns whether every page was spliced as it stood. */
-export function carryRows(
+export function copyPages(
   input: InputChunk,
   range: RowRange,
   writer: ChunkWriter,

@@ -1,8 +1,7 @@
 import type { RowSet } from '../base/row-set.ts'
+import type { Codec } from '../compression/codecs.ts'
 import type { SchemaNode } from './schema.ts'
 import type { RowSlice } from './slices.ts'
-
-export type Codec = 'UNCOMPRESSED' | 'SNAPPY' | 'GZIP' | 'BROTLI' | 'LZ4' | 'LZ4_RAW' | 'ZSTD'
 
 export interface BloomFilterSettings {
   falsePositives: number

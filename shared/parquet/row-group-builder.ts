@@ -4,7 +4,7 @@ import { secondCore } from '../compression/second-core.ts'
 import type { Batch } from './batch.ts'
 import { bloomFilterOf } from './bloom/chunk-filter.ts'
 import { type Column, nameOf } from './column.ts'
-import { carryRows, type Ledger } from './copy-pages.ts'
+import { copyPages, type Ledger } from './copy-pages.ts'
 import { type InputChunk, outputBatches } from './input.ts'
 import type { MergeRequest } from './merge-types.ts'
 import { countKept } from './read/dropped-rows.ts'
@@ -140,7 +140,7 @@ export class RowGroupBuilder {
   private addChunk(chunk: InputChunk, range: RowRange, sampledRows: number, ledger: Ledger): void {
     const { source, target } = chunk.plan
     try {
-      const allSpliced = carryRows(chunk, range, this.writers[target.index], this.format.settings.codec, ledger)
+      const allSpliced = copyPages(chunk, range, this.writers[target.index], this.format.settings.codec, ledger)
       this.digests?.[target.index].add(outputBatches(chunk, range))
       if (sampledRows > 0 && !allSpliced) this.samples[target.index].push(this.sampleOf(chunk, range, sampledRows))
     } catch (cause) {

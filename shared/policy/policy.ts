@@ -1,10 +1,12 @@
 import { UsageError } from '../base/errors.ts'
 import type { Properties } from '../iceberg/properties.ts'
 import { compactionOptions } from './compaction.ts'
-import { historyOptionGroups } from './history-options.ts'
+import { expiryOptions } from './expiry.ts'
+import { manifestOptions } from './manifests.ts'
 import { type Options, parseSetting } from './option.ts'
-import { storageOptionGroups } from './storage-options.ts'
+import { orphanOptions } from './orphans.ts'
 import { tableOptions } from './table.ts'
+import { tagOptions } from './tags.ts'
 import { writerOptions } from './writers.ts'
 
 /** Every setting that firn has, under the headings of the reference page. */
@@ -12,8 +14,10 @@ export const optionGroups: Record<string, Options> = {
   Table: tableOptions,
   Compaction: compactionOptions,
   Writers: writerOptions,
-  ...storageOptionGroups,
-  ...historyOptionGroups,
+  Expiry: expiryOptions,
+  Orphans: orphanOptions,
+  Manifests: manifestOptions,
+  'Automatic tags': tagOptions,
 }
 
 const byProperty = new Map(

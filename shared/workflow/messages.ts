@@ -2,7 +2,7 @@
 export type Trigger = 'write' | 'schedule'
 
 /** "Look at this table." */
-export interface LookMessage {
+export interface EvaluateMessage {
   version: 1
   kind: 'look'
   table: string
@@ -18,9 +18,9 @@ export interface WriteMessage {
   repeated?: boolean
 }
 
-export type Message = LookMessage | WriteMessage
+export type Message = EvaluateMessage | WriteMessage
 
-export function lookMessage(table: string, trigger: Trigger): LookMessage {
+export function evaluateMessage(table: string, trigger: Trigger): EvaluateMessage {
   return { version: 1, kind: 'look', table, trigger }
 }
 

@@ -31,7 +31,7 @@ export interface QueuePorts extends StepPorts {
   queue: Queue
 }
 
-export interface LookPorts extends QueuePorts {
+export interface EvaluationPorts extends QueuePorts {
   executions: Executions
 }
 

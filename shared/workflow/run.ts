@@ -1,10 +1,6 @@
 // What travels between the steps of one execution. Nothing here grows with the number of files.
 import type { Trigger } from './messages.ts'
 
-// Together these keep an execution inside Step Functions' 25,000 history events, even if every retry is used.
-export const MAX_GROUPS_PER_ROUND = 50
-export const MAX_ROUNDS = 8
-
 const MAX_FAILURES_KEPT = 5
 const MAX_REASON_LENGTH = 600
 

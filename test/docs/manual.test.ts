@@ -45,7 +45,8 @@ test('the scripts, flags and settings that the manual names exist', () => {
   const flags = leafCommands(createProgram()).flatMap(({ command }) => command.options.map(({ long }) => long))
   for (const flag of matches('docs/getting-started/migrating.md', /`(--[\w.-]+)`/g)) expect(flags).toContain(flag)
   const settings = Object.values(optionGroups).flatMap((group) => Object.values(group).map(({ property }) => property))
-  for (const setting of matches('docs/getting-started/migrating.md', /`(firn\.[\w.-]+)`/g)) expect(settings).toContain(setting)
+  for (const setting of matches('docs/getting-started/migrating.md', /`(firn\.[\w.-]+)`/g))
+    expect(settings).toContain(setting)
 })
 
 test('every link leads to a file and a heading', () => {

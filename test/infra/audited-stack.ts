@@ -10,7 +10,7 @@ import { startLocalStack } from '../../infra/local/local-stack.ts'
 import { appendSampleBatch, createSampleTable } from '../../infra/local/sample-writer.ts'
 import { DynamoDbRecordStore } from '../../shared/adapters/workflow/dynamodb-record-store.ts'
 import { SqsQueue } from '../../shared/adapters/workflow/sqs-queue.ts'
-import { lookMessage } from '../../shared/workflow/messages.ts'
+import { evaluateMessage } from '../../shared/workflow/messages.ts'
 import { updateTableState } from '../../shared/workflow/state/table-state.ts'
 import { audit, grantsOf } from './audit.ts'
 import { startRelay } from './relay.ts'
@@ -81,7 +81,7 @@ export async function deploy(options, catalogServices?: string) {
     async sendStrayMessages() {
       await updateTableState(ports, nameOf('dropped'), (state) => ({ ...state, owedLook: 'write' }))
       const location = `${stack.warehouse}/db/new/metadata/00000-${ports.random.uuid()}.metadata.json`
-      await queue.send([lookMessage(nameOf('dropped'), 'write'), { version: 1, kind: 'write', location }])
+      await queue.send([evaluateMessage(nameOf('dropped'), 'write'), { version: 1, kind: 'write', location }])
     },
     async schedule() {
       await stack.fireSchedule()

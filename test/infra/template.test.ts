@@ -7,7 +7,7 @@ import { AwsSolutionsChecks } from 'cdk-nag'
 import { describe, expect, test } from 'vitest'
 import { Firn } from '../../infra/construct/firn.ts'
 import { createApp, createStack } from '../../infra/stack.ts'
-import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../shared/workflow/run.ts'
+import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../shared/policy/run-limits.ts'
 import { LEASE_MS, STARTING_LEASE_MS } from '../../shared/workflow/state/lease.ts'
 
 const KEY = 'arn:aws:kms:us-east-1:123456789012:key/1234'

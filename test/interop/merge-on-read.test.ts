@@ -1,6 +1,6 @@
 // Deletes that Spark and Iceberg Java write, before and during a run, and those that firn writes for them.
 import { describe, expect, test } from 'vitest'
-import { connect } from '../../library/open.ts'
+import { openConnection } from '../../library/open.ts'
 import { prepare } from '../shared/maintenance/compaction/steps.ts'
 import { firn, pyiceberg, sortRows, spark } from './support/index.ts'
 import { expectSameRows } from './support/judges.ts'
@@ -18,7 +18,7 @@ const LAYOUTS = [
 ]
 
 const catalog = await spark.hadoopCatalog()
-const ports = await connect({})
+const ports = await openConnection({})
 let tableCount = 0
 
 function nextTable() {

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { connect } from '../../library/open.ts'
+import { openConnection } from '../../library/open.ts'
 import { FileStore } from '../../shared/adapters/files/file-store.ts'
 import { UsageError } from '../../shared/base/errors.ts'
 import { commitOnce, registerEmpty, tempFolder, writersOf } from '../shared/adapters/contract/support.ts'
@@ -24,10 +24,10 @@ const SERVERS = {
 
 it.each(Object.keys(SERVERS))('takes a name in any letter case: %s', async (kind) => {
   const flags = { catalog: await SERVERS[kind]() }
-  const ports = await connect(flags)
+  const ports = await openConnection(flags)
   await registerEmpty(ports, 'Sales.Orders', {}, tempFolder())
   expect(await commitOnce(ports.catalog, 'SALES.orders', 'a')).toMatchObject({ kind: 'landed' })
-  expect(await writersOf((await connect(flags)).catalog, 'Sales.Orders')).toEqual(['a'])
+  expect(await writersOf((await openConnection(flags)).catalog, 'Sales.Orders')).toEqual(['a'])
   await expect(registerEmpty(ports, 'sales.orders', {}, tempFolder())).rejects.toThrow('already has a table')
 })
 
@@ -41,7 +41,7 @@ it.each(['Glue', 'REST', 'Hive'])(
 
 it('does not guess between names that differ only in case', async () => {
   const rest = await startFakeRest(new FileStore())
-  const ports = await connect({ catalog: rest.endpoint })
+  const ports = await openConnection({ catalog: rest.endpoint })
   await registerEmpty(ports, 'db.Ab', {}, tempFolder())
   const tables = rest.namespaces.get('db')
   tables.set('aB', tables.get('Ab'))
@@ -59,6 +59,6 @@ it.each([
   [{ catalog: 'http://127.0.0.1', lockTable: 'locks' }, '--lock-table has no use with a rest catalog'],
   [{ hiveLock: false }, '--no-hive-lock has no use without --catalog'],
 ])('refuses %j', async (flags, message) => {
-  await expect(connect(flags)).rejects.toThrow(message)
-  await expect(connect(flags)).rejects.toBeInstanceOf(UsageError)
+  await expect(openConnection(flags)).rejects.toThrow(message)
+  await expect(openConnection(flags)).rejects.toBeInstanceOf(UsageError)
 })

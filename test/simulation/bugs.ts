@@ -30,7 +30,7 @@ const BUGS = [
   {
     name: 'a replayed commit does not look for its own snapshot',
     file: 'maintenance/compaction/replace-files.ts',
-    right: 'metadata.snapshots.has(BigInt(this.#job.snapshotId))',
+    right: 'metadata.snapshots.has(BigInt(this.#planContext.snapshotId))',
     wrong: 'false',
   },
   {

@@ -1,7 +1,7 @@
 // The queue, the schedule and the state machine, around the real steps. It routes as infra/construct/workflow.ts does.
 
 import { evaluate } from '../../shared/workflow/evaluate/batch.ts'
-import { scheduleLooks } from '../../shared/workflow/evaluate/schedule.ts'
+import { scheduleEvaluations } from '../../shared/workflow/evaluate/schedule.ts'
 import { commitStep } from '../../shared/workflow/steps/commit.ts'
 import { finishStep } from '../../shared/workflow/steps/finish.ts'
 import { housekeepStep } from '../../shared/workflow/steps/housekeep.ts'
@@ -40,7 +40,7 @@ export class Stack {
   }
 
   tick() {
-    return this.#invoke('schedule', scheduleLooks, {})
+    return this.#invoke('schedule', scheduleEvaluations, {})
   }
 
   #enqueue(message, delayMs = QUEUE_DELAY_MS, deliveries = 0) {

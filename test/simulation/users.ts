@@ -189,6 +189,6 @@ export class Users {
   /** A second firn, which knows nothing of the stack's lease. */
   maintain() {
     const { table, pathBased } = this.#world.cloud
-    return this.#world.asFirn('firn maintain', (ports) => maintainTable(ports, { table, bounds: { pathBased } }))
+    return this.#world.asFirn('firn maintain', (ports) => maintainTable(ports, { table, deleteScope: { pathBased } }))
   }
 }

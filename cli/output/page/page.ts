@@ -2,16 +2,16 @@
 import { plural } from '../../../shared/base/quantities.ts'
 import { VERSION } from '../../../shared/base/version.ts'
 import type { Inspection } from '../../../shared/maintenance/inspect/inspect.ts'
-import type { Survey } from '../../../shared/maintenance/inspect/summary.ts'
+import type { InspectionSummary } from '../../../shared/maintenance/inspect/summary.ts'
 import {
   actionsOf,
   costOf,
   factsOf,
   PARTITION_HEADER,
   partitionRows,
-  SURVEY_HEADER,
-  surveyRow,
-  surveySummary,
+  SUMMARY_HEADER,
+  summaryHeadline,
+  summaryRow,
   verdictOf,
 } from '../findings.ts'
 import { barTable, histogramChart } from './charts.ts'
@@ -49,25 +49,25 @@ ${list('Left alone', leftAlone)}${list('Warnings', table.warnings)}</div>
 </div></section>\n`
 }
 
-function overview(survey: Survey): Markup {
-  const rows = survey.tables.map((table, i) => [
+function overview(summary: InspectionSummary): Markup {
+  const rows = summary.tables.map((table, i) => [
     html`<a href="#table-${i}">${table.table}</a>`,
-    ...surveyRow(table).slice(1),
+    ...summaryRow(table).slice(1),
   ])
-  const failures = survey.failures.map(({ table, message }) => `${table}: ${message}`)
-  return html`<section><p>${surveySummary(survey)}</p>${barTable(SURVEY_HEADER, rows, survey.tables)}
+  const failures = summary.failures.map(({ table, message }) => `${table}: ${message}`)
+  return html`<section><p>${summaryHeadline(summary)}</p>${barTable(SUMMARY_HEADER, rows, summary.tables)}
 ${list('Could not be read', failures)}</section>`
 }
 
-export function inspectionPage(survey: Survey, nowMs: number): string {
-  const isOne = survey.tables.length === 1 && survey.failures.length === 0
+export function inspectionPage(summary: InspectionSummary, nowMs: number): string {
+  const isOne = summary.tables.length === 1 && summary.failures.length === 0
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>firn: ${isOne ? survey.tables[0].table : plural(survey.tables.length, 'table')}</title>${STYLE}</head>
+<title>firn: ${isOne ? summary.tables[0].table : plural(summary.tables.length, 'table')}</title>${STYLE}</head>
 <body><header><h1>Table health</h1></header>
-${!isOne && overview(survey)}${survey.tables.map(tableSection)}
+${!isOne && overview(summary)}${summary.tables.map(tableSection)}
 <footer>Made by firn ${VERSION} at ${new Date(nowMs).toISOString()}. Costs are a model at us-east-1 list prices, not a measurement.</footer>
 </body></html>
 `.source

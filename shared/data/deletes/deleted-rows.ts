@@ -26,7 +26,7 @@ export interface Target {
 }
 
 /** What is known of one data file's deleted rows. */
-export interface Deaths {
+export interface DeletedRows {
   /** By position deletes and vectors. */
   byPosition: RowSet
   /** The position deletes and vectors that name the file. */
@@ -43,10 +43,10 @@ type ReadColumns = (schema: SchemaNode[]) => AsyncIterable<RowSlice>
  * Works out which rows of a group's files are deleted. Equality keys are held in memory up to a budget. When that is
  * reached, the files' key columns are read to mark what those keys delete, and the next keys take their place.
  */
-export class DeadRows {
+export class DeleteResolver {
   readonly #store: ObjectStore
   readonly #targets: Map<string, Target>
-  readonly #deaths = new Map<string, Deaths>()
+  readonly #deleted = new Map<string, DeletedRows>()
   /** The last keys loaded, by their columns. They are applied as each file is opened, which saves a read. */
   #keys = new Map<string, { schema: SchemaNode[]; set: KeySet }>()
   readonly #complete = new Set<string>()
@@ -64,8 +64,8 @@ export class DeadRows {
     store: ObjectStore,
     metadata: TableMetadata,
     { targets, deletes, memoryBytes }: { targets: Target[]; deletes: DeleteFile[]; memoryBytes: number },
-  ): Promise<DeadRows> {
-    const dead = new DeadRows(store, targets)
+  ): Promise<DeleteResolver> {
+    const dead = new DeleteResolver(store, targets)
     const ofKind = (kind: DeleteFile['kind']): DeleteFile[] => deletes.filter((file) => file.kind === kind)
     await pMap(ofKind('vector'), (vector) => dead.#loadVector(vector), { concurrency: 16 })
     await dead.#loadPositions(ofKind('position'))
@@ -73,16 +73,16 @@ export class DeadRows {
     return dead
   }
 
-  #deathsOf({ input }: Target): Deaths {
+  #deletedRowsOf({ input }: Target): DeletedRows {
     const { location, rowCount } = input
     if (rowCount > LIMITS.fileRows) throw new OverLimitError(location, `${plural(LIMITS.fileRows, 'row')} with deletes`)
-    const deaths = this.#deaths.get(location) ?? {
+    const deleted = this.#deleted.get(location) ?? {
       byPosition: new RowSet(rowCount),
       all: new RowSet(rowCount),
       sources: new Set(),
     }
-    this.#deaths.set(location, deaths)
-    return deaths
+    this.#deleted.set(location, deleted)
+    return deleted
   }
 
   /** The set to add a delete's positions to. The plan gives the deletes of the whole group, some older than this file. */
@@ -94,7 +94,7 @@ export class DeadRows {
     }
     const target = this.#targets.get(dataFile)
     if (!target || file.sequenceNumber < target.sequenceNumber) return undefined
-    const { sources, byPosition } = this.#deathsOf(target)
+    const { sources, byPosition } = this.#deletedRowsOf(target)
     // Vectors are loaded first, and readers ignore position delete files where there is one.
     if (sources.values().next().value?.kind === 'vector') return undefined
     sources.add(file)
@@ -122,13 +122,13 @@ export class DeadRows {
       )
     await read(true)
     const own = new Map(
-      [...this.#deaths.values()].map((each) => [each, { sources: [...each.sources], count: each.byPosition.count }]),
+      [...this.#deleted.values()].map((each) => [each, { sources: [...each.sources], count: each.byPosition.count }]),
     )
     await read(false)
-    for (const deaths of this.#deaths.values()) {
-      const { all, byPosition } = deaths
-      const sources = own.get(deaths)?.count === byPosition.count ? own.get(deaths)?.sources : [...deaths.sources]
-      deaths.soleSource = sources?.length === 1 ? sources[0] : undefined
+    for (const deleted of this.#deleted.values()) {
+      const { all, byPosition } = deleted
+      const sources = own.get(deleted)?.count === byPosition.count ? own.get(deleted)?.sources : [...deleted.sources]
+      deleted.soleSource = sources?.length === 1 ? sources[0] : undefined
       for (const row of byPosition.positions()) all.add(row)
     }
   }
@@ -171,7 +171,7 @@ export class DeadRows {
 
   async #applyKeys(target: Target, read: ReadColumns): Promise<void> {
     if (!target.hasEqualityDeletes) return
-    const { all } = this.#deathsOf(target)
+    const { all } = this.#deletedRowsOf(target)
     for (const { schema, set } of this.#keys.values()) {
       let firstRow = 0
       for await (const slice of read(schema)) {
@@ -185,16 +185,16 @@ export class DeadRows {
    * Undefined where no delete touches the file. `read` reads from the file if the caller has it open.
    * Throws `UnsupportedError` if its keys cannot be read.
    */
-  async of(location: string, read?: ReadColumns): Promise<Deaths | undefined> {
+  async of(location: string, read?: ReadColumns): Promise<DeletedRows | undefined> {
     const target = this.#targets.get(location)
     if (this.#obstacles.has(location)) throw this.#obstacles.get(location)
     if (target && !this.#complete.has(location)) await this.#applyKeys(target, read ?? this.#readerOf(target))
     this.#complete.add(location)
-    return this.#deaths.get(location)
+    return this.#deleted.get(location)
   }
 
   /** Of a file that `of` has been asked for. */
   countIn(location: string): number {
-    return this.#deaths.get(location)?.all.count ?? 0
+    return this.#deleted.get(location)?.all.count ?? 0
   }
 }

@@ -8,7 +8,6 @@ import type { PartitionField, PartitionSpec, PartitionTuple } from '../../iceber
 import { isPrimitive, type PrimitiveType } from '../../iceberg/schema.ts'
 import { applyTransform } from '../../iceberg/transforms.ts'
 import { decodeValue, type Value } from '../../iceberg/values.ts'
-import type { SortTerm } from '../../maintenance/compaction/choose-order.ts'
 import { columnsOf } from '../../parquet/column.ts'
 import type { FileInput } from '../../parquet/merge-types.ts'
 import type { SchemaNode } from '../../parquet/schema.ts'
@@ -20,6 +19,9 @@ import { type RankScale, rankScaleOf, sampleKeys, zOrderPart } from '../../parqu
 import { bytesOf, LENGTH_BYTES, sliceValues, type Values } from '../../parquet/values.ts'
 import { plainValue } from '../parquet-layout.ts'
 import { transformValues } from './transform-values.ts'
+
+/** A Z-order has the ids of its columns. */
+export type SortTerm = SortField | { zOrder: number[] }
 
 const SAMPLE_ROWS = 16_384
 const ASCENDING = { descending: false, nullsFirst: true }

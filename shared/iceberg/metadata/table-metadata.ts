@@ -215,3 +215,9 @@ export function ancestorsOf(metadata: TableMetadata, snapshot: Snapshot | undefi
   }
   return [...chain]
 }
+
+/** Snapshots that expiry must keep, and why. */
+export interface Retained {
+  reason: string
+  snapshots: Snapshot[]
+}

@@ -3,20 +3,21 @@
 import pMap from 'p-map'
 import { canonicalLocation, joinLocation, localPathOf, nameOf, parentOf } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import { homeOf } from '../../iceberg/locations.ts'
 import { isMetadataFile } from '../../iceberg/metadata/version-files.ts'
 import { PARALLEL_READS } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { OTHER_FORMATS } from '../preconditions/other-formats.ts'
-import { type Claim, homeOf, statedFolders } from './table-locations.ts'
+import { statedFolders, type TableLocations } from './table-locations.ts'
 
 /** What the operator says, as opposed to the table. */
-export interface Bounds {
+export interface DeleteScope {
   /** Nothing outside these folders is deleted. Default: the named table's folder. */
   within?: string[]
   /** The table is named by its folder, and its catalog refuses it unless the metadata gives that same folder. */
   pathBased?: boolean
   /** The folders of all known tables. It is called only when there is something to delete. */
-  claims?(): Promise<Claim[]>
+  tableLocations?(): Promise<TableLocations[]>
 }
 
 /** A partition's or a hash's folder. There can be millions, and on an object store each look costs a request. */
@@ -36,22 +37,22 @@ function remembering<T>(compute: (key: string) => Promise<T>): (key: string) => 
   }
 }
 
-export class Territory {
+export class DeleteGuard {
   readonly #store: ObjectStore
   readonly #table: Table
-  readonly #bounds: Bounds
+  readonly #deleteScope: DeleteScope
   readonly #home: string
   readonly #own: string[]
   readonly #allowed: string[]
   #rivals: Promise<Map<string, string>> | undefined
 
-  constructor(store: ObjectStore, table: Table, bounds: Bounds) {
+  constructor(store: ObjectStore, table: Table, deleteScope: DeleteScope) {
     this.#store = store
     this.#table = table
-    this.#bounds = bounds
+    this.#deleteScope = deleteScope
     this.#own = statedFolders(table.metadata)
-    this.#home = bounds.pathBased ? this.#own[0] : homeOf(table.metadataLocation)
-    this.#allowed = bounds.within?.map(canonicalLocation) ?? [this.#home]
+    this.#home = deleteScope.pathBased ? this.#own[0] : homeOf(table.metadataLocation)
+    this.#allowed = deleteScope.within?.map(canonicalLocation) ?? [this.#home]
   }
 
   /** Returns the files that may be deleted, and tells `spare` of each other one. */
@@ -92,13 +93,13 @@ export class Territory {
 
   async #readRivals(): Promise<Map<string, string>> {
     const { name, metadataLocation } = this.#table
-    const claims = (await this.#bounds.claims?.()) ?? []
+    const tableLocations = (await this.#deleteScope.tableLocations?.()) ?? []
     // A command finds a table whose name was typed in another letter case.
-    const self = this.#bounds.pathBased
-      ? claims.find(({ table }) => canonicalLocation(table) === homeOf(metadataLocation))
-      : (claims.find(({ table }) => table === name) ??
-        claims.find(({ table }) => table.toLowerCase() === name.toLowerCase()))
-    const others = claims.filter((claim) => claim !== self)
+    const self = this.#deleteScope.pathBased
+      ? tableLocations.find(({ table }) => canonicalLocation(table) === homeOf(metadataLocation))
+      : (tableLocations.find(({ table }) => table === name) ??
+        tableLocations.find(({ table }) => table.toLowerCase() === name.toLowerCase()))
+    const others = tableLocations.filter((claim) => claim !== self)
     return new Map(others.flatMap(({ table, folders }) => folders.map((folder) => [folder, table])))
   }
 

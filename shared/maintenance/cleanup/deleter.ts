@@ -1,7 +1,7 @@
+import type { LeftAlone } from '../../base/left-alone.ts'
 import type { Ports } from '../../base/ports.ts'
 import { isPathBasedVersion, versionNumber } from '../../iceberg/metadata/version-files.ts'
 import type { SizedFile } from '../../iceberg/references.ts'
-import type { LeftAlone } from '../compaction/types.ts'
 
 /** What a job deleted, or in a dry run would delete. The lists are cut short, and the counts are not. */
 export interface DeletionReport {

@@ -5,7 +5,7 @@ import { tableOptions } from '../../policy/table.ts'
 /** Which new deletes a `replace` snapshot may add to this table. */
 export interface Permissions {
   /** Position deletes that only restate other position deletes. */
-  mayRestate: boolean
+  mayRewriteDeletes: boolean
   /** Position deletes in place of equality deletes. */
   mayConvert: boolean
   /** The properties that would allow conversion. */
@@ -19,12 +19,12 @@ export interface Permissions {
  */
 export function permissionsOf({ formatVersion, properties }: TableMetadata): Permissions {
   const { noOtherCompactor, noPositionDeleters } = resolveOptions(tableOptions, properties, {})
-  const mayRestate = formatVersion < 3 || noPositionDeleters
+  const mayRewriteDeletes = formatVersion < 3 || noPositionDeleters
   const missing = [
     ...(noOtherCompactor ? [] : [tableOptions.noOtherCompactor.property]),
-    ...(mayRestate ? [] : [tableOptions.noPositionDeleters.property]),
+    ...(mayRewriteDeletes ? [] : [tableOptions.noPositionDeleters.property]),
   ]
-  return { mayRestate, mayConvert: missing.length === 0, missing }
+  return { mayRewriteDeletes, mayConvert: missing.length === 0, missing }
 }
 
 export function whyEqualityDeletesStay({ missing }: Permissions): string {

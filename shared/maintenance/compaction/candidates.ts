@@ -56,13 +56,13 @@ function loadOf({ schema }: TableMetadata, deletes: ManifestEntry[]): DeleteLoad
 
 export function describeCandidates(
   metadata: TableMetadata,
-  { where, automatic, setAside = {} }: Pick<CompactionRequest, 'where' | 'automatic' | 'setAside'>,
+  { where, automatic, quarantined = {} }: Pick<CompactionRequest, 'where' | 'automatic' | 'quarantined'>,
   { maxGroupSize }: CompactionPolicy,
 ): (entry: ManifestEntry, index: DeleteIndex) => Candidate {
   const filter = where === undefined ? undefined : bindFilter(metadata.schema, where)
-  const hasSetAside = Object.keys(setAside).length > 0
+  const hasQuarantined = Object.keys(quarantined).length > 0
   const whyNotNow = ({ path, size }: ContentFile): string | undefined => {
-    if (hasSetAside && Object.hasOwn(setAside, path)) return setAside[path]
+    if (hasQuarantined && Object.hasOwn(quarantined, path)) return quarantined[path]
     const isTooLarge = automatic && size > Math.max(maxGroupSize, LAMBDA_MAX_BYTES)
     return isTooLarge ? 'it is too large for one Lambda; the command can rewrite it' : undefined
   }

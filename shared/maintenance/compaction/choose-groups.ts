@@ -1,3 +1,4 @@
+import type { LeftAlone } from '../../base/left-alone.ts'
 import { describeDelete } from '../../data/deletes/delete-file.ts'
 import { claimOfData, claimOfDeletes, type KeyClaim } from '../../data/deletes/key-claims.ts'
 import type { DeleteIndex } from '../../iceberg/deletes/delete-index.ts'
@@ -11,8 +12,8 @@ import { type Bin, cutIntoRuns, expectedOutputs, hasGain, toBin } from './bin-pa
 import { asInput, type Candidate } from './candidates.ts'
 import { packWithDeletes } from './delete-rules.ts'
 import { whyRowsStay } from './repartition.ts'
-import { restrain } from './size-tiered.ts'
-import type { CompactionPlan, CompactionRequest, FileGroup, LeftAlone } from './types.ts'
+import { sizeTiers } from './size-tiered.ts'
+import type { CompactionPlan, CompactionRequest, FileGroup } from './types.ts'
 
 type Partition = ScannedPartition<Candidate>
 type Placed = Bin<Candidate> & { partition: Partition }
@@ -99,7 +100,7 @@ export function chooseGroups(
         ? cutIntoRuns(files, policy).map((run) => toBin(run, 'repartition', policy))
         : packWithDeletes(files, deletes, rules, {
             rewriteAll,
-            restraint: automatic ? restrain(files, rules, nowMs) : undefined,
+            tiers: automatic ? sizeTiers(files, rules, nowMs) : undefined,
           })
     const usable = selected.filter((file) => file.obstacle === undefined)
     const packed = pack(usable)

@@ -1,5 +1,7 @@
 // Which order a run gives its rows. Pure.
+
 import { FirnError, UsageError } from '../../base/errors.ts'
+import type { SortTerm } from '../../data/order/row-order.ts'
 import { suits } from '../../data/order/transform-values.ts'
 import type { SortField, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { property } from '../../iceberg/properties.ts'
@@ -8,9 +10,6 @@ import type { Transform } from '../../iceberg/transforms.ts'
 import { type CompactionPolicy, compactionOptions } from '../../policy/compaction.ts'
 import type { Layers } from '../../policy/option.ts'
 import { type NamedTerm, sortOrderText } from '../../policy/sort-order.ts'
-
-/** A Z-order has the ids of its columns. */
-export type SortTerm = SortField | { zOrder: number[] }
 
 export interface Ordering {
   terms: SortTerm[]

@@ -6,7 +6,7 @@ import { loadTable, type Table } from '../../iceberg/table.ts'
 import { totalSize } from './bin-pack.ts'
 import { checkVersion, definitionOf } from './plan-context.ts'
 import { type RecordRefusals, ReplaceFiles, type Replacement } from './replace-files.ts'
-import type { CompactionCommit, CompactionJob, GroupResult } from './types.ts'
+import type { CompactionCommit, GroupResult, PlanContext } from './types.ts'
 import { historyIsWhole } from './validate.ts'
 
 const NO_FILES = { added: [], removed: [] }
@@ -15,10 +15,10 @@ const NO_FILES = { added: [], removed: [] }
 async function readLanded(
   { store }: Ports,
   { metadata }: Table,
-  job: CompactionJob,
+  planContext: PlanContext,
   groups: GroupResult[],
 ): Promise<Replacement & { paths: Set<string | undefined> }> {
-  const id = BigInt(job.snapshotId)
+  const id = BigInt(planContext.snapshotId)
   const snapshot = metadata.snapshots.get(id)
   const reader = new ManifestReader(store, metadata)
   const manifests = await reader.manifests(snapshot)
@@ -68,8 +68,13 @@ export function hasOffer({ replaced, purpose }: GroupResult): boolean {
 }
 
 /** After an error, and only for a call that is the only one. What cannot be shown to be unused is left. */
-async function abandon({ catalog, store }: Ports, job: CompactionJob, change: ReplaceFiles, results: GroupResult[]) {
-  if (change.isIn(await loadTable(catalog, job.table))) return
+async function abandon(
+  { catalog, store }: Ports,
+  planContext: PlanContext,
+  change: ReplaceFiles,
+  results: GroupResult[],
+) {
+  if (change.isIn(await loadTable(catalog, planContext.table))) return
   change.onLost()
   await store.delete([...filesOf(results), ...change.writer.unusedFiles()])
 }
@@ -84,29 +89,29 @@ export function filesOf(results: GroupResult[]): string[] {
  */
 export async function commitCompaction(
   ports: Ports,
-  job: CompactionJob,
+  planContext: PlanContext,
   results: GroupResult[],
   { runsOnce = false, recordRefusals }: { runsOnce?: boolean; recordRefusals?: RecordRefusals } = {},
 ): Promise<CompactionCommit> {
-  const planned = definitionOf(job)
-  for (const result of results) checkVersion(result, `a result for ${job.table}`)
+  const planned = definitionOf(planContext)
+  for (const result of results) checkVersion(result, `a result for ${planContext.table}`)
   const neverOffered = results.flatMap(({ unusedOutputs }) => unusedOutputs)
   const groups = results.filter(hasOffer)
-  const { base } = job
+  const { base } = planContext
   if (!base || groups.length === 0) return { ...report('nothing', NO_FILES), unusedOutputs: neverOffered }
 
-  const change = new ReplaceFiles(ports, { ...job, base }, planned, groups, recordRefusals)
+  const change = new ReplaceFiles(ports, { ...planContext, base }, planned, groups, recordRefusals)
   let result: CommitResult
   try {
     await change.checkOutputs()
-    result = await commitChange(ports, { name: job.table, uuid: planned.uuid }, change)
+    result = await commitChange(ports, { name: planContext.table, uuid: planned.uuid }, change)
   } catch (error) {
-    if (runsOnce) await abandon(ports, job, change, results).catch(() => {})
+    if (runsOnce) await abandon(ports, planContext, change, results).catch(() => {})
     throw error
   }
   if (result.kind === 'unknown') return { ...report('unknown', NO_FILES), reason: result.reason }
 
-  const found = result.kind === 'found' ? await readLanded(ports, result.table, job, groups) : undefined
+  const found = result.kind === 'found' ? await readLanded(ports, result.table, planContext, groups) : undefined
   const { conflicts, refusals, ...files } =
     result.kind === 'lost' ? allLost(groups, result.reason) : (found ?? change.staged)
   const landed = result.kind === 'landed' || result.kind === 'found'
@@ -114,7 +119,7 @@ export async function commitCompaction(
   const staysRefused = (group: GroupResult): boolean => runsOnce || (landed && isCertain) || !!change.barred?.has(group)
   const givenUp = [...(isCertain ? conflicts.keys() : []), ...[...refusals.keys()].filter(staysRefused)]
   const unused = new Set([...neverOffered, ...filesOf(givenUp), ...change.writer.unusedFiles()])
-  const subjectOf = ({ partition }: GroupResult): string => partition || job.table
+  const subjectOf = ({ partition }: GroupResult): string => partition || planContext.table
   const dropped = [...conflicts].map(([group, reason]) => ({ subject: subjectOf(group), reason }))
   const leftAlone = [...refusals].map(([group, refusal]) => ({ subject: subjectOf(group), ...refusal }))
   return {

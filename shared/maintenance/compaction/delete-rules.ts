@@ -3,7 +3,7 @@
 import type { CompactionPolicy } from '../../policy/compaction.ts'
 import type { Permissions } from './assertions.ts'
 import { type Bin, cutIntoRuns, packPartition, toBin } from './bin-pack.ts'
-import type { Restraint } from './size-tiered.ts'
+import type { SizeTiers } from './size-tiered.ts'
 
 /** What the manifests say about the deletes that apply to one data file. */
 export interface DeleteLoad {
@@ -50,7 +50,7 @@ function isWorthExamining({ size, rows, load }: Loaded, deletes: PartitionDelete
   return (
     load.possibleRows >= rows * rules.deleteRatio ||
     (load.equalityFiles > 0 && (rules.mayConvert || load.hasWideKeys)) ||
-    (load.positionFiles > 1 && rules.mayRestate)
+    (load.positionFiles > 1 && rules.mayRewriteDeletes)
   )
 }
 
@@ -58,11 +58,11 @@ export function packWithDeletes<File extends Loaded>(
   files: File[],
   deletes: PartitionDeletes,
   rules: Rules,
-  { rewriteAll, restraint }: { rewriteAll: boolean; restraint: Restraint<File> | undefined },
+  { rewriteAll, tiers }: { rewriteAll: boolean; tiers: SizeTiers<File> | undefined },
 ): Bin<File>[] {
   const isForced = (file: File): boolean => rewriteAll || mustRewrite(file, deletes, rules)
-  const ready = files.filter((file) => !restraint?.waiting.has(file) || isForced(file))
-  const bins = packPartition(ready, { ...rules, minInputFiles: (restraint ?? rules).minInputFiles }, isForced)
+  const ready = files.filter((file) => !tiers?.waiting.has(file) || isForced(file))
+  const bins = packPartition(ready, { ...rules, minInputFiles: (tiers ?? rules).minInputFiles }, isForced)
   const examined = new Set(files.filter((file) => isWorthExamining(file, deletes, rules)))
   if (examined.size > 0) for (const bin of bins) for (const file of bin.files) examined.delete(file)
   bins.push(...cutIntoRuns([...examined], rules).map((run) => toBin(run, 'settle', rules)))

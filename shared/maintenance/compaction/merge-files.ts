@@ -1,10 +1,11 @@
 import { FirnError } from '../../base/errors.ts'
+import type { LeftAlone } from '../../base/left-alone.ts'
 import { parquetSchema } from '../../data/parquet-layout.ts'
 import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import type { Field } from '../../iceberg/schema.ts'
 import type { Backfill, MergeInput, PageCounts } from '../../parquet/merge-types.ts'
-import type { Workbench } from './rewrite-context.ts'
-import type { InputFile, LeftAlone } from './types.ts'
+import type { RewriteContext } from './rewrite-context.ts'
+import type { InputFile } from './types.ts'
 import { writeRows } from './write-rows.ts'
 
 const ROW_ID: Field = { id: 2147483540, name: '_row_id', required: false, type: { kind: 'long' } }
@@ -36,11 +37,11 @@ function lineageOf({ firstRowId, sequenceNumber }: InputFile): Backfill[] {
 
 /** Writes the live rows of these files into new ones. */
 export async function mergeFiles(
-  bench: Workbench,
+  context: RewriteContext,
   files: InputFile[],
   onProgress?: (inputBytes: number) => void,
 ): Promise<Merged> {
-  const { job, metadata, dead, inputOf } = bench
+  const { planContext, metadata, resolver, inputOf } = context
   const hasLineage = metadata.formatVersion >= 3
   const schema = parquetSchema([...metadata.schema.fields, ...(hasLineage ? [ROW_ID, LAST_UPDATED] : [])])
   const offered = files.map(
@@ -48,16 +49,17 @@ export async function mergeFiles(
       ...inputOf(file),
       nanCounts: new Map(file.nanCounts),
       backfills: hasLineage ? lineageOf(file) : undefined,
-      droppedRows: async (readColumns) => (await dead.of(file.path, readColumns))?.all,
+      droppedRows: async (readColumns) => (await resolver.of(file.path, readColumns))?.all,
     }),
   )
-  const written = await writeRows(bench, { schema, inputs: offered, onProgress })
+  const written = await writeRows(context, { schema, inputs: offered, onProgress })
 
   const skippedPaths = new Set(written.skipped.map(({ location }) => location))
   const inputs = files.filter(({ path }) => !skippedPaths.has(path))
-  const rowsIn = inputs.reduce((sum, { path, rows }) => sum + rows - dead.countIn(path), 0)
+  const rowsIn = inputs.reduce((sum, { path, rows }) => sum + rows - resolver.countIn(path), 0)
   const rowsOut = written.files.reduce((sum, { recordCount }) => sum + recordCount, 0)
-  if (rowsIn !== rowsOut) throw new FirnError(`${job.table}: a rewrite read ${rowsIn} live rows but wrote ${rowsOut}`)
+  if (rowsIn !== rowsOut)
+    throw new FirnError(`${planContext.table}: a rewrite read ${rowsIn} live rows but wrote ${rowsOut}`)
   return {
     inputs,
     outputs: written.files,

@@ -1,6 +1,6 @@
 import { FirnError } from '../../base/errors.ts'
 import { parseMetadata, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
-import type { CompactionJob } from './types.ts'
+import type { PlanContext } from './types.ts'
 
 /** Begins the name of every file that a compaction writes. */
 export const OUTPUT_PREFIX = 'firn-'
@@ -14,7 +14,7 @@ export function checkVersion(record: { version: number }, what: string): void {
 }
 
 /** The table as it was defined when the job was planned. */
-export function definitionOf(job: CompactionJob): TableMetadata {
-  checkVersion(job, `the plan for ${job.table}`)
-  return parseMetadata(job.definition, `the plan for ${job.table}`)
+export function definitionOf(planContext: PlanContext): TableMetadata {
+  checkVersion(planContext, `the plan for ${planContext.table}`)
+  return parseMetadata(planContext.definition, `the plan for ${planContext.table}`)
 }

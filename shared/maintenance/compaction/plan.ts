@@ -17,7 +17,7 @@ import { type Candidate, describeCandidates } from './candidates.ts'
 import { chooseGroups } from './choose-groups.ts'
 import { chooseOrder } from './choose-order.ts'
 import { checkTable } from './support.ts'
-import type { CompactionJob, CompactionPlan, CompactionRequest } from './types.ts'
+import type { CompactionPlan, CompactionRequest, PlanContext } from './types.ts'
 
 function checkBranch({ name, metadata }: Table, branch: string): void {
   const type = metadata.refs.get(branch)?.type
@@ -53,7 +53,7 @@ export async function planTable(
   const head = headOf(metadata, branch)
   const writers = resolveOptions(writerOptions, metadata.properties, request)
   const waits = request.automatic || request.waitsForWriters
-  const job: CompactionJob = {
+  const planContext: PlanContext = {
     version: 1,
     table: table.name,
     branch,
@@ -81,7 +81,7 @@ export async function planTable(
     const atRisk = writersAtRisk(metadata, branch, writers, clock.now())
     if (waits && atRisk.length > 0) throw new UnsupportedError(atRisk.map(({ reason }) => reason).join('; '))
     warnings.push(...bloomSettings(metadata).warnings)
-    job.ordering = chooseOrder(metadata, policy, request, warnings)
+    planContext.ordering = chooseOrder(metadata, policy, request, warnings)
     const scan = await scanSnapshot(store, metadata, head, describe)
     const chosen = chooseGroups(metadata, scan, policy, { ...request, table: table.name, nowMs: clock.now() })
     // A command that follows a job's own deletes is there to clear them.
@@ -90,15 +90,23 @@ export async function planTable(
     const busy = busyPartitions(metadata, partitions, { ...policy, ...writers, mergeOnReadWindowMs }, clock.now())
     if (waits) {
       const ready = withoutWaiting(chosen, busy, table.name)
-      return { plan: { job, warnings, ...ready }, policy, scan, isWaiting: ready.groups.length < chosen.groups.length }
+      return {
+        plan: { planContext, warnings, ...ready },
+        policy,
+        scan,
+        isWaiting: ready.groups.length < chosen.groups.length,
+      }
     }
     if (chosen.groups.length > 0) warnings.push(...atRisk.map(({ warning }) => warning))
     if (atRisk.length === 0 && chosen.groups.some(({ partition }) => busy.has(partition)))
       warnings.push('a copy-on-write writer is at work in these partitions, and a statement that is running can fail')
-    return { plan: { job, warnings, ...chosen }, policy, scan }
+    return { plan: { planContext, warnings, ...chosen }, policy, scan }
   } catch (error) {
     if (!(error instanceof UnsupportedError)) throw error
-    return { plan: { job, warnings, groups: [], leftAlone: [{ subject: table.name, reason: error.message }] }, policy }
+    return {
+      plan: { planContext, warnings, groups: [], leftAlone: [{ subject: table.name, reason: error.message }] },
+      policy,
+    }
   }
 }
 

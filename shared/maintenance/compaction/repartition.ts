@@ -22,15 +22,19 @@ function signOfUpserts({ schema, properties, snapshots }: TableMetadata, deletes
   return hadSome ? 'has had equality deletes' : undefined
 }
 
-/** `hasWord`: the user says that no writer is still on an older spec. */
-export function whyRowsStay(metadata: TableMetadata, deletes: ManifestEntry[], hasWord: boolean): string | undefined {
+/** `isAsserted`: the user says that no writer is still on an older spec. */
+export function whyRowsStay(
+  metadata: TableMetadata,
+  deletes: ManifestEntry[],
+  isAsserted: boolean,
+): string | undefined {
   const { fields } = specOf(metadata, metadata.defaultSpecId)
   const fixed = fields.find(({ type, transform }) => type?.kind === 'fixed' && transform.kind !== 'void')
   const problem = fixed
     ? `engines disagree on how to store the fixed-length partition field "${fixed.name}"`
     : fieldsProblem(metadata, fields)
   if (problem) return `rows cannot move to the current partition spec: ${problem}`
-  const sign = hasWord ? undefined : signOfUpserts(metadata, deletes)
+  const sign = isAsserted ? undefined : signOfUpserts(metadata, deletes)
   const { flag, property } = compactionOptions.oldSpecWritersStopped
   return (
     sign &&

@@ -1,4 +1,5 @@
 import pMap from 'p-map'
+import type { LeftAlone } from '../../base/left-alone.ts'
 import type { Ports } from '../../base/ports.ts'
 import { Evidence } from '../../data/deletes/evidence.ts'
 import type { Change } from '../../iceberg/commit/commit-loop.ts'
@@ -13,12 +14,12 @@ import { withLevelBranches } from '../writers/unpublished.ts'
 import { writersAtRisk } from '../writers/waiting.ts'
 import { findDisputes } from './disputes.ts'
 import { type HeadFiles, HeadReader } from './head-files.ts'
-import { noteIfDamaged } from './mark-damage.ts'
-import type { CompactionJob, GroupResult, LeftAlone, Refusal } from './types.ts'
+import { markIfDamaged } from './mark-damage.ts'
+import type { GroupResult, PlanContext, Refusal } from './types.ts'
 import { unneededDeletes } from './unneeded-deletes.ts'
 import { groupConflict, moveConflict, tableConflict } from './validate.ts'
 
-type BasedJob = CompactionJob & Required<Pick<CompactionJob, 'base'>>
+type BasedPlan = PlanContext & Required<Pick<PlanContext, 'base'>>
 
 /** What a snapshot changes, and why it leaves out the groups that it does. */
 export interface Replacement {
@@ -47,7 +48,7 @@ export class ReplaceFiles implements Change {
   staged: Replacement = { added: [], removed: [], conflicts: new Map(), refusals: new Map() }
   /** The recorded refusals. No call ever commits these groups. */
   barred: Map<GroupResult, Refusal> | undefined
-  readonly #job: BasedJob
+  readonly #planContext: BasedPlan
   readonly #planned: TableMetadata
   readonly #groups: GroupResult[]
   readonly #head: HeadReader
@@ -57,18 +58,24 @@ export class ReplaceFiles implements Change {
   /** Why a group's outputs cannot be committed. */
   readonly #spoiled = new Map<GroupResult, string>()
 
-  constructor(ports: Ports, job: BasedJob, planned: TableMetadata, groups: GroupResult[], record?: RecordRefusals) {
-    this.#job = job
+  constructor(
+    ports: Ports,
+    planContext: BasedPlan,
+    planned: TableMetadata,
+    groups: GroupResult[],
+    record?: RecordRefusals,
+  ) {
+    this.#planContext = planContext
     this.#ports = ports
     this.#record = record
     this.#evidence = new Evidence(
       ports.store,
       groups.flatMap(({ trueClaims = [] }) => trueClaims),
-      (file, error) => noteIfDamaged(ports.store, job, [file], error),
+      (file, error) => markIfDamaged(ports.store, planContext, [file], error),
     )
     this.#planned = planned
     this.#groups = groups
-    this.writer = new SnapshotWriter(ports, BigInt(job.snapshotId), job.branch)
+    this.writer = new SnapshotWriter(ports, BigInt(planContext.snapshotId), planContext.branch)
     const places = groups.flatMap(({ specId, tuple, purpose, outputs }) => [
       { specId, tuple },
       ...(purpose === 'repartition' ? outputs.map((file) => ({ specId: file.specId, tuple: file.partition })) : []),
@@ -91,7 +98,7 @@ export class ReplaceFiles implements Change {
   }
 
   isIn({ metadata }: Table): boolean {
-    return metadata.snapshots.has(BigInt(this.#job.snapshotId))
+    return metadata.snapshots.has(BigInt(this.#planContext.snapshotId))
   }
 
   onLost(): void {
@@ -99,7 +106,7 @@ export class ReplaceFiles implements Change {
   }
 
   async stage({ metadata }: Table, timestampMs: number): Promise<TableUpdate[]> {
-    const { branch, base, writers } = this.#job
+    const { branch, base, writers } = this.#planContext
     const conflicts = new Map<GroupResult, string>()
     const refusals = new Map<GroupResult, Refusal>()
     this.staged = { added: [], removed: [], conflicts, refusals }
@@ -115,7 +122,7 @@ export class ReplaceFiles implements Change {
     for (const group of this.#groups) {
       const reason =
         groupConflict(versions, group, head) ??
-        moveConflict(versions, this.#job, group, head) ??
+        moveConflict(versions, this.#planContext, group, head) ??
         this.#spoiled.get(group)
       if (reason !== undefined) conflicts.set(group, reason)
     }
@@ -154,7 +161,7 @@ export class ReplaceFiles implements Change {
 
   /** What these groups would add and remove, going by the manifests. */
   #changeOf(metadata: TableMetadata, head: HeadFiles, groups: GroupResult[]) {
-    const { base } = this.#job
+    const { base } = this.#planContext
     const added = groups
       .flatMap(({ outputs }) => outputs)
       .map((output) => ({ file: restoreFile(metadata, output), dataSequenceNumber: base.sequenceNumber }))

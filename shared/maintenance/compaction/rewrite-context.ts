@@ -2,22 +2,22 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import { readingAvro, sizeToRead } from '../../data/avro/avro-inputs.ts'
 import { columnSources } from '../../data/column-sources.ts'
-import { DeadRows } from '../../data/deletes/deleted-rows.ts'
+import { DeleteResolver } from '../../data/deletes/deleted-rows.ts'
 import { contentLocation } from '../../iceberg/locations.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { type PartitionSpec, type PartitionTuple, restoreTuple } from '../../iceberg/partition.ts'
 import type { FileInput } from '../../parquet/merge-types.ts'
 import { definitionOf, OUTPUT_PREFIX } from './plan-context.ts'
-import type { CompactionJob, FileGroup, InputFile, PlannedFile } from './types.ts'
+import type { FileGroup, InputFile, PlanContext, PlannedFile } from './types.ts'
 
 /** What the parts of one group's rewrite share. */
-export interface Workbench extends Pick<Ports, 'spill'> {
+export interface RewriteContext extends Pick<Ports, 'spill'> {
   store: ObjectStore
-  job: CompactionJob
+  planContext: PlanContext
   group: FileGroup
   metadata: TableMetadata
   partition: PartitionTuple
-  dead: DeadRows
+  resolver: DeleteResolver
   inputOf(file: InputFile): FileInput
   /** Names a new file in the group's partition, or in another. A replay gets other names. */
   nextLocation(suffix: string, place?: { spec: PartitionSpec; partition: PartitionTuple }): string
@@ -29,13 +29,13 @@ export function asPlanned({ path, size, rows, sequenceNumber, firstRowId }: Inpu
   return { path, size, rows, sequenceNumber, firstRowId }
 }
 
-export async function openWorkbench(
+export async function openRewriteContext(
   ports: Pick<Ports, 'store' | 'random' | 'spill'>,
-  job: CompactionJob,
+  planContext: PlanContext,
   group: FileGroup,
-): Promise<Workbench> {
+): Promise<RewriteContext> {
   const store = readingAvro(ports.store)
-  const metadata = definitionOf(job)
+  const metadata = definitionOf(planContext)
   const spec = specOf(metadata, group.specId)
   const partition = restoreTuple(spec, group.tuple)
   const prefix = OUTPUT_PREFIX + ports.random.uuid()
@@ -55,11 +55,15 @@ export async function openWorkbench(
   return {
     store,
     spill: ports.spill,
-    job,
+    planContext,
     group,
     metadata,
     partition,
-    dead: await DeadRows.load(store, metadata, { targets, deletes: group.deletes, memoryBytes: job.deleteMemoryBytes }),
+    resolver: await DeleteResolver.load(store, metadata, {
+      targets,
+      deletes: group.deletes,
+      memoryBytes: planContext.deleteMemoryBytes,
+    }),
     inputOf,
     named,
     nextLocation(suffix, place = { spec, partition }) {

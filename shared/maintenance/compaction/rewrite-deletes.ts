@@ -1,86 +1,87 @@
 // Large files with deletes: count their dead rows, and free them of delete files without rewriting them where that is safe.
 import { UnsupportedError } from '../../base/errors.ts'
+import type { LeftAlone } from '../../base/left-alone.ts'
 import type { RowSet } from '../../base/row-set.ts'
-import type { Deaths } from '../../data/deletes/deleted-rows.ts'
+import type { DeletedRows } from '../../data/deletes/deleted-rows.ts'
 import { writePositions } from '../../data/deletes/position-files.ts'
 import { encodePuffin } from '../../iceberg/deletes/deletion-vector.ts'
 import { Content, type ContentFile, fileKey } from '../../iceberg/manifest/types.ts'
 import { type Permissions, permissionsOf, whyEqualityDeletesStay } from './assertions.ts'
-import { asPlanned, type Workbench } from './rewrite-context.ts'
-import type { InputFile, LeftAlone, SettledFile } from './types.ts'
+import { asPlanned, type RewriteContext } from './rewrite-context.ts'
+import type { InputFile, SettledFile } from './types.ts'
 
-export interface Settlement {
+export interface DeleteRewrite {
   /** Files with so many dead rows that they are to be rewritten. */
   toRewrite: InputFile[]
   settled: SettledFile[]
   /** The position deletes that the settled files need from now on. */
-  restated: { dataFile: string; rows: RowSet }[]
+  newDeletes: { dataFile: string; rows: RowSet }[]
   converted: boolean
   leftAlone: LeftAlone[]
 }
 
-type Verdict = Pick<SettledFile, 'equality' | 'positions' | 'standing'> & { restate?: RowSet; converts: boolean }
+type Verdict = Pick<SettledFile, 'equality' | 'positions' | 'standing'> & { newDeletes?: RowSet; converts: boolean }
 
-function judge(deaths: Deaths | undefined, { mayConvert, mayRestate }: Permissions): Verdict {
-  if (!deaths) return { equality: true, positions: true, converts: false }
-  const { all, byPosition, soleSource } = deaths
+function judge(deleted: DeletedRows | undefined, { mayConvert, mayRewriteDeletes }: Permissions): Verdict {
+  if (!deleted) return { equality: true, positions: true, converts: false }
+  const { all, byPosition, soleSource } = deleted
   const byKeyAlone = all.count - byPosition.count
-  if (byKeyAlone > 0 && mayConvert) return { equality: true, positions: true, restate: all, converts: true }
+  if (byKeyAlone > 0 && mayConvert) return { equality: true, positions: true, newDeletes: all, converts: true }
 
   const verdict = { equality: byKeyAlone === 0, positions: true, converts: false }
   if (byPosition.count === 0) return verdict
   if (soleSource) return { ...verdict, standing: fileKey(soleSource) }
-  return mayRestate ? { ...verdict, restate: byPosition } : { ...verdict, positions: false }
+  return mayRewriteDeletes ? { ...verdict, newDeletes: byPosition } : { ...verdict, positions: false }
 }
 
 export async function examineFiles(
-  { job, group, metadata, dead }: Workbench,
+  { planContext, group, metadata, resolver }: RewriteContext,
   onProgress?: (inputBytes: number) => void,
-): Promise<Settlement> {
+): Promise<DeleteRewrite> {
   const permissions = permissionsOf(metadata)
-  const settlement: Settlement = { toRewrite: [], settled: [], restated: [], converted: false, leftAlone: [] }
+  const deleteRewrite: DeleteRewrite = { toRewrite: [], settled: [], newDeletes: [], converted: false, leftAlone: [] }
   for (const file of group.files) {
     try {
-      const deaths = await dead.of(file.path)
-      if (deaths && deaths.all.count >= file.rows * job.deleteRatio) {
-        settlement.toRewrite.push(file)
+      const deleted = await resolver.of(file.path)
+      if (deleted && deleted.all.count >= file.rows * planContext.deleteRatio) {
+        deleteRewrite.toRewrite.push(file)
         continue
       }
-      const { restate, converts, ...needs } = judge(deaths, permissions)
-      settlement.settled.push({ ...asPlanned(file), ...needs })
-      settlement.converted ||= converts
-      if (restate) settlement.restated.push({ dataFile: file.path, rows: restate })
+      const { newDeletes, converts, ...needs } = judge(deleted, permissions)
+      deleteRewrite.settled.push({ ...asPlanned(file), ...needs })
+      deleteRewrite.converted ||= converts
+      if (newDeletes) deleteRewrite.newDeletes.push({ dataFile: file.path, rows: newDeletes })
       if (!needs.equality)
-        settlement.leftAlone.push({ subject: file.path, reason: whyEqualityDeletesStay(permissions) })
+        deleteRewrite.leftAlone.push({ subject: file.path, reason: whyEqualityDeletesStay(permissions) })
     } catch (error) {
       if (!(error instanceof UnsupportedError)) throw error
-      settlement.leftAlone.push({ subject: file.path, reason: error.message })
+      deleteRewrite.leftAlone.push({ subject: file.path, reason: error.message })
     }
     onProgress?.(file.size)
   }
-  return settlement
+  return deleteRewrite
 }
 
 /** A position delete file for each data file on v2, and one Puffin file of vectors on v3. */
-export async function writeRestated(
-  { store, group, metadata, partition, nextLocation }: Workbench,
-  restated: Settlement['restated'],
+export async function writePositionDeletes(
+  { store, group, metadata, partition, nextLocation }: RewriteContext,
+  newDeletes: DeleteRewrite['newDeletes'],
 ): Promise<ContentFile[]> {
-  if (restated.length === 0) return []
+  if (newDeletes.length === 0) return []
   // The deletes lie in their data file's partition and spec, whatever the table's spec is now.
   const place = { content: Content.positionDeletes, specId: group.specId, partition }
   if (metadata.formatVersion < 3) {
     const files: ContentFile[] = []
-    for (const each of restated) {
+    for (const each of newDeletes) {
       const location = nextLocation('-deletes.parquet')
       files.push({ ...place, ...(await writePositions(store, metadata.properties, { ...each, location })) })
     }
     return files
   }
   const path = nextLocation('-deletes.puffin')
-  const { bytes, ranges } = encodePuffin(restated)
+  const { bytes, ranges } = encodePuffin(newDeletes)
   await store.write(path, bytes)
-  return restated.map(({ dataFile, rows }, i) => ({
+  return newDeletes.map(({ dataFile, rows }, i) => ({
     ...place,
     path,
     format: 'PUFFIN',

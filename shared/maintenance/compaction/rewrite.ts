@@ -9,11 +9,11 @@ import { FILES_AT_ONCE } from '../../data/deletes/read-ahead.ts'
 import { storeFile } from '../../iceberg/manifest/stored-file.ts'
 import { fileKey } from '../../iceberg/manifest/types.ts'
 import { specOf } from '../../iceberg/metadata/table-metadata.ts'
-import { noteIfDamaged } from './mark-damage.ts'
+import { markIfDamaged } from './mark-damage.ts'
 import { type Merged, mergeFiles } from './merge-files.ts'
-import { asPlanned, openWorkbench, type Workbench } from './rewrite-context.ts'
-import { examineFiles, writeRestated } from './rewrite-deletes.ts'
-import type { CompactionJob, FileGroup, GroupResult } from './types.ts'
+import { asPlanned, openRewriteContext, type RewriteContext } from './rewrite-context.ts'
+import { examineFiles, writePositionDeletes } from './rewrite-deletes.ts'
+import type { FileGroup, GroupResult, PlanContext } from './types.ts'
 
 /** Sizes only foretell what a rewrite gains. Committing one that gained nothing would start the same one again. */
 function hasGained(purpose: FileGroup['purpose'], { inputs, outputs }: Merged): boolean {
@@ -42,7 +42,7 @@ function emptyResult({ partition, specId, tuple, purpose }: FileGroup): GroupRes
 }
 
 /** Done here, where the groups run side by side, and before anything is written. The commit checks what is newer. */
-async function checkClaims({ store, group, metadata, partition }: Workbench): Promise<string[]> {
+async function checkClaims({ store, group, metadata, partition }: RewriteContext): Promise<string[]> {
   const evidence = new Evidence(store)
   const sources = columnSources(metadata, specOf(metadata, group.specId), partition)
   const check = async (claim: KeyClaim): Promise<string[]> => {
@@ -53,59 +53,59 @@ async function checkClaims({ store, group, metadata, partition }: Workbench): Pr
   return (await pMap(group.claims ?? [], check, { concurrency: FILES_AT_ONCE })).flat()
 }
 
-async function carryOut(bench: Workbench, onProgress?: (inputBytes: number) => void): Promise<GroupResult> {
-  const { job, group, metadata, dead } = bench
-  const trueClaims = await checkClaims(bench)
-  const settlement = group.purpose === 'settle' ? await examineFiles(bench, onProgress) : undefined
-  const restated = await writeRestated(bench, settlement?.restated ?? [])
-  const merged = await mergeFiles(bench, settlement?.toRewrite ?? group.files, onProgress)
+async function carryOut(context: RewriteContext, onProgress?: (inputBytes: number) => void): Promise<GroupResult> {
+  const { planContext, group, metadata, resolver } = context
+  const trueClaims = await checkClaims(context)
+  const deleteRewrite = group.purpose === 'settle' ? await examineFiles(context, onProgress) : undefined
+  const newDeletes = await writePositionDeletes(context, deleteRewrite?.newDeletes ?? [])
+  const merged = await mergeFiles(context, deleteRewrite?.toRewrite ?? group.files, onProgress)
   const result = {
     ...emptyResult(group),
     pages: merged.pages,
-    leftAlone: [...(settlement?.leftAlone ?? []), ...merged.leftAlone],
+    leftAlone: [...(deleteRewrite?.leftAlone ?? []), ...merged.leftAlone],
   }
   if (!hasGained(group.purpose, merged)) {
     const noGain = {
-      subject: group.partition || job.table,
+      subject: group.partition || planContext.table,
       reason: 'a rewrite left its files no better than they were',
     }
     const leftAlone = result.leftAlone.length > 0 ? result.leftAlone : [noGain]
     return { ...result, leftAlone, unusedOutputs: merged.outputs.map(({ path }) => path) }
   }
-  const isApplied = (file: DeleteFile): boolean => file.kind === 'equality' || dead.sources.has(file)
+  const isApplied = (file: DeleteFile): boolean => file.kind === 'equality' || resolver.sources.has(file)
   return {
     ...result,
     replaced: merged.inputs.map(asPlanned),
-    settled: settlement?.settled ?? [],
-    outputs: [...merged.outputs, ...restated].map((file) => storeFile(metadata, file)),
+    settled: deleteRewrite?.settled ?? [],
+    outputs: [...merged.outputs, ...newDeletes].map((file) => storeFile(metadata, file)),
     appliedDeletes: group.deletes.filter(isApplied).map(fileKey),
     idleDeletes: group.deletes.filter((file) => !isApplied(file)).map(fileKey),
     trueClaims,
-    converted: settlement?.converted ?? false,
+    converted: deleteRewrite?.converted ?? false,
   }
 }
 
 /** Writes a group's new files. The table does not change, and after a failure none of them is left. */
 export async function rewriteGroup(
   ports: Pick<Ports, 'store' | 'random' | 'spill'>,
-  job: CompactionJob,
+  planContext: PlanContext,
   group: FileGroup,
   onProgress?: (inputBytes: number) => void,
 ): Promise<GroupResult> {
-  let bench: Workbench | undefined
+  let context: RewriteContext | undefined
   try {
-    bench = await openWorkbench(ports, job, group)
-    return await carryOut(bench, onProgress)
+    context = await openRewriteContext(ports, planContext, group)
+    return await carryOut(context, onProgress)
   } catch (error) {
-    if (bench?.named.length) await ports.store.delete(bench.named).catch(() => {})
-    await noteIfDamaged(ports.store, job, [...group.files, ...group.deletes], error).catch(() => {})
+    if (context?.named.length) await ports.store.delete(context.named).catch(() => {})
+    await markIfDamaged(ports.store, planContext, [...group.files, ...group.deletes], error).catch(() => {})
     if (!(error instanceof UnsupportedError)) throw error
-    const leftAlone = { subject: group.partition || job.table, reason: error.message }
+    const leftAlone = { subject: group.partition || planContext.table, reason: error.message }
     // Rows that cannot move to the current spec can still be merged where they are.
     const small = group.purpose === 'repartition' ? group.files.filter(({ size }) => size < group.outputBytes / 2) : []
     const result =
       small.length > 1
-        ? await rewriteGroup(ports, job, { ...group, purpose: 'merge', files: small })
+        ? await rewriteGroup(ports, planContext, { ...group, purpose: 'merge', files: small })
         : emptyResult(group)
     return { ...result, leftAlone: [leftAlone, ...result.leftAlone] }
   }

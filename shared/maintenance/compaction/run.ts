@@ -1,17 +1,18 @@
 import pMap from 'p-map'
 import { messageOf } from '../../base/errors.ts'
 import { interruptible } from '../../base/interruption.ts'
+import type { LeftAlone } from '../../base/left-alone.ts'
 import type { Ports } from '../../base/ports.ts'
 import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
 import { loadTable } from '../../iceberg/table.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
 import type { CompactionPolicy } from '../../policy/compaction.ts'
-import { keepingBase } from '../markers/snapshot-pin.ts'
+import { withSnapshotPin } from '../markers/snapshot-pin.ts'
 import { checkWritable } from '../preconditions/checks.ts'
 import { commitCompaction, filesOf } from './commit.ts'
 import { planTable } from './plan.ts'
 import { rewriteGroup } from './rewrite.ts'
-import type { CompactionJob, CompactionRequest, CompactionTotals, FileGroup, GroupResult, LeftAlone } from './types.ts'
+import type { CompactionRequest, CompactionTotals, FileGroup, GroupResult, PlanContext } from './types.ts'
 
 export interface CompactionProgress {
   filesDone: number
@@ -68,7 +69,7 @@ async function discard({ store }: Ports, locations: string[], report: Compaction
 /** Without partial progress, one failure undoes the batch and is thrown. */
 async function rewriteBatch(
   ports: Ports,
-  { job, policy, report }: { job: CompactionJob; policy: CompactionPolicy; report: CompactionReport },
+  { planContext, policy, report }: { planContext: PlanContext; policy: CompactionPolicy; report: CompactionReport },
   groups: FileGroup[],
   onProgress: (inputBytes: number) => void,
 ): Promise<GroupResult[]> {
@@ -76,10 +77,10 @@ async function rewriteBatch(
   const rewrite = async (group: FileGroup): Promise<GroupResult[]> => {
     if (errors.length > 0) return []
     try {
-      return [await rewriteGroup(ports, job, group, onProgress)]
+      return [await rewriteGroup(ports, planContext, group, onProgress)]
     } catch (error) {
       if (policy.partialProgress && !ports.signal?.aborted)
-        report.failures.push({ subject: group.partition || job.table, reason: messageOf(error) })
+        report.failures.push({ subject: group.partition || planContext.table, reason: messageOf(error) })
       else errors.push(error)
       return []
     }
@@ -92,11 +93,11 @@ async function rewriteBatch(
 
 async function commitBatch(
   ports: Ports,
-  job: CompactionJob,
+  planContext: PlanContext,
   results: GroupResult[],
   report: CompactionReport,
 ): Promise<void> {
-  const commit = await commitCompaction(ports, job, results, { runsOnce: true })
+  const commit = await commitCompaction(ports, planContext, results, { runsOnce: true })
   await discard(ports, commit.unusedOutputs, report)
   for (const { leftAlone, pages } of results) {
     report.leftAlone = report.leftAlone.concat(leftAlone)
@@ -105,7 +106,7 @@ async function commitBatch(
   for (const total of TOTALS) report[total] += commit[total]
   for (const { subject, reason } of commit.leftAlone ?? []) report.leftAlone.push({ subject, reason })
   report.dropped = report.dropped.concat(commit.dropped)
-  if (commit.outcome === 'committed') report.snapshotIds.push(job.snapshotId)
+  if (commit.outcome === 'committed') report.snapshotIds.push(planContext.snapshotId)
   if (commit.outcome === 'nothing' || (commit.outcome === 'conflict' && report.outcome === 'committed')) return
   report.outcome = commit.outcome
   report.reason = commit.reason
@@ -155,10 +156,15 @@ export async function compactTable(given: Ports, run: CompactionRun): Promise<Co
     progress.bytesDone += inputBytes
     run.onProgress?.({ ...progress })
   }
-  return keepingBase(ports, table, plan.job.branch, async () => {
+  return withSnapshotPin(ports, table, plan.planContext.branch, async () => {
     for (const groups of batchesOf(plan.groups, policy)) {
-      const job = { ...plan.job, snapshotId: String(newSnapshotId(ports.random)) }
-      await commitBatch(ports, job, await rewriteBatch(ports, { job, policy, report }, groups, onProgress), report)
+      const planContext = { ...plan.planContext, snapshotId: String(newSnapshotId(ports.random)) }
+      await commitBatch(
+        ports,
+        planContext,
+        await rewriteBatch(ports, { planContext, policy, report }, groups, onProgress),
+        report,
+      )
       if (report.outcome === 'unknown') return report
     }
     return report.failures.length > 0 ? { ...report, outcome: 'failed' } : report

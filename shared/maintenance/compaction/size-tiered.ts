@@ -19,13 +19,13 @@ interface Aged {
 
 type Rules = Pick<CompactionPolicy, 'targetFileSize' | 'minFileSize' | 'minInputFiles' | 'quietAfterMs'>
 
-export interface Restraint<File> {
+export interface SizeTiers<File> {
   /** Small files that are not worth merging again yet. */
   waiting: Set<File>
   minInputFiles: number
 }
 
-export function restrain<File extends Aged>(files: File[], rules: Rules, nowMs: number): Restraint<File> {
+export function sizeTiers<File extends Aged>(files: File[], rules: Rules, nowMs: number): SizeTiers<File> {
   const { targetFileSize, minFileSize, minInputFiles } = rules
   const small = files.filter(({ size }) => size < minFileSize)
   if (files.every(({ committedMs }) => nowMs - committedMs >= rules.quietAfterMs)) {

@@ -1,5 +1,6 @@
 // Everything here is plain JSON, because the stack stores it between steps. Snapshot ids are decimal text.
 
+import type { LeftAlone } from '../../base/left-alone.ts'
 import type { DeleteFile } from '../../data/deletes/delete-file.ts'
 import type { KeyClaim } from '../../data/deletes/key-claims.ts'
 import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
@@ -22,11 +23,11 @@ export interface CompactionRequest extends Layers {
   /** Every file, whatever its size. */
   rewriteAll?: boolean
   /** Data files to leave alone, by path, each with the reason. */
-  setAside?: Record<string, string>
+  quarantined?: Record<string, string>
 }
 
 /** What every group of one run shares. */
-export interface CompactionJob {
+export interface PlanContext {
   version: 1
   table: string
   branch: string
@@ -88,14 +89,8 @@ export interface FileGroup {
   claims?: KeyClaim[]
 }
 
-export interface LeftAlone {
-  /** A file, a partition or the table. */
-  subject: string
-  reason: string
-}
-
 export interface CompactionPlan {
-  job: CompactionJob
+  planContext: PlanContext
   /** Best gain first. Empty when there is nothing to do. */
   groups: FileGroup[]
   leftAlone: LeftAlone[]

@@ -15,9 +15,9 @@ import { compactionOptions } from '../../policy/compaction.ts'
 import { permissionsOf } from './assertions.ts'
 import type { HeadFiles } from './head-files.ts'
 import { whyRowsStay } from './repartition.ts'
-import type { CompactionJob, GroupResult } from './types.ts'
+import type { GroupResult, PlanContext } from './types.ts'
 
-type Base = NonNullable<CompactionJob['base']>
+type Base = NonNullable<PlanContext['base']>
 
 interface Versions {
   planned: TableMetadata
@@ -66,9 +66,9 @@ export function tableConflict(
 
 /** What the group relied on that is no longer so, apart from its data files. */
 function lostFooting(now: TableMetadata, group: GroupResult, head: HeadFiles): string | undefined {
-  const { mayConvert, mayRestate, missing } = permissionsOf(now)
+  const { mayConvert, mayRewriteDeletes, missing } = permissionsOf(now)
   const addsDeletes = group.outputs.some(({ content }) => content !== Content.data)
-  if ((group.converted && !mayConvert) || (addsDeletes && !mayRestate))
+  if ((group.converted && !mayConvert) || (addsDeletes && !mayRewriteDeletes))
     return `the table no longer has ${missing.join(' and ')}`
   if (group.appliedDeletes.length === 0) return undefined
   const live = new Set(head.deletes.map(({ file }) => fileKey(file)))
@@ -108,7 +108,7 @@ export function groupConflict(
 /** What rules out a group whose rows change partition, beyond the deletes that would no longer reach them. */
 export function moveConflict(
   { planned, now, base }: Versions,
-  job: CompactionJob,
+  planContext: PlanContext,
   group: GroupResult,
   head: HeadFiles,
 ): string | undefined {
@@ -126,8 +126,9 @@ export function moveConflict(
     }
   }
   const { oldSpecWritersStopped } = compactionOptions
-  const hasWord = job.oldSpecWritersStopped ?? property(now.properties, oldSpecWritersStopped.property, trueOrFalse)
-  return whyRowsStay(now, head.deletes, hasWord ?? false)
+  const isAsserted =
+    planContext.oldSpecWritersStopped ?? property(now.properties, oldSpecWritersStopped.property, trueOrFalse)
+  return whyRowsStay(now, head.deletes, isAsserted ?? false)
 }
 
 /**

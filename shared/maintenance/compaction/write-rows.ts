@@ -7,16 +7,16 @@ import { mergeParquet } from '../../parquet/merge.ts'
 import type { MergeRequest, MergeResult } from '../../parquet/merge-types.ts'
 import { type SectionWriter, sortParquet } from '../../parquet/sort/sort.ts'
 import { checkIdentityColumns } from './repartition.ts'
-import type { Workbench } from './rewrite-context.ts'
+import type { RewriteContext } from './rewrite-context.ts'
 
 type Report = Omit<MergeResult, 'outputs'>
 
 /** Writes a group's rows in the job's order, and into the current spec's partitions where the group is to move. */
 export async function writeRows(
-  bench: Workbench,
+  context: RewriteContext,
   request: Pick<MergeRequest, 'schema' | 'inputs' | 'onProgress'>,
 ): Promise<Report & { files: ContentFile[] }> {
-  const { store, spill, job, group, metadata } = bench
+  const { store, spill, planContext, group, metadata } = context
   const { schema, inputs } = request
   const moves = group.purpose === 'repartition'
   const source = specOf(metadata, group.specId)
@@ -28,28 +28,38 @@ export async function writeRows(
     for (const way of ['spliced', 'remapped', 'recoded'] as const) total.pages[way] += pages[way]
   }
   const onSection = async (moved: PartitionTuple, write: SectionWriter): Promise<void> => {
-    const partition = moves ? moved : bench.partition
-    const nextLocation = (suffix: string): string => bench.nextLocation(suffix, { spec, partition })
-    const written = await writeDataFiles({ ...bench, nextLocation }, schema, async (to, target) => {
+    const partition = moves ? moved : context.partition
+    const nextLocation = (suffix: string): string => context.nextLocation(suffix, { spec, partition })
+    const written = await writeDataFiles({ ...context, nextLocation }, schema, async (to, target) => {
       const result = await write(to, target)
-      if (moves) for (const output of result.outputs) checkIdentityColumns(metadata, source, bench.partition, output)
+      if (moves) for (const output of result.outputs) checkIdentityColumns(metadata, source, context.partition, output)
       return result
     })
-    const sortOrderId = job.ordering?.sortOrderId ?? 0
+    const sortOrderId = planContext.ordering?.sortOrderId ?? 0
     for (const file of written.files)
       files.push({ ...file, content: Content.data, specId: spec.id, partition, sortOrderId })
     note(written)
   }
 
-  const order = new TableOrder(metadata, schema, moves ? spec : undefined, job.ordering?.terms ?? [])
+  const order = new TableOrder(metadata, schema, moves ? spec : undefined, planContext.ordering?.terms ?? [])
   if (order.fieldIds.length === 0) {
     const nulls = spec.fields.map(() => undefined)
     await onSection(nulls, (to, target) => mergeParquet(to, { ...target, ...request }))
   } else {
     await order.survey(store, inputs)
     const labelOf = order.partitionOf.bind(order)
-    const memoryBytes = job.sortMemoryBytes
-    note(await sortParquet(store, { ...request, order, labelOf, verify: job.verify, memoryBytes, spill, onSection }))
+    const memoryBytes = planContext.sortMemoryBytes
+    note(
+      await sortParquet(store, {
+        ...request,
+        order,
+        labelOf,
+        verify: planContext.verify,
+        memoryBytes,
+        spill,
+        onSection,
+      }),
+    )
   }
   return { ...total, files }
 }

@@ -5,17 +5,17 @@ import { metadataFolder } from '../../iceberg/locations.ts'
 import { isForeignVersion, isPathBasedVersion, versionNumber } from '../../iceberg/metadata/version-files.ts'
 import { PARALLEL_READS, type SizedFile } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
-import type { Territory } from '../cleanup/delete-scope.ts'
+import type { DeleteGuard } from '../cleanup/delete-scope.ts'
 import { BATCH_FILES, type Deleter } from '../cleanup/deleter.ts'
 import { oldestNeededVersion } from '../cleanup/versions.ts'
-import type { ExpiryNote } from '../markers/markers.ts'
+import type { ExpiryMarker } from '../markers/markers.ts'
 import { findUnreachable } from './unreachable.ts'
 
 export interface Cleanup {
   store: ObjectStore
   /** As loaded after the commit. */
   table: Table
-  territory: Territory
+  guard: DeleteGuard
   deleter: Deleter
 }
 
@@ -23,15 +23,15 @@ export interface Cleanup {
  * Deletes what only the noted snapshots reach. A file goes before the one that names it, so whatever is left at any
  * moment can be found again from the notes. True once nothing is left.
  */
-export async function deleteUnreachable(cleanup: Cleanup, notes: ExpiryNote[]): Promise<boolean> {
-  const { store, table, territory, deleter } = cleanup
-  const snapshots = notes
-    .flatMap((note) => note.snapshots)
+export async function deleteUnreachable(cleanup: Cleanup, markers: ExpiryMarker[]): Promise<boolean> {
+  const { store, table, guard, deleter } = cleanup
+  const snapshots = markers
+    .flatMap((marker) => marker.snapshots)
     .filter(({ id }) => !table.metadata.snapshots.has(BigInt(id)))
   if (snapshots.length === 0) return true
-  const statistics = notes.flatMap((note) => note.statistics)
+  const statistics = markers.flatMap((marker) => marker.statistics)
   const { manifests, roots } = await findUnreachable(store, table, { snapshots, statistics }, deleter)
-  const remove = async (files: SizedFile[]) => deleter.delete(await territory.sift(files, deleter.spare))
+  const remove = async (files: SizedFile[]) => deleter.delete(await guard.sift(files, deleter.spare))
 
   let isComplete = true
   for (let from = 0, to = 0; from < manifests.length; from = to) {
@@ -45,7 +45,7 @@ export async function deleteUnreachable(cleanup: Cleanup, notes: ExpiryNote[]): 
 }
 
 /** Deletes the table's metadata files that are older than all that it logs, whoever dropped them from the log. */
-export async function deleteOldVersions({ store, table, territory, deleter }: Cleanup): Promise<void> {
+export async function deleteOldVersions({ store, table, guard, deleter }: Cleanup): Promise<void> {
   const needed = await oldestNeededVersion(store, table)
   const isPathBased = isPathBasedVersion(table.metadataLocation)
   const folder = isPathBased ? metadataFolder(table.metadata) : parentOf(table.metadataLocation)
@@ -64,7 +64,7 @@ export async function deleteOldVersions({ store, table, territory, deleter }: Cl
       deleter.spare(file.location, "it is another table's metadata")
       return []
     }
-    const batch = await territory.sift(old.slice(at, at + BATCH_FILES), deleter.spare)
+    const batch = await guard.sift(old.slice(at, at + BATCH_FILES), deleter.spare)
     await deleter.deleteWithVersions((await pMap(batch, ours, { concurrency: PARALLEL_READS })).flat())
   }
 }

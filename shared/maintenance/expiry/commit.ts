@@ -6,13 +6,13 @@ import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
 import { loggedVersions, statisticsFiles } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
-import { type ExpiryNote, noteLocation, writeNote } from '../markers/markers.ts'
+import { type ExpiryMarker, markerLocation, writeMarker } from '../markers/markers.ts'
 import { changesTable, type ExpiryPlan } from './plan.ts'
 
 /** No commit lands this long after it was sent. */
 const COMMIT_WINDOW_MS = 60 * 60_000
 
-export function noteOf(metadata: TableMetadata, plan: ExpiryPlan, nowMs: number): ExpiryNote {
+export function markerOf(metadata: TableMetadata, plan: ExpiryPlan, nowMs: number): ExpiryMarker {
   const ids = new Set(plan.snapshots.map(({ id }) => id))
   return {
     version: 1,
@@ -56,8 +56,8 @@ export async function commitExpiry(
 ): Promise<{ result: CommitResult; plan: ExpiryPlan | undefined }> {
   const { store, clock, random } = ports
   let attempted: ExpiryPlan | undefined
-  let lastNote: string | undefined
-  const lostNotes: string[] = []
+  let lastMarker: string | undefined
+  const lostMarkers: string[] = []
 
   const isIn = ({ metadata }: Table): boolean =>
     attempted !== undefined &&
@@ -69,16 +69,16 @@ export async function commitExpiry(
     const plan = await planFor(base)
     if (!changesTable(plan)) return []
     attempted = plan
-    lastNote = plan.snapshots.length > 0 ? noteLocation(base.metadataLocation, 'expiry', random.uuid()) : undefined
-    if (lastNote) await writeNote(store, lastNote, noteOf(base.metadata, plan, clock.now()))
+    lastMarker = plan.snapshots.length > 0 ? markerLocation(base.metadataLocation, 'expiry', random.uuid()) : undefined
+    if (lastMarker) await writeMarker(store, lastMarker, markerOf(base.metadata, plan, clock.now()))
     return updatesOf(plan)
   }
 
   const catalog = metadataFiles === undefined ? ports.catalog : loggingAtMost(ports.catalog, metadataFiles)
-  const onLost = () => void (lastNote && lostNotes.push(lastNote))
+  const onLost = () => void (lastMarker && lostMarkers.push(lastMarker))
   const target = { name: table.name, uuid: table.metadata.uuid }
   // Its note is written by now, so an interruption lets it finish.
   const result = await commitChange({ ...ports, catalog, signal: undefined }, target, { isIn, stage, onLost })
-  if (lostNotes.length > 0) await store.delete(lostNotes)
+  if (lostMarkers.length > 0) await store.delete(lostMarkers)
   return { result, plan: attempted }
 }

@@ -10,25 +10,25 @@ import { cutoffOf } from '../../policy/age-limit.ts'
 import { type ExpiryPolicy, expiryPolicy } from '../../policy/expiry.ts'
 import { type Layers, resolveOptions } from '../../policy/option.ts'
 import { writerOptions } from '../../policy/writers.ts'
-import { type Bounds, Territory } from '../cleanup/delete-scope.ts'
+import { DeleteGuard, type DeleteScope } from '../cleanup/delete-scope.ts'
 import { Deleter, type DeletionOptions, type DeletionReport } from '../cleanup/deleter.ts'
 import { readingMetadataFiles } from '../cleanup/metadata-files.ts'
 import { unresolved } from '../markers/damage.ts'
-import { type ExpiryNote, type Note, readNotes, runningRewrites, type Stored } from '../markers/markers.ts'
+import { type ExpiryMarker, type Marker, readMarkers, runningRewrites, type Stored } from '../markers/markers.ts'
 import { checkDeletable, checkWritable, reload } from '../preconditions/checks.ts'
-import { checkNoRivalHistory } from '../preconditions/forked-history.ts'
+import { checkNoForkedHistory } from '../preconditions/forked-history.ts'
 import { checkOwnFiles } from '../preconditions/other-formats.ts'
-import { owedTags } from '../tags/automatic.ts'
+import { pendingTags } from '../tags/automatic.ts'
 import { historyOfWriters } from '../writers/waiting.ts'
 import { type Cleanup, deleteOldVersions, deleteUnreachable } from './cleanup.ts'
-import { commitExpiry, noteOf, updatesOf } from './commit.ts'
+import { commitExpiry, markerOf, updatesOf } from './commit.ts'
 import { changesTable, type ExpiryPlan, planExpiry } from './plan.ts'
 
 export interface ExpiryRequest extends Layers, DeletionOptions {
   table: string
   /** Does only what the policy asks for, and counts a snapshot's age from when it stopped being a head. */
   automatic?: boolean
-  bounds?: Bounds
+  deleteScope?: DeleteScope
 }
 
 /** What `firn expire --json` prints. */
@@ -44,9 +44,9 @@ export interface ExpiryReport extends DeletionReport {
   kept: ExpiryPlan['kept']
 }
 
-async function precautionsFor({ store, clock }: Ports, table: Table, notes: Stored<Note>[], layers: Layers) {
+async function precautionsFor({ store, clock }: Ports, table: Table, markers: Stored<Marker>[], layers: Layers) {
   const { metadata } = table
-  const damage = (await unresolved(store, table, notes)).map(({ path }) => ({
+  const damage = (await unresolved(store, table, markers)).map(({ path }) => ({
     reason: `they may hold the only sound rows of the damaged file ${path}`,
     snapshots: [...metadata.snapshots.values()],
   }))
@@ -59,7 +59,7 @@ async function precautionsFor({ store, clock }: Ports, table: Table, notes: Stor
 async function planWith(
   ports: Ports,
   table: Table,
-  notes: Stored<Note>[],
+  markers: Stored<Marker>[],
   request: Omit<ExpiryRequest, 'table'>,
 ): Promise<ExpiryPlan> {
   const policy = expiryPolicy(table.metadata.properties, request)
@@ -68,28 +68,28 @@ async function planWith(
   checkDeletable(table)
   return planExpiry(table.metadata, {
     policy,
-    rewrites: runningRewrites(notes, nowMs),
-    owedTags: owedTags(ports, table, request),
-    precautions: policy.automatic ? await precautionsFor(ports, table, notes, request) : [],
+    rewrites: runningRewrites(markers, nowMs),
+    pendingTags: pendingTags(ports, table, request),
+    precautions: policy.automatic ? await precautionsFor(ports, table, markers, request) : [],
     nowMs,
   })
 }
 
 /** The notes that can go once their files have. One whose commit may yet land is not among them. */
-function settled(notes: Stored<Note>[], { metadata }: Table, nowMs: number): Stored<Note>[] {
-  const hasLanded = (note: Note) =>
-    note.kind === 'expiry' && !note.snapshots.some(({ id }) => metadata.snapshots.has(BigInt(id)))
-  return notes.filter((note) => note.untilMs < nowMs || hasLanded(note))
+function settled(markers: Stored<Marker>[], { metadata }: Table, nowMs: number): Stored<Marker>[] {
+  const hasLanded = (marker: Marker) =>
+    marker.kind === 'expiry' && !marker.snapshots.some(({ id }) => metadata.snapshots.has(BigInt(id)))
+  return markers.filter((marker) => marker.untilMs < nowMs || hasLanded(marker))
 }
 
-const isExpiryNote = (note: Note): note is ExpiryNote => note.kind === 'expiry'
+const isExpiryMarker = (marker: Marker): marker is ExpiryMarker => marker.kind === 'expiry'
 
 /** Whether automatic expiry has anything to do. It reads no manifest. */
 export async function expiryIsDue(ports: Ports, table: Table, layers: Layers): Promise<boolean> {
   if (!expiryPolicy(table.metadata.properties, { ...layers, automatic: true }).isAskedFor) return false
-  const notes = await readNotes(ports.store, table)
-  const plan = await planWith(ports, table, notes, { ...layers, automatic: true })
-  return changesTable(plan) || settled(notes, table, ports.clock.now()).length > 0
+  const markers = await readMarkers(ports.store, table)
+  const plan = await planWith(ports, table, markers, { ...layers, automatic: true })
+  return changesTable(plan) || settled(markers, table, ports.clock.now()).length > 0
 }
 
 /** The table as the plan would leave it. */
@@ -104,8 +104,8 @@ function afterPlan(table: Table, plan: ExpiryPlan, { metadataFiles }: ExpiryPoli
   return { ...table, metadata: parseMetadata(formatJson(json), metadataLocation) }
 }
 
-async function cleanUp(cleanup: Cleanup, notes: Note[], { metadataFiles }: ExpiryPolicy): Promise<boolean> {
-  const isComplete = await deleteUnreachable(cleanup, notes.filter(isExpiryNote))
+async function cleanUp(cleanup: Cleanup, markers: Marker[], { metadataFiles }: ExpiryPolicy): Promise<boolean> {
+  const isComplete = await deleteUnreachable(cleanup, markers.filter(isExpiryMarker))
   if (metadataFiles === undefined) return isComplete
   await deleteOldVersions(cleanup)
   if (loggedVersions(cleanup.table.metadata).length > metadataFiles) {
@@ -124,13 +124,13 @@ export async function expireSnapshots(given: Ports, request: ExpiryRequest): Pro
   const deleter = new Deleter(ports, request)
   const loaded = await loadTable(ports.catalog, request.table)
   const policy = expiryPolicy(loaded.metadata.properties, request)
-  const notes = policy.isAskedFor ? await readNotes(store, loaded) : []
+  const markers = policy.isAskedFor ? await readMarkers(store, loaded) : []
   if (!request.automatic) {
     await checkOwnFiles(store, loaded)
-    for (const { path } of await unresolved(store, loaded, notes))
+    for (const { path } of await unresolved(store, loaded, markers))
       deleter.report.warnings.push(`${path} is damaged, and the snapshots that expire may hold its only sound rows`)
   }
-  const planned = await planWith(ports, loaded, notes, request)
+  const planned = await planWith(ports, loaded, markers, request)
   const cutoffMs = cutoffOf(policy.olderThan, clock.now())
   if (cutoffMs > clock.now())
     deleter.report.warnings.push('older-than is in the future, so no snapshot is too young to expire')
@@ -144,27 +144,27 @@ export async function expireSnapshots(given: Ports, request: ExpiryRequest): Pro
     kept: (done ?? planned).kept,
     ...deleter.report,
   })
-  const hasWork = changesTable(planned) || notes.length > 0 || policy.metadataFiles !== undefined
+  const hasWork = changesTable(planned) || markers.length > 0 || policy.metadataFiles !== undefined
   if (!policy.isAskedFor || !hasWork) return report('nothing')
   if (request.automatic) await checkOwnFiles(store, loaded)
   deleter.report.warnings.push(...(await checkWritable(ports, request.table, request.dryRun)))
-  await checkNoRivalHistory(ports, loaded)
+  await checkNoForkedHistory(ports, loaded)
   const cleanupOf = (table: Table): Cleanup => ({
     store,
     table,
     deleter,
-    territory: new Territory(store, table, request.bounds ?? {}),
+    guard: new DeleteGuard(store, table, request.deleteScope ?? {}),
   })
 
   if (request.dryRun) {
-    const note = noteOf(loaded.metadata, planned, clock.now())
-    await cleanUp(cleanupOf(afterPlan(loaded, planned, policy)), [...notes, note], policy)
+    const marker = markerOf(loaded.metadata, planned, clock.now())
+    await cleanUp(cleanupOf(afterPlan(loaded, planned, policy)), [...markers, marker], policy)
     return report(changesTable(planned) || deleter.report.filesDeleted > 0 ? 'planned' : 'nothing', planned)
   }
 
   // From here it goes on to the end, which leaves no note behind.
   ports.signal?.throwIfAborted()
-  const planFor = async (base: Table) => planWith(ports, base, await readNotes(store, base), request)
+  const planFor = async (base: Table) => planWith(ports, base, await readMarkers(store, base), request)
   const { result, plan } = await commitExpiry(ports, loaded, { planFor, metadataFiles: policy.metadataFiles })
   if (result.kind === 'lost') return report('conflict', undefined, result.reason)
   if (result.kind === 'unknown') return report('unknown', undefined, result.reason)
@@ -173,7 +173,7 @@ export async function expireSnapshots(given: Ports, request: ExpiryRequest): Pro
   try {
     // A catalog server writes the metadata itself, so only what it now holds says what is gone.
     const table = await reload(ports, loaded)
-    const pending = await readNotes(store, table)
+    const pending = await readMarkers(store, table)
     const finished = settled(pending, table, clock.now()).map(({ location }) => location)
     if ((await cleanUp(cleanupOf(table), pending, policy)) && finished.length > 0) {
       for (const { location, reason } of await store.delete(finished))

@@ -3,6 +3,7 @@ import {
   ancestorsOf,
   headOf,
   MAIN_BRANCH,
+  type Retained,
   type Snapshot,
   type SnapshotRef,
   type TableMetadata,
@@ -10,7 +11,7 @@ import {
 import { loggedVersions } from '../../iceberg/references.ts'
 import { cutoffOf } from '../../policy/age-limit.ts'
 import type { ExpiryPolicy } from '../../policy/expiry.ts'
-import { type Facts, type Hold, holdsOn } from './retained.ts'
+import { type Facts, retainedBeyondRules } from './retained.ts'
 
 export interface ExpiryPlan {
   refs: string[]
@@ -28,16 +29,16 @@ export function changesTable({ refs, snapshots, shortensLog }: ExpiryPlan): bool
 /** When each snapshot last stopped being a head: at a child's commit, at a rollback, or now, as its ref goes. */
 function retirementTimes(metadata: TableMetadata, nowMs: number): Map<bigint, number> {
   const times = new Map<bigint, number>()
-  const note = (id: bigint | undefined, atMs: number) => {
+  const marker = (id: bigint | undefined, atMs: number) => {
     if (id !== undefined) times.set(id, Math.max(times.get(id) ?? atMs, atMs))
   }
   for (const { id, parentId, timestampMs } of metadata.snapshots.values()) {
-    note(id, timestampMs)
-    note(parentId, timestampMs)
+    marker(id, timestampMs)
+    marker(parentId, timestampMs)
   }
   const log = new JsonFields(metadata.json, 'the table metadata').objects('snapshot-log')
-  for (let i = 1; i < log.length; i++) note(log[i - 1].long('snapshot-id'), log[i].number('timestamp-ms'))
-  for (const { snapshotId } of metadata.refs.values()) note(snapshotId, nowMs)
+  for (let i = 1; i < log.length; i++) marker(log[i - 1].long('snapshot-id'), log[i].number('timestamp-ms'))
+  for (const { snapshotId } of metadata.refs.values()) marker(snapshotId, nowMs)
   return times
 }
 
@@ -46,10 +47,10 @@ function retention(
   metadata: TableMetadata,
   refs: { name: string; ref: SnapshotRef; head: Snapshot }[],
   { policy, nowMs, timeOf }: { policy: ExpiryPolicy; nowMs: number; timeOf(snapshot: Snapshot): number },
-): Hold[] {
+): Retained[] {
   const cutoffMs = cutoffOf(policy.olderThan, nowMs)
   const unreferenced = new Set(metadata.snapshots.values())
-  const holds = refs.map(({ name, ref, head }): Hold => {
+  const retained = refs.map(({ name, ref, head }): Retained => {
     const history = ref.type === 'tag' ? [head] : ancestorsOf(metadata, head)
     for (const snapshot of history) unreferenced.delete(snapshot)
     const least = Math.max(1, ref.minSnapshotsToKeep ?? policy.retainLast)
@@ -59,7 +60,7 @@ function retention(
     return { reason, snapshots: end < 0 ? history : history.slice(0, end) }
   })
   const young = [...unreferenced].filter((snapshot) => timeOf(snapshot) >= cutoffMs)
-  return [...holds, { reason: 'on no branch, but too young', snapshots: young }]
+  return [...retained, { reason: 'on no branch, but too young', snapshots: young }]
 }
 
 export function planExpiry(metadata: TableMetadata, facts: Facts): ExpiryPlan {
@@ -74,17 +75,17 @@ export function planExpiry(metadata: TableMetadata, facts: Facts): ExpiryPlan {
     return [{ name, ref, head, stays: !isOverAge || name === MAIN_BRANCH || policy.keepFrom.includes(name) }]
   })
   const staying = refs.filter(({ stays }) => stays)
-  const holds = retention(metadata, staying, { ...facts, timeOf: ({ timestampMs }) => timestampMs })
+  const retained = retention(metadata, staying, { ...facts, timeOf: ({ timestampMs }) => timestampMs })
   if (policy.automatic) {
     const times = retirementTimes(metadata, nowMs)
     const recent = retention(metadata, staying, { ...facts, timeOf: ({ id }) => times.get(id) ?? nowMs })
     const reason = 'a head until recently, so a query may still be reading it'
-    holds.push({ reason, snapshots: recent.flatMap(({ snapshots }) => snapshots) })
+    retained.push({ reason, snapshots: recent.flatMap(({ snapshots }) => snapshots) })
   }
   const branchHeads = staying.filter(({ ref }) => ref.type === 'branch').map(({ head }) => head)
 
   const expired = new Set(metadata.snapshots.values())
-  const kept = [...holds, ...holdsOn(metadata, branchHeads, facts)].map(({ reason, snapshots }) => ({
+  const kept = [...retained, ...retainedBeyondRules(metadata, branchHeads, facts)].map(({ reason, snapshots }) => ({
     reason,
     snapshots: snapshots.filter((snapshot) => expired.delete(snapshot)).length,
   }))

@@ -1,26 +1,23 @@
 // What keeps history beyond Iceberg's own rules. Writers, readers and rewrites all walk parents from a head and stop
 // at the first gap, so each needs the whole chain back to its snapshot.
+
 import { FirnError } from '../../base/errors.ts'
+import type { Retained } from '../../iceberg/metadata/table-metadata.ts'
 import { ancestorsOf, type Snapshot, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { writersOf } from '../../iceberg/streaming-writers.ts'
 import type { ExpiryPolicy } from '../../policy/expiry.ts'
-import type { RewriteNote } from '../markers/markers.ts'
-
-export interface Hold {
-  reason: string
-  snapshots: Snapshot[]
-}
+import type { RewriteMarker } from '../markers/markers.ts'
 
 export interface Facts {
   policy: ExpiryPolicy
-  rewrites: RewriteNote[]
-  owedTags: { name: string; snapshot: Snapshot }[]
+  rewrites: RewriteMarker[]
+  pendingTags: { name: string; snapshot: Snapshot }[]
   /** What only unattended expiry keeps, for writers and for damaged files. */
-  precautions: Hold[]
+  precautions: Retained[]
   nowMs: number
 }
 
-function checkpointHolds(history: Snapshot[], sinceMs: number): Hold[] {
+function retainedForCheckpoints(history: Snapshot[], sinceMs: number): Retained[] {
   const seen = new Set<string>()
   return history.flatMap((snapshot, at) =>
     writersOf(snapshot).flatMap((writer) => {
@@ -42,26 +39,26 @@ function pinned({ refs, snapshots, location }: TableMetadata, pin: string): Snap
 }
 
 /** `heads` are those of the branches that remain. */
-export function holdsOn(
+export function retainedBeyondRules(
   metadata: TableMetadata,
   heads: Snapshot[],
-  { policy, rewrites, owedTags, precautions, nowMs }: Facts,
-): Hold[] {
+  { policy, rewrites, pendingTags, precautions, nowMs }: Facts,
+): Retained[] {
   const histories = heads.map((head) => ancestorsOf(metadata, head))
-  const from = (base: Snapshot, reason: string): Hold => ({
+  const from = (base: Snapshot, reason: string): Retained => ({
     reason,
     snapshots: [base, ...histories.flatMap((history) => history.slice(0, history.indexOf(base) + 1))],
   })
   return [
     ...policy.keepFrom.map((pin) => from(pinned(metadata, pin), `keep-from ${pin}`)),
-    ...owedTags.map(({ name, snapshot }) =>
+    ...pendingTags.map(({ name, snapshot }) =>
       from(snapshot, `the automatic tag ${name}, which firn maintain has yet to make`),
     ),
     ...rewrites.flatMap(({ snapshotId }) => {
       const base = metadata.snapshots.get(BigInt(snapshotId))
       return base ? [from(base, 'a rewrite that is running')] : []
     }),
-    ...histories.flatMap((history) => checkpointHolds(history, nowMs - policy.checkpointRetentionMs)),
+    ...histories.flatMap((history) => retainedForCheckpoints(history, nowMs - policy.checkpointRetentionMs)),
     ...precautions,
   ]
 }

@@ -18,7 +18,7 @@ import {
 } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
 import type { Deleter } from '../cleanup/deleter.ts'
-import type { ExpiryNote } from '../markers/markers.ts'
+import type { ExpiryMarker } from '../markers/markers.ts'
 
 /** The files that only removed snapshots reach. */
 export interface Unreachable {
@@ -72,7 +72,7 @@ async function leniently<T>(read: Promise<T[]>, warnings: string[]): Promise<T[]
 async function removedManifests(
   store: ObjectStore,
   { metadata }: Table,
-  removed: ExpiryNote['snapshots'],
+  removed: ExpiryMarker['snapshots'],
   warnings: string[],
 ): Promise<ManifestFile[]> {
   const reader = new ManifestReader(store, metadata)
@@ -95,7 +95,7 @@ async function removedManifests(
 export async function findUnreachable(
   store: ObjectStore,
   table: Table,
-  removed: Pick<ExpiryNote, 'snapshots' | 'statistics'>,
+  removed: Pick<ExpiryMarker, 'snapshots' | 'statistics'>,
   { spare, report }: Deleter,
 ): Promise<Unreachable> {
   const options = { concurrency: PARALLEL_READS }

@@ -1,5 +1,5 @@
 // A model of what the stack would bill for a compaction. Nothing here was measured on AWS; docs/tasks/inspect.md has the method.
-import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../workflow/run.ts'
+import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../policy/run-limits.ts'
 
 const MB = 1024 ** 2
 const GB = 1024 ** 3

@@ -1,10 +1,11 @@
+import type { LeftAlone } from '../../base/left-alone.ts'
 import type { Ports } from '../../base/ports.ts'
 import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
 import { scanSnapshot } from '../../iceberg/scan.ts'
 import { loadTable } from '../../iceberg/table.ts'
 import { totalSize } from '../compaction/bin-pack.ts'
 import { planTable } from '../compaction/plan.ts'
-import type { CompactionRequest, LeftAlone } from '../compaction/types.ts'
+import type { CompactionRequest } from '../compaction/types.ts'
 import { planManifests, totalLength } from '../manifests/plan.ts'
 import { type CostEstimate, estimateCost } from './cost-model.ts'
 import {

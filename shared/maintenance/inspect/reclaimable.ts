@@ -1,7 +1,7 @@
 import { FirnError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import type { Layers } from '../../policy/option.ts'
-import type { Bounds } from '../cleanup/delete-scope.ts'
+import type { DeleteScope } from '../cleanup/delete-scope.ts'
 import type { DeletionReport } from '../cleanup/deleter.ts'
 import { expireSnapshots } from '../expiry/expire.ts'
 import { removeOrphans } from '../orphans/remove.ts'
@@ -9,7 +9,7 @@ import { storageUsdPerMonth } from './cost-model.ts'
 
 export interface ReclaimRequest extends Layers {
   table: string
-  bounds?: Bounds
+  deleteScope?: DeleteScope
   /** Lists the table's folders, which takes long on a large one. */
   orphans?: boolean
 }
@@ -28,8 +28,8 @@ export interface Reclaimable {
 
 /** The jobs' own dry runs, so that the figures are what the commands would delete. */
 export async function findReclaimable(ports: Ports, request: ReclaimRequest): Promise<Reclaimable> {
-  const { table, bounds, settings, overrides } = request
-  const dryRun = { table, bounds, settings, overrides, dryRun: true }
+  const { table, deleteScope, settings, overrides } = request
+  const dryRun = { table, deleteScope, settings, overrides, dryRun: true }
   const notes = new Set<string>()
   async function noting<Report extends DeletionReport>(job: Promise<Report>): Promise<Report | null> {
     try {

@@ -3,7 +3,7 @@ import { messageOf } from '../../base/errors.ts'
 import type { Inspection } from './inspect.ts'
 
 /** What `firn inspect --json` prints for a catalog, a warehouse or a list of tables. */
-export interface Survey {
+export interface InspectionSummary {
   /** Most files to rewrite first. */
   tables: Inspection[]
   failures: { table: string; message: string }[]
@@ -12,8 +12,11 @@ export interface Survey {
 const TABLES_AT_ONCE = 4
 
 /** One table's failure stops no other. */
-export async function surveyTables(names: string[], inspect: (table: string) => Promise<Inspection>): Promise<Survey> {
-  const failures: Survey['failures'] = []
+export async function inspectTables(
+  names: string[],
+  inspect: (table: string) => Promise<Inspection>,
+): Promise<InspectionSummary> {
+  const failures: InspectionSummary['failures'] = []
   const attempt = (table: string) =>
     inspect(table).catch((error) => {
       failures.push({ table, message: messageOf(error) })

@@ -1,4 +1,5 @@
 import { UnsupportedError } from '../../base/errors.ts'
+import type { LeftAlone } from '../../base/left-alone.ts'
 import { isEncrypted } from '../../iceberg/encryption.ts'
 import { ManifestContent, type ManifestFile, mayHaveLiveFiles } from '../../iceberg/manifest/types.ts'
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
@@ -23,7 +24,7 @@ export interface ManifestChoice extends Layers {
 export interface ManifestPlan {
   /** Each has one partition spec, and data or deletes. */
   groups: ManifestFile[][]
-  leftAlone: { subject: string; reason: string }[]
+  leftAlone: LeftAlone[]
 }
 
 export function totalLength(manifests: { length: number }[]): number {

@@ -10,7 +10,7 @@ import { loadTable, type Table } from '../../iceberg/table.ts'
 import { manifestOptions } from '../../policy/manifests.ts'
 import { type Layers, resolveOptions } from '../../policy/option.ts'
 import { writerOptions } from '../../policy/writers.ts'
-import { keepingBase } from '../markers/snapshot-pin.ts'
+import { withSnapshotPin } from '../markers/snapshot-pin.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
 import { checkChangeable } from '../preconditions/checks.ts'
 import { checkOwnFiles } from '../preconditions/other-formats.ts'
@@ -111,7 +111,7 @@ export async function rewriteManifests(given: Ports, request: ManifestRewriteReq
   const change = new ReplaceManifests(ports, branch, request)
   let result: CommitResult
   try {
-    result = await keepingBase(ports, table, branch, async () => {
+    result = await withSnapshotPin(ports, table, branch, async () => {
       await change.rewrite(table.metadata, groups)
       return commitChange(ports, { name: table.name, uuid: table.metadata.uuid }, change)
     })

@@ -10,31 +10,31 @@ import { headOf } from '../../iceberg/metadata/table-metadata.ts'
 import { liveFilesOf, manifestsOf } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { readThrough } from '../../parquet/read-columns.ts'
-import { type DamageNote, type Note, noteLocation, readNotes, type Stored, writeNote } from './markers.ts'
+import { type DamageMarker, type Marker, markerLocation, readMarkers, type Stored, writeMarker } from './markers.ts'
 
-export async function noteDamage(
+export async function markDamaged(
   store: ObjectStore,
   { metadataLocation, tableUuid }: { metadataLocation: string; tableUuid: string | undefined },
   { location: path, message: reason }: FileError,
-  { size, rows, isAvro }: Pick<DamageNote, 'size' | 'rows' | 'isAvro'>,
+  { size, rows, isAvro }: Pick<DamageMarker, 'size' | 'rows' | 'isAvro'>,
 ): Promise<void> {
   const id = createHash('sha256').update(path).digest('hex').slice(0, 32)
   const modifiedMs = (await store.stat(path))?.modifiedMs
   const stamp = { version: 1, tableUuid, untilMs: Number.MAX_SAFE_INTEGER } as const
-  const note: DamageNote = { ...stamp, kind: 'damage', path, reason, size, rows, isAvro, modifiedMs }
-  await writeNote(store, noteLocation(metadataLocation, 'damage', id), note)
+  const marker: DamageMarker = { ...stamp, kind: 'damage', path, reason, size, rows, isAvro, modifiedMs }
+  await writeMarker(store, markerLocation(metadataLocation, 'damage', id), marker)
 }
 
-function damageIn(notes: Stored<Note>[]): Stored<DamageNote>[] {
-  return notes.filter((note) => note.kind === 'damage')
+function damageIn(markers: Stored<Marker>[]): Stored<DamageMarker>[] {
+  return markers.filter((marker) => marker.kind === 'damage')
 }
 
-function describeDamage({ reason, location }: Stored<DamageNote>): string {
+function describeDamage({ reason, location }: Stored<DamageMarker>): string {
   return `${reason}. Unattended expiry keeps every snapshot until the file is restored or leaves the table, as by a rollback to before it. If it is sound, delete ${location}`
 }
 
 /** Its time, if it has been written again since it was found damaged. */
-export async function rewrittenAt(store: ObjectStore, { path, modifiedMs }: DamageNote): Promise<number | undefined> {
+export async function rewrittenAt(store: ObjectStore, { path, modifiedMs }: DamageMarker): Promise<number | undefined> {
   try {
     const file = await store.stat(path)
     return file?.modifiedMs === modifiedMs ? undefined : file?.modifiedMs
@@ -46,12 +46,12 @@ export async function rewrittenAt(store: ObjectStore, { path, modifiedMs }: Dama
 }
 
 /** A file that was written again may be as damaged as before, so it is read. Each version of it is read once. */
-async function isRestored(store: ObjectStore, { location, ...note }: Stored<DamageNote>, dryRun?: boolean) {
-  const modifiedMs = await rewrittenAt(store, note)
+async function isRestored(store: ObjectStore, { location, ...marker }: Stored<DamageMarker>, dryRun?: boolean) {
+  const modifiedMs = await rewrittenAt(store, marker)
   if (modifiedMs === undefined) return false
-  const input = { location: note.path, size: sizeToRead(note), rowCount: note.rows }
+  const input = { location: marker.path, size: sizeToRead(marker), rowCount: marker.rows }
   if (await unlessUnreadable(() => readThrough(readingAvro(store), input).then(() => true))) return true
-  if (!dryRun) await writeNote(store, location, { ...note, modifiedMs })
+  if (!dryRun) await writeMarker(store, location, { ...marker, modifiedMs })
   return false
 }
 
@@ -59,9 +59,9 @@ async function isRestored(store: ObjectStore, { location, ...note }: Stored<Dama
 export async function unresolved(
   store: ObjectStore,
   { metadata }: Table,
-  notes: Stored<Note>[],
-): Promise<Stored<DamageNote>[]> {
-  const damage = damageIn(notes)
+  markers: Stored<Marker>[],
+): Promise<Stored<DamageMarker>[]> {
+  const damage = damageIn(markers)
   if (damage.length === 0) return []
   const heads = [...metadata.refs].flatMap(([name, { type }]) => (type === 'branch' && headOf(metadata, name)) || [])
   const gone = new Set(damage.map(({ path }) => path))
@@ -73,11 +73,11 @@ export async function unresolved(
 
 /** Deletes the notes of damage that has been resolved, and describes the rest. */
 export async function reviewDamage(store: ObjectStore, table: Table, dryRun?: boolean): Promise<string[]> {
-  const notes = damageIn((await unlessUnlistable(readNotes(store, table))) ?? [])
-  const standing: Stored<DamageNote>[] = []
-  for (const note of await unresolved(store, table, notes))
-    if (!(await isRestored(store, note, dryRun))) standing.push(note)
-  const resolved = notes.filter((note) => !standing.includes(note)).map(({ location }) => location)
+  const markers = damageIn((await unlessUnlistable(readMarkers(store, table))) ?? [])
+  const standing: Stored<DamageMarker>[] = []
+  for (const marker of await unresolved(store, table, markers))
+    if (!(await isRestored(store, marker, dryRun))) standing.push(marker)
+  const resolved = markers.filter((marker) => !standing.includes(marker)).map(({ location }) => location)
   if (resolved.length > 0 && !dryRun) await store.delete(resolved)
   return standing.map(describeDamage)
 }

@@ -14,21 +14,21 @@ interface Stamp {
 }
 
 /** Written before an expiry's commit, and deleted after the last of its files. */
-export interface ExpiryNote extends Stamp {
+export interface ExpiryMarker extends Stamp {
   kind: 'expiry'
   snapshots: { id: string; manifestList: string | undefined; manifests: string[] }[]
   statistics: string[]
 }
 
 /** A rewrite is reading this snapshot's files, and will validate its commit against the history since. */
-export interface RewriteNote extends Stamp {
+export interface RewriteMarker extends Stamp {
   kind: 'rewrite'
   snapshotId: string
   startedMs: number
 }
 
 /** A rewrite could not read this live file. The note stays until the file has been restored or has left the table. */
-export interface DamageNote extends Stamp {
+export interface DamageMarker extends Stamp {
   kind: 'damage'
   path: string
   reason: string
@@ -40,17 +40,17 @@ export interface DamageNote extends Stamp {
   modifiedMs?: number
 }
 
-export type Note = ExpiryNote | RewriteNote | DamageNote
+export type Marker = ExpiryMarker | RewriteMarker | DamageMarker
 export type Stored<T> = T & { location: string }
 
 const PREFIX = '_firn-'
 
-export function noteLocation(metadataLocation: string, kind: Note['kind'], id: string): string {
+export function markerLocation(metadataLocation: string, kind: Marker['kind'], id: string): string {
   return joinLocation(parentOf(metadataLocation), `${PREFIX}${kind}-${id}.json`)
 }
 
-export function writeNote(store: ObjectStore, location: string, note: Note): Promise<void> {
-  return store.write(location, Buffer.from(JSON.stringify(note)))
+export function writeMarker(store: ObjectStore, location: string, marker: Marker): Promise<void> {
+  return store.write(location, Buffer.from(JSON.stringify(marker)))
 }
 
 const isText = (value: unknown): boolean => typeof value === 'string'
@@ -58,20 +58,20 @@ const isId = (value: unknown): boolean => typeof value === 'string' && /^-?\d{1,
 const areAll = <T>(values: T[], test: (value: T) => boolean): boolean => Array.isArray(values) && values.every(test)
 
 /** Whoever can write the table can write a note. */
-function isSound(note: Note): boolean {
-  if (typeof note.untilMs !== 'number') return false
-  if (note.kind === 'rewrite') return isId(note.snapshotId) && typeof note.startedMs === 'number'
-  if (note.kind === 'damage') return isText(note.path) && isText(note.reason)
-  if (note.kind !== 'expiry') return isText((note as { kind: unknown }).kind)
-  const isSnapshot = (each: ExpiryNote['snapshots'][number]): boolean =>
+function isSound(marker: Marker): boolean {
+  if (typeof marker.untilMs !== 'number') return false
+  if (marker.kind === 'rewrite') return isId(marker.snapshotId) && typeof marker.startedMs === 'number'
+  if (marker.kind === 'damage') return isText(marker.path) && isText(marker.reason)
+  if (marker.kind !== 'expiry') return isText((marker as { kind: unknown }).kind)
+  const isSnapshot = (each: ExpiryMarker['snapshots'][number]): boolean =>
     isId(each?.id) && isText(each.manifestList ?? '') && areAll(each.manifests, isText)
-  return areAll(note.snapshots, isSnapshot) && areAll(note.statistics, isText)
+  return areAll(marker.snapshots, isSnapshot) && areAll(marker.statistics, isText)
 }
 
-function parseNote(location: string, bytes: Uint8Array): Note {
+function parseMarker(location: string, bytes: Uint8Array): Marker {
   try {
-    const note = expectVersion1<Note>(JSON.parse(Buffer.from(bytes).toString()), location)
-    if (isSound(note)) return note
+    const marker = expectVersion1<Marker>(JSON.parse(Buffer.from(bytes).toString()), location)
+    if (isSound(marker)) return marker
     throw new SyntaxError("it is not one of firn's notes")
   } catch (cause) {
     if (!(cause instanceof SyntaxError)) throw cause
@@ -80,18 +80,21 @@ function parseNote(location: string, bytes: Uint8Array): Note {
 }
 
 /** Without those of an earlier table in the same folder. */
-export async function readNotes(store: ObjectStore, { metadataLocation, metadata }: Table): Promise<Stored<Note>[]> {
+export async function readMarkers(
+  store: ObjectStore,
+  { metadataLocation, metadata }: Table,
+): Promise<Stored<Marker>[]> {
   const folder = parentOf(metadataLocation)
   const prefix = joinLocation(folder, PREFIX)
-  const notes: Stored<Note>[] = []
+  const markers: Stored<Marker>[] = []
   for await (const { location } of store.list(folder, { startAfter: prefix })) {
     if (!location.startsWith(prefix)) break
     const bytes = await unlessMissing(store.read(location))
-    if (bytes) notes.push({ ...parseNote(location, bytes), location })
+    if (bytes) markers.push({ ...parseMarker(location, bytes), location })
   }
-  return notes.filter(({ tableUuid }) => tableUuid === metadata.uuid)
+  return markers.filter(({ tableUuid }) => tableUuid === metadata.uuid)
 }
 
-export function runningRewrites(notes: Note[], nowMs: number): RewriteNote[] {
-  return notes.filter((note): note is RewriteNote => note.kind === 'rewrite' && note.untilMs > nowMs)
+export function runningRewrites(markers: Marker[], nowMs: number): RewriteMarker[] {
+  return markers.filter((marker): marker is RewriteMarker => marker.kind === 'rewrite' && marker.untilMs > nowMs)
 }

@@ -1,7 +1,7 @@
 import type { Ports } from '../../base/ports.ts'
 import { headOf } from '../../iceberg/metadata/table-metadata.ts'
 import type { Table } from '../../iceberg/table.ts'
-import { noteLocation, writeNote } from './markers.ts'
+import { markerLocation, writeMarker } from './markers.ts'
 
 const HOLD_MS = 30 * 60_000
 const RENEW_MS = 5 * 60_000
@@ -11,7 +11,7 @@ const RENEW_MS = 5 * 60_000
  * history since the branch's head. The jobs call it themselves, so that no caller of theirs can forget.
  * A commit's safety does not rest on it, so a note that cannot be written stops nothing.
  */
-export async function keepingBase<T>(
+export async function withSnapshotPin<T>(
   { store, clock, random }: Ports,
   { metadata, metadataLocation }: Table,
   branch: string,
@@ -20,10 +20,12 @@ export async function keepingBase<T>(
   const head = headOf(metadata, branch)
   if (!head) return rewrite()
 
-  const location = noteLocation(metadataLocation, 'rewrite', random.uuid())
+  const location = markerLocation(metadataLocation, 'rewrite', random.uuid())
   const base = { tableUuid: metadata.uuid, snapshotId: String(head.id), startedMs: clock.now() }
   const renew = () =>
-    writeNote(store, location, { version: 1, kind: 'rewrite', ...base, untilMs: clock.now() + HOLD_MS }).catch(() => {})
+    writeMarker(store, location, { version: 1, kind: 'rewrite', ...base, untilMs: clock.now() + HOLD_MS }).catch(
+      () => {},
+    )
   let written = renew()
   await written
   const timer = setInterval(() => {

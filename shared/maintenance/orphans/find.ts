@@ -2,23 +2,23 @@ import { MissingFileError, UnsupportedError } from '../../base/errors.ts'
 import { canonicalLocation, joinLocation, parentOf } from '../../base/location.ts'
 import type { ObjectInfo } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
-import { metadataFolder } from '../../iceberg/locations.ts'
+import { homeOf, metadataFolder } from '../../iceberg/locations.ts'
 import { isPathBasedVersion, versionNumber } from '../../iceberg/metadata/version-files.ts'
 import { NAMESAKE, spellingKey } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
-import { type Bounds, isWithin, Territory } from '../cleanup/delete-scope.ts'
+import { DeleteGuard, type DeleteScope, isWithin } from '../cleanup/delete-scope.ts'
 import type { Deleter } from '../cleanup/deleter.ts'
-import { homeOf, statedFolders } from '../cleanup/table-locations.ts'
+import { statedFolders } from '../cleanup/table-locations.ts'
 import { oldestNeededVersion } from '../cleanup/versions.ts'
 import { reload } from '../preconditions/checks.ts'
-import { checkNoRivalHistory } from '../preconditions/forked-history.ts'
+import { checkNoForkedHistory } from '../preconditions/forked-history.ts'
 import { isIcebergName } from './iceberg-names.ts'
-import { checkSoleOwner, surveyMetadata } from './metadata-listing.ts'
+import { checkSoleOwner, listMetadataFolder } from './metadata-listing.ts'
 import { Referenced } from './referenced.ts'
 
 export interface Search {
   cutoffMs: number
-  bounds: Bounds
+  deleteScope: DeleteScope
   /** Where an earlier search stopped. */
   startAfter?: string
   /** The listing stops at this time or at this many candidates, whichever comes first. */
@@ -56,7 +56,7 @@ async function addCurrent(ports: Ports, referenced: Referenced, from: Table): Pr
   }
 }
 
-function checkLocation({ name, metadata, metadataLocation }: Table, { pathBased }: Bounds): void {
+function checkLocation({ name, metadata, metadataLocation }: Table, { pathBased }: DeleteScope): void {
   const isAtHome = homeOf(metadataLocation) === canonicalLocation(metadata.location)
   const isAsStated = canonicalLocation(parentOf(metadataLocation)) === canonicalLocation(metadataFolder(metadata))
   if (pathBased || isAtHome || isAsStated) return
@@ -93,7 +93,7 @@ async function listCandidates(
 export async function findOrphans(ports: Ports, loaded: Table, search: Search, deleter: Deleter): Promise<Findings> {
   const { store } = ports
   const folder = canonicalLocation(loaded.metadata.location)
-  checkLocation(loaded, search.bounds)
+  checkLocation(loaded, search.deleteScope)
   const stated = statedFolders(loaded.metadata).slice(1)
   for (const other of stated.filter((each) => !isWithin(folder, each))) {
     deleter.report.warnings.push(
@@ -106,16 +106,16 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
   if (found.orphans.length === 0) return found
 
   // In this order, a file that Flink commits meanwhile is seen either as pending or as committed.
-  const survey = await surveyMetadata(store, loaded)
-  await checkSoleOwner(store, await reload(ports, loaded), survey)
-  await checkNoRivalHistory(ports, loaded)
+  const listing = await listMetadataFolder(store, loaded)
+  await checkSoleOwner(store, await reload(ports, loaded), listing)
+  await checkNoForkedHistory(ports, loaded)
   const table = await addCurrent(ports, referenced, await reload(ports, loaded))
   const neededVersion = await oldestNeededVersion(store, table)
   const swept = [joinLocation(folder, 'data'), joinLocation(folder, 'metadata'), ...stated]
   const metadataFolders = [canonicalLocation(metadataFolder(table.metadata)), swept[1]]
 
   const objectionTo = (location: string): string | undefined => {
-    if (survey.pending.has(spellingKey(location))) return 'a Flink job has staged it, and may yet commit it'
+    if (listing.pending.has(spellingKey(location))) return 'a Flink job has staged it, and may yet commit it'
     if (referenced.hasNamesake(location)) return NAMESAKE
     if (!swept.some((each) => isWithin(each, location)))
       return "it is in neither the table's data folder nor its metadata folder"
@@ -123,7 +123,7 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
     if (home !== undefined && !isIcebergName(location.slice(joinLocation(home, '').length)))
       return "it is in the metadata folder, and is of no kind that Iceberg writes, so it may be another engine's"
     const isNeeded = isPathBasedVersion(location) && (versionNumber(location) ?? 0) >= neededVersion
-    return isNeeded && search.bounds.pathBased
+    return isNeeded && search.deleteScope.pathBased
       ? 'readers may pass through this version to find the current one'
       : undefined
   }
@@ -133,5 +133,5 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
     if (objection !== undefined) deleter.spare(location, objection)
     return objection === undefined
   })
-  return { ...found, orphans: await new Territory(store, table, search.bounds).sift(unnamed, deleter.spare) }
+  return { ...found, orphans: await new DeleteGuard(store, table, search.deleteScope).sift(unnamed, deleter.spare) }
 }

@@ -16,14 +16,17 @@ import type { Table } from '../../iceberg/table.ts'
 /** Job, operator (absent in early releases), subtask, attempt, checkpoint, count, and an optional suffix. */
 const FLINK_MANIFEST = /^[0-9a-f]{32}-(.+-)?\d{5,}-\d+-\d+-\d{5,}(-.+)?\.avro$/
 
-export interface Survey {
+export interface MetadataListing {
   /** The spelling keys of the manifests that only Flink's state names, and of the files in them. */
   pending: Set<string>
   /** Metadata files that the table does not log. */
   unlogged: string[]
 }
 
-export async function surveyMetadata(store: ObjectStore, { metadata, metadataLocation }: Table): Promise<Survey> {
+export async function listMetadataFolder(
+  store: ObjectStore,
+  { metadata, metadataLocation }: Table,
+): Promise<MetadataListing> {
   const own = canonicalLocation(metadataFolder(metadata))
   const staging = canonicalLocation(metadata.properties.get('flink.manifests.location') || own)
   const logged = new Set([metadataLocation, ...loggedVersions(metadata)].map(nameOf))
@@ -47,7 +50,7 @@ export async function surveyMetadata(store: ObjectStore, { metadata, metadataLoc
 }
 
 /** Throws if the folder is also another table's, or if the table goes on elsewhere. `table` is newer than the survey. */
-export async function checkSoleOwner(store: ObjectStore, table: Table, { unlogged }: Survey): Promise<void> {
+export async function checkSoleOwner(store: ObjectStore, table: Table, { unlogged }: MetadataListing): Promise<void> {
   const current = table.metadataLocation
   const check = async (location: string) => {
     if (await isForeignVersion(store, table, location)) {

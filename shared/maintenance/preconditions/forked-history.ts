@@ -22,7 +22,7 @@ function logOf({ json }: TableMetadata): { name: string; timestampMs: number }[]
 }
 
 /** Whether an unlogged file of the same table shows a commit that is not in our history. Pure. */
-function isRival(ours: TableMetadata, ourNames: Set<string>, location: string, other: TableMetadata): boolean {
+function isFork(ours: TableMetadata, ourNames: Set<string>, location: string, other: TableMetadata): boolean {
   const [oldest] = logOf(ours)
   // What is older than our log reaches may be our own past.
   const isTrimmed = oldest !== undefined && (versionNumber(oldest.name) ?? 0) > 1
@@ -35,7 +35,7 @@ function isRival(ours: TableMetadata, ourNames: Set<string>, location: string, o
 }
 
 /** Throws if the table also goes on outside its catalog. A path-based table's catalog makes that check itself. */
-export async function checkNoRivalHistory(ports: Ports, earlier: Table): Promise<void> {
+export async function checkNoForkedHistory(ports: Ports, earlier: Table): Promise<void> {
   if (isPathBasedVersion(earlier.metadataLocation) && earlier.name.includes('/')) return
   const versions: ObjectInfo[] = []
   for await (const file of ports.store.list(parentOf(earlier.metadataLocation))) {
@@ -50,7 +50,7 @@ export async function checkNoRivalHistory(ports: Ports, earlier: Table): Promise
     .slice(0, NEWEST_READ)
   for (const { location } of newest) {
     const other = await readUnlessBroken(ports, location)
-    if (!other || other.uuid !== metadata.uuid || !isRival(metadata, ourNames, location, other)) continue
+    if (!other || other.uuid !== metadata.uuid || !isFork(metadata, ourNames, location, other)) continue
     throw new FirnError(
       `${location} has commits that ${name} does not, so a writer is bypassing this catalog, and nothing was deleted. ` +
         'Move that writer here; once its own commits are of no use, delete their metadata files',

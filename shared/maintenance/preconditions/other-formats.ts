@@ -3,10 +3,10 @@
 import { UnsupportedError } from '../../base/errors.ts'
 import { canonicalLocation, nameOf } from '../../base/location.ts'
 import { type ObjectStore, unlessUnlistable } from '../../base/object-store.ts'
+import { homeOf } from '../../iceberg/locations.ts'
 import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { isPaimonTable } from '../../paimon/table.ts'
-import { homeOf } from '../cleanup/table-locations.ts'
 
 /** By the folder in which each keeps its log. */
 export const OTHER_FORMATS = new Map([

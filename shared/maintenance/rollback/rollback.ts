@@ -11,7 +11,6 @@ import {
 } from '../../iceberg/metadata/table-metadata.ts'
 import { Timeline } from '../../iceberg/metadata/timeline.ts'
 import { loadTable } from '../../iceberg/table.ts'
-import { type StackAccess, underLease } from '../../workflow/state/command-lease.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
 import { checkChangeable } from '../preconditions/checks.ts'
 import { rollbackWarnings } from './warnings.ts'
@@ -20,7 +19,8 @@ export interface RollbackRequest {
   table: string
   /** A tag, a branch or a snapshot id; or a time as people type it. */
   target: { name: string } | { asOf: string }
-  stack?: StackAccess
+  /** Runs the commit while no run of the stack can. */
+  underLease?(commit: () => Promise<RollbackReport>): Promise<RollbackReport>
   dryRun?: boolean
 }
 
@@ -54,7 +54,7 @@ function effectOf(metadata: TableMetadata, target: Snapshot) {
 /** Points main at an earlier snapshot. It removes no snapshot and no file. */
 export async function rollbackTable(
   ports: Ports,
-  { table: name, target, stack, dryRun }: RollbackRequest,
+  { table: name, target, underLease, dryRun }: RollbackRequest,
 ): Promise<RollbackReport> {
   const table = await loadTable(ports.catalog, name)
   const chosen =
@@ -85,7 +85,7 @@ export async function rollbackTable(
         },
       },
     )
-    return { table: name, ...outcomeOf(result), ...effect, leased: stack !== undefined }
+    return { table: name, ...outcomeOf(result), ...effect, leased: underLease !== undefined }
   }
-  return stack ? underLease(ports, stack, name, commit) : commit()
+  return underLease ? underLease(commit) : commit()
 }

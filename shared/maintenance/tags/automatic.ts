@@ -35,7 +35,7 @@ function updatesOf({ set, remove }: TagPlan): TableUpdate[] {
 }
 
 /** The tags that are due and not yet made. A policy that cannot be read owes none: the tag job reports that. */
-export function owedTags(ports: Ports, table: Table, layers: Layers): TagPlan['set'] {
+export function pendingTags(ports: Ports, table: Table, layers: Layers): TagPlan['set'] {
   try {
     return planOf(ports, table, layers).set
   } catch (error) {

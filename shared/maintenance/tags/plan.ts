@@ -1,3 +1,4 @@
+import type { LeftAlone } from '../../base/left-alone.ts'
 import type { Snapshot, SnapshotRef, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { periodNamed } from '../../policy/periods.ts'
 import type { TagPolicy } from '../../policy/tags.ts'
@@ -17,7 +18,7 @@ export interface TagPlan {
   set: Tag[]
   remove: { name: string; reason: string }[]
   /** Periods that get no tag. */
-  skipped: { subject: string; reason: string }[]
+  skipped: LeftAlone[]
   warnings: string[]
 }
 

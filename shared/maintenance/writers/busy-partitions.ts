@@ -5,7 +5,6 @@ import type { Snapshot, TableMetadata } from '../../iceberg/metadata/table-metad
 import type { ScannedPartition } from '../../iceberg/scan.ts'
 import type { CompactionPolicy } from '../../policy/compaction.ts'
 import { type WriterPolicy, writerOptions } from '../../policy/writers.ts'
-import type { Candidate } from '../compaction/candidates.ts'
 import { recentCopyOnWrite } from './copy-on-write.ts'
 
 /** Past this many small files and delete files in a partition, a writer that never pauses is waited for no longer. */
@@ -27,7 +26,7 @@ function mergeOnReadCommits({ snapshots }: TableMetadata, windowMs: number, nowM
 /** By label, the partitions in which a writer is at work, each with the reason to wait. */
 export function busyPartitions(
   metadata: TableMetadata,
-  partitions: ScannedPartition<Candidate>[],
+  partitions: ScannedPartition<{ size: number; committedMs: number }>[],
   policy: WriterPolicy & Pick<CompactionPolicy, 'minFileSize'>,
   nowMs: number,
 ): Map<string, string> {

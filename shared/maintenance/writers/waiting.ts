@@ -1,9 +1,9 @@
 // The writers that a commit to main would fail. Unattended runs wait for them, and a command warns. Pure.
 
 import { formatInstant } from '../../base/instant.ts'
+import type { Retained } from '../../iceberg/metadata/table-metadata.ts'
 import { MAIN_BRANCH, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { type WriterPolicy, writerOptions } from '../../policy/writers.ts'
-import type { Hold } from '../expiry/retained.ts'
 import { recentCopyOnWrite } from './copy-on-write.ts'
 import { type Unpublished, unpublishedWork } from './unpublished.ts'
 
@@ -48,7 +48,7 @@ export function writersAtRisk(
 }
 
 /** What unattended expiry keeps, so that work can be published and a writer is not lost from sight. */
-export function historyOfWriters(metadata: TableMetadata, policy: WriterPolicy, nowMs: number): Hold[] {
+export function historyOfWriters(metadata: TableMetadata, policy: WriterPolicy, nowMs: number): Retained[] {
   const copyOnWrite = recentCopyOnWrite(metadata, policy.copyOnWriteWindowMs, nowMs)
   return [
     ...stillWaiting(unpublishedWork(metadata), policy, nowMs).map(({ name, snapshots }) => ({

@@ -1,4 +1,4 @@
-import type { Codec } from '../merge-types.ts'
+import type { Codec } from '../../compression/codecs.ts'
 import type { PhysicalType } from '../schema.ts'
 
 export const MAGIC: Uint8Array = new TextEncoder().encode('PAR1')

@@ -12,11 +12,11 @@ import { fetchRows } from '../read/row-group-reader.ts'
 import type { RowRange } from '../read/row-range.ts'
 import { sumOf } from '../sum.ts'
 import { Tally } from '../verify.ts'
-import { Witnesses } from './row-checksums.ts'
+import { RowChecksums } from './row-checksums.ts'
 import type { Sorter } from './sorter.ts'
 
 /** A prime, so that the sample keeps step with no pattern in the rows. */
-const WITNESS_SPACING = 61
+const CHECKSUM_SPACING = 61
 const STEP_BYTES = 16 * 1024 * 1024
 const STEP_ROWS = 100_000
 
@@ -25,7 +25,7 @@ export class Intake {
   readonly skipped: MergeResult['skipped'] = []
   readonly tally = new Tally()
   pages = 0
-  witnesses = 0
+  checksums = 0
   private readonly sorter: Sorter
   private readonly planner: Planner
   private readonly spacing: number
@@ -33,7 +33,7 @@ export class Intake {
   constructor(sorter: Sorter, schema: FileSchema, verify: MergeRequest['verify']) {
     this.sorter = sorter
     this.planner = new Planner(schema)
-    this.spacing = verify === 'full' ? 1 : WITNESS_SPACING
+    this.spacing = verify === 'full' ? 1 : CHECKSUM_SPACING
   }
 
   async add(input: MergeInput, bytes: FileBytes): Promise<void> {
@@ -65,20 +65,20 @@ export class Intake {
 
   private addRange(chunks: InputChunk[], range: RowRange, isLast: boolean): void {
     const { held } = this.sorter
-    const witnesses = Witnesses.every(this.spacing, countKept(range))
+    const checksums = RowChecksums.every(this.spacing, countKept(range))
     for (const chunk of chunks) {
-      const add = (): void => this.addChunk(chunk, range, witnesses)
+      const add = (): void => this.addChunk(chunk, range, checksums)
       // A reader keeps its dictionary and last page for the next range.
       if (isLast) withScratch(add)
       else add()
     }
-    const witness = witnesses.toBatch()
-    held.columns[chunks.length].append(witness)
-    held.rows += witness.rows
-    this.witnesses += witness.present
+    const checksum = checksums.toBatch()
+    held.columns[chunks.length].append(checksum)
+    held.rows += checksum.rows
+    this.checksums += checksum.present
   }
 
-  private addChunk(chunk: InputChunk, { from, to, dropped }: RowRange, witnesses: Witnesses): void {
+  private addChunk(chunk: InputChunk, { from, to, dropped }: RowRange, checksums: RowChecksums): void {
     const { source, target } = chunk.plan
     let row = from
     let keptRows = 0
@@ -87,7 +87,7 @@ export class Intake {
         const batch = dropRows(all, dropped, row)
         const entries = all.entries - batch.entries
         this.tally.drop(target, entries - (all.rows - batch.rows), entries - (all.present - batch.present))
-        witnesses.add(batch, keptRows)
+        checksums.add(batch, keptRows)
         this.sorter.held.columns[target.index].append(batch)
         row += all.rows
         keptRows += batch.rows

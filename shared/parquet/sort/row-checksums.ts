@@ -7,9 +7,9 @@ import type { Batch } from '../batch.ts'
 import { fixedValues, startOf, type Values } from '../values.ts'
 import type { ColumnShape } from './held-column.ts'
 
-export const WITNESS_SHAPE: ColumnShape = { width: 4, maxDefinition: 1, maxRepetition: 0 }
+export const CHECKSUM_SHAPE: ColumnShape = { width: 4, maxDefinition: 1, maxRepetition: 0 }
 
-export class Witnesses {
+export class RowChecksums {
   /** 1 for each row that is hashed. */
   private readonly chosen: Uint8Array
   private readonly chosenRows: number[] = []
@@ -21,10 +21,10 @@ export class Witnesses {
     this.hashes = new Int32Array(chosen.length)
   }
 
-  static every(spacing: number, rows: number): Witnesses {
+  static every(spacing: number, rows: number): RowChecksums {
     const chosen = new Uint8Array(rows)
     for (let row = 0; row < rows; row += spacing) chosen[row] = 1
-    return new Witnesses(chosen)
+    return new RowChecksums(chosen)
   }
 
   /** Columns must come in order. `firstRow` is the first row that begins in the batch. */
@@ -98,8 +98,8 @@ function mix(hash: number, word: number): number {
 }
 
 /** Whether the rows of these columns are the ones that the witness column was made from. Its values are as wide as indexes, so it has none. */
-export function witnessesAgree(columns: readonly Batch[], witness: Batch): boolean {
-  const found = new Witnesses(witness.definition ?? new Uint8Array(witness.rows).fill(1))
+export function checksumsAgree(columns: readonly Batch[], checksum: Batch): boolean {
+  const found = new RowChecksums(checksum.definition ?? new Uint8Array(checksum.rows).fill(1))
   for (const batch of columns) found.add(batch, 0)
-  return Buffer.compare(found.toBatch().values.bytes, witness.values.bytes) === 0
+  return Buffer.compare(found.toBatch().values.bytes, checksum.values.bytes) === 0
 }

@@ -9,7 +9,7 @@ import { VerificationError } from '../verify.ts'
 import type { LabelOf, RowOrder } from './held-rows.ts'
 import { lineUp, placesOf } from './in-order.ts'
 import { Intake } from './intake.ts'
-import { WITNESS_SHAPE } from './row-checksums.ts'
+import { CHECKSUM_SHAPE } from './row-checksums.ts'
 import { SortedOutputs, type Target } from './sorted-outputs.ts'
 import { Sorter } from './sorter.ts'
 
@@ -46,7 +46,7 @@ export async function sortParquet<Label>(
 async function sortRows<Label>(store: ObjectStore, request: SortRequest<Label>): Promise<Omit<MergeResult, 'outputs'>> {
   const { order, schema: fields } = request
   const schema = { fields, columns: columnsOf(fields) }
-  const shape = { columns: [...schema.columns, WITNESS_SHAPE], keyColumns: placesOf(fields, order.fieldIds), order }
+  const shape = { columns: [...schema.columns, CHECKSUM_SHAPE], keyColumns: placesOf(fields, order.fieldIds), order }
   const rows = sumOf(request.inputs, ({ rowCount }) => rowCount)
   const sorter = new Sorter(shape, rows, request.memoryBytes, request.spill)
   try {
@@ -67,7 +67,7 @@ async function sortRows<Label>(store: ObjectStore, request: SortRequest<Label>):
       )
     }
     sorted.tally.reconcile(intake.tally, schema.columns)
-    if (sorted.witnesses !== intake.witnesses) throw new VerificationError('a sort lost some rows and repeated others')
+    if (sorted.checksums !== intake.checksums) throw new VerificationError('a sort lost some rows and repeated others')
     return { skipped: intake.skipped, pages: { ...noPages(), recoded: intake.pages } }
   } finally {
     await sorter.close()

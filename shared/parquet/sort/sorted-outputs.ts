@@ -9,7 +9,7 @@ import type { RowGroupBuilder } from '../row-group-builder.ts'
 import { Tally, VerificationError } from '../verify.ts'
 import type { HeldRows, SortedRows } from './held-rows.ts'
 import { keyAt, sectionOf, sectionStarts } from './keys.ts'
-import { witnessesAgree } from './row-checksums.ts'
+import { checksumsAgree } from './row-checksums.ts'
 import type { Sorter } from './sorter.ts'
 
 /** Where and how one section is written. */
@@ -48,7 +48,7 @@ async function* stretchesOf(sorter: Sorter): AsyncGenerator<Stretch, undefined> 
 export class SortedOutputs {
   /** From the footers as they were read back. */
   readonly tally = new Tally()
-  witnesses = 0
+  checksums = 0
   /** The first rows that are not yet written. */
   next: Stretch | undefined
   private readonly schema: FileSchema
@@ -101,9 +101,9 @@ export class SortedOutputs {
 
   private writeRows({ columns }: HeldRows, rows: Int32Array, builder: RowGroupBuilder): void {
     const batches = columns.slice(0, -1).map((column) => column.gather(rows, false))
-    const witness = columns[columns.length - 1].gather(rows, true)
-    if (!witnessesAgree(batches, witness)) throw new VerificationError("a sorted row differs from the input's")
+    const checksum = columns[columns.length - 1].gather(rows, true)
+    if (!checksumsAgree(batches, checksum)) throw new VerificationError("a sorted row differs from the input's")
     builder.addBatches(batches.map((batch) => [batch]))
-    this.witnesses += witness.present
+    this.checksums += checksum.present
   }
 }

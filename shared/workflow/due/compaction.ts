@@ -1,15 +1,16 @@
 import { TableNotFoundError } from '../../base/errors.ts'
+import type { LeftAlone } from '../../base/left-alone.ts'
 import { dataFolder } from '../../iceberg/locations.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { planTable } from '../../maintenance/compaction/plan.ts'
-import type { CompactionPlan, LeftAlone } from '../../maintenance/compaction/types.ts'
+import type { CompactionPlan } from '../../maintenance/compaction/types.ts'
 import type { StepPorts } from '../ports.ts'
 import { pathInWarehouse } from '../scope.ts'
-import { remedyRequest } from '../state/mitigations.ts'
+import { mitigationRequest } from '../state/mitigations.ts'
 import { activePause, pauseNameOf } from '../state/pauses.ts'
 import type { TableState } from '../state/table-state.ts'
 import { withinBudget } from './budget.ts'
-import { type Outlook, outlookOf } from './pending-counts.ts'
+import { type PendingCounts, pendingCountsOf } from './pending-counts.ts'
 
 /**
  * The table's plan, less the partitions that are paused and what the day's budget does not cover. A look and a round
@@ -19,20 +20,21 @@ export async function planDueCompaction(
   ports: StepPorts,
   table: Table,
   state: TableState,
-): Promise<CompactionPlan & { outlook?: Outlook }> {
+): Promise<CompactionPlan & { outlook?: PendingCounts }> {
   const { settings, scope } = ports.deployment
   const nowMs = ports.clock.now()
-  const remedies = remedyRequest(state, nowMs)
-  const overrides = { ...ports.deployment.overrides, ...remedies.overrides }
+  const mitigations = mitigationRequest(state, nowMs)
+  const overrides = { ...ports.deployment.overrides, ...mitigations.overrides }
   const { plan, policy, scan, isWaiting } = await planTable(ports, table, {
     settings,
     automatic: true,
-    ...remedies,
+    ...mitigations,
     overrides,
   })
   if (plan.groups.length === 0) {
-    const holdsNothingBack = !isWaiting && Object.keys(remedies.setAside ?? {}).length === 0 && !remedies.overrides
-    return { ...plan, outlook: scan && holdsNothingBack ? outlookOf(ports, table, policy, scan) : undefined }
+    const holdsNothingBack =
+      !isWaiting && Object.keys(mitigations.quarantined ?? {}).length === 0 && !mitigations.overrides
+    return { ...plan, outlook: scan && holdsNothingBack ? pendingCountsOf(ports, table, policy, scan) : undefined }
   }
   const folder = dataFolder(table.metadata)
   const reachable = [scope.warehouse, ...(ports.deployment.dataFolders ?? [])]

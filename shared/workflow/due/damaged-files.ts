@@ -1,7 +1,7 @@
 // Keeps a table failing for as long as it has a damaged live file, without a run to say so at every look.
 import type { Table } from '../../iceberg/table.ts'
 import { reviewDamage, rewrittenAt, unresolved } from '../../maintenance/markers/damage.ts'
-import { readNotes } from '../../maintenance/markers/markers.ts'
+import { readMarkers } from '../../maintenance/markers/markers.ts'
 import type { StepPorts } from '../ports.ts'
 import { type Run, withFailures } from '../run.ts'
 import { type TableState, updateTableState } from '../state/table-state.ts'
@@ -22,7 +22,7 @@ export async function damageHasChanged(
   { damagedFiles }: TableState,
 ): Promise<boolean> {
   if (!damagedFiles) return false
-  const standing = await unresolved(store, table, await readNotes(store, table))
-  const times = await Promise.all(standing.map((note) => rewrittenAt(store, note)))
+  const standing = await unresolved(store, table, await readMarkers(store, table))
+  const times = await Promise.all(standing.map((marker) => rewrittenAt(store, marker)))
   return standing.length < damagedFiles || times.some((time) => time !== undefined)
 }

@@ -4,7 +4,7 @@ import { messageOf, TableNotFoundError, UnsupportedError } from '../../base/erro
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import type { DeletionReport } from '../../maintenance/cleanup/deleter.ts'
 import { expireSnapshots, expiryIsDue } from '../../maintenance/expiry/expire.ts'
-import { isSetback } from '../../maintenance/maintain.ts'
+import { isFailure } from '../../maintenance/maintain.ts'
 import { manifestRewriteIsDue, rewriteManifests } from '../../maintenance/manifests/rewrite.ts'
 import { applyAutomaticTags, automaticTagsAreDue } from '../../maintenance/tags/automatic.ts'
 import { resolveOptions } from '../../policy/option.ts'
@@ -13,7 +13,7 @@ import { layersOf, type StepPorts } from '../ports.ts'
 import { type Housekeeping, type Run, shorten, withFailures } from '../run.ts'
 import { type TableState, updateTableState } from '../state/table-state.ts'
 import { damageHasChanged, withDamage } from './damaged-files.ts'
-import { boundsOf } from './delete-scope.ts'
+import { deleteScopeOf } from './delete-scope.ts'
 import { sweepIsDue, sweepOrphans } from './orphan-sweep.ts'
 
 /** Of the step's 15 minutes. The rest is for the batch or the commit that is under way. */
@@ -58,7 +58,13 @@ const CHORES: Chore[] = [
     name: 'expiry',
     isDue: (ports, table) => expiryIsDue(ports, table, layersOf(ports)),
     async run(ports, { name }, { deadlineMs }) {
-      const request = { table: name, automatic: true, ...layersOf(ports), bounds: boundsOf(ports), deadlineMs }
+      const request = {
+        table: name,
+        automatic: true,
+        ...layersOf(ports),
+        deleteScope: deleteScopeOf(ports),
+        deadlineMs,
+      }
       const report = await expireSnapshots(ports, request)
       return {
         ...report,
@@ -137,7 +143,7 @@ export async function doChores(ports: StepPorts, started: Run, state: TableState
           ? withResult(run, chore.name, { warnings: [error.message] })
           : withFailures(run, [`${chore.name}: ${messageOf(error)}`])
     }
-    if (chore.name === 'tags') tagsAreOwed = isSetback(result.outcome)
+    if (chore.name === 'tags') tagsAreOwed = isFailure(result.outcome)
     if (!result.unfinished) continue
     await updateTableState(ports, run.table, (latest) => ({ ...latest, owedLook: 'schedule' }))
     break

@@ -8,7 +8,7 @@ import { orphanPolicy } from '../../policy/orphans.ts'
 import { layersOf, type StepPorts } from '../ports.ts'
 import { type Sweep, type TableState, updateTableState } from '../state/table-state.ts'
 import { workFile } from '../state/work-files.ts'
-import { boundsOf } from './delete-scope.ts'
+import { deleteScopeOf } from './delete-scope.ts'
 
 const CANDIDATES_PER_CALL = 100_000
 /** Further orphans wait for a later listing. */
@@ -51,7 +51,7 @@ export async function sweepOrphans(
   const report = await removeOrphans(ports, {
     table: table.name,
     ...layersOf(ports),
-    bounds: boundsOf(ports),
+    deleteScope: deleteScopeOf(ports),
     startAfter: current?.after,
     limit: { deadlineMs, candidates: CANDIDATES_PER_CALL },
     deadlineMs: deadlineMs + AFTER_LISTING_MS,

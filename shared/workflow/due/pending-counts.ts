@@ -9,14 +9,14 @@ import type { Scan } from '../../iceberg/scan.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { totalSize } from '../../maintenance/compaction/bin-pack.ts'
 import type { Candidate } from '../../maintenance/compaction/candidates.ts'
-import { restrain } from '../../maintenance/compaction/size-tiered.ts'
+import { sizeTiers } from '../../maintenance/compaction/size-tiered.ts'
 import { type CompactionPolicy, compactionPolicy } from '../../policy/compaction.ts'
 import { layersOf, type StepPorts } from '../ports.ts'
 
 /** A partition's digest, and the small files, their bytes and the delete files that count towards its thresholds. */
 type Pending = [partition: string, files: number, bytes: number, deletes: number]
 
-export interface Outlook {
+export interface PendingCounts {
   snapshotId: string
   /** Of the settings and properties that it was made under. */
   policyDigest: string
@@ -47,12 +47,12 @@ function fullest(pending: Pending[]): Pending[] {
 }
 
 /** After a full plan that found nothing. */
-export function outlookOf(
+export function pendingCountsOf(
   ports: StepPorts,
   table: Table,
   policy: CompactionPolicy,
   scan: Scan<Candidate>,
-): Outlook | undefined {
+): PendingCounts | undefined {
   const head = headOf(table.metadata, MAIN_BRANCH)
   const nowMs = ports.clock.now()
   let untilMs = nowMs + LONGEST_MS
@@ -61,7 +61,7 @@ export function outlookOf(
     const small = usable.filter(({ size }) => size < policy.minFileSize)
     const quietMs = usable.reduce((latest, { committedMs }) => Math.max(latest, committedMs), 0) + policy.quietAfterMs
     if (small.length > 1 && quietMs > nowMs) untilMs = Math.min(untilMs, quietMs)
-    const { waiting } = restrain(usable, policy, nowMs)
+    const { waiting } = sizeTiers(usable, policy, nowMs)
     const ready = small.filter((file) => !waiting.has(file))
     // Past the threshold, they are delete files that must stay.
     const counted = deletes.length < policy.partitionDeleteFiles ? deletes.length : 0
@@ -99,12 +99,12 @@ function withAdded(pending: Pending[], added: ManifestEntry[], policy: Compactio
 }
 
 /** The outlook as of this version, or undefined where only a full plan can tell. `mustBeExact` is for the schedule. */
-export async function advanceOutlook(
+export async function advancePendingCounts(
   ports: StepPorts,
   table: Table,
-  outlook: Outlook,
+  outlook: PendingCounts,
   mustBeExact: boolean,
-): Promise<Outlook | undefined> {
+): Promise<PendingCounts | undefined> {
   const { metadata } = table
   const nowMs = ports.clock.now()
   if (nowMs >= outlook.untilMs || outlook.policyDigest !== policyDigest(ports, table)) return undefined

@@ -1,8 +1,8 @@
 import pMap from 'p-map'
 import { messageOf } from '../../base/errors.ts'
 import { type Message, mergeTriggers, type Trigger } from '../messages.ts'
-import type { LookPorts } from '../ports.ts'
-import { type LookResult, lookAtTable } from './evaluate-table.ts'
+import type { EvaluationPorts } from '../ports.ts'
+import { type Evaluation, evaluateTable } from './evaluate-table.ts'
 import { writeRouter } from './route-writes.ts'
 
 export interface Batch {
@@ -12,7 +12,7 @@ export interface Batch {
 }
 
 export interface BatchResult {
-  looks: ({ table: string } & LookResult)[]
+  looks: ({ table: string } & Evaluation)[]
   /** The messages to deliver again. */
   failures: { ids: string[]; subject: string; reason: string }[]
 }
@@ -20,7 +20,7 @@ export interface BatchResult {
 const AT_ONCE = 4
 
 /** Takes one look at each table that the batch names, however often it does. One table's failure spares the rest. */
-export async function evaluate(ports: LookPorts, { messages, deadlineMs }: Batch): Promise<BatchResult> {
+export async function evaluate(ports: EvaluationPorts, { messages, deadlineMs }: Batch): Promise<BatchResult> {
   const result: BatchResult = { looks: [], failures: [] }
   const attempt = (subject: string, ids: string[], work: () => Promise<void>) =>
     work().catch((error: unknown) => {
@@ -50,7 +50,7 @@ export async function evaluate(ports: LookPorts, { messages, deadlineMs }: Batch
     ([table, { trigger, ids }]) =>
       attempt(table, ids, async () => {
         if (ports.clock.now() > deadlineMs) throw new Error('the batch ran out of time before this look')
-        result.looks.push({ table, ...(await lookAtTable(ports, { table, trigger })) })
+        result.looks.push({ table, ...(await evaluateTable(ports, { table, trigger })) })
       }),
     { concurrency: AT_ONCE },
   )

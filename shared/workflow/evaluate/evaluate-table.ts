@@ -5,19 +5,19 @@ import { checkChangeable } from '../../maintenance/preconditions/checks.ts'
 import { checkOwnFiles } from '../../maintenance/preconditions/other-formats.ts'
 import { planDueCompaction, unlessDropped } from '../due/compaction.ts'
 import { dueChores } from '../due/housekeeping.ts'
-import { advanceOutlook, type Outlook } from '../due/pending-counts.ts'
-import { type LookMessage, mergeTriggers, type Trigger } from '../messages.ts'
-import type { LookPorts } from '../ports.ts'
+import { advancePendingCounts, type PendingCounts } from '../due/pending-counts.ts'
+import { type EvaluateMessage, mergeTriggers, type Trigger } from '../messages.ts'
+import type { EvaluationPorts } from '../ports.ts'
 import { newRun, shorten } from '../run.ts'
 import { dottedName, isChosen, pathInWarehouse } from '../scope.ts'
 import { leaseHolder, STARTING_LEASE_MS, withoutLease } from '../state/lease.ts'
 import { activePause } from '../state/pauses.ts'
-import { type LastLook, type TableState, updateTableState } from '../state/table-state.ts'
+import { type LastEvaluation, type TableState, updateTableState } from '../state/table-state.ts'
 import { indexTable } from './folder-index.ts'
 
-type Look = Pick<LookMessage, 'table' | 'trigger'>
+type Look = Pick<EvaluateMessage, 'table' | 'trigger'>
 
-export type LookResult =
+export type Evaluation =
   | { outcome: 'started' | 'busy'; runId: string }
   | { outcome: 'paused' | 'left-alone'; reason: string }
   | { outcome: 'nothing'; reasons: string[] }
@@ -28,10 +28,10 @@ export type LookResult =
 const MAX_REASONS_LOGGED = 5
 
 /** Starts a run if the table has work due and no run. */
-export async function lookAtTable(ports: LookPorts, look: Look): Promise<LookResult> {
+export async function evaluateTable(ports: EvaluationPorts, look: Look): Promise<Evaluation> {
   if (!isChosen(ports.deployment.scope, look.table)) return { outcome: 'left-alone', reason: 'it is not included' }
   try {
-    const result = await unlessDropped(lookAtChosenTable(ports, look))
+    const result = await unlessDropped(evaluateChosenTable(ports, look))
     if (result) return result
   } catch (error) {
     // Asking again would not mend either, and would only fill the dead-letter queue.
@@ -44,7 +44,7 @@ export async function lookAtTable(ports: LookPorts, look: Look): Promise<LookRes
   return { outcome: 'dropped' }
 }
 
-async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResult> {
+async function evaluateChosenTable(ports: EvaluationPorts, look: Look): Promise<Evaluation> {
   const { table } = look
   const { scope } = ports.deployment
   const state = await unlessBusy(ports, look, (idle) => idle)
@@ -62,7 +62,7 @@ async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResu
   if (isAlreadySeen(state, trigger, metadataLocation)) return { outcome: 'unchanged' }
 
   const loaded = await loadTable(ports.catalog, table)
-  const known = state.outlook && (await advanceOutlook(ports, loaded, state.outlook, trigger === 'schedule'))
+  const known = state.outlook && (await advancePendingCounts(ports, loaded, state.outlook, trigger === 'schedule'))
   const plan = known
     ? { groups: [], leftAlone: [], warnings: [], outlook: known }
     : await planDueCompaction(ports, loaded, state)
@@ -96,12 +96,17 @@ async function lookAtChosenTable(ports: LookPorts, look: Look): Promise<LookResu
   return isDue ? { outcome: 'observed', ...work } : { outcome: 'nothing', reasons }
 }
 
-function stamped({ clock, queue }: LookPorts, look: Omit<LastLook, 'atMs' | 'queue'>): LastLook {
+function stamped({ clock, queue }: EvaluationPorts, look: Omit<LastEvaluation, 'atMs' | 'queue'>): LastEvaluation {
   return { atMs: clock.now(), queue: queue.address, ...look }
 }
 
 /** Only `firn status` reads this, so a failure to write it must not hide the look's own outcome. */
-async function noteObstacle(ports: LookPorts, table: string, found: LastLook['found'], reason: string): Promise<void> {
+async function noteObstacle(
+  ports: EvaluationPorts,
+  table: string,
+  found: LastEvaluation['found'],
+  reason: string,
+): Promise<void> {
   const lastLook = stamped(ports, { found, reasons: [shorten(reason)] })
   await updateTableState(ports, table, (state) => ({ ...state, lastLook })).catch(() => {})
 }
@@ -112,11 +117,11 @@ function isAlreadySeen({ lastLook }: TableState, trigger: Trigger, metadataLocat
 }
 
 async function startRun(
-  ports: LookPorts,
+  ports: EvaluationPorts,
   look: Look,
   metadataLocation: string,
-  outlook: Outlook | undefined,
-): Promise<LookResult> {
+  outlook: PendingCounts | undefined,
+): Promise<Evaluation> {
   const nowMs = ports.clock.now()
   const run = newRun({ id: newRunId(ports, look.table), ...look, startedMs: nowMs })
   const lease = { runId: run.id, untilMs: nowMs + STARTING_LEASE_MS }
@@ -139,7 +144,7 @@ async function startRun(
 }
 
 /** Applies `change` if no run holds the table. Otherwise leaves word for that run to have the look taken after it. */
-function unlessBusy(ports: LookPorts, look: Look, change: (idle: TableState) => TableState, ownRunId?: string) {
+function unlessBusy(ports: EvaluationPorts, look: Look, change: (idle: TableState) => TableState, ownRunId?: string) {
   return updateTableState(ports, look.table, (state) => {
     const holder = leaseHolder(state, ports.clock.now())
     if (!holder) return change(state)
@@ -149,7 +154,7 @@ function unlessBusy(ports: LookPorts, look: Look, change: (idle: TableState) => 
 }
 
 /** An execution's name has at most 80 characters, from a small alphabet. */
-function newRunId({ deployment, random }: LookPorts, table: string): string {
+function newRunId({ deployment, random }: EvaluationPorts, table: string): string {
   const name = dottedName(deployment.scope, table).replace(/[^A-Za-z0-9_]+/g, '-')
   return `${name.slice(-43)}-${random.uuid()}`
 }

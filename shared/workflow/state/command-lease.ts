@@ -1,6 +1,7 @@
 import { FirnError, messageOf } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import type { RecordStore } from '../../base/record-store.ts'
+import { type RollbackReport, type RollbackRequest, rollbackTable } from '../../maintenance/rollback/rollback.ts'
 import type { StepPorts } from '../ports.ts'
 import { leaseHolder, withoutLease } from './lease.ts'
 import { updateTableState } from './table-state.ts'
@@ -20,7 +21,7 @@ export interface StackAccess {
 }
 
 /** Runs `work` while no run of the stack is going on or can start. */
-export async function underLease<T extends { warnings: string[] }>(
+async function underLease<T extends { warnings: string[] }>(
   ports: Ports,
   { records, pathBased, waitMs, onWait }: StackAccess,
   table: string,
@@ -56,4 +57,15 @@ export async function underLease<T extends { warnings: string[] }>(
     throw error
   })
   return { ...result, warnings: [...result.warnings, ...(await release())] }
+}
+
+/** Rolls a table back, under the stack's lease where one is given. */
+export function rollbackBesideStack(
+  ports: Ports,
+  { stack, ...request }: RollbackRequest & { stack?: StackAccess },
+): Promise<RollbackReport> {
+  return rollbackTable(ports, {
+    ...request,
+    underLease: stack && ((commit) => underLease(ports, stack, request.table, commit)),
+  })
 }

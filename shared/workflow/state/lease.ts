@@ -21,7 +21,7 @@ export function withoutLease(state: TableState, runId: string): TableState {
 }
 
 /** Renews the run's lease, or takes it again if it is free. Throws if another run has it, or this one is over. */
-export async function holdLease(ports: StepPorts, { id, table }: Pick<Run, 'id' | 'table'>): Promise<TableState> {
+export async function renewLease(ports: StepPorts, { id, table }: Pick<Run, 'id' | 'table'>): Promise<TableState> {
   const nowMs = ports.clock.now()
   return updateTableState(ports, table, (state) => {
     if (state.lastRun?.id === id) throw new FirnError(`${table}: run ${id} has already finished.`)

@@ -4,12 +4,12 @@
 import type { CompactionRequest } from '../../maintenance/compaction/types.ts'
 import { compactionOptions } from '../../policy/compaction.ts'
 import type { RewriteOutcome } from '../run.ts'
-import { type Pause, withSetbacks } from './pauses.ts'
+import { type Pause, pausedAfter } from './pauses.ts'
 
 /** How Lambda and Step Functions report a function that ran out of time or memory. */
 export const EXHAUSTED = ['Sandbox.Timedout', 'Lambda.Unknown', 'Runtime.OutOfMemory', 'States.Timeout']
 
-const MAX_SET_ASIDE = 40
+const MAX_QUARANTINED = 40
 const MIN_GROUP_BYTES = 128 * 1024 * 1024
 const LIMITS_LAST_MS = 24 * 3_600_000
 
@@ -18,40 +18,44 @@ export interface GroupSize {
   bytes: number
 }
 
-export interface Remedies {
+export interface Mitigations {
   /** Each names a data file in place of a partition. It is tried again after ever longer waits. */
   setAside?: Pause[]
   groupLimits?: GroupSize & { untilMs: number }
 }
 
 /** Undefined where there is no remedy for this failure. Applying one twice changes nothing more. */
-export function withRemedy(
-  remedies: Remedies,
+export function withMitigation(
+  mitigations: Mitigations,
   { failure, badFile, crash }: RewriteOutcome,
   size: GroupSize,
   nowMs: number,
-): Remedies | undefined {
+): Mitigations | undefined {
   if (badFile !== undefined) {
-    const setAside = withSetbacks(remedies.setAside, [{ partition: badFile, reason: failure ?? '' }], nowMs)
-    return setAside.length <= MAX_SET_ASIDE ? { ...remedies, setAside } : undefined
+    const setAside = pausedAfter(mitigations.setAside, [{ partition: badFile, reason: failure ?? '' }], nowMs)
+    return setAside.length <= MAX_QUARANTINED ? { ...mitigations, setAside } : undefined
   }
   if (crash === undefined || !EXHAUSTED.includes(crash) || size.files <= 2) return undefined
-  const earlier = remedies.groupLimits && remedies.groupLimits.untilMs > nowMs ? remedies.groupLimits : undefined
+  const earlier =
+    mitigations.groupLimits && mitigations.groupLimits.untilMs > nowMs ? mitigations.groupLimits : undefined
   // A group of tiny files was too long, not too large. Halving its bytes would keep the table's larger files apart.
   const halved = { files: Math.ceil(size.files / 2), bytes: Math.max(Math.ceil(size.bytes / 2), MIN_GROUP_BYTES) }
   const limit = (key: keyof GroupSize): number => Math.min(halved[key], earlier?.[key] ?? halved[key])
-  return { ...remedies, groupLimits: { files: limit('files'), bytes: limit('bytes'), untilMs: nowMs + LIMITS_LAST_MS } }
+  return {
+    ...mitigations,
+    groupLimits: { files: limit('files'), bytes: limit('bytes'), untilMs: nowMs + LIMITS_LAST_MS },
+  }
 }
 
 /** What the remedies in force ask of a plan. */
-export function remedyRequest(
-  { setAside = [], groupLimits }: Remedies,
+export function mitigationRequest(
+  { setAside = [], groupLimits }: Mitigations,
   nowMs: number,
-): Pick<CompactionRequest, 'setAside' | 'overrides'> {
+): Pick<CompactionRequest, 'quarantined' | 'overrides'> {
   const active = setAside.filter(({ untilMs }) => untilMs > nowMs)
   const limits = groupLimits && groupLimits.untilMs > nowMs ? groupLimits : undefined
   return {
-    setAside: Object.fromEntries(
+    quarantined: Object.fromEntries(
       active.map(({ partition, reason, untilMs }) => [
         partition,
         `set aside until ${new Date(untilMs).toISOString()}: ${reason}`,

@@ -9,7 +9,7 @@ export interface Pause {
   untilMs: number
 }
 
-export interface Setback extends Pick<Pause, 'partition' | 'reason'> {
+export interface Failure extends Pick<Pause, 'partition' | 'reason'> {
   /** A writer got there first, which is routine. */
   isLostRace?: boolean
 }
@@ -32,7 +32,7 @@ export function activePause(pauses: readonly Pause[] | undefined, nowMs: number,
 }
 
 /** A pause that is in force stays as it is, so a replayed step does not count twice. */
-export function withSetbacks(pauses: readonly Pause[] | undefined, setbacks: readonly Setback[], nowMs: number) {
+export function pausedAfter(pauses: readonly Pause[] | undefined, setbacks: readonly Failure[], nowMs: number) {
   const remembered = (pauses ?? []).filter((pause) => pause.untilMs + 4 * LONGEST_PAUSE_MS > nowMs)
   const byPartition = new Map(remembered.map((pause) => [pause.partition, pause]))
   // A partition can have several groups, and they count as one.

@@ -1,10 +1,10 @@
 import { canonicalLocation } from '../../base/location.ts'
 import type { RecordKey } from '../../base/record-store.ts'
-import type { Outlook } from '../due/pending-counts.ts'
+import type { PendingCounts } from '../due/pending-counts.ts'
 import type { Trigger } from '../messages.ts'
 import type { StepPorts } from '../ports.ts'
 import type { RunReport } from '../run.ts'
-import type { Remedies } from './mitigations.ts'
+import type { Mitigations } from './mitigations.ts'
 import type { Pause } from './pauses.ts'
 import { readRecord, updateRecord } from './records.ts'
 
@@ -17,7 +17,7 @@ export interface Sweep {
   current?: { after: string; marks?: string }
 }
 
-export interface LastLook {
+export interface LastEvaluation {
   atMs: number
   /** Absent where the look did not get as far as a plan. */
   metadataLocation?: string
@@ -31,14 +31,14 @@ export interface LastLook {
 }
 
 /** What the stack remembers about one table. */
-export interface TableState extends Remedies {
+export interface TableState extends Mitigations {
   version: 1
   lease?: { runId: string; untilMs: number }
   /** A look that came during a run. It stays until a look has been taken, so that a replayed finish still sees it. */
   owedLook?: Trigger
   pauses?: Pause[]
-  lastLook?: LastLook
-  outlook?: Outlook
+  lastLook?: LastEvaluation
+  outlook?: PendingCounts
   lastRun?: RunReport
   /** The few before the last, newest first. */
   earlierRuns?: RunReport[]

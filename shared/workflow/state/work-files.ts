@@ -1,16 +1,11 @@
 // The JSON files in a round's folder. Each is written by one step and read by a later one.
 
+import type { LeftAlone } from '../../base/left-alone.ts'
 import { joinLocation } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { expectVersion1 } from '../../base/versioned.ts'
 import type { Refusals } from '../../maintenance/compaction/replace-files.ts'
-import type {
-  CompactionCommit,
-  CompactionJob,
-  FileGroup,
-  GroupResult,
-  LeftAlone,
-} from '../../maintenance/compaction/types.ts'
+import type { CompactionCommit, FileGroup, GroupResult, PlanContext } from '../../maintenance/compaction/types.ts'
 import type { GroupSize } from './mitigations.ts'
 
 export interface RoundFile<T> {
@@ -22,7 +17,7 @@ export interface RoundFile<T> {
 }
 
 interface RoundPlan {
-  job: CompactionJob
+  job: PlanContext
   /** By group number. */
   partitions: string[]
   sizes: GroupSize[]
@@ -34,7 +29,7 @@ export function roundFiles(store: ObjectStore, folder: string) {
   const file = <T>(name: string) => workFile<T>(store, joinLocation(folder, `${name}.json`))
   return {
     plan: file<RoundPlan>('plan'),
-    group: (group: number) => file<{ job: CompactionJob; group: FileGroup }>(`group-${group}`),
+    group: (group: number) => file<{ job: PlanContext; group: FileGroup }>(`group-${group}`),
     result: (group: number) => file<GroupResult>(`result-${group}`),
     refusals: file<Refusals>('refusals'),
     commit: file<CompactionCommit>('commit'),

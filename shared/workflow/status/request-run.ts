@@ -1,5 +1,5 @@
 import type { Queue } from '../../base/queue.ts'
-import { lookMessage } from '../messages.ts'
+import { evaluateMessage } from '../messages.ts'
 import { type RecordPorts, updateRecord } from '../state/records.ts'
 import type { TableState } from '../state/table-state.ts'
 import type { TableRecord } from './status.ts'
@@ -19,6 +19,6 @@ export async function requestRuns(ports: RecordPorts & { queue: Queue }, tables:
       (state) => state && { ...state, pauses: undefined, setAside: undefined, outlook: undefined },
     )
   }
-  const looks = tables.map((table) => lookMessage(table, 'schedule'))
+  const looks = tables.map((table) => evaluateMessage(table, 'schedule'))
   await ports.queue.send(looks, { delaySeconds: 0 })
 }

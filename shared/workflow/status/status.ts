@@ -6,7 +6,7 @@ import type { RunReport } from '../run.ts'
 import { matchesPattern } from '../scope.ts'
 import { leaseHolder } from '../state/lease.ts'
 import { activePause } from '../state/pauses.ts'
-import type { LastLook, TableState } from '../state/table-state.ts'
+import type { LastEvaluation, TableState } from '../state/table-state.ts'
 
 export interface TableRecord {
   table: string
@@ -20,7 +20,7 @@ export interface TableStatus {
   state: 'running' | 'paused' | 'failing' | 'left-alone' | 'observed' | 'idle'
   /** The name of the execution that is under way. */
   runId: string | null
-  lastLook: ({ at: string } & Pick<LastLook, 'found' | 'observed'>) | null
+  lastLook: ({ at: string } & Pick<LastEvaluation, 'found' | 'observed'>) | null
   /** Newest first. */
   runs: ({ started: string; ended: string } & Omit<RunReport, 'table' | 'startedMs' | 'endedMs'>)[]
   /** `until` is when a pause ends. */

@@ -1,7 +1,7 @@
 // Tells an expiry outside the stack which snapshot a round's rewrites are reading.
 import { loadTable } from '../../iceberg/table.ts'
-import type { CompactionJob } from '../../maintenance/compaction/types.ts'
-import { noteLocation, writeNote } from '../../maintenance/markers/markers.ts'
+import type { PlanContext } from '../../maintenance/compaction/types.ts'
+import { markerLocation, writeMarker } from '../../maintenance/markers/markers.ts'
 import type { StepPorts } from '../ports.ts'
 import type { Run } from '../run.ts'
 
@@ -10,11 +10,11 @@ const HOLD_MS = 6 * 60 * 60_000
 /** A table has one run at a time, so each replaces the note of the one before. */
 const NOTE_ID = 'stack'
 
-export async function holdBase({ store, catalog, clock }: StepPorts, { table, base }: CompactionJob): Promise<void> {
+export async function holdBase({ store, catalog, clock }: StepPorts, { table, base }: PlanContext): Promise<void> {
   if (!base) return
   const { metadata, metadataLocation } = await loadTable(catalog, table)
   const startedMs = clock.now()
-  await writeNote(store, noteLocation(metadataLocation, 'rewrite', NOTE_ID), {
+  await writeMarker(store, markerLocation(metadataLocation, 'rewrite', NOTE_ID), {
     version: 1,
     kind: 'rewrite',
     tableUuid: metadata.uuid,
@@ -26,6 +26,6 @@ export async function holdBase({ store, catalog, clock }: StepPorts, { table, ba
 
 /** A note that cannot be deleted runs out. */
 export async function releaseBase({ store, catalog }: StepPorts, { table }: Run): Promise<void> {
-  const location = noteLocation((await catalog.load(table)).metadataLocation, 'rewrite', NOTE_ID)
+  const location = markerLocation((await catalog.load(table)).metadataLocation, 'rewrite', NOTE_ID)
   if (await store.stat(location)) await store.delete([location])
 }

@@ -1,13 +1,14 @@
 import pMap from 'p-map'
+import type { LeftAlone } from '../../base/left-alone.ts'
 import { commitCompaction, hasOffer } from '../../maintenance/compaction/commit.ts'
 import type { RecordRefusals } from '../../maintenance/compaction/replace-files.ts'
-import type { CompactionCommit, GroupResult, LeftAlone } from '../../maintenance/compaction/types.ts'
+import type { CompactionCommit, GroupResult } from '../../maintenance/compaction/types.ts'
 import { unlessDropped } from '../due/compaction.ts'
 import type { StepPorts } from '../ports.ts'
 import { type RewriteOutcome, type Round, type Run, type RunTotals, shorten, withFailures } from '../run.ts'
-import { holdLease } from '../state/lease.ts'
-import { withRemedy } from '../state/mitigations.ts'
-import { pauseNameOf, type Setback, withSetbacks, withSuccesses } from '../state/pauses.ts'
+import { renewLease } from '../state/lease.ts'
+import { withMitigation } from '../state/mitigations.ts'
+import { type Failure, pausedAfter, pauseNameOf, withSuccesses } from '../state/pauses.ts'
 import { updateTableState } from '../state/table-state.ts'
 import { roundFiles } from '../state/work-files.ts'
 
@@ -18,7 +19,7 @@ export interface RewrittenRound extends Round {
 /** Commits the groups that were rewritten, and pauses the partitions that got nowhere. */
 export async function commitStep(ports: StepPorts, { rewrites, ...round }: RewrittenRound): Promise<Round> {
   const { run } = round
-  await holdLease(ports, run)
+  await renewLease(ports, run)
   const files = roundFiles(ports.store, round.folder)
   const { job, partitions, sizes } = await files.plan.read()
   const done = rewrites.filter((rewrite) => failureOf(rewrite) === undefined)
@@ -38,33 +39,35 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
     const reason = failureOf(rewrite)
     return reason === undefined ? [] : [{ rewrite, partition: partitions[rewrite.group], reason }]
   })
-  let remedied = false
+  let isMitigated = false
   await updateTableState(ports, run.table, (state) => {
     if (failed.length + fruitless.length === 0 && !state.pauses?.length) return state
     const nowMs = ports.clock.now()
     const setbacks = [...fruitless]
     let next = state
     for (const { rewrite, partition, reason } of failed) {
-      const remedies = withRemedy(next, rewrite, sizes[rewrite.group], nowMs)
-      if (!remedies) setbacks.push({ partition, reason })
-      next = { ...next, ...remedies }
+      const mitigations = withMitigation(next, rewrite, sizes[rewrite.group], nowMs)
+      if (!mitigations) setbacks.push({ partition, reason })
+      next = { ...next, ...mitigations }
     }
-    remedied = setbacks.length < fruitless.length + failed.length
+    isMitigated = setbacks.length < fruitless.length + failed.length
     // A partition that had both is paused only briefly, since part of it can still be helped.
-    return { ...next, pauses: withSetbacks(withSuccesses(state.pauses, succeeded), setbacks, nowMs) }
+    return { ...next, pauses: pausedAfter(withSuccesses(state.pauses, succeeded), setbacks, nowMs) }
   })
 
   const failures = failed.map(({ reason }) => reason)
   if (commit.outcome === 'unknown') failures.push(`It is unknown whether the commit landed: ${commit.reason}`)
   // The next round plans again at once, and takes up whatever is not paused.
   const next =
-    remedied || fruitless.some(({ isLostRace }) => isLostRace) ? { ...run, workRemains: true, progressed: true } : run
+    isMitigated || fruitless.some(({ isLostRace }) => isLostRace)
+      ? { ...run, workRemains: true, progressed: true }
+      : run
   return { ...round, run: withFailures(withCommit(next, commit), failures) }
 }
 
 function sortResults(table: string, results: GroupResult[], commit: CompactionCommit) {
   const succeeded: string[] = []
-  const fruitless: Setback[] = []
+  const fruitless: Failure[] = []
   for (const result of results) {
     const partition = pauseNameOf(result)
     const isOwn = ({ subject }: LeftAlone): boolean => subject === (result.partition || table)

@@ -1,8 +1,8 @@
-import { lookMessage, mergeTriggers } from '../messages.ts'
+import { evaluateMessage, mergeTriggers } from '../messages.ts'
 import type { QueuePorts } from '../ports.ts'
 import { type Run, type RunReport, shorten } from '../run.ts'
 import { leaseHolder, withoutLease } from '../state/lease.ts'
-import { activePause, withSetbacks, withSuccesses } from '../state/pauses.ts'
+import { activePause, pausedAfter, withSuccesses } from '../state/pauses.ts'
 import { type TableState, updateTableState } from '../state/table-state.ts'
 
 export interface Ending {
@@ -32,7 +32,7 @@ export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending
 
   // What got nowhere is paused by now, so the next run takes up other work, or none.
   if (state.owedLook || (run.workRemains && !run.tableGone)) {
-    await ports.queue.send([lookMessage(table, mergeTriggers('write', state.owedLook))])
+    await ports.queue.send([evaluateMessage(table, mergeTriggers('write', state.owedLook))])
   }
   return report
 }
@@ -51,7 +51,7 @@ function withRun({ lastRun, earlierRuns = [] }: TableState, report: RunReport): 
 }
 
 function pausesAfter({ pauses }: TableState, reason: string | undefined, nowMs: number): TableState['pauses'] {
-  if (reason !== undefined) return withSetbacks(pauses, [{ reason }], nowMs)
+  if (reason !== undefined) return pausedAfter(pauses, [{ reason }], nowMs)
   // A pause in force was set by this very run, for having too many partitions in trouble.
   return activePause(pauses, nowMs) ? pauses : withSuccesses(pauses, [undefined])
 }

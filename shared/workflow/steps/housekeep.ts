@@ -1,8 +1,9 @@
+import { MAX_ROUNDS } from '../../policy/run-limits.ts'
 import { openFiles, unlessDropped } from '../due/compaction.ts'
 import { doChores } from '../due/housekeeping.ts'
 import type { StepPorts } from '../ports.ts'
-import { MAX_ROUNDS, type Round, type Run, withFailures } from '../run.ts'
-import { holdLease } from '../state/lease.ts'
+import { type Round, type Run, withFailures } from '../run.ts'
+import { renewLease } from '../state/lease.ts'
 import { roundFiles } from '../state/work-files.ts'
 import { releaseBase } from './base-hold.ts'
 
@@ -12,7 +13,7 @@ import { releaseBase } from './base-hold.ts'
  */
 export async function housekeepStep(ports: StepPorts, round: Round): Promise<{ run: Run; again: boolean }> {
   if (round.run.tableGone) return { run: round.run, again: false }
-  const state = await holdLease(ports, round.run)
+  const state = await renewLease(ports, round.run)
   if (round.hasGroups && !(await openFiles(ports, round.run.table)))
     return { run: { ...round.run, tableGone: true }, again: false }
   const run = withFailures(round.run, round.hasGroups ? await deleteUnusedOutputs(ports, round) : [])

@@ -5,7 +5,7 @@ import { rewriteGroup } from '../../maintenance/compaction/rewrite.ts'
 import { openFiles } from '../due/compaction.ts'
 import type { StepPorts } from '../ports.ts'
 import { type RewriteOutcome, type Run, shorten } from '../run.ts'
-import { holdLease } from '../state/lease.ts'
+import { renewLease } from '../state/lease.ts'
 import { roundFiles } from '../state/work-files.ts'
 
 export interface RewriteTask {
@@ -16,7 +16,7 @@ export interface RewriteTask {
 
 /** Rewrites one group. A failure that a retry cannot mend is returned, and any other is thrown. */
 export async function rewriteStep(ports: StepPorts, { run, folder, group }: RewriteTask): Promise<RewriteOutcome> {
-  await holdLease(ports, run)
+  await renewLease(ports, run)
   const files = roundFiles(ports.store, folder)
   if (await files.result(group).exists()) return { group }
   if (!(await openFiles(ports, run.table))) return { group, failure: `${run.table} has been dropped` }

@@ -3,12 +3,12 @@ import { messageOf } from '../../base/errors.ts'
 import { joinLocation } from '../../base/location.ts'
 import type { Ports } from '../../base/ports.ts'
 import type { AutomaticTagsReport } from '../../maintenance/tags/automatic.ts'
-import { lookAtTable } from '../evaluate/evaluate-table.ts'
-import { type LookMessage, mergeTriggers, type Trigger } from '../messages.ts'
-import type { Deployment, LookPorts } from '../ports.ts'
+import { evaluateTable } from '../evaluate/evaluate-table.ts'
+import { type EvaluateMessage, mergeTriggers, type Trigger } from '../messages.ts'
+import type { Deployment, EvaluationPorts } from '../ports.ts'
 import type { Run, RunReport } from '../run.ts'
 import { isChosen, listingFor } from '../scope.ts'
-import { type LastLook, readTableState } from '../state/table-state.ts'
+import { type LastEvaluation, readTableState } from '../state/table-state.ts'
 import { playRun } from '../steps/driver.ts'
 import { memoryRecords } from './memory-records.ts'
 import { PaimonWatcher } from './paimon-watcher.ts'
@@ -17,7 +17,7 @@ import { PaimonWatcher } from './paimon-watcher.ts'
 export type WatchEvent = { table: string } & (
   | { event: 'found' }
   | ({ event: 'run' } & RunReport)
-  | ({ event: 'due' } & NonNullable<LastLook['observed']>)
+  | ({ event: 'due' } & NonNullable<LastEvaluation['observed']>)
   | ({ event: 'tags' } & AutomaticTagsReport)
   | { event: 'skipped' | 'failed'; reason: string }
 )
@@ -41,7 +41,7 @@ interface Watched {
 }
 
 export class Watcher {
-  readonly #ports: LookPorts
+  readonly #ports: EvaluationPorts
   readonly #options: WatchOptions
   readonly #paimon: PaimonWatcher
   readonly #tables = new Map<string, Watched>()
@@ -51,7 +51,7 @@ export class Watcher {
   constructor(ports: Ports, options: WatchOptions) {
     this.#options = options
     this.#paimon = new PaimonWatcher(ports, options)
-    const send = async (looks: readonly LookMessage[]) => {
+    const send = async (looks: readonly EvaluateMessage[]) => {
       for (const { table, trigger } of looks) this.#owed.set(table, mergeTriggers(trigger, this.#owed.get(table)))
     }
     const start = async (_name: string, { run }: { run: Run }) => void this.#started.push(run)
@@ -90,7 +90,7 @@ export class Watcher {
 
   async #attend(table: string, trigger: Trigger, watched: Watched): Promise<void> {
     const { signal, onEvent } = this.#options
-    const look = await lookAtTable(this.#ports, { table, trigger })
+    const look = await evaluateTable(this.#ports, { table, trigger })
     if (look.outcome === 'left-alone') this.#report(watched, { event: 'skipped', table }, [look.reason])
     if (look.outcome === 'nothing') {
       const { lastLook } = await readTableState(this.#ports, table)

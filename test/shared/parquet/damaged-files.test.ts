@@ -2,7 +2,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest'
 import { DamagedFileError, FirnError, MissingFileError } from '../../../shared/base/errors.ts'
 import { ChunkWriter } from '../../../shared/parquet/write/chunk-writer.ts'
 import { Dictionary } from '../../../shared/parquet/write/dictionary.ts'
-import { DICTIONARY, EVENTS, events, TRUSTED, Workbench } from './support/harness.ts'
+import { DICTIONARY, EVENTS, events, RewriteContext, TRUSTED } from './support/harness.ts'
 import { randomTable, seeded } from './support/model.ts'
 import { encodingsFor } from './support/naive-encodings.ts'
 import { writeParquet } from './support/naive-writer.ts'
@@ -21,7 +21,7 @@ describe('a bad input is named, and no output is left', () => {
     ['changed in a page', (bytes) => flipped(bytes, 200), /column id: a page fails its checksum/],
     ['overstating its footer', (bytes) => flipped(bytes, bytes.length - 5), /footer is longer/],
   ])('%s', async (_, damage, problem) => {
-    const bench = new Workbench()
+    const bench = new RewriteContext()
     const bad = await bench.put(damage(await writeParquet(EVENTS, events(0, 200), TRUSTED)), 200)
     const error = await bench
       .merge(EVENTS, [await bench.write(EVENTS, events(0, 1000)), bad], SMALL_FILES)
@@ -32,14 +32,14 @@ describe('a bad input is named, and no output is left', () => {
   })
 
   test('missing', async () => {
-    const bench = new Workbench()
+    const bench = new RewriteContext()
     const inputs = [await bench.write(EVENTS, events(0, 1000)), { location: '/in/gone', size: 9, rowCount: 1 }]
     await expect(bench.merge(EVENTS, inputs, SMALL_FILES)).rejects.toEqual(new MissingFileError('/in/gone'))
     expect(await bench.outputsLeft()).toEqual([])
   })
 
   test('miscounting its nulls', async () => {
-    const bench = new Workbench()
+    const bench = new RewriteContext()
     const input = await bench.write(EVENTS, events(0, 10), { ...TRUSTED, statistics: 'wrong' })
     await expect(bench.merge(EVENTS, [input])).rejects.toThrow(
       `${input.location}: the file is damaged: column label: it has 1 nulls`,
@@ -51,7 +51,7 @@ describe('a bad input is named, and no output is left', () => {
     ['recoded', {}, {}],
     ['remapped', DICTIONARY, {}],
   ] as const)('with no checksum, and values outside its bounds in a page that is %s', async (way, layout, settings) => {
-    const bench = new Workbench()
+    const bench = new RewriteContext()
     const options = { ...TRUSTED, ...layout, codec: 'UNCOMPRESSED', checksums: false } as const
     const bytes = await writeParquet(EVENTS, events(0, 200), options)
     expect((await bench.merge(EVENTS, [await bench.put(bytes, 200)], settings)).pages[way]).toBeGreaterThan(0)
@@ -62,7 +62,7 @@ describe('a bad input is named, and no output is left', () => {
   })
 
   test('holding other rows than are on record', async () => {
-    const bench = new Workbench()
+    const bench = new RewriteContext()
     const input = { ...(await bench.write(EVENTS, events(0, 10))), rowCount: 11 }
     await expect(bench.merge(EVENTS, [input])).rejects.toThrow('it holds 10 rows, and 11 are on record')
   })
@@ -70,7 +70,7 @@ describe('a bad input is named, and no output is left', () => {
   test.each(['ZSTD', 'SNAPPY', 'GZIP'] as const)(
     'with a %s page that has no checksum and would be spliced',
     async (codec) => {
-      const bench = new Workbench()
+      const bench = new RewriteContext()
       const bytes = await writeParquet(EVENTS, events(0, 200), { ...TRUSTED, codec, checksums: false })
       const settings = { codec, pageRowLimit: 400, dictionaryBytes: 0 }
       const good = await bench.put(bytes, 200)
@@ -96,7 +96,7 @@ test('mutated files give a named error or a result', async () => {
       encodingOf: (leaf) => ({ dictionaryPages: rng.below(2), encoding: rng.pick(encodingsFor(leaf)) }),
     })
     for (let round = 0; round < 50; round++) {
-      const bench = new Workbench()
+      const bench = new RewriteContext()
       const bytes = Buffer.from(original)
       for (let n = rng.below(3); n >= 0; n--) bytes[rng.below(bytes.length)] = rng.pick([0, 0xff, rng.below(256)])
       const error = await bench
@@ -114,7 +114,7 @@ test('mutated files give a named error or a result', async () => {
 
 describe('verification', () => {
   async function mergeLabels(verify: 'sample' | 'full') {
-    const bench = new Workbench()
+    const bench = new RewriteContext()
     const inputs = [
       await bench.write(EVENTS, events(0, 300), { ...DICTIONARY, ...TRUSTED }),
       await bench.write(EVENTS, events(300, 300), { ...DICTIONARY, ...TRUSTED }),

@@ -3,18 +3,18 @@ import { UnsupportedError } from '../../../shared/base/errors.ts'
 import { readColumns } from '../../../shared/parquet/read-columns.ts'
 import type { SchemaNode } from '../../../shared/parquet/schema.ts'
 import { writeColumns } from '../../../shared/parquet/write-columns.ts'
-import { cellsOf, dropping, EVENTS, events, SETTINGS, startDuckDb, TRUSTED, Workbench } from './support/harness.ts'
+import { cellsOf, dropping, EVENTS, events, RewriteContext, SETTINGS, startDuckDb, TRUSTED } from './support/harness.ts'
 import { int } from './support/model.ts'
 
 const duckdb = await startDuckDb()
 const [ID, LABEL] = EVENTS
 const ROW_ID: SchemaNode = { name: 'row_id', fieldId: 90, repetition: 'OPTIONAL', physicalType: 'INT64' }
 const SEQUENCE: SchemaNode = { ...ROW_ID, name: 'sequence', fieldId: 91 }
-const read = async (bench: Workbench, outputs) =>
+const read = async (bench: RewriteContext, outputs) =>
   duckdb.source(await Promise.all(outputs.map(({ location }) => bench.store.read(location))))
 
 test.each(['sample', 'full'] as const)('pages without a dropped row are spliced (%s check)', async (verify) => {
-  const bench = new Workbench()
+  const bench = new RewriteContext()
   const input = await bench.write(EVENTS, events(0, 1000), { ...TRUSTED, pageEntries: 100, groupRows: 500 })
   const droppedRows = dropping(1000, (row) => row === 0 || row === 8 || row === 999)
   const options = { verify, pageRowLimit: 100, dictionaryBytes: 0 }
@@ -27,7 +27,7 @@ test.each(['sample', 'full'] as const)('pages without a dropped row are spliced 
 })
 
 test('with every row dropped, or no input, nothing is written', async () => {
-  const bench = new Workbench()
+  const bench = new RewriteContext()
   const input = { ...(await bench.write(EVENTS, events(0, 10))), droppedRows: dropping(10, () => true) }
   for (const inputs of [[input], []])
     expect(await bench.merge(EVENTS, inputs)).toMatchObject({ outputs: [], skipped: [] })
@@ -35,7 +35,7 @@ test('with every row dropped, or no input, nothing is written', async () => {
 })
 
 test('a file whose dropped rows cannot be told is skipped', async () => {
-  const bench = new Workbench()
+  const bench = new RewriteContext()
   const droppedRows = () => Promise.reject(new UnsupportedError('an ORC delete applies to it'))
   const input = { ...(await bench.write(EVENTS, events(0, 10))), droppedRows }
   const { outputs, skipped } = await bench.merge(EVENTS, [input])
@@ -43,7 +43,7 @@ test('a file whose dropped rows cannot be told is skipped', async () => {
 })
 
 test('backfills count positions before rows are dropped, and leave stored values', async () => {
-  const bench = new Workbench()
+  const bench = new RewriteContext()
   const start = 2 ** 32 - 2
   const backfills = [
     { fieldId: 90, start, step: 1 as const },
@@ -75,7 +75,7 @@ test('backfills count positions before rows are dropped, and leave stored values
 })
 
 test('columns that are read and written again hold the same rows', async () => {
-  const bench = new Workbench()
+  const bench = new RewriteContext()
   const encodingOf = () => ({ dictionaryPages: 2, encoding: 0 })
   const input = await bench.write(EVENTS, events(0, 900), { pageEntries: 70, groupRows: 400, encodingOf })
   const schema: SchemaNode[] = [{ ...ID, repetition: 'OPTIONAL' }, LABEL]
@@ -86,7 +86,7 @@ test('columns that are read and written again hold the same rows', async () => {
 })
 
 test('a column that the file lacks reads as null, unless all are required', async () => {
-  const bench = new Workbench()
+  const bench = new RewriteContext()
   const input = await bench.write([ID], events(0, 2))
   expect(await cellsOf(readColumns(bench.store, input, [LABEL]))).toEqual([[null, null]])
   await expect(cellsOf(readColumns(bench.store, { ...input, requiresAllColumns: true }, [LABEL]))).rejects.toThrow(

@@ -1,11 +1,11 @@
 import { setTimeout } from 'node:timers/promises'
 import { expect, test } from 'vitest'
 import { prefetch } from '../../../shared/parquet/read/prefetch.ts'
-import { Workbench } from './support/harness.ts'
+import { RewriteContext } from './support/harness.ts'
 
 /** The most files that were asked for and not yet used, and the number of memory blocks that all of them took. */
 async function fetchAll(files, bytes, isSlow) {
-  const bench = new Workbench()
+  const bench = new RewriteContext()
   const inputs = await Promise.all(Array.from({ length: files }, (_, i) => bench.put(Buffer.alloc(bytes, i), 1)))
   const read = bench.store.read.bind(bench.store)
   const blocks = new Set()

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import type { LeafNode, SchemaNode } from '../../../shared/parquet/schema.ts'
-import { dropping, startDuckDb, Workbench } from './support/harness.ts'
+import { dropping, RewriteContext, startDuckDb } from './support/harness.ts'
 import { checkAgainstModel, randomLayout, randomSettings, SEEDS } from './support/merge-checks.ts'
 import { leafPaths, olderVariant, type Rng, type Row, randomTable, seeded, shred, summarize } from './support/model.ts'
 import { writeParquet } from './support/naive-writer.ts'
@@ -28,7 +28,7 @@ async function checkWithDuckDb(rng: Rng, files: Uint8Array[], schema: SchemaNode
 
 async function mergeRandomTable(seed: number) {
   const rng = seeded(seed)
-  const bench = new Workbench()
+  const bench = new RewriteContext()
   const { schema, randomRows } = randomTable(rng)
   const settings = randomSettings(rng)
   const rows: Row[] = []

@@ -1,6 +1,6 @@
 // What must not grow with a table or a catalog.
 import { expect, test } from 'vitest'
-import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../../shared/workflow/run.ts'
+import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../../shared/policy/run-limits.ts'
 import { lookCosts, scheduleCosts, workOffBacklog } from './at-scale.ts'
 
 test.each([12, 120])('looks cost the same at a table of %i manifests', async (manifests) => {

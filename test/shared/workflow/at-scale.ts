@@ -2,8 +2,8 @@
 // The tests run these at a small size, and the benchmark at large ones.
 import { PointerCatalog } from '../../../shared/adapters/pointers/pointer-catalog.ts'
 import { evaluate } from '../../../shared/workflow/evaluate/batch.ts'
-import { lookAtTable } from '../../../shared/workflow/evaluate/evaluate-table.ts'
-import { scheduleLooks } from '../../../shared/workflow/evaluate/schedule.ts'
+import { evaluateTable } from '../../../shared/workflow/evaluate/evaluate-table.ts'
+import { scheduleEvaluations } from '../../../shared/workflow/evaluate/schedule.ts'
 import { roundFiles } from '../../../shared/workflow/state/work-files.ts'
 import { commitStep } from '../../../shared/workflow/steps/commit.ts'
 import { finishStep } from '../../../shared/workflow/steps/finish.ts'
@@ -94,7 +94,7 @@ export async function lookCosts({ manifests, filesPerManifest }) {
   // Many manifests would be work for a scheduled look.
   await table.setProperties({ 'firn.manifests.min-input-manifests': String(2 * manifests) })
   for (const n of range(0, manifests)) await commit(n)
-  const look = (trigger) => costOf(() => lookAtTable(ports, { table: table.name, trigger }))
+  const look = (trigger) => costOf(() => evaluateTable(ports, { table: table.name, trigger }))
   const first = await look('schedule')
   const [unchanged, scheduled] = [await look('write'), await look('schedule')]
   await commit(manifests)
@@ -108,9 +108,9 @@ export async function scheduleCosts(tables) {
     const table = await createTable(`t${n}`)
     await table.commit([goodFile(table, 'only', 'eu')])
   }
-  await scheduleLooks(ports)
+  await scheduleEvaluations(ports)
   await drainQueue()
-  const schedule = await costOf(() => scheduleLooks(ports))
+  const schedule = await costOf(() => scheduleEvaluations(ports))
   return { schedule, looks: await costOf(async () => ({ outcomes: await drainQueue() })) }
 }
 
@@ -147,7 +147,7 @@ export async function workOffBacklog(partitions, filesIn) {
   await table.commit(files)
 
   const trace = { executions: 0, stateBytes: 0, groupFiles: [] }
-  await lookAtTable(ports, { table: table.name, trigger: 'write' })
+  await evaluateTable(ports, { table: table.name, trigger: 'write' })
   for (; seen.runs.length > 0; await drainQueue()) {
     trace.executions++
     await play(ports, seen.runs.shift(), trace)

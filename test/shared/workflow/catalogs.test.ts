@@ -4,7 +4,7 @@ import { GlueCatalog } from '../../../shared/adapters/glue/glue-catalog.ts'
 import { HiveCatalog } from '../../../shared/adapters/hive/hive-catalog.ts'
 import { text } from '../../../shared/adapters/hive/wire.ts'
 import { RestCatalog } from '../../../shared/adapters/rest/rest-catalog.ts'
-import { scheduleLooks } from '../../../shared/workflow/evaluate/schedule.ts'
+import { scheduleEvaluations } from '../../../shared/workflow/evaluate/schedule.ts'
 import { commitStep } from '../../../shared/workflow/steps/commit.ts'
 import { housekeepStep } from '../../../shared/workflow/steps/housekeep.ts'
 import { planStep } from '../../../shared/workflow/steps/plan.ts'
@@ -70,7 +70,7 @@ describe('on a REST catalog', () => {
     server.handle = (call) =>
       /closed|\/ab\//.test(call.url) ? restFailure(403, 'Forbidden')(call) : server.serve(call)
     expect(outcomes(await world.deliver(write))).toEqual(['a.t nothing'])
-    expect(await scheduleLooks(world.ports)).toEqual({ tables: 2 })
+    expect(await scheduleEvaluations(world.ports)).toEqual({ tables: 2 })
     expect(server.calls.filter(({ url }) => /skip|\/b\//.test(url))).toEqual([])
   })
 

@@ -1,6 +1,6 @@
 // What a look costs, and what holds its work back.
 import { expect, test, vi } from 'vitest'
-import { scheduleLooks } from '../../../shared/workflow/evaluate/schedule.ts'
+import { scheduleEvaluations } from '../../../shared/workflow/evaluate/schedule.ts'
 import { finishStep } from '../../../shared/workflow/steps/finish.ts'
 import { TestTable } from '../../support/test-table.ts'
 import { createWorld, MINUTE } from './world.ts'
@@ -93,6 +93,6 @@ test('the schedule queues 10,000 tables in batches, without loading one', async 
     },
   }
   const queue = { send: async (messages) => batches.push(messages.length) }
-  expect(await scheduleLooks({ ...world.ports, catalog, queue })).toEqual({ tables: 10_000 })
+  expect(await scheduleEvaluations({ ...world.ports, catalog, queue })).toEqual({ tables: 10_000 })
   expect([batches.reduce((sum, size) => sum + size), Math.max(...batches)]).toEqual([10_000, 500])
 })

@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from 'vitest'
 import { decodeMessage } from '../../../functions/support/decode.ts'
 import { evaluate } from '../../../shared/workflow/evaluate/batch.ts'
-import { scheduleLooks } from '../../../shared/workflow/evaluate/schedule.ts'
-import { lookMessage } from '../../../shared/workflow/messages.ts'
+import { scheduleEvaluations } from '../../../shared/workflow/evaluate/schedule.ts'
+import { evaluateMessage } from '../../../shared/workflow/messages.ts'
 import { createWorld, MINUTE } from './world.ts'
 
 const metadataFile = (folder, version) => `${folder}/metadata/0000${version}-${crypto.randomUUID()}.metadata.json`
@@ -96,8 +96,8 @@ describe('finding the table of a written file', () => {
     expect(outcomes(await world.deliver(staging, 's3://lake/wh/db/skip/metadata/v6.metadata.json'))).toEqual({})
     const result = await world.deliver('s3://lake/wh/db/t/metadata/v6.metadata.json')
     expect(outcomes(result)).toEqual({ 's3://lake/wh/db/t': 'started' })
-    await scheduleLooks(world.ports)
-    expect(world.sent).toEqual([lookMessage('s3://lake/wh/db/t', 'schedule')])
+    await scheduleEvaluations(world.ports)
+    expect(world.sent).toEqual([evaluateMessage('s3://lake/wh/db/t', 'schedule')])
   })
 
   test('a warehouse can be one path-based table', async () => {
@@ -116,14 +116,18 @@ describe('a batch', () => {
     await world.createTable('db.bad', 1)
     const damaged = await world.ports.catalog.currentLocation('db.bad')
     await world.ports.store.write(damaged, new TextEncoder().encode('{'))
-    const result = await world.deliver(lookMessage('db.bad', 'schedule'), lookMessage('db.good', 'write'), damaged)
+    const result = await world.deliver(
+      evaluateMessage('db.bad', 'schedule'),
+      evaluateMessage('db.good', 'write'),
+      damaged,
+    )
     expect(outcomes(result)).toEqual({ 'db.good': 'started' })
     expect(result.failures).toEqual([{ subject: 'db.bad', ids: ['0', '2'], reason: expect.stringContaining(damaged) }])
   })
 
   test('hands back the looks that it has no time for', async () => {
     const world = await createWorld()
-    const messages = [{ id: 'late', message: lookMessage('db.t', 'write') }]
+    const messages = [{ id: 'late', message: evaluateMessage('db.t', 'write') }]
     expect(await evaluate(world.ports, { messages, deadlineMs: 0 })).toMatchObject({ failures: [{ ids: ['late'] }] })
   })
 
@@ -139,7 +143,7 @@ describe('a batch', () => {
 test('the schedule queues a look at each included table', async () => {
   const world = await createWorld({ scope: { include: ['a.*', 'b.t'], exclude: ['*.tmp_*'] } })
   for (const table of ['a.t', 'a.tmp_1', 'ab.t', 'b.t', 'b.t2']) await world.createTable(table, 0)
-  expect(await scheduleLooks(world.ports)).toEqual({ tables: 2 })
+  expect(await scheduleEvaluations(world.ports)).toEqual({ tables: 2 })
   expect(world.sent.map(({ table }) => table).sort()).toEqual(['a.t', 'b.t'])
   expect(await world.look('a.tmp_1')).toMatchObject({ outcome: 'left-alone' })
 })

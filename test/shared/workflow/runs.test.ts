@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from 'vitest'
-import { lookMessage } from '../../../shared/workflow/messages.ts'
-import { MAX_ROUNDS } from '../../../shared/workflow/run.ts'
+import { MAX_ROUNDS } from '../../../shared/policy/run-limits.ts'
+import { evaluateMessage } from '../../../shared/workflow/messages.ts'
 import { LEASE_MS, STARTING_LEASE_MS } from '../../../shared/workflow/state/lease.ts'
-import { withSetbacks } from '../../../shared/workflow/state/pauses.ts'
+import { pausedAfter } from '../../../shared/workflow/state/pauses.ts'
 import { updateTableState } from '../../../shared/workflow/state/table-state.ts'
 import { commitStep } from '../../../shared/workflow/steps/commit.ts'
 import { finishStep } from '../../../shared/workflow/steps/finish.ts'
@@ -60,7 +60,7 @@ describe('a look', () => {
     vi.spyOn(world.ports.queue, 'send').mockRejectedValueOnce(new Error('no queue'))
     await expect(finishStep(world.ports, { run })).rejects.toThrow('no queue')
     await finishStep(world.ports, { run })
-    expect(world.sent).toEqual([lookMessage(TABLE, 'schedule')])
+    expect(world.sent).toEqual([evaluateMessage(TABLE, 'schedule')])
   })
 
   test('refuses a state that a later release wrote', async () => {
@@ -186,7 +186,7 @@ describe('a round', () => {
     const run = { ...(await world.startRun(TABLE)), ...ending }
     expect(await housekeepStep(world.ports, { run, hasGroups: false })).toMatchObject({ again })
     await finishStep(world.ports, { run })
-    expect(world.sent).toEqual([lookMessage(TABLE, 'write')])
+    expect(world.sent).toEqual([evaluateMessage(TABLE, 'write')])
   })
 })
 
@@ -269,8 +269,8 @@ describe('work that gets nowhere', () => {
 
   test('a replayed setback counts once, and too many partitions in trouble pause the table', async () => {
     const setbacks = Array.from({ length: 1000 }, (_, i) => ({ partition: `day=${i}`, reason: 'x'.repeat(600) }))
-    const pauses = withSetbacks([], setbacks, Date.now())
-    expect(withSetbacks(pauses, setbacks, Date.now() + 1000)).toEqual(pauses)
+    const pauses = pausedAfter([], setbacks, Date.now())
+    expect(pausedAfter(pauses, setbacks, Date.now() + 1000)).toEqual(pauses)
 
     const world = await worldWithWork()
     const run = await world.startRun(TABLE)

@@ -7,7 +7,7 @@ import { DynamoDbRecordStore } from '../../../shared/adapters/workflow/dynamodb-
 import { systemClock } from '../../../shared/base/clock.ts'
 import { systemRandom as random } from '../../../shared/base/random.ts'
 import { evaluate } from '../../../shared/workflow/evaluate/batch.ts'
-import { lookAtTable } from '../../../shared/workflow/evaluate/evaluate-table.ts'
+import { evaluateTable } from '../../../shared/workflow/evaluate/evaluate-table.ts'
 import { readTableState } from '../../../shared/workflow/state/table-state.ts'
 import { commitStep } from '../../../shared/workflow/steps/commit.ts'
 import { housekeepStep } from '../../../shared/workflow/steps/housekeep.ts'
@@ -74,7 +74,7 @@ export async function createWorld({ scope: chosen = {}, settings = {} } = {}) {
       skewMs += ms
     },
     state: (table) => readTableState(ports, table),
-    look: (table, trigger = 'write') => lookAtTable(ports, { table, trigger }),
+    look: (table, trigger = 'write') => evaluateTable(ports, { table, trigger }),
 
     /** Five commits make a partition due. */
     async createTable(table, commits, location = `${scope.warehouse}/${table.replace('.', '.db/')}`) {

@@ -4,7 +4,7 @@ import { diskSpill } from '../../../../shared/adapters/files/disk-spill.ts'
 import { kernels } from '../../../../shared/parquet/kernels/kernels.ts'
 import { encodePart, joinParts } from '../../../../shared/parquet/sort/keys.ts'
 import { sortParquet } from '../../../../shared/parquet/sort/sort.ts'
-import { dropping, SETTINGS, Workbench } from '../../parquet/support/harness.ts'
+import { dropping, RewriteContext, SETTINGS } from '../../parquet/support/harness.ts'
 import { checkAgainstModel, randomLayout, randomSettings, SEEDS } from '../../parquet/support/merge-checks.ts'
 import { int, randomTable, seeded } from '../../parquet/support/model.ts'
 
@@ -29,7 +29,7 @@ const numberIn = (row, id) => row[id].readInt32LE()
 
 test.each(Array.from({ length: Math.ceil(SEEDS / 4) }, (_, seed) => seed))('random table %d', async (seed) => {
   const rng = seeded(seed)
-  const bench = new Workbench()
+  const bench = new RewriteContext()
   const table = randomTable(rng)
   const schema = [...table.schema, ...KEYS]
   const options = randomSettings(rng)

@@ -155,8 +155,8 @@ describe('a group larger than memory', () => {
 test('columns with too many values to store each once are sorted, whether plain or in dictionaries', async () => {
   const table = await TestTable.create()
   const count = 90_000
-  const noteOf = (i) => (i % 50 > 2 ? null : `${Math.floor(i / 50)}`.padEnd(3000, '.'))
-  const given = range(0, count).map((i) => ({ id: (i * 7919) % count, note: noteOf(i) }))
+  const markerOf = (i) => (i % 50 > 2 ? null : `${Math.floor(i / 50)}`.padEnd(3000, '.'))
+  const given = range(0, count).map((i) => ({ id: (i * 7919) % count, note: markerOf(i) }))
   await appendInFiles(table, given, 10)
   await compact(table, { flags: { 'sort-order': 'id' } })
   const [{ rows }] = await storedFiles(table)

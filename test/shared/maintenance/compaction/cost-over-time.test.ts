@@ -39,5 +39,5 @@ test('the planner knows its own outputs and their age from the manifests', async
   ])
   table.ports.clock.advance(6 * HOUR)
   expect(await counts({ automatic: true })).toEqual([6])
-  expect(await counts({ automatic: true, setAside: { [file(1).path]: 'it is damaged' } })).toEqual([5])
+  expect(await counts({ automatic: true, quarantined: { [file(1).path]: 'it is damaged' } })).toEqual([5])
 })

@@ -20,7 +20,7 @@ export function plan(table, request = {}) {
 /** Plans and rewrites, passing everything through JSON as the stack does. The caller chooses when to commit. */
 export async function prepare(table, request) {
   const stored = (value) => JSON.parse(JSON.stringify(value))
-  const { job, groups } = stored(await plan(table, request))
+  const { planContext: job, groups } = stored(await plan(table, request))
   const results = []
   for (const group of groups) results.push(stored(await rewriteGroup(table.ports, job, group)))
   const outputs = results.flatMap((result) => result.outputs.map(({ path }) => path))

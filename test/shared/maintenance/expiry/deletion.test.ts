@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { readClaims } from '../../../../shared/maintenance/cleanup/table-locations.ts'
+import { readTableLocations } from '../../../../shared/maintenance/cleanup/table-locations.ts'
 import { compactTable } from '../../../../shared/maintenance/compaction/run.ts'
 import { folderPorts } from '../../../support/run-firn.ts'
 import { range, rowsWith, TestTable } from '../../../support/test-table.ts'
@@ -154,14 +154,18 @@ describe('metadata is not authority', () => {
 
   test('a data path elsewhere needs the operator, and must be unshared', async () => {
     const properties = { 'write.data.path': 's3://lake/files' }
-    const bounds = ({ ports }) => ({ within: ['s3://lake'], pathBased: true, claims: () => readClaims(ports.catalog) })
+    const deleteScope = ({ ports }) => ({
+      within: ['s3://lake'],
+      pathBased: true,
+      tableLocations: () => readTableLocations(ports.catalog),
+    })
     const [unasked, shared, own] = await Promise.all(range(0, 3).map(() => compacted({ properties })))
     await TestTable.create({ ports: shared.table.ports, location: 's3://lake/db/other', properties })
     expect((await expire(unasked.table)).leftAlone[0].reason).toMatch(/where firn may delete/)
-    expect((await expire(shared.table, { bounds: bounds(shared.table) })).leftAlone[0].reason).toMatch(
+    expect((await expire(shared.table, { deleteScope: deleteScope(shared.table) })).leftAlone[0].reason).toMatch(
       /db\/other keeps/,
     )
-    await expire(own.table, { bounds: bounds(own.table) })
+    await expire(own.table, { deleteScope: deleteScope(own.table) })
     const left = await Promise.all([unasked, shared, own].map(({ table, small }) => exists(table, small[0].path)))
     expect(left).toEqual([true, true, false])
   })

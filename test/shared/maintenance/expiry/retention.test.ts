@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { loadTable } from '../../../../shared/iceberg/table.ts'
 import { compactTable } from '../../../../shared/maintenance/compaction/run.ts'
 import { expireSnapshots } from '../../../../shared/maintenance/expiry/expire.ts'
-import { keepingBase } from '../../../../shared/maintenance/markers/snapshot-pin.ts'
+import { withSnapshotPin } from '../../../../shared/maintenance/markers/snapshot-pin.ts'
 import { range, rowsWith, TestTable } from '../../../support/test-table.ts'
 import { DAY, exists, expectOnlyReachable, expire, head, MINUTE, snapshotIds, withCatalog } from './support.ts'
 
@@ -168,7 +168,7 @@ describe('beyond them', () => {
   test("a running rewrite's base stays until the rewrite ends", async () => {
     const table = await TestTable.create()
     const [first, base] = [await add(table, 1), await add(table, 2)]
-    await keepingBase(table.ports, await loadTable(table.ports.catalog, table.name), 'main', async () => {
+    await withSnapshotPin(table.ports, await loadTable(table.ports.catalog, table.name), 'main', async () => {
       await table.appendMany(2, { from: 10 })
       expect((await expire(table)).snapshotIds).toEqual([first])
     })

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { ManifestReader } from '../../../../shared/iceberg/manifest/reader.ts'
 import { loadTable } from '../../../../shared/iceberg/table.ts'
-import { keepingBase } from '../../../../shared/maintenance/markers/snapshot-pin.ts'
+import { withSnapshotPin } from '../../../../shared/maintenance/markers/snapshot-pin.ts'
 import { removeOrphans } from '../../../../shared/maintenance/orphans/remove.ts'
 import { rowsWith, TestTable } from '../../../support/test-table.ts'
 import { DAY, exists, head, withStore } from '../expiry/support.ts'
@@ -21,7 +21,7 @@ async function withStray(options) {
 
 function sweep(table, { ports = table.ports, afterMs = 4 * DAY, ...request } = {}) {
   table.ports.clock.advance(afterMs)
-  return removeOrphans(ports, { table: table.name, bounds: { pathBased: true }, ...request })
+  return removeOrphans(ports, { table: table.name, deleteScope: { pathBased: true }, ...request })
 }
 
 async function manifestsOf(table) {
@@ -111,7 +111,7 @@ test("Flink's pending manifests stay, and so do their files", async () => {
 test('the outputs of a running rewrite stay, whatever the age', async () => {
   const table = await withStray()
   table.ports.clock.advance(DAY)
-  await keepingBase(table.ports, await loadTable(table.ports.catalog, table.name), 'main', async () => {
+  await withSnapshotPin(table.ports, await loadTable(table.ports.catalog, table.name), 'main', async () => {
     await table.dataFile(rowsWith([1]))
     expect((await sweep(table, { afterMs: 5000, overrides: RECENT })).files).toEqual([STRAY])
   })

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest'
 import { openStateTable } from '../../../../cli/state-table.ts'
 import { compactTable } from '../../../../shared/maintenance/compaction/run.ts'
-import { rollbackTable } from '../../../../shared/maintenance/rollback/rollback.ts'
-import { holdLease, leaseHolder } from '../../../../shared/workflow/state/lease.ts'
+import { rollbackBesideStack } from '../../../../shared/workflow/state/command-lease.ts'
+import { leaseHolder, renewLease } from '../../../../shared/workflow/state/lease.ts'
 import { readTableState } from '../../../../shared/workflow/state/table-state.ts'
 import { intercept, memoryPorts } from '../../../support/ports.ts'
 import { rowsWith, TestTable } from '../../../support/test-table.ts'
@@ -16,7 +16,7 @@ async function spoiled(options, summaries = []) {
     if (id === 1) await table.setRef('good', (await table.snapshot())['snapshot-id'], { type: 'tag' })
   }
   const rollback = (request, ports = table.ports) =>
-    rollbackTable(ports, { table: table.name, target: { name: 'good' }, ...request })
+    rollbackBesideStack(ports, { table: table.name, target: { name: 'good' }, ...request })
   return { table, rollback }
 }
 
@@ -93,7 +93,7 @@ describe("under a stack's lease", async () => {
       table,
       rollback: (waitMs, ports) =>
         rollback({ stack: { records: world.ports.records, pathBased: true, waitMs } }, ports),
-      startRun: () => holdLease(stepPorts, { id: 'run-1', table: table.name.replace('s3:', 's3a:') }),
+      startRun: () => renewLease(stepPorts, { id: 'run-1', table: table.name.replace('s3:', 's3a:') }),
       holder: async () => leaseHolder(await readTableState(stepPorts, table.name), table.ports.clock.now()),
     }
   }

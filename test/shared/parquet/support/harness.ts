@@ -65,7 +65,7 @@ export async function cellsOf(reading: AsyncIterable<RowSlice>): Promise<(Buffer
 export type MergeOptions = Partial<WriteSettings> & Partial<Pick<MergeRequest, 'fileBytes' | 'verify' | 'onProgress'>>
 
 /** A store, with inputs put into it and merges run on it. */
-export class Workbench {
+export class RewriteContext {
   readonly store = new MemoryStore()
   private names = 0
 

@@ -1,10 +1,11 @@
 // Random settings and layouts, and the check of a merge's outputs against the model.
 import { expect } from 'vitest'
+import type { Codec } from '../../../../shared/compression/codecs.ts'
 import { isDictionaryEncoding } from '../../../../shared/parquet/format/constants.ts'
 import { readOffsetIndex } from '../../../../shared/parquet/format/page-index.ts'
-import type { Codec, MergeOutput } from '../../../../shared/parquet/merge-types.ts'
+import type { MergeOutput } from '../../../../shared/parquet/merge-types.ts'
 import type { LeafNode, SchemaNode } from '../../../../shared/parquet/schema.ts'
-import { type MergeOptions, TRUSTED, type Workbench } from './harness.ts'
+import { type MergeOptions, type RewriteContext, TRUSTED } from './harness.ts'
 import { type Entry, leafPaths, type Rng, type Row, shred, sortKey, summarize } from './model.ts'
 import { encodingsFor } from './naive-encodings.ts'
 import type { Layout } from './naive-writer.ts'
@@ -91,7 +92,7 @@ function checkChunk({ column, chunk, pages, columnIndex }, file: Uint8Array, set
 
 /** Levels and values to the bit, and every statistic. */
 export async function checkAgainstModel(
-  bench: Workbench,
+  bench: RewriteContext,
   outputs: MergeOutput[],
   schema: SchemaNode[],
   rows: Row[],

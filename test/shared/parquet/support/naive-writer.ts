@@ -1,10 +1,10 @@
 // Writes Parquet files in any layout that the format allows, the odd ones included.
 import { crc32 } from 'node:zlib'
+import type { Codec } from '../../../../shared/compression/codecs.ts'
 import { compressorFor } from '../../../../shared/compression/codecs.ts'
 import { CODECS, Encoding, PHYSICAL_TYPES } from '../../../../shared/parquet/format/constants.ts'
 import { writeSchema } from '../../../../shared/parquet/format/schema-elements.ts'
 import { ThriftWriter } from '../../../../shared/parquet/format/thrift.ts'
-import type { Codec } from '../../../../shared/parquet/merge-types.ts'
 import type { LeafNode, SchemaNode } from '../../../../shared/parquet/schema.ts'
 import { type Entry, int, leafPaths, type Row, shred, summarize } from './model.ts'
 import { bitPackedLevels, encode, rle, sized, widthOf } from './naive-encodings.ts'

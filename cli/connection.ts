@@ -1,0 +1,31 @@
+// The flags that say where a table is.
+import type { Command } from 'commander'
+import { CATALOGS } from '../library/open.ts'
+import type { ConnectOptions } from '../library/types.ts'
+
+export type ConnectionFlags = ConnectOptions
+
+export const TABLE_HELP = 'the folder or s3:// location of a path-based table, or db.table with --catalog'
+
+export function withConnectionFlags(command: Command): Command {
+  const collect = (value: string, earlier: string[] = []) => [...earlier, value]
+  return command
+    .optionsGroup('Where the table is:')
+    .option('--catalog <catalog>', CATALOGS)
+    .option('--lock-table <name>', "the DynamoDB table of the writers' DynamoDbLockManager")
+    .option('--sole-writer', 'your word that nothing else writes to this path-based table on S3')
+    .option('--endpoint <url>', 'of an S3-compatible store')
+    .option('--path-style', 'put the bucket in the path of each request, not in the host name')
+    .option('--region <region>', 'the AWS region, where not the one of your AWS settings')
+    .optionsGroup('A REST catalog (sign in with FIRN_CATALOG_TOKEN, or FIRN_CATALOG_CREDENTIAL=id:secret):')
+    .option('--warehouse <name>', "the catalog's name for the warehouse")
+    .option('--catalog-secret <name>', 'take the token or credential from this secret in Secrets Manager')
+    .option('--oauth2-server-uri <url>', "the token endpoint, where not the catalog's own")
+    .option('--oauth2-scope <scope>', 'where not "catalog"')
+    .option('--sigv4 <service>', 'sign with your AWS credentials, for glue, s3tables or execute-api')
+    .option('--catalog-header <name=value>', 'a header for every request; can be repeated', collect)
+    .option('--no-vended-credentials', "reach the files with your own credentials, not the catalog's")
+    .optionsGroup('A Hive metastore:')
+    .option('--hive-user <name>', 'where not HADOOP_USER_NAME, or "firn"')
+    .option('--no-hive-lock', 'the writers have iceberg.engine.hive.lock-enabled=false')
+}
