@@ -3,6 +3,7 @@
 import pMap from 'p-map'
 import { canonicalLocation, joinLocation, localPathOf, nameOf, parentOf } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import { oncePerKey } from '../../base/once-per-key.ts'
 import { homeOf } from '../../iceberg/locations.ts'
 import { isMetadataFile } from '../../iceberg/metadata/version-files.ts'
 import { PARALLEL_READS } from '../../iceberg/references.ts'
@@ -26,15 +27,6 @@ const LAYOUT_FOLDER = /=|^[01]{4,8}$/
 /** Both are canonical. A folder is within itself. */
 export function isWithin(folder: string, location: string): boolean {
   return location === folder || location.startsWith(joinLocation(folder, ''))
-}
-
-function remembering<T>(compute: (key: string) => Promise<T>): (key: string) => Promise<T> {
-  const known = new Map<string, Promise<T>>()
-  return (key) => {
-    const result = known.get(key) ?? compute(key)
-    known.set(key, result)
-    return result
-  }
 }
 
 export class DeleteGuard {
@@ -114,13 +106,13 @@ export class DeleteGuard {
     }
   }
 
-  readonly #subfolders = remembering(async (folder) => {
+  readonly #subfolders = oncePerKey(async (folder) => {
     const names = new Set<string>()
     for await (const child of this.#store.listFolders(folder)) names.add(nameOf(child))
     return names
   })
 
-  readonly #otherTableAt = remembering(async (folder) => {
+  readonly #otherTableAt = oncePerKey(async (folder) => {
     const children = await this.#subfolders(folder)
     const format = [...OTHER_FORMATS.keys()].find((name) => children.has(name))
     if (format) return `${folder} also holds a table of another format (${format})`

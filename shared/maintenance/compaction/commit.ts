@@ -1,10 +1,11 @@
 import type { Ports } from '../../base/ports.ts'
+import { expectVersion1 } from '../../base/versioned.ts'
 import { type CommitResult, commitChange } from '../../iceberg/commit/commit-loop.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import { Content, type ContentFile, Status } from '../../iceberg/manifest/types.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import { totalSize } from './bin-pack.ts'
-import { checkVersion, definitionOf } from './plan-context.ts'
+import { definitionOf } from './plan-context.ts'
 import { type RecordRefusals, ReplaceFiles, type Replacement } from './replace-files.ts'
 import type { CompactionCommit, GroupResult, PlanContext } from './types.ts'
 import { historyIsWhole } from './validate.ts'
@@ -94,7 +95,7 @@ export async function commitCompaction(
   { runsOnce = false, recordRefusals }: { runsOnce?: boolean; recordRefusals?: RecordRefusals } = {},
 ): Promise<CompactionCommit> {
   const planned = definitionOf(planContext)
-  for (const result of results) checkVersion(result, `a result for ${planContext.table}`)
+  for (const result of results) expectVersion1(result, `A result for ${planContext.table}`)
   const neverOffered = results.flatMap(({ unusedOutputs }) => unusedOutputs)
   const groups = results.filter(hasOffer)
   const { base } = planContext

@@ -1,4 +1,4 @@
-import { FirnError } from '../../base/errors.ts'
+import { expectVersion1 } from '../../base/versioned.ts'
 import { parseMetadata, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { PlanContext } from './types.ts'
 
@@ -9,12 +9,8 @@ export function isOutput(path: string): boolean {
   return path.includes(OUTPUT_PREFIX, path.lastIndexOf('/'))
 }
 
-export function checkVersion(record: { version: number }, what: string): void {
-  if (record.version !== 1) throw new FirnError(`${what} has version ${record.version}; a later firn must have made it`)
-}
-
 /** The table as it was defined when the job was planned. */
 export function definitionOf(planContext: PlanContext): TableMetadata {
-  checkVersion(planContext, `the plan for ${planContext.table}`)
+  expectVersion1(planContext, `The plan for ${planContext.table}`)
   return parseMetadata(planContext.definition, `the plan for ${planContext.table}`)
 }

@@ -1,4 +1,5 @@
 import { joinLocation, nameOf, parentOf, withoutTrailingSlash } from '../../base/location.ts'
+import { oncePerKey } from '../../base/once-per-key.ts'
 import type { WriteMessage } from '../messages.ts'
 import type { QueuePorts } from '../ports.ts'
 import { isChosen, pathInWarehouse, type Scope } from '../scope.ts'
@@ -65,13 +66,4 @@ function pathBasedTable(scope: Scope, location: string): string[] {
 function isAhead(written: string, { metadataLocation }: TablePointer): boolean {
   const versionOf = (location: string) => Number(CATALOG_NAME.exec(nameOf(location))?.[1] ?? -1)
   return versionOf(written) > versionOf(metadataLocation)
-}
-
-function oncePerKey<T>(compute: (key: string) => Promise<T>): (key: string) => Promise<T> {
-  const results = new Map<string, Promise<T>>()
-  return (key) => {
-    const result = results.get(key) ?? compute(key)
-    results.set(key, result)
-    return result
-  }
 }
