@@ -14,7 +14,7 @@ export const ageLimit: ValueKind<AgeLimit> = {
   },
 }
 
-/** What dates from before this time is over the limit. */
+/** Returns the time before which anything exceeds the age limit. */
 export function cutoffOf(limit: AgeLimit, nowMs: number): number {
   return 'atMs' in limit ? limit.atMs : nowMs - limit.ageMs
 }

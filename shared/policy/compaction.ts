@@ -5,10 +5,10 @@ import { type Layers, type Option, option, type Resolved, resolveOptions } from 
 import { type NamedTerm, sortOrderText } from './sort-order.ts'
 
 const GIB = 1024 ** 3
-/** The most that an automatic run rewrites in one go, whatever the target size. */
+/** The size limit of a group in an automatic run, whatever the target size. */
 export const LAMBDA_MAX_BYTES = 2 * GIB
 
-/** Named as in Spark's `rewrite_data_files`, both as a flag and after the prefix. */
+/** Defines an option whose flag and property suffix are its name in Spark's `rewrite_data_files`. */
 function named<T>(name: string, definition: Omit<Option<T>, 'property' | 'flag'>): Option<T> {
   return { property: `firn.compaction.${name}`, flag: name, ...definition }
 }
@@ -25,7 +25,7 @@ export const compactionOptions = {
     kind: size(),
     default: GIB / 2,
     defaultText: '512 MB',
-    help: 'The size of the files to write.',
+    help: 'The target size of output files.',
   }),
   minFileSize: named<number | undefined>('min-file-size-bytes', {
     kind: size(0),
@@ -42,20 +42,20 @@ export const compactionOptions = {
   minInputFiles: named<number>('min-input-files', {
     kind: integer(),
     default: 5,
-    help: 'A partition with this many small files is merged, however few bytes they hold.',
+    help: 'A partition with this many small files is merged, whatever their total size.',
   }),
   quietAfterMs: option<number>({
     property: 'firn.compaction.quiet-after',
     kind: duration(),
     default: 6 * 3_600_000,
     defaultText: '6h',
-    help: 'An automatic run merges files of like size, until a partition has had no commit for this long. Then it merges all.',
+    help: 'Automatic runs merge only files of similar size until a partition has had no commit for this long. Then they merge all its small files.',
   }),
   strategy: named<'binpack' | 'sort'>('strategy', {
     kind: oneOf('binpack', 'sort'),
     default: 'sort',
-    defaultText: 'sort where there is a sort order',
-    help: 'Whether the rows of rewritten files are sorted, or keep their order.',
+    defaultText: 'sort if there is a sort order',
+    help: 'Whether rewritten rows are sorted (sort) or keep their order (binpack).',
   }),
   sortOrder: named<NamedTerm[] | undefined>('sort-order', {
     tableOnly: true,
@@ -68,29 +68,29 @@ export const compactionOptions = {
     kind: size(),
     default: GIB / 2,
     defaultText: '512 MB',
-    help: 'The memory for the rows of one sort. More rows spill to disk.',
+    help: 'The memory limit for the rows of one sort. Rows beyond it spill to disk.',
   }),
   repartition: named<boolean>('repartition', {
     kind: trueOrFalse,
     default: false,
-    help: 'Files of older partition specs are rewritten under the current one, whatever their size.',
+    help: 'Rewrites files of older partition specs under the current spec, whatever their size.',
   }),
   oldSpecWritersStopped: named<boolean>('old-spec-writers-stopped', {
     tableOnly: true,
     kind: trueOrFalse,
     default: false,
-    help: 'Your word that no writer is still on an older partition spec. Lets an upsert table be repartitioned.',
+    help: 'Asserts that no writer still uses an older partition spec. Lets an upsert table be repartitioned.',
   }),
   partitionDeleteFiles: named<number | undefined>('partition-delete-file-threshold', {
     kind: integer(),
     default: undefined,
     defaultText: '1; 10 when automatic',
-    help: 'A partition with this many delete files has its small files rewritten and its large ones examined.',
+    help: 'In a partition with this many delete files, small files are rewritten and large ones are checked for deleted rows.',
   }),
   deleteRatio: named<number>('delete-ratio-threshold', {
     kind: ratio,
     default: 0.3,
-    help: 'A large file is rewritten once this share of its rows is deleted.',
+    help: 'A large file is rewritten once this fraction of its rows is deleted.',
   }),
   deleteFiles: named<number>('delete-file-threshold', {
     kind: integer(),
@@ -101,31 +101,31 @@ export const compactionOptions = {
   equalityDeleteFiles: named<number>('equality-delete-file-threshold', {
     kind: integer(),
     default: 100,
-    help: 'A large file that holds this many equality delete files in place is rewritten, where they may not be converted.',
+    help: 'A large file is rewritten once this many equality delete files apply to it, unless they may be converted to position deletes.',
   }),
   deleteMemory: named<number>('delete-memory-bytes', {
     kind: size(),
     default: 640 * 1024 ** 2,
     defaultText: '640 MB',
-    help: 'The memory for equality delete keys in one rewrite. More keys take more passes.',
+    help: 'The memory limit for equality delete keys in one rewrite. Keys beyond it take extra passes.',
   }),
   maxGroupSize: named<number | undefined>('max-file-group-size-bytes', {
     kind: size(),
     default: undefined,
     defaultText: '100 GB; about 1 GB when automatic',
-    help: 'The most input for one rewrite.',
+    help: 'The maximum input size of one group.',
   }),
   maxGroupFiles: named<number | undefined>('max-file-group-input-files', {
     kind: integer(),
     default: undefined,
     defaultText: 'no limit; 5000 when automatic',
-    help: 'The most files for one rewrite.',
+    help: 'The maximum number of input files in one group.',
   }),
   maxFilesToRewrite: named<number>('max-files-to-rewrite', {
     kind: integer(),
     default: Number.POSITIVE_INFINITY,
     defaultText: 'no limit',
-    help: 'The most files for one run.',
+    help: 'The maximum number of files that one run rewrites.',
   }),
   concurrentGroups: named<number>('max-concurrent-file-group-rewrites', {
     kind: integer(),
@@ -135,7 +135,7 @@ export const compactionOptions = {
   partialProgress: named<boolean>('partial-progress.enabled', {
     kind: trueOrFalse,
     default: false,
-    help: 'A command commits groups as they finish, and goes on when one fails.',
+    help: 'Makes a command commit groups as they finish, and continue when one fails.',
   }),
   maxCommits: named<number>('partial-progress.max-commits', {
     kind: integer(),
@@ -153,8 +153,8 @@ type Derived = 'minFileSize' | 'maxFileSize' | 'maxGroupSize' | 'maxGroupFiles' 
 export type CompactionPolicy = Omit<Resolved<typeof compactionOptions>, Derived> & Record<Derived, number>
 
 /**
- * A Lambda has 900 seconds. 1 GB in and out is 30 of them on its network, and a few hundred at worst, where every
- * page is recoded into gzip. A whole number of target files leaves no small remainder to merge again.
+ * Sizes a group for Lambda's 900 seconds: 1 GB takes 30 s on the network, and a few hundred if every page is recoded
+ * into gzip. The size is a multiple of the target, so that no small remainder has to be merged again.
  */
 function lambdaGroupSize(targetFileSize: number): number {
   return Math.min(Math.max(1, Math.floor(GIB / targetFileSize)) * targetFileSize, LAMBDA_MAX_BYTES)

@@ -17,7 +17,7 @@ export const expiryOptions = {
     flag: 'expire',
     kind: trueOrFalse,
     default: undefined,
-    defaultText: 'true where firn.expiry.older-than is set',
+    defaultText: 'true if firn.expiry.older-than is set',
     help: 'Whether the stack and firn maintain expire snapshots.',
   }),
   olderThan: option<AgeLimit>({
@@ -27,7 +27,7 @@ export const expiryOptions = {
     kind: ageLimit,
     default: { ageMs: 5 * DAY_MS },
     defaultText: '5 days',
-    help: "Older snapshots expire. A branch's own retention beats it.",
+    help: "Snapshots older than this expire. A branch's own retention takes precedence.",
   }),
   retainLast: option<number>({
     property: 'firn.expiry.retain-last',
@@ -35,7 +35,7 @@ export const expiryOptions = {
     icebergProperty: 'history.expire.min-snapshots-to-keep',
     kind: integer(),
     default: 1,
-    help: "Each branch keeps this many snapshots, however old. A branch's own retention beats it.",
+    help: "Each branch keeps this many snapshots, whatever their age. A branch's own retention takes precedence.",
   }),
   maxRefAgeMs: option<number>({
     property: 'firn.expiry.max-ref-age',
@@ -43,7 +43,7 @@ export const expiryOptions = {
     kind: duration(1),
     default: Number.POSITIVE_INFINITY,
     defaultText: 'no limit',
-    help: 'A tag or branch whose snapshot is older is removed, unless it has a retention of its own. Never main.',
+    help: 'A tag or branch whose snapshot is older than this is removed, unless it is main or has its own retention.',
   }),
   checkpointRetentionMs: option<number>({
     property: 'firn.expiry.checkpoint-retention',
@@ -51,7 +51,7 @@ export const expiryOptions = {
     kind: duration(),
     default: 7 * DAY_MS,
     defaultText: '7 days',
-    help: "For how long a streaming writer's last commit keeps the history since it.",
+    help: "A streaming writer's last commit, and all later snapshots, are kept until that commit is this old.",
   }),
   keepFrom: option<string[]>({
     property: 'firn.expiry.keep-from',
@@ -59,21 +59,21 @@ export const expiryOptions = {
     kind: names,
     default: [],
     defaultText: 'none',
-    help: 'Snapshot ids or tags at which streaming readers stand. Each keeps all history from there on.',
+    help: 'The positions of streaming readers, as snapshot ids or tags. These and all later snapshots are kept.',
   }),
   metadataFiles: option<number | undefined>({
     property: 'firn.expiry.keep-metadata-files',
     flag: 'keep-metadata-files',
     kind: integer(),
     default: undefined,
-    defaultText: 'as write.metadata.delete-after-commit.enabled has it',
+    defaultText: 'follows write.metadata.delete-after-commit.enabled',
     help: 'How many metadata files to keep besides the current one.',
   }),
 }
 
 export type ExpiryPolicy = ReturnType<typeof expiryPolicy>
 
-/** `automatic` is for the stack and `maintain`, which do only what they were asked to. */
+/** Resolves the expiry policy. With `automatic` (the stack and `maintain`), expiry is off unless it was enabled. */
 export function expiryPolicy(properties: Properties, layers: Layers & { automatic?: boolean }) {
   const { enabled, ...set } = resolveOptions(expiryOptions, properties, layers)
   const { automatic = false, overrides, settings } = layers

@@ -14,7 +14,7 @@ export const manifestOptions = {
     kind: integer(),
     default: undefined,
     defaultText: '1; 100 when automatic',
-    help: 'A rewrite waits until it would replace this many manifests.',
+    help: 'Manifests are rewritten only if at least this many would be replaced.',
   }),
   maxInputSize: option<number>({
     property: 'firn.manifests.max-input-size-bytes',
@@ -22,6 +22,6 @@ export const manifestOptions = {
     kind: size(),
     default: 256 * 1024 ** 2,
     defaultText: '256 MB',
-    help: 'The most manifest bytes for one run, which bounds its time and memory.',
+    help: 'The maximum total size of the manifests that one run rewrites. It limits time and memory.',
   }),
 }

@@ -6,15 +6,15 @@ import { type Properties, property } from '../iceberg/properties.ts'
 export interface Option<T> {
   /** Its name as a table property and as a setting of the stack. */
   property: string
-  /** Without the dashes. Absent where it makes no sense for a command. */
+  /** The flag's name, without dashes. Absent if no command takes it. */
   flag?: string
-  /** Iceberg's own property for the same thing, which counts where ours is not set. */
+  /** The equivalent Iceberg property, used if `property` is not set. */
   icebergProperty?: string
-  /** A statement about one table, which the stack cannot make for all. */
+  /** Set if the option describes one table, and so cannot be a setting of the stack. */
   tableOnly?: boolean
   kind: ValueKind<NonNullable<T>>
   default: T
-  /** Where the default is not simply its value. */
+  /** The default as the help shows it, if that differs from its value. */
   defaultText?: string
   help: string
 }
@@ -24,9 +24,9 @@ export type Resolved<O extends Options> = { [K in keyof O]: O[K] extends Option<
 
 /** Settings from outside the table, by property name. */
 export interface Layers {
-  /** The stack's. Table properties beat them. */
+  /** The stack's settings. Table properties override them. */
   settings?: Record<string, string>
-  /** A command's flags. They beat table properties. */
+  /** A command's flags. They override table properties. */
   overrides?: Record<string, string>
 }
 
@@ -42,7 +42,7 @@ export function parseSetting<T>(kind: ValueKind<T>, name: string, text: string |
   return value
 }
 
-/** A flag beats a table property, which beats the stack's setting, which beats the default. */
+/** Resolves each option from the first that is set: flag, table property, the stack's setting, default. */
 export function resolveOptions<O extends Options>(options: O, properties: Properties, layers: Layers): Resolved<O> {
   const resolve = ({ property: name, flag, icebergProperty, kind, default: fallback }: Option<unknown>): unknown =>
     parseSetting(kind, flag ? `--${flag}` : name, layers.overrides?.[name]) ??

@@ -6,7 +6,7 @@ import { type Layers, option, resolveOptions } from './option.ts'
 
 const DAY_MS = 86_400_000
 
-/** Marks are kept in the work bucket, which empties itself after two weeks. */
+/** At most a week, because orphan candidates are stored in the work bucket, whose objects expire after two weeks. */
 const upToAWeek: ValueKind<number> = {
   takes: 'a length of time up to 7d, such as 12h',
   placeholder: 'duration',
@@ -22,7 +22,7 @@ export const orphanOptions = {
     flag: 'remove-orphans',
     kind: trueOrFalse,
     default: undefined,
-    defaultText: 'true where firn.orphans.older-than is set',
+    defaultText: 'true if firn.orphans.older-than is set',
     help: 'Whether the stack and firn maintain remove orphan files.',
   }),
   olderThan: option<AgeLimit | undefined>({
@@ -31,21 +31,21 @@ export const orphanOptions = {
     kind: ageLimit,
     default: undefined,
     defaultText: '3 days',
-    help: 'Only older files can be orphans. It must be longer than any write takes.',
+    help: 'Only files older than this can be orphans. It must exceed the duration of the longest write.',
   }),
   allowRecent: option<boolean>({
     property: 'firn.orphans.allow-recent',
     flag: 'allow-recent',
     kind: trueOrFalse,
     default: false,
-    help: 'Permits an age under a day, which can delete the files of a write that has yet to commit.',
+    help: 'Allows an orphan age under a day. This can delete the files of a write that has not committed yet.',
   }),
   intervalMs: option<number>({
     property: 'firn.orphans.interval',
     kind: upToAWeek,
     default: DAY_MS,
     defaultText: '1 day',
-    help: "The time between the stack's listings. What one marks, the next deletes.",
+    help: "The time between the stack's orphan listings. Files that one listing finds are deleted by the next.",
   }),
 }
 
@@ -54,7 +54,7 @@ export function orphanPolicy(properties: Properties, layers: Layers) {
   return { ...set, isAskedFor: enabled ?? olderThan !== undefined, olderThan: olderThan ?? { ageMs: 3 * DAY_MS } }
 }
 
-/** Only a file from before this time can be an orphan. */
+/** Returns the time before which a file can be an orphan. Refuses an age under a day without `allow-recent`. */
 export function orphanCutoff(properties: Properties, layers: Layers, nowMs: number): number {
   const { olderThan, allowRecent } = orphanPolicy(properties, layers)
   const cutoffMs = cutoffOf(olderThan, nowMs)

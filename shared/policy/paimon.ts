@@ -17,23 +17,23 @@ export function defaultRetentionMs({ options }: Schema): number | undefined {
   return parseSetting(kind, property, options.get(property))
 }
 
-/** As in Paimon, process time is by default that of the machine. */
+/** Resolves the automatic tag policy. As in Paimon, process time defaults to the machine's time zone. */
 export function tagPolicyOf({ options }: Schema): TagPolicy | undefined {
   return automaticTagPolicy(options, { settings: { [tagOptions.processZone.property]: machineZoneName() } })
 }
 
-/** Paimon takes any tag for an automatic one whose name is a period's. In a day's name it ignores all after a space. */
+/** Parses a tag's name as a period, which makes it automatic to Paimon. A daily name ends at its first space. */
 export function periodOfTag({ schedule, mode, periodMs }: TagPolicy, name: string): number | undefined {
   const isDaily = mode !== 'batch' && periodMs === undefined && schedule.lengthMs === DAY_MS
   return periodNamed(schedule, isDaily ? name.split(' ')[0] : name)
 }
 
-/** The option, if any, for which Paimon runs Java code at each change of a tag. */
+/** Returns the option, if any, that makes Paimon run a Java callback whenever a tag changes. */
 export function callbackOption({ options }: Schema): string | undefined {
   return ['tag.callbacks', 'metastore.tag-to-partition'].find((name) => options.get(name)?.trim())
 }
 
-/** The table's latest schema, unless firn must not change the table. */
+/** Reads the table's latest schema, and throws if firn must not change the table. */
 export async function schemaForChange(table: PaimonTable): Promise<Schema> {
   const schema = await table.schema()
   if ((schema.options.get('metadata.iceberg.storage') ?? 'disabled').toLowerCase() === 'disabled') return schema

@@ -1,5 +1,5 @@
-// The periods of automatic tags and their names, as Paimon has them. Nothing here knows a table format.
-// A period goes by the wall time of its start.
+// The periods of automatic tags and their names, as Paimon defines them. Independent of the table format.
+// A period is identified by the wall time of its start.
 import { firstInstantAt, type TimeZone, wallTime } from './time-zone.ts'
 
 const HOUR_MS = 3_600_000
@@ -24,7 +24,7 @@ export interface Schedule extends Periods {
 /** The days of batch tags. */
 export const BATCH_DAYS: Periods = { lengthMs: 24 * HOUR_MS, pattern: 'batch-write-YYYY-MM-DD' }
 
-/** A length in milliseconds stands for `tag.creation-period-duration`. */
+/** Returns the periods' length and name pattern. A number is `tag.creation-period-duration` in milliseconds. */
 export function periodsOf(period: PeriodName | number, formatter: Formatter): Periods {
   if (typeof period === 'number') return { lengthMs: period, pattern: 'YYYYMMDDHHNN' }
   if (period === 'two-hours') return { lengthMs: 2 * HOUR_MS, pattern: 'YYYY-MM-DD HH' }
@@ -46,7 +46,7 @@ export function periodName({ pattern }: Periods, start: number): string {
   return pattern.replace(FIELDS, (field) => fieldOf(iso, ISO_PATTERN, field))
 }
 
-/** Undefined for a name that is not in the periods' pattern, or is no real date. */
+/** Parses a name into its period's start. Undefined if it does not fit the pattern or is not a real date. */
 export function periodNamed(periods: Periods, name: string): number | undefined {
   const start = Date.parse(`${ISO_PATTERN.replace(FIELDS, (field) => fieldOf(name, periods.pattern, field))}Z`)
   return !Number.isNaN(start) && periodName(periods, start) === name ? start : undefined
@@ -56,12 +56,12 @@ export function periodAt({ lengthMs, zone }: Periods & { zone: TimeZone }, insta
   return Math.floor(wallTime(zone, instantMs) / lengthMs) * lengthMs
 }
 
-/** The instant from which a period's tag is due. */
+/** Returns the instant at which a period's tag becomes due. */
 export function closingTime({ lengthMs, delayMs, zone }: Schedule, start: number): number {
   return firstInstantAt(zone, start + lengthMs + delayMs)
 }
 
-/** The last period to have closed, going only by what the clocks show at an instant. */
+/** Returns the last closed period by wall time alone, even if the clocks have just gone back. */
 export function closedOnTheClock({ lengthMs, delayMs, zone }: Schedule, instantMs: number): number {
   return (Math.floor((wallTime(zone, instantMs) - delayMs) / lengthMs) - 1) * lengthMs
 }
@@ -74,7 +74,7 @@ export function lastClosedPeriod(schedule: Schedule, instantMs: number): number 
   return start
 }
 
-/** The periods later than `after` that have closed by an instant, oldest first: the last `limit` of them. */
+/** Returns the last `limit` periods after `after` that have closed by an instant, oldest first. */
 export function closedPeriods(schedule: Schedule, after: number, instantMs: number, limit: number): number[] {
   const last = lastClosedPeriod(schedule, instantMs)
   const count = Math.max(0, Math.min(limit, Math.ceil((last - after) / schedule.lengthMs)))

@@ -51,7 +51,7 @@ export function checkSettings(settings: Record<string, string>): void {
   }
 }
 
-/** A warning for each table property that looks like ours and is not. */
+/** Returns a warning for each unknown `firn.` table property. */
 export function propertyWarnings(properties: Properties): string[] {
   return [...properties.keys()]
     .filter((name) => /^\s*firn\./i.test(name) && !byProperty.has(name))

@@ -1,4 +1,4 @@
-// A sort order as people type it: `country, days(ts) DESC NULLS LAST`, or `zorder(lat, lon)`.
+// Parses a sort order such as `country, days(ts) DESC NULLS LAST`, or `zorder(lat, lon)`.
 import type { ValueKind } from '../base/quantities.ts'
 import { parseTransform, type Transform } from '../iceberg/transforms.ts'
 
@@ -24,7 +24,7 @@ const SYNONYMS = new Map([
 
 const unquoted = (name: string): string => name.replace(/`([^`]+)`|"([^"]+)"/g, '$1$2')
 
-/** The width may come before the column, as in Spark, or after it, as in Trino. */
+/** Parses a transform call. The width may come before the column, as in Spark, or after it, as in Trino. */
 function parseCall(name: string, args: string[]): Pick<NamedField, 'column' | 'transform'> | undefined {
   const widthAt = args.length === 2 ? args.findIndex((arg) => /^\d+$/.test(arg)) : -1
   if (args.length !== (widthAt < 0 ? 1 : 2)) return undefined

@@ -6,20 +6,20 @@ export const tableOptions = {
     property: 'firn.enabled',
     kind: trueOrFalse,
     default: true,
-    help: 'False keeps all automatic maintenance away from the table. Commands still work on it.',
+    help: 'Whether the table is maintained automatically. Commands for a single job work either way.',
   }),
   noOtherCompactor: option<boolean>({
     property: 'firn.no-other-compactor',
     tableOnly: true,
     kind: trueOrFalse,
     default: false,
-    help: "Your word that nothing but firn compacts the table. Lets a large file's equality deletes become position deletes.",
+    help: "Asserts that only firn compacts the table. Lets firn convert a large file's equality deletes to position deletes.",
   }),
   noPositionDeleters: option<boolean>({
     property: 'firn.no-position-deleters',
     tableOnly: true,
     kind: trueOrFalse,
     default: false,
-    help: "Your word that no job deletes rows of committed files by position, as Spark's merge-on-read does. Lets firn write deletion vectors on v3.",
+    help: "Asserts that no job deletes rows of committed files by position, as Spark's merge-on-read does. Lets firn write deletion vectors on v3.",
   }),
 }

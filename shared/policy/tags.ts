@@ -15,7 +15,7 @@ import { type TimeZone, timeZone, UTC } from './time-zone.ts'
 
 const name: ValueKind<string> = { takes: 'a name', placeholder: 'name', parse: (text) => text.trim() || undefined }
 
-/** Names have no seconds, so shorter or odd periods would share them. */
+/** Whole minutes only: tag names have no seconds, so other periods could share a name. */
 const wholeMinutes: ValueKind<number> = {
   takes: 'a whole number of minutes, such as 10m or 6h',
   placeholder: 'duration',
@@ -25,45 +25,45 @@ const wholeMinutes: ValueKind<number> = {
   },
 }
 
-/** Under Paimon's names, wherever Paimon has the option. */
+/** The tag options, under Paimon's names wherever Paimon has the option. */
 export const tagOptions = {
   mode: option<'none' | 'process-time' | 'watermark' | 'batch'>({
     property: 'tag.automatic-creation',
     kind: oneOf('none', 'process-time', 'watermark', 'batch'),
     default: 'none',
-    help: "What makes a tag due: the clock, the writer's watermark, or each write.",
+    help: "What triggers a tag: the clock, the writer's watermark, or each write.",
   }),
   period: option<PeriodName>({
     property: 'tag.creation-period',
     kind: oneOf(...PERIOD_NAMES),
     default: 'daily',
-    help: 'Each period gets one tag.',
+    help: 'The length of a period. Each period gets one tag.',
   }),
   periodMs: option<number | undefined>({
     property: 'tag.creation-period-duration',
     kind: wholeMinutes,
     default: undefined,
     defaultText: 'none',
-    help: 'A period of any other length. It beats `tag.creation-period`.',
+    help: 'A custom period length. It overrides `tag.creation-period`.',
   }),
   delayMs: option<number>({
     property: 'tag.creation-delay',
     kind: orMilliseconds(duration()),
     default: 0,
-    help: 'How long a period waits for late data. It must be shorter than the period.',
+    help: 'How long to wait for late data after a period ends. It must be shorter than the period.',
   }),
   formatter: option<Formatter>({
     property: 'tag.period-formatter',
     kind: oneOf(...FORMATTERS),
     default: 'with_dashes',
-    help: 'Names such as `2026-03-01 14`, `20260301 14` or `2026030114`.',
+    help: 'The format of tag names: `2026-03-01 14`, `20260301 14` or `2026030114`.',
   }),
   maxCount: option<number>({
     property: 'tag.num-retained-max',
     kind: integer(),
     default: Number.POSITIVE_INFINITY,
     defaultText: 'no limit',
-    help: 'The most automatic tags to keep. Tags that people made are neither counted nor removed.',
+    help: 'The maximum number of automatic tags to keep. Manual tags are neither counted nor removed.',
   }),
   retainedMs: option<number | undefined>({
     property: 'tag.default-time-retained',
@@ -78,7 +78,7 @@ export const tagOptions = {
     kind: name,
     default: undefined,
     defaultText: 'none',
-    help: 'In batch mode, one tag of this name follows the latest write, in place of one for each day.',
+    help: 'In batch mode, keeps one tag of this name on the latest write, instead of one tag a day.',
   }),
   processZone: option<TimeZone>({
     property: 'sink.process-time-zone',
@@ -105,7 +105,7 @@ export const tagOptions = {
 
 export type TagPolicy = Resolved<typeof tagOptions> & { schedule: Schedule }
 
-/** Undefined where the table has no automatic tags. Its other tag properties are then not even read. */
+/** Resolves the tag policy. Undefined if automatic tags are off; the other tag properties are then not read. */
 export function automaticTagPolicy(properties: Properties, layers: Layers): TagPolicy | undefined {
   if (resolveOptions({ mode: tagOptions.mode }, properties, layers).mode === 'none') return undefined
   const set = resolveOptions(tagOptions, properties, layers)

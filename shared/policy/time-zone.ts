@@ -4,7 +4,7 @@ import type { ValueKind } from '../base/quantities.ts'
 const DAY_MS = 86_400_000
 
 export interface TimeZone {
-  /** How far its clocks are ahead of UTC at an instant. */
+  /** Returns the zone's offset from UTC at an instant. */
   offsetMs(instantMs: number): number
 }
 
@@ -33,7 +33,7 @@ function namedZone(name: string): TimeZone | undefined {
   }
 }
 
-/** The spellings of Java's `ZoneId`. */
+/** A time zone, in any spelling that Java's `ZoneId` accepts. */
 export const timeZone: ValueKind<TimeZone> = {
   takes: 'a time zone, such as Europe/Berlin, UTC or GMT+08:00',
   placeholder: 'zone',
@@ -47,7 +47,7 @@ export function wallTime(zone: TimeZone, instantMs: number): number {
   return instantMs + zone.offsetMs(instantMs)
 }
 
-/** When the clocks first show this time or a later one. Daylight saving repeats some wall times and skips others. */
+/** Returns the first instant at or after a wall time. Daylight saving repeats some wall times and skips others. */
 export function firstInstantAt(zone: TimeZone, wallMs: number): number {
   const guesses = [-DAY_MS, DAY_MS].map((away) => wallMs - zone.offsetMs(wallMs + away))
   let [early, late] = [Math.min(...guesses), Math.max(...guesses)]

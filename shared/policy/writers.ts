@@ -8,7 +8,7 @@ export const writerOptions = {
     kind: duration(),
     default: 24 * 3_600_000,
     defaultText: '1 day',
-    help: 'For how long a branch or a staged snapshot that waits to be published keeps firn from moving main. 0s is never.',
+    help: 'How long unattended runs wait for a branch or staged snapshot to be published before they commit to main. 0s disables the wait.',
   }),
   copyOnWriteWindowMs: option<number>({
     property: 'firn.writers.copy-on-write-window',
@@ -16,14 +16,14 @@ export const writerOptions = {
     kind: duration(),
     default: 30 * 60_000,
     defaultText: '30m',
-    help: 'Two copy-on-write commits this close together make unattended runs wait for this long. 0s is never.',
+    help: 'After two copy-on-write commits within this window, unattended runs wait until there has been none for this long. 0s disables the wait.',
   }),
   mergeOnReadWindowMs: option<number>({
     property: 'firn.writers.merge-on-read-window',
     kind: duration(),
     default: 2 * 60_000,
     defaultText: '2m',
-    help: 'Two commits of position deletes this close together keep the stack and firn watch out of their partitions for this long. 0s is never.',
+    help: 'After two commits of position deletes within this window, the stack and firn watch skip those partitions for this long. 0s disables the wait.',
   }),
 }
 

@@ -7,8 +7,9 @@ const INTRODUCTION = `# Command reference
 
 <!-- Generated from cli/ by: npx vitest run test/docs -u -->
 
-[Command line](command-line.md) has table names, output and exit codes. [Policy](settings.md) explains each policy flag,
-which beats the table property of the same meaning. All commands but \`status\` take the [connection flags](#where-the-table-is).
+This page lists every command and flag. [Command line](command-line.md) covers table names, output and exit codes.
+[Settings](settings.md) explains the policy flags, each of which overrides a table property. All commands except
+\`status\` take the [connection flags](#where-the-table-is).
 `
 
 const cell = (text) => text.replace(/[|*]/g, '\\$&')

@@ -2,15 +2,15 @@
 import { expect, test } from 'vitest'
 import { optionGroups } from '../../shared/policy/policy.ts'
 
-const INTRODUCTION = `# Policy
+const INTRODUCTION = `# Settings
 
-<!-- Generated from the option tables in shared/maintenance by: npx vitest run test/docs -u -->
+<!-- Generated from the option tables in shared/policy by: npx vitest run test/docs -u -->
 
-A flag beats a table property, which beats the stack's setting, which beats the default. A setting of the stack has the
-name of the table property. Where Iceberg has a property of its own, that counts when ours is not set.
+This page lists every setting. The first of these that is set wins: the flag, firn's table property, Iceberg's equivalent
+property, the stack's setting, the default. A setting of the stack has the same name as the table property.
 
-Sizes are taken as \`128MB\`, \`128 mb\` or \`134217728\`; a megabyte is 1024 × 1024 bytes in any spelling. A bad value is an
-error that names the property. An unknown \`firn.\` property is a warning with the nearest name.
+Write a size as \`128MB\`, \`128 mb\` or \`134217728\`. A megabyte is always 1024 × 1024 bytes. An invalid value is an error that
+names the property. An unknown \`firn.\` property causes a warning that suggests the nearest name.
 `
 
 function row({ property, flag, icebergProperty, kind, help, default: fallback, defaultText }) {
