@@ -39,7 +39,7 @@ export function dollars() {
       perMonth('A month of 100 MB an hour', 100 * MB, 60 * MINUTE),
       perMonth('A month of 50 MB a minute', 50 * MB, MINUTE),
       perMonth('A month of 1 MB a minute', MB, MINUTE),
-      perMonth('The same, looked at every 15 minutes', MB, MINUTE, 15),
+      perMonth('The same, evaluated every 15 minutes', MB, MINUTE, 15),
     ],
   )
 }

@@ -58,13 +58,13 @@ export function report(results) {
   const firnHeader = ['Case', 'Runs', 'Kernel s', 'Wall s', 'Peak MB', 'Reads, writes', 'Output MB']
   return [
     `${[...distinct('machine'), ...distinct('versions')].join('; ')}.`,
-    'A figure in bold misses the target after it. Load is the load average while the row was measured: above the number of',
-    'cores, CPU time may be a third off and wall time means little.\n',
+    'A bold figure misses the target in parentheses. Load is the load average during the measurement. If it exceeds the number of',
+    'cores, CPU time may be off by a third, and wall time is not meaningful.\n',
     ...(compared.length > 0
       ? [
-          "CPU seconds, and firn's share of the others'.\n",
+          "CPU seconds, and firn's time divided by the others'.\n",
           table(cpuHeader, compared.map(cpuRow)),
-          "More of firn's runs, and its output over Spark's in size and in CPU time to scan.\n",
+          "Details of firn's runs. The last three columns divide the size of firn's output, and the CPU time to scan it, by Spark's.\n",
           table([...firnHeader, 'Size', 'DuckDB scan', 'Spark scan'], compared.map(firnRow)),
         ]
       : []),

@@ -69,7 +69,7 @@ async function cores() {
   const { wall, cpu } = medians(rounds)
   return [
     { subject: 'Wall time with a second core ÷ without', value: wall, limit: 1 },
-    { subject: 'CPU time likewise', value: cpu },
+    { subject: 'CPU time with a second core ÷ without', value: cpu },
   ]
 }
 

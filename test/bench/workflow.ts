@@ -29,9 +29,9 @@ export function looks() {
     const { unchanged, scheduled, afterCommit } = costs
     assert.deepEqual([unchanged.outcome, scheduled.outcome, afterCommit.outcome], ['unchanged', 'nothing', 'nothing'])
     return {
-      "requests of an event's look, unchanged": unchanged.requests,
-      "requests of the schedule's look, unchanged": scheduled.requests,
-      'requests of a look after one commit': afterCommit.requests,
+      'requests to evaluate an unchanged table after an event': unchanged.requests,
+      'requests to evaluate an unchanged table on the schedule': scheduled.requests,
+      'requests to evaluate a table after one commit': afterCommit.requests,
       'manifests among those': afterCommit.manifests,
     }
   })
@@ -60,11 +60,11 @@ export function backlog() {
         'a group came before a better one',
       )
       return {
-        'executions from one look': trace.executions,
+        'executions from one evaluation': trace.executions,
         'most bytes of state between steps': trace.stateBytes,
         'most bytes in a record': trace.recordBytes,
       }
     },
-    ['executions from one look', 'most bytes in a record'],
+    ['executions from one evaluation', 'most bytes in a record'],
   )
 }
