@@ -142,10 +142,10 @@ export const compactionOptions = {
     default: 10,
     help: 'The most commits that partial progress makes.',
   }),
-  verify: named<'sample' | 'full'>('verify', {
-    kind: oneOf('sample', 'full'),
+  verify: named<'sample' | 'full' | 'independent'>('verify', {
+    kind: oneOf('sample', 'full', 'independent'),
     default: 'sample',
-    help: 'How much of each output is read back and compared with its inputs before the commit.',
+    help: 'How much of each output is compared with its inputs before the commit. `independent` is `full`, and then again with hyparquet.',
   }),
 }
 

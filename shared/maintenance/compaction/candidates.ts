@@ -57,13 +57,13 @@ function loadOf({ schema }: TableMetadata, deletes: ManifestEntry[]): DeleteLoad
 export function describeCandidates(
   metadata: TableMetadata,
   { where, automatic, quarantined = {} }: Pick<CompactionRequest, 'where' | 'automatic' | 'quarantined'>,
-  { maxGroupSize }: CompactionPolicy,
+  policy: CompactionPolicy,
 ): (entry: ManifestEntry, index: DeleteIndex) => Candidate {
   const filter = where === undefined ? undefined : bindFilter(metadata.schema, where)
   const hasQuarantined = Object.keys(quarantined).length > 0
   const whyNotNow = ({ path, size }: ContentFile): string | undefined => {
     if (hasQuarantined && Object.hasOwn(quarantined, path)) return quarantined[path]
-    const isTooLarge = automatic && size > Math.max(maxGroupSize, LAMBDA_MAX_BYTES)
+    const isTooLarge = automatic && size > Math.max(policy.maxGroupSize, LAMBDA_MAX_BYTES)
     return isTooLarge ? 'it is too large for one Lambda; the command can rewrite it' : undefined
   }
   // Nearly every file has the same counts, all zero, and a list of its own would double what is kept of it.
@@ -94,7 +94,7 @@ export function describeCandidates(
       isAvro: isAvro(file) || undefined,
       hasEqualityDeletes: load && load.equalityFiles > 0,
       selected: !filter || fileMayMatch(filter, specOf(metadata, file.specId), file),
-      obstacle: obstacleOf(metadata, file, deletes) ?? whyNotNow(file),
+      obstacle: obstacleOf(metadata, file, deletes, policy) ?? whyNotNow(file),
       dispute: target && deleteIndex.disputesOver(target)[0]?.reason,
       wasMerged: isOutput(file.path),
       committedMs: timeOf(entry.snapshotId),

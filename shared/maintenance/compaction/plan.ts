@@ -62,7 +62,7 @@ export async function planTable(
     definition: formatDefinition(metadata),
     metadataLocation: table.metadataLocation,
     writers: waits ? writers : undefined,
-    verify: policy.verify,
+    ...(policy.verify === 'independent' ? { verify: 'full', verifyIndependently: true } : { verify: policy.verify }),
     deleteRatio: policy.deleteRatio,
     deleteMemoryBytes: policy.deleteMemory,
     sortMemoryBytes: policy.sortMemory,
@@ -75,7 +75,7 @@ export async function planTable(
     if (request.automatic && !(policy.enabled && resolveOptions(tableOptions, metadata.properties, request).enabled)) {
       throw new UnsupportedError('automatic compaction is turned off')
     }
-    checkTable(metadata)
+    checkTable(metadata, policy)
     // The stack asks as it starts a run, so that a look which finds nothing costs no listing.
     if (!request.automatic) await checkOwnFiles(store, table)
     const atRisk = writersAtRisk(metadata, branch, writers, clock.now())

@@ -95,7 +95,12 @@ export async function rewriteGroup(
   let context: RewriteContext | undefined
   try {
     context = await openRewriteContext(ports, planContext, group)
-    return await carryOut(context, onProgress)
+    const result = await carryOut(context, onProgress)
+    if (planContext.verifyIndependently) {
+      const { verifyIndependently } = await import('../../data/independent/verify.ts')
+      await verifyIndependently(ports.store, context.metadata, { ...planContext, ...group }, result)
+    }
+    return result
   } catch (error) {
     if (context?.named.length) await ports.store.delete(context.named).catch(() => {})
     await markIfDamaged(ports.store, planContext, [...group.files, ...group.deletes], error).catch(() => {})

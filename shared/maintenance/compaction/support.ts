@@ -20,14 +20,18 @@ import {
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { metricsModes } from '../../iceberg/metrics.ts'
+import type { CompactionPolicy } from '../../policy/compaction.ts'
+
+const UNCHECKED_AVRO = 'Avro, and the independent check reads only Parquet'
 
 /** Throws `UnsupportedError` for a table to leave alone, and `FirnError` for a bad property, before any work is done. */
-export function checkTable(metadata: TableMetadata): void {
+export function checkTable(metadata: TableMetadata, { verify }: CompactionPolicy): void {
   const { properties } = metadata
   if (isEncrypted(metadata)) throw new UnsupportedError(ENCRYPTED)
   dataFolder(metadata)
   const schema = parquetSchema(metadata.schema.fields)
   if (outputFormat(properties) === 'avro') {
+    if (verify === 'independent') throw new UnsupportedError(`write.format.default is ${UNCHECKED_AVRO}`)
     avroSchemaOf('table', schema)
     avroCompression(properties)
   }
@@ -39,22 +43,24 @@ export function checkTable(metadata: TableMetadata): void {
 }
 
 /** Completes "it is …". */
-function whyUnreadable(file: ContentFile): string | undefined {
+function whyUnreadable(file: ContentFile, { verify }: CompactionPolicy): string | undefined {
   if (file.keyMetadata) return 'encrypted'
+  if (verify === 'independent' && isAvro(file)) return UNCHECKED_AVRO
   if (file.format.toLowerCase() === 'parquet' || isAvro(file) || isDeletionVector(file)) return undefined
   return `${file.format.toUpperCase()}, and firn reads only Parquet and Avro`
 }
 
-function isReadable(file: ContentFile): boolean {
-  return whyUnreadable(file) === undefined
-}
-
 /** Why a data file cannot be rewritten, given the delete files that apply to it. */
-export function obstacleOf(metadata: TableMetadata, data: ContentFile, deletes: ManifestEntry[]): string | undefined {
-  if (!isReadable(data)) return `it is ${whyUnreadable(data)}`
+export function obstacleOf(
+  metadata: TableMetadata,
+  data: ContentFile,
+  deletes: ManifestEntry[],
+  policy: CompactionPolicy,
+): string | undefined {
+  if (whyUnreadable(data, policy)) return `it is ${whyUnreadable(data, policy)}`
   if (deletes.filter(({ file }) => isDeletionVector(file)).length > 1) return 'it has more than one deletion vector'
   for (const { file } of deletes) {
-    if (!isReadable(file)) return `a delete file that applies to it is ${whyUnreadable(file)}`
+    if (whyUnreadable(file, policy)) return `a delete file that applies to it is ${whyUnreadable(file, policy)}`
     const problem = file.content === Content.equalityDeletes ? keyProblem(metadata, file.equalityIds) : undefined
     if (problem) return problem
   }

@@ -38,6 +38,8 @@ export interface PlanContext {
   /** The table's metadata without its history. The metadata file itself may be deleted while the run goes on. */
   definition: string
   verify: 'sample' | 'full'
+  /** Also check with hyparquet. It is a key of its own, so that an earlier release still reads `verify` as `full`. */
+  verifyIndependently?: true
   deleteRatio: number
   deleteMemoryBytes: number
   sortMemoryBytes: number
