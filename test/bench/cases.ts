@@ -4,7 +4,7 @@ import { listedTable, pythonTable, sparkTable, upsertTable } from './inputs.ts'
 /** What Iceberg Java writes when a new table sets nothing. */
 export const SETTINGS = { codec: 'zstd', level: 3, rowGroupBytes: 128 * 2 ** 20 }
 
-/** A case's `targets` give the largest share of a column's CPU time that firn may take. A column is its cheapest rival. */
+/** A case's `targets` limit firn's CPU time as a fraction of a column's. A column stands for its fastest rival. */
 export const RIVALS = { spark: [sparkRewrite], bare: [pyarrow, duckdb], copy: [copy] }
 
 const USUAL = { spark: 0.1, bare: 0.25, copy: 3 }
@@ -13,7 +13,7 @@ export const events = () => sparkTable('events', { commits: 100, filesPerCommit:
 export const largeEvents = () => sparkTable('events', { filesPerCommit: 40, rowsPerFile: 680_000 })
 export const tinyEvents = async () => pythonTable('pyarrow', await events(), { files: 5000, rowsPerFile: 100 })
 
-/** A bare merge and a copy can neither apply deletes (`key`), sort nor plan, so those cases have only Spark beside them. */
+/** Only Spark competes in cases that apply deletes (`key`), sort or plan, since a bare merge or a copy cannot. */
 export const cases = [
   { name: 'spark-400', table: events, targets: USUAL },
   {

@@ -1,5 +1,5 @@
-// Each contender merges the input's files once, in an empty folder. It returns what that used, the Parquet files it
-// leaves and, if it commits them, the table.
+// Each contender merges the input's files once, in an empty folder. It returns its resource usage, the Parquet files it
+// wrote and, if it commits them, the table.
 import { readFile } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -15,7 +15,7 @@ import { measureInSpark, spark, sparkNameOf, sparkScanSeconds } from './spark.ts
 const output = async (command, ...args) => (await run(command, args)).stdout.trim()
 const script = (name) => fileURLToPath(new URL(name, import.meta.url))
 
-/** What the command used, with the `report` that it printed. `launcher` is a command that starts Node. */
+/** Runs the command, and returns its usage and `report`. `launcher` is a command that starts Node. */
 export async function measureFirn(args, folder, launcher = []) {
   const counts = join(folder, 'requests.json')
   const node = [await installNode24(), '--require', script('count-requests.cjs')]
@@ -39,7 +39,7 @@ export const firn = {
   },
 }
 
-/** The kinds of table that the JVM has compiled its code for. */
+/** The kinds of table for which the JVM is warmed up. */
 const warmedUp = new Set()
 
 export const sparkRewrite = {
@@ -84,7 +84,7 @@ export const duckdb = {
   merge: async (input, folder) => mergeWith(await installNode24(), 'duckdb-merge.mjs', input, folder),
 }
 
-/** The floor for any compactor. It leaves no Parquet file. */
+/** The lower bound for any compactor. It writes no Parquet file. */
 export const copy = {
   name: 'copy',
   version: async () => 'with checksums',

@@ -1,10 +1,10 @@
-// Stands in for the distance to S3. It works on bytes and not on HTTP, so that it takes little CPU from what it measures.
+// Simulates the latency of S3. It forwards bytes without parsing HTTP, so that it takes little CPU from the benchmark.
 import { once } from 'node:events'
 import { connect, createServer } from 'node:net'
 
 const REQUEST_LINE = /^(?:GET|HEAD|PUT|POST|DELETE) (\S+) HTTP\/1\.1\r\n/
 
-/** Everything that a client sends reaches `upstream` so many milliseconds late. */
+/** Starts a proxy that delays everything that a client sends to `upstream`. */
 export async function startDelayProxy(upstream, delayMs) {
   const paths = []
   const server = createServer({ noDelay: true }, (client) => {

@@ -20,11 +20,11 @@ function perGigabyte(subject, size) {
   return row(subject, [estimateCost([{ files, bytes: GB, deletes: [] }])], 1, s3Tables(files.length, GB))
 }
 
-/** Each day fills a partition of its own, which is finished once it is quiet. */
-function perMonth(subject, bytes, everyMs, commitsPerLook = 1) {
+/** Prices a month. Each day fills its own partition, which gets a final merge once it is quiet. */
+function perMonth(subject, bytes, everyMs, commitsPerEvaluation = 1) {
   const commits = DAY / everyMs
-  const { groups, look } = simulateStream({ commits, bytes, everyMs, commitsPerLook })
-  look(2 * DAY)
+  const { groups, evaluate } = simulateStream({ commits, bytes, everyMs, commitsPerEvaluation })
+  evaluate(2 * DAY)
   const runs = groups.map((group) => estimateCost([group]))
   return row(subject, runs, DAYS, DAYS * s3Tables(commits, commits * bytes))
 }

@@ -8,7 +8,7 @@ import { spark } from './spark.ts'
 
 /** Uniform in [0, 1), fixed by `key` and `salt`, so that every machine gets the same rows. */
 const uniform = (salt, key = 'id') => `(pmod(xxhash64(${key}, ${salt}), 1000000000000) / 1e12)`
-/** A whole number below `count`, small ones being the more common. */
+/** Returns an integer below `count`, skewed towards small values. */
 const skewed = (count, salt, key = 'id') => `cast(pow(${uniform(salt, key)}, 3) * ${count} AS int)`
 
 // Click events. Some 2,000 sessions are open at a time, with ten events each, and a session fixes its user and device.
@@ -53,7 +53,7 @@ const LINK_COLUMNS = ['id', ...Array.from({ length: 300 }, (_, i) => `${link(i)}
 const COLUMNS = { events: EVENT_COLUMNS, nested: NESTED_COLUMNS, wide: WIDE_COLUMNS, links: LINK_COLUMNS }
 
 /**
- * A table as Spark leaves it with Iceberg's default settings, but for `writtenAs`, the codec of its files.
+ * Writes a table with Spark and Iceberg's default settings, except for `writtenAs`, the codec of its files.
  * Returns the table's folder.
  */
 export async function sparkTable(kind, { commits = 1, filesPerCommit, rowsPerFile, writtenAs = undefined }) {
@@ -78,7 +78,7 @@ export async function sparkTable(kind, { commits = 1, filesPerCommit, rowsPerFil
   return join(folder, 'db', kind)
 }
 
-/** The first rows of the events in `source`, written again by `pyarrow` or `pyiceberg`. Returns the table's folder. */
+/** Rewrites the first events of `source` with `pyarrow` or `pyiceberg`. Returns the table's folder. */
 export async function pythonTable(writer, source, { files, rowsPerFile }) {
   const script = fileURLToPath(new URL('write_events.py', import.meta.url))
   const recipe = { writer, files, rowsPerFile, columns: EVENT_COLUMNS }
@@ -127,7 +127,7 @@ export async function upsertTable({ checkpoints, rowsPerCheckpoint: rows }) {
 
 /**
  * A table that lists many files like those of `source`. WriteManifests.java says which exist. Returns its folder.
- * A case that changes the table in place gives its name as `owner`, and gets one that no other reads.
+ * A case that changes the table in place passes its name as `owner`, and gets a private copy.
  */
 export async function listedTable(source, { manifests, filesPerManifest, owner = undefined }) {
   const program = fileURLToPath(new URL('WriteManifests.java', import.meta.url))
@@ -144,7 +144,7 @@ export async function listedTable(source, { manifests, filesPerManifest, owner =
   return join(folder, 'db/events')
 }
 
-/** A table in `warehouse` that shares the input's manifests and data files, and writes new files to its own folder. */
+/** Creates a table in `warehouse` that shares the input's manifests and data files, and writes to its own folder. */
 export async function shallowCopy(table, warehouse) {
   const copy = join(warehouse, 'db/copy')
   const version = await readFile(join(table, 'metadata/version-hint.text'), 'utf8')

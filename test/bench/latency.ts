@@ -1,4 +1,4 @@
-// The built command on `tiny-5000`, through the S3 client and a slow line to MinIO.
+// Runs the built command on `tiny-5000`, through the S3 client and a slow connection to MinIO.
 import assert from 'node:assert/strict'
 import { readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'

@@ -4,7 +4,7 @@ import { childEnv } from '../interop/support/processes.ts'
 export const MAX_PEAK_MB = 600
 export const megabytes = (bytes) => Math.round(bytes / 1e6)
 
-// Node cannot ask the kernel what a child used. Python can, for all of its threads and children.
+// Node cannot get a child's resource usage from the kernel. Python can, including its threads and children.
 const MEASURE = `
 import json, resource, subprocess, sys, time
 start = time.perf_counter()
@@ -17,13 +17,13 @@ used = {"cpuSeconds": cpu, "systemSeconds": usage.ru_stime, "wallSeconds": wall,
 print(json.dumps({**used, "output": child.stdout or None}))
 sys.exit(child.returncode)`
 
-/** What a whole process used, from its start to its exit, and its `output`. */
+/** Runs a process, and returns its resource usage from start to exit, and its `output`. */
 export async function measure(command, args, env = {}) {
   const { stdout } = await run(await installPyIceberg(), ['-c', MEASURE, command, ...args], { env: childEnv(env) })
   return JSON.parse(stdout)
 }
 
-/** The median of each figure that is a number, over an odd number of runs. */
+/** Returns the median of each numeric figure, over an odd number of runs. */
 export function medians(runs) {
   const median = (key) => {
     const values = runs.map((figures) => figures[key]).sort((a, b) => a - b)

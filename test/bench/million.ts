@@ -1,4 +1,4 @@
-// The hardest shape: one partition, every file small, and a file to merge in each manifest, so that all are written again.
+// The worst case: one partition, every file small, and a file to merge in each manifest, so that all are rewritten.
 import assert from 'node:assert/strict'
 import { existsSync } from 'node:fs'
 import { cp, readdir, rename, rm } from 'node:fs/promises'
@@ -22,7 +22,7 @@ export const usageLines = (step, { cpuSeconds, peakBytes }, limit = MAX_METADATA
   { subject: `${step}: CPU seconds`, value: cpuSeconds, digits: 1 },
 ]
 
-/** Expiry deletes only in a table's own folder. So `work` gets the table where it was written, as it was written. */
+/** Runs `work` on a fresh copy at the table's original location, because expiry deletes only in a table's own folder. */
 function inPlace(table, work) {
   return withLock(`${table}.lock`, async () => {
     const original = `${table}.original`
@@ -60,7 +60,7 @@ async function withoutDeletes(table) {
   ]
 }
 
-/** Each delete file takes one row from every file that exists, and its keys span those of all the others. */
+/** Each delete file deletes one row from every file that exists, and its key range covers all the other files. */
 async function withDeletes(table) {
   const { files } = await listedTotals(table)
   const writer = new TestTable(portsOn(), table)

@@ -1,4 +1,4 @@
-// What others say of a set of files: PyIceberg which are live, and DuckDB what they hold.
+// Independent checks of a set of files: PyIceberg says which are live, and DuckDB what they hold.
 import { DuckDBInstance } from '@duckdb/node-api'
 import { pyiceberg } from '../interop/support/index.ts'
 
@@ -7,7 +7,7 @@ const SETTINGS = { autoinstall_known_extensions: 'false', threads: '1' }
 const duckdb = await (await DuckDBInstance.create(':memory:', SETTINGS)).connect()
 const query = async (sql) => (await duckdb.runAndReadAll(sql)).getRowObjectsJson()
 
-/** Data files only. PyIceberg's scan would refuse a table with equality deletes. */
+/** Lists the live data files. PyIceberg's scan would refuse a table with equality deletes. */
 export async function liveFiles(table) {
   const code = `
     table = StaticTable.from_metadata(folder)
@@ -16,7 +16,7 @@ export async function liveFiles(table) {
   return (await pyiceberg.python(code, { folder: table })).map((path) => path.replace(/^file:/, '')).sort()
 }
 
-/** The live files and their rows, as the manifest list counts them. */
+/** Counts the live files and their rows from the manifest list. */
 export function listedTotals(table) {
   const code = `
     table = StaticTable.from_metadata(folder)
@@ -31,7 +31,7 @@ export function listedTotals(table) {
 const quote = (file) => `'${file.replaceAll("'", "''")}'`
 const listOf = (files) => `[${files.map(quote).join(', ')}]`
 
-/** How many rows of a file sort before the row above them. `order` names columns that have no nulls. */
+/** Counts the rows of a file that sort before their predecessor. `order` names columns that have no nulls. */
 export async function rowsOutOfOrder(file, order) {
   const [{ rows }] = await query(`
     SELECT count(*) AS rows FROM (
@@ -40,7 +40,7 @@ export async function rowsOutOfOrder(file, order) {
   return Number(rows)
 }
 
-/** With a `key`, only its row in the last file by name counts. */
+/** With a `key`, only each key's row in the last file, by name, counts. */
 async function hashRows(files, key) {
   const latest = key ? `QUALIFY row_number() OVER (PARTITION BY ${key} ORDER BY filename DESC) = 1` : ''
   const source = `FROM read_parquet(${listOf(files)}, hive_partitioning = false) ${latest}`
@@ -48,7 +48,7 @@ async function hashRows(files, key) {
   return { rows: Number(rows), digest }
 }
 
-/** The CPU time of hashing every row. */
+/** Measures the CPU time of hashing every row. */
 export async function duckdbScanSeconds(files) {
   const before = process.cpuUsage()
   await hashRows(files)

@@ -1,4 +1,4 @@
-// What the scale cases change in an input with firn's own manifest writer.
+// Changes inputs for the scale cases, with firn's own manifest writer.
 import pMap from 'p-map'
 import { HadoopCatalog } from '../../shared/adapters/hadoop/hadoop-catalog.ts'
 import { openStore } from '../../shared/adapters/open.ts'

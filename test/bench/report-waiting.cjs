@@ -1,4 +1,4 @@
-// Loaded into the command. Says for how long its event loop had nothing to do.
+// Loaded into the command. Reports how long its event loop was idle.
 const { writeFileSync } = require('node:fs')
 
 process.on('exit', () =>

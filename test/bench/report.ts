@@ -1,16 +1,16 @@
-// The results in Markdown.
+// Formats the results as Markdown.
 import { cases, RIVALS } from './cases.ts'
 import { MAX_PEAK_MB, megabytes } from './measure.ts'
 import { scaleCases } from './scale.ts'
 
-/** Next to Spark's output. */
+/** Relative to Spark's output. */
 const MAX_SIZE_SHARE = 1.05
 const MAX_SCAN_SHARE = 1.1
 
 const size = (bytes) => (bytes ? megabytes(bytes) : '')
 const seconds = (value) => value?.toFixed(2) ?? ''
 
-/** A figure that misses its target is followed by that. */
+/** Formats a figure. One that misses its target is bold, and followed by the target. */
 function against(limit, value, digits = 2) {
   if (Number.isNaN(value)) return ''
   return value > limit ? `**${value.toFixed(digits)}** (${Number(limit.toFixed(2))})` : value.toFixed(digits)
@@ -48,7 +48,7 @@ function scaleRows({ name, lines, load }) {
   return lines.map(({ subject, value, limit, digits }) => [name, subject, against(limit, value, digits), load])
 }
 
-/** `results` are by case. */
+/** Formats the tables. `results` are keyed by case. */
 export function report(results) {
   const of = (some) => some.flatMap(({ name, targets }) => (results[name] ? { name, targets, ...results[name] } : []))
   const [compared, scaled] = [of(cases), of(scaleCases)]
@@ -72,7 +72,7 @@ export function report(results) {
   ].join('\n')
 }
 
-/** For a line of progress. */
+/** Formats one run as a progress line. */
 export function describeRun({ cpuSeconds, systemSeconds, wallSeconds, peakBytes, bytes }) {
   return [
     `${seconds(cpuSeconds)} s of CPU`,

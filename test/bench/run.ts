@@ -17,7 +17,7 @@ import { quickestScans } from './scans.ts'
 const RUNS = 3
 /** Without `--thorough`, a contender that takes more CPU seconds than this runs once. */
 const REPEATED_SECONDS = { firn: 5, rival: 2 }
-/** A row group is full-sized from this share of the configured size. */
+/** A row group counts as full-sized from this fraction of the configured size. */
 const FULL = 0.75
 
 const { values: flags, positionals } = parseArgs({
@@ -25,7 +25,7 @@ const { values: flags, positionals } = parseArgs({
   options: { rivals: { type: 'string' }, thorough: { type: 'boolean' }, write: { type: 'boolean' } },
 })
 
-/** All of them where `names` is absent. */
+/** Selects by name, or everything if `names` is absent. */
 function pick(all, names) {
   const known = all.map(({ name }) => name.toLowerCase())
   for (const name of names ?? []) assert.ok(known.includes(name), `${name} is not one of: ${known.join(', ')}`)
@@ -110,7 +110,7 @@ for (const benchCase of chosenCases) {
   const before = loadavg()[0]
   const result = benchCase.measure ? { lines: await benchCase.measure() } : await compare(benchCase)
   results[benchCase.name] = { ...result, machine, load: Math.round(Math.max(before, loadavg()[0])) }
-  // Case by case, so that a run that is cut short keeps what it has.
+  // Publish after each case, so that an interrupted run keeps its results.
   if (flags.write) await publish({ [benchCase.name]: results[benchCase.name] })
 }
 console.log(`\n${report(results)}`)

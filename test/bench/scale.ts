@@ -10,12 +10,12 @@ import { latency } from './latency.ts'
 import { MAX_PEAK_MB, medians, megabytes } from './measure.ts'
 import { million, usageLines } from './million.ts'
 import { liveFiles, parquetFacts } from './parquet-facts.ts'
-import { backlog, looks, schedule } from './workflow.ts'
+import { backlog, evaluations, schedule } from './workflow.ts'
 
 /** The default `min-file-size-bytes`. */
 const MIN_FILE_BYTES = 384 * 2 ** 20
 
-/** The first files of `spark-large`. */
+/** Rewrites the first files of `spark-large`. */
 async function rewriteLarge(files, launcher?) {
   const folder = scratchFolder('large')
   const table = await shallowCopy(await largeEvents(), folder)
@@ -75,8 +75,8 @@ async function cores() {
 
 function day() {
   const [commits, bytes] = [1440, 2 ** 20]
-  const { rewritten, mostFiles, groups, files, look } = simulateStream({ commits, bytes, everyMs: 60_000 })
-  look(2 * commits * 60_000)
+  const { rewritten, mostFiles, groups, files, evaluate } = simulateStream({ commits, bytes, everyMs: 60_000 })
+  evaluate(2 * commits * 60_000)
   const small = files().filter(({ size }) => size < MIN_FILE_BYTES)
   return [
     { subject: 'A day of 1 MB a minute: bytes rewritten ÷ written', value: rewritten() / (commits * bytes), limit: 4 },
@@ -86,7 +86,9 @@ function day() {
   ]
 }
 
-export const scaleCases = [million, tenfold, width, cores, latency, looks, schedule, backlog, day].map((measure) => ({
-  name: measure.name,
-  measure,
-}))
+export const scaleCases = [million, tenfold, width, cores, latency, evaluations, schedule, backlog, day].map(
+  (measure) => ({
+    name: measure.name,
+    measure,
+  }),
+)

@@ -1,4 +1,4 @@
-// What it costs a reader to scan every column of each contender's output.
+// Measures a reader's cost of scanning every column of each contender's output.
 import { duckdbScanSeconds } from './parquet-facts.ts'
 import { sparkScanSeconds } from './spark.ts'
 
@@ -10,7 +10,7 @@ const ROUNDS = { least: 3, most: 15 }
 const SECONDS_PER_READER = 30
 
 /**
- * For each output, each reader's quickest scan. The outputs take turns, since one scan may take twice as long as the
+ * Returns each reader's quickest scan of each output. The outputs take turns, since one scan may take twice as long as the
  * next: a neighbour on the host, fresh memory or a compiler only ever add time.
  */
 export async function quickestScans(outputs) {

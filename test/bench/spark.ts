@@ -1,4 +1,4 @@
-// The interop suite's Spark, which is set up for short queries. As a rival it gets its optimizations back.
+// The interop suite's Spark is tuned for short queries. As a rival it gets its optimizations back.
 import { basename, dirname } from 'node:path'
 import { spark } from '../interop/support/index.ts'
 
@@ -12,7 +12,7 @@ export async function sparkNameOf(table) {
   return `${(await spark.hadoopCatalog({ warehouse: dirname(dirname(table)) })).name}.db.${basename(table)}`
 }
 
-/** What the whole JVM used during one Python statement. */
+/** Measures the whole JVM's resource usage during one Python statement. */
 export function measureInSpark(statement, args) {
   const code = `
 import time
@@ -24,7 +24,7 @@ return {"cpuSeconds": cpu() - before, "wallSeconds": time.perf_counter() - start
   return spark.python(code, args)
 }
 
-/** The CPU time of reading every column. */
+/** Measures the CPU time of reading every column. */
 export async function sparkScanSeconds(table) {
   const scan = 'spark.table(name).write.format("noop").mode("append").save()'
   return (await measureInSpark(scan, { name: await sparkNameOf(table) })).cpuSeconds

@@ -1,8 +1,8 @@
-// The workflow's scale cases, each at the usual size and at ten times that. They count, and so need no quiet machine.
+// The workflow's scale cases, each at the usual size and at ten times that. They only count, so load does not matter.
 import assert from 'node:assert/strict'
 import { lookCosts, scheduleCosts, workOffBacklog } from '../shared/workflow/at-scale.ts'
 
-/** Larger counts take a few more bytes to write down. */
+/** Allows for larger counts, which take a few more digits. */
 const LONGER_NUMBERS = 1.05
 
 const spelled = (number) => number.toLocaleString('en-US')
@@ -23,7 +23,7 @@ async function atBothSizes(usual, name, measure, mayGrow = []) {
   return [...linesOf(usual, before), ...linesOf(10 * usual, after)]
 }
 
-export function looks() {
+export function evaluations() {
   return atBothSizes(10_000, 'files', async (files) => {
     const costs = await lookCosts({ manifests: files / 200, filesPerManifest: 200 })
     const { unchanged, scheduled, afterCommit } = costs

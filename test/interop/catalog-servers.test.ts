@@ -1,4 +1,4 @@
-// Glue, REST and Hive on other people's servers: the contract suite, then the command beside Spark.
+// Glue, REST and Hive on third-party servers: the contract suite, then the command beside Spark.
 import { GetTableCommand, GlueClient } from '@aws-sdk/client-glue'
 import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager'
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
@@ -28,7 +28,7 @@ afterAll(() => Promise.all([minio, moto, ministack, rest, metastore].map((server
 
 describe('the contract', () => {
   const inFolder = () => ({ store: new FileStore(), warehouse: scratchFolder('contract') })
-  // moto ignores VersionId, so it cannot judge a race.
+  // moto ignores VersionId, so it cannot test a race.
   describe("on MiniStack's Glue", () => catalogContract(() => glueFixture(ministack.endpoint, inFolder())))
   describe("on Iceberg's REST server", () =>
     catalogContract(() => restFixture(rest.endpoint, inFolder()), { takesUpdates: true }))
@@ -63,7 +63,7 @@ async function expectMaintainedBesideSpark(properties, name, flags, env = {}, ow
   async function keepMaintaining() {
     try {
       for (let round = 0; round < ROUNDS; round++) {
-        // A Java writer that meets the lock sleeps for a whole lease, and a round without it would prove nothing.
+        // A Java writer that finds the lock taken sleeps for a whole lease, and a round with no write would prove nothing.
         const earlier = count
         await waitFor('Spark to append again', async () => count > earlier, { timeoutMs: 120_000, intervalMs: 50 })
         expect(await run('compact', name, '--rewrite-all')).toMatchObject({ outcome: 'committed' })
@@ -130,7 +130,7 @@ describe('beside Spark', () => {
   })
 
   test("Iceberg's REST server, with OAuth2, a nested namespace and no S3 keys but the vended ones", async () => {
-    // The server gives out tokens, but it checks none and vends nothing, so a proxy does those two things.
+    // The server issues tokens, but neither checks them nor vends credentials, so a proxy does both.
     const proxy = await startFaultServer(rest.endpoint)
     onTestFinished(proxy.stop)
     const config = {

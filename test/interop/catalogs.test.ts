@@ -101,10 +101,10 @@ describe('a path-based table on S3', () => {
     return { table, location: `${warehouse}/db/${name}` }
   }
 
-  /** Whether the promise is still unsettled after longer than a lease, which only a heartbeat can bring about. */
+  /** Checks that the promise is still pending after more than a lease, which is possible only with a heartbeat. */
   const outlastsLease = (promise) => Promise.race([promise.then(() => false), sleep(2.5 * LEASE_MS, true)])
 
-  test("needs the lock table or the user's word that nothing else writes", async () => {
+  test('needs the lock table or an assertion that nothing else writes', async () => {
     const { table, location } = await createTable('s3', 'sole', FIVE_SMALL)
     const before = await keysUnder(location)
     const { code, stderr } = await tryFirn(['compact', location, '--endpoint', minio.endpoint])

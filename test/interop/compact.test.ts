@@ -1,4 +1,4 @@
-// `firn compact` on tables in a folder, judged by Spark and PyIceberg.
+// `firn compact` on tables in a folder, checked by Spark and PyIceberg.
 import { readdir, readFile, rm, truncate, writeFile } from 'node:fs/promises'
 import { describe, expect, test } from 'vitest'
 import { firn, pyiceberg, scratchFolder, spark, tryFirn } from './support/index.ts'
@@ -31,7 +31,7 @@ async function create(write, options) {
 const filesUnder = async (folder) => (await readdir(folder, { recursive: true })).sort()
 const pathsOf = async (table) => (await spark.files(table)).map((file) => file['file-path'])
 
-/** The layout of a file as pyarrow sees it, once it has verified every page's checksum. */
+/** Reads a file's layout with pyarrow, which also verifies every page's checksum. */
 const layoutOf = (path) =>
   pyiceberg.python(
     `
@@ -233,8 +233,8 @@ describe("metrics equal those of Spark's own rewrite", () => {
   })
 })
 
-describe('the table lives on', () => {
-  test('with its history, a truthful summary, and nothing for a second run to do', async () => {
+describe('the table stays usable', () => {
+  test('with its history and a correct summary, and a second run changes nothing', async () => {
     const { table, folder, compact } = await create(writeOrders, { sizes: FIVE_SMALL, partitionedBy: 'country' })
     const history = await spark.sql(`SELECT snapshot_id FROM ${table}.snapshots ORDER BY committed_at`)
     const inputs = await spark.files(table)
@@ -269,7 +269,7 @@ describe('the table lives on', () => {
     expect(await filesUnder(folder)).toEqual(settled)
   })
 
-  test('as Spark appends, deletes, expires snapshots and sweeps', async () => {
+  test('as Spark appends, deletes, expires snapshots and removes orphans', async () => {
     const { table, folder, compact } = await create(writeAllTypes, { sizes: [20, 20] })
     await compact('--rewrite-all')
     await appendRows(table, ALL_TYPES_ROW, [20], 40)
@@ -336,7 +336,7 @@ describe("the table's layout is kept", () => {
     await expectJavasPaths(table, 2)
   })
 
-  /** Each live file lies where Java would put a file of that name and partition. */
+  /** Asserts that each live file is where Java would put a file of that name and partition. */
   async function expectJavasPaths(table, count) {
     const javas = await spark.python(
       `
@@ -350,7 +350,7 @@ describe("the table's layout is kept", () => {
   }
 })
 
-describe('what is left alone', () => {
+describe('what is not changed', () => {
   test('everything, by inspect, by a dry run and below the thresholds', async () => {
     const { table, folder, compact } = await create(writeOrders, { sizes: FIVE_SMALL })
     const before = await filesUnder(folder)

@@ -114,9 +114,9 @@ test('a run that is killed loses nothing, and the next needs no help', { timeout
     expect(rows.map(({ id }) => id).sort((a, b) => a - b)).toEqual(ids)
     return endings
   }
-  // Side by side, because a dead holder's lock takes 15 seconds to run out.
+  // Concurrently, because a dead holder's lock takes 15 seconds to expire.
   const endings = (await Promise.all(range(0, TABLES).map(killRepeatedly))).flat()
-  // After an earlier kill a run may have less to do, and end before its turn.
+  // After an earlier kill a run may have less to do, and end before its kill point.
   expect(endings.filter((ending) => ending !== 'SIGKILL' && ending !== 0)).toEqual([])
   expect(endings.filter((ending) => ending === 'SIGKILL').length).toBeGreaterThanOrEqual(TABLES)
 })

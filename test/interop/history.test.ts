@@ -1,4 +1,4 @@
-// Manifest rewrites, tags, rollback and branches, judged by Spark and PyIceberg.
+// Manifest rewrites, tags, rollback and branches, checked by Spark and PyIceberg.
 import { expect, test } from 'vitest'
 import { applyAutomaticTags } from '../../shared/maintenance/tags/automatic.ts'
 import { drivenClock } from '../support/ports.ts'
@@ -22,7 +22,7 @@ const refresh = (table) => spark.sql(`REFRESH TABLE ${table}`)
 const refsOf = async (table) =>
   Object.fromEntries((await spark.sql(`SELECT * FROM ${table}.refs`)).map((ref) => [ref.name, ref]))
 
-/** Java's view of every field of every live entry, but for its status. */
+/** Reads every field of every live entry with Java, except its status. */
 const entriesOf = async (table) =>
   (
     await spark.sql(`SELECT to_json(struct(snapshot_id, sequence_number, file_sequence_number, data_file)) AS entry

@@ -1,4 +1,4 @@
-// Sorting, repartitioning and bloom filters, judged by Spark and PyIceberg.
+// Sorting, repartitioning and bloom filters, checked by Spark and PyIceberg.
 import { expect, test } from 'vitest'
 import { firn, pyiceberg, spark } from './support/index.ts'
 import { expectSameReads, expectSameRows } from './support/judges.ts'

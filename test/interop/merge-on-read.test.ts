@@ -37,7 +37,7 @@ const range = (from, to) => Array.from({ length: to - from }, (_, index) => from
 const rowOf = (id, note = `new ${id}`) => ({ id, part: id % 2, note })
 const selectRow = (note) => `int(id) AS id, int(id % 2) AS part, concat('${note} ', id) AS note`
 
-/** A table, and a model of it that its statements keep in step. */
+/** Creates a table, and a model of its rows that each statement also updates. */
 async function create({ version, properties, sizes = [100, 100, 100], partitioned = false }) {
   const made = nextTable()
   const { table } = made
@@ -112,7 +112,7 @@ describe.each(LAYOUTS)("Spark's statements on $layout", (layout) => {
     expectSameRows(await pyiceberg.read(t.folder), t.rows())
   })
 
-  test('between plan and commit cost the group whose rows they change, and no other', async () => {
+  test('between plan and commit drop only the group whose rows they change', async () => {
     const t = await create({ ...layout, partitioned: true })
     for (const [round, statement] of ['DELETE', 'UPDATE', 'MERGE'].entries()) {
       await t.DELETE([10 + 2 * round, 11 + 2 * round])
@@ -163,7 +163,7 @@ describe.each([2, 3])('on v%i', (version) => {
   })
 
   describe('conversion', () => {
-    test("is held back by default, so Java's compaction can run at the same time", async () => {
+    test("is off by default, so Java's compaction can run at the same time", async () => {
       const t = await create({ version })
       const commitRewrite = await prepareJavaRewrite(t.table)
       await t.deleteByKey([7])
@@ -173,7 +173,7 @@ describe.each([2, 3])('on v%i', (version) => {
       await t.expectModel()
     })
 
-    // The reason for the property. Once this fails, Java has learnt to look.
+    // This is why the property exists. If this test fails, Java has started to check for such deletes.
     test("is undone by Java's compaction where the table wrongly declares that none runs", async () => {
       const t = await create({ version, properties: SOLE_MAINTAINER })
       const commitRewrite = await prepareJavaRewrite(t.table)
@@ -203,7 +203,7 @@ describe.each([2, 3])('on v%i', (version) => {
       await t.expectModel()
     })
 
-    test("costs firn's own rewrite of the file, and no row comes back", async () => {
+    test('makes firn drop its own rewrite of the file, and no row comes back', async () => {
       const t = await create({ version, properties: SOLE_MAINTAINER })
       const run = await t.prepare({ 'min-input-files': 2 })
       await t.deleteByKey([7])

@@ -1,4 +1,4 @@
-// Tables with a past, as Spark writes them.
+// Evolved, imported and mixed-format tables, as Spark writes them.
 import { describe, expect, test } from 'vitest'
 import { firn, scratchFolder, spark } from './support/index.ts'
 import { expectSameReads, expectSameRows } from './support/judges.ts'
@@ -113,7 +113,7 @@ test("Hive-style files, imported with INT96 and millisecond times, Spark's legac
   await alter('RENAME COLUMN comment TO note')
   await expectSameReads(table, () => compact('--min-input-files', '2'), {
     filters: ["p = 'a' AND note = 'text 64'", 'id > 170'],
-    // Spark's vectorized reader takes the milliseconds of such an import for microseconds. The other two judge them.
+    // Spark's vectorized reader misreads the milliseconds of such an import as microseconds. The other two check them.
     vectorizable: ['id', 'price', 'tiny', 'note', 'p'],
   })
   const files = await spark.files(table)

@@ -1,4 +1,4 @@
-// The judges must agree with each other, and tell apart values that look alike, before they can judge firn.
+// The engines must agree with each other, and distinguish similar values, before they can be used to check firn.
 import { expect, onTestFinished, test } from 'vitest'
 import { pyiceberg, spark, startMinio, startMiniStack } from './support/index.ts'
 

@@ -5,19 +5,19 @@ import { startFakeGlue } from '../shared/adapters/fake-glue.ts'
 import { startFakeRest } from '../shared/adapters/fake-rest.ts'
 import { startFaultServer } from '../shared/adapters/fault-server.ts'
 
-test('with path-based tables, there is no gap and no unused grant', async () => {
+test('with path-based tables, no permission is missing or unused', async () => {
   const world = await deploy({ catalog: 'hadoop' })
   await doEveryKindOfWork(world)
   expectExactFit(world, world.needs(), [OLD_NAMES])
 })
 
-test('nor with Glue', async () => {
+test('with Glue, no permission is missing or unused', async () => {
   const world = await deploy({ catalog: 'glue' }, (await startFakeGlue()).endpoint)
   await doEveryKindOfWork(world)
   expectExactFit(world, world.needs(), [OLD_NAMES])
 })
 
-test('nor with a REST catalog, whose secret is in no log', async () => {
+test('the same with a REST catalog, whose secret is in no log', async () => {
   const secrets = await startFaultServer()
   onTestFinished(secrets.stop)
   secrets.handle = (call) => call.reply(200, JSON.stringify({ SecretString: '{"token": "hunter2"}' }))
@@ -42,7 +42,7 @@ test('a stack that only observes says what is due, and has no right to change a 
     files: COMMITS * PARTITIONS,
   })
   expect(world.stack.executions).toEqual([])
-  // To end a run that was under way when the stack was changed.
+  // It needs this to end a run that was in progress when the stack was changed.
   const toFinish = ['GetItem', 'PutItem', 'DeleteItem'].map((action) => `finish dynamodb:${action} StateTable`)
   expectExactFit(world, world.needs(), [...toFinish, 'finish sqs:SendMessage Queue'])
 })

@@ -1,4 +1,4 @@
-// The promise on tables that are not tidy, with other engines as the writers and the judges.
+// firn's safety guarantees on irregular tables, which other engines write and check.
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
@@ -85,7 +85,7 @@ describe('files that are needed', () => {
     return `http://127.0.0.1:${server.address().port}`
   }
 
-  test("orphan removal through a catalog that summarises deletes what Spark's would, but for another engine's files", async () => {
+  test("orphan removal through a catalog with incomplete replies deletes what Spark's would, except other engines' files", async () => {
     const restCatalog = await spark.addCatalog({ type: 'rest', uri: rest.endpoint })
     const { name } = newTable()
     const table = `${restCatalog}.${name}`

@@ -181,7 +181,7 @@ describe('the stack, deployed to MiniStack by cdk deploy', () => {
     await stack.enableOnly()
   })
 
-  test('Spark writes on, and no look has failed for good', async () => {
+  test('Spark writes on, and no evaluation has failed permanently', async () => {
     await insert('db.streamed', 50)
     await insert('db.scheduled', 6)
     await expectRows('db.streamed', 51)

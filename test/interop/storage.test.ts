@@ -20,7 +20,7 @@ function plant(folder, path) {
   writeFileSync(join(folder, path), 'stray')
 }
 
-/** Metadata holds whole paths, so the twins take turns in the same folder. */
+/** Metadata holds absolute paths, so the two copies of the table take turns in the same folder. */
 async function twins(folder, table, bySpark, byFirn) {
   const copy = join(scratchFolder('twin'), 't')
   cpSync(folder, copy, { recursive: true, preserveTimestamps: true })

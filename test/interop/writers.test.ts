@@ -94,7 +94,7 @@ describe('Spark', () => {
   }
 
   // Other test files share the driver, so settings go in a session of their own.
-  // `held(x)` is x, once the file `go` is in the folder `gate`.
+  // `held(x)` returns x once the file `go` exists in the folder `gate`.
   const write = (table, statement, { settings = {}, gate = '' }) =>
     spark.python(
       `

@@ -22,7 +22,7 @@ const BUGS = [
     wrong: "...report('conflict', NO_FILES), unusedOutputs: groups.flatMap((g) => g.outputs.map((f) => f.path)),",
   },
   {
-    name: 'a position delete since the plan is no conflict',
+    name: 'a position delete since the plan is not treated as a conflict',
     file: 'maintenance/compaction/validate.ts',
     right: 'if (!reachesOutputs)',
     wrong: 'if (!reachesOutputs && file.content === Content.equalityDeletes)',
@@ -58,73 +58,73 @@ const BUGS = [
     wrong: '[...metadata.schema.fields.slice(0, 3),',
   },
   {
-    name: "an equality delete's reach goes by the table's current spec",
+    name: "an equality delete's scope follows the table's current spec",
     file: 'iceberg/deletes/delete-index.ts',
     right: 'specOf(metadata, file.specId)',
     wrong: 'specOf(metadata, metadata.defaultSpecId)',
   },
   {
-    name: 'main moves under a branch that is ahead of it',
+    name: 'main moves while a branch is ahead of it',
     file: 'maintenance/writers/unpublished.ts',
     right: '...branchesAhead(metadata, main), ',
     wrong: '',
   },
   {
-    name: 'an audit branch that is level with main is left behind',
+    name: "an audit branch at main's head does not move with main",
     file: 'maintenance/writers/unpublished.ts',
     right: "trueOrFalse.parse(metadata.properties.get('write.wap.enabled') ?? '')",
     wrong: 'false',
   },
   {
-    name: 'main moves under a staged snapshot',
+    name: 'main moves while a snapshot is staged',
     file: 'maintenance/writers/unpublished.ts',
     right: ', ...stagedSnapshots(metadata, main)',
     wrong: '',
   },
   {
-    name: 'only the plan looks for waiting writers',
+    name: 'only the plan checks for waiting writers',
     file: 'maintenance/compaction/replace-files.ts',
     right: 'else if (atRisk)',
     wrong: 'else if (false)',
   },
   {
-    name: 'main moves under a copy-on-write writer',
+    name: 'main moves while a copy-on-write writer is active',
     file: 'maintenance/writers/waiting.ts',
     right: '!copyOnWrite?.isAtWork',
     wrong: 'true',
   },
   {
-    name: 'expiry takes the history that writers need',
+    name: 'expiry removes the history that writers need',
     file: 'maintenance/expiry/retained.ts',
     right: '...precautions,',
     wrong: '',
   },
   {
-    name: 'a delete under another partition is no dispute',
+    name: 'a delete filed under another partition is not detected',
     file: 'iceberg/deletes/delete-index.ts',
     right: 'partitionKey(file.specId, file.partition) !== place.key',
     wrong: 'false',
   },
   {
-    name: 'wrong path bounds are no dispute',
+    name: 'wrong path bounds are not detected',
     file: 'iceberg/deletes/delete-index.ts',
     right: 'return isAsStated ?',
     wrong: 'return true ?',
   },
   {
-    name: 'key bounds are believed unread',
+    name: 'key bounds are trusted without reading the file',
     file: 'data/deletes/key-claims.ts',
     right: 'if (keys.length === 0) return true',
     wrong: 'return true',
   },
   {
-    name: 'partition summaries are believed',
+    name: 'partition summaries are trusted',
     file: 'iceberg/manifest/tally.ts',
     right: '!admits(partition)',
     wrong: 'false',
   },
   {
-    name: 'orphan removal believes a manifest that counts no files',
+    name: "orphan removal trusts a manifest's file count of zero",
     file: 'maintenance/orphans/referenced.ts',
     right: 'liveFilesOf(this.#store, manifests)',
     wrong: 'liveFilesOf(this.#store, manifests.filter((each) => each.addedFiles + each.existingFiles > 0))',
@@ -153,13 +153,13 @@ async function hunt(bug, number) {
   const output = await new Promise((resolve) => execFile(process.execPath, args, (_, out, err) => resolve(out + err)))
   await rm(outfile)
   const [violation, seed] = /^seed (\d+): Violation.*/m.exec(output) ?? []
-  // A seed that fails without the bug as well shows nothing.
+  // A seed that also fails without the bug proves nothing.
   const isCaught = seed !== undefined && !(await simulate(Number(seed))).failure
   console.log(`${bug.name}\n  ${isCaught ? violation : `NOT CAUGHT\n${output}`}`)
   if (!isCaught) process.exitCode = 1
 }
 
-// Any arguments pick the bugs whose names hold one of them.
+// Arguments select the bugs whose names contain one of them.
 const words = process.argv.slice(2)
 const chosen = BUGS.filter(({ name }) => words.length === 0 || words.some((word) => name.includes(word)))
 await pMap(chosen, hunt, { concurrency: availableParallelism() })

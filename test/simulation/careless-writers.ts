@@ -1,4 +1,4 @@
-// Writers whose files are sound and whose metadata is wrong. The model's rows are those that the spec gives.
+// Writers whose files are correct and whose metadata is wrong. The model holds the rows that the spec prescribes.
 import { MetricMap } from '../../shared/iceberg/manifest/metric-map.ts'
 import { encodeValue } from '../../shared/iceberg/values.ts'
 import { afterDeleting } from './users.ts'
@@ -42,7 +42,7 @@ export class CarelessWriters {
     })
   }
 
-  /** Under the other spec or the other region, with its bounds or without. */
+  /** Files a position delete under the other spec or the other region, with or without its bounds. */
   misfileDelete() {
     const { dice } = this.#world
     return this.#deleteByPosition('misfiled delete', ({ specId, partition: [region] }) => ({
@@ -53,7 +53,7 @@ export class CarelessWriters {
     }))
   }
 
-  /** Those of an old location, or both cut to the same prefix. */
+  /** Gives a position delete the path bounds of an old location, or truncates both to the same prefix. */
   misstatePathBounds() {
     const paths = this.#world.dice.pick([
       ['s3://old/', 's3://old0'],
@@ -74,7 +74,7 @@ export class CarelessWriters {
     })
   }
 
-  /** Stale or upside down, on the data file or on the equality delete. */
+  /** Gives the data file or the equality delete stale or inverted key bounds. */
   misstateKeyBounds() {
     const { dice } = this.#world
     return this.#upsert('wrong key bounds', (files) => {
@@ -82,7 +82,7 @@ export class CarelessWriters {
     })
   }
 
-  /** A manifest that its list says is empty, or is of another region. */
+  /** Makes the manifest list say that a manifest is empty, or belongs to another region. */
   misstateManifest() {
     const { dice } = this.#world
     const elsewhere = { containsNull: false, lowerBound: Buffer.from('xx'), upperBound: Buffer.from('xx') }

@@ -1,4 +1,4 @@
-// The services, and a process's ports to them. The commit protocols above them are firn's own catalogs.
+// The simulated services, and each process's ports to them. firn's real catalogs run on top of these.
 import { HadoopCatalog } from '../../shared/adapters/hadoop/hadoop-catalog.ts'
 import { PointerCatalog } from '../../shared/adapters/pointers/pointer-catalog.ts'
 import { nameOf } from '../../shared/base/location.ts'
@@ -66,7 +66,7 @@ export class Cloud {
           await this.#put(location, bytes)
           return this.#world.strikes('repeated request', 0.1) ? 'exists' : 'written'
         }
-        // A commit to a path-based table rests on its put arriving within the lock's lease, or never.
+        // A commit to a path-based table assumes that its put arrives within the lock's lease, or never.
         const lateness = signal && { mostLateMs: LOCK_LEASE_MS / 2 }
         return process.call(signal ? 'commit' : 'write', `create ${nameOf(location)}`, put, lateness)
       },
@@ -126,7 +126,7 @@ export class Cloud {
     }
   }
 
-  /** A holder renews its lease for as long as it is neither dead nor frozen. */
+  /** Returns the lock port. A holder renews its lease unless it is dead or frozen. */
   #lockOf(process) {
     const { scheduler, dice } = this.#world
     const acquire = async () => {

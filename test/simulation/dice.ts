@@ -2,7 +2,7 @@ export const SECOND = 1000
 export const MINUTE = 60 * SECOND
 export const HOUR = 60 * MINUTE
 
-/** The one source of chance in a simulation, and firn's `Random` port. The generator is sfc32. */
+/** The only source of randomness in a simulation, and firn's `Random` port. The generator is sfc32. */
 export class Dice {
   #state
 
@@ -34,7 +34,7 @@ export class Dice {
     return this.fraction() < probability
   }
 
-  /** Both ends included. */
+  /** Returns an integer in the range, including both ends. */
   between(least, most) {
     return least + Math.floor(this.fraction() * (most - least + 1))
   }

@@ -1,4 +1,4 @@
-// Readers that differ from the spec's only where metadata is wrong. firn must change what none of them sees.
+// Readers that deviate from the spec only if metadata is wrong. firn must not change what any of them sees.
 const [PATH, ID] = [2147483546, 1]
 
 function boundsOf({ file }, id) {

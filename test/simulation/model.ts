@@ -1,4 +1,4 @@
-// What every snapshot must hold, worked out from what the users meant to do. Only the peer reader looks at the files.
+// The rows that each snapshot must hold, derived from what the users intended. Only the peer reader opens the files.
 
 import { readMetadataFile, scanSnapshot } from '../support/peer-reader.ts'
 import { LOCATION } from './cloud.ts'
@@ -12,12 +12,12 @@ export const CHECKPOINT_RETENTION_MS = 20 * HOUR
 const rowsIn = ({ files }) => files.flatMap(({ rows }) => rows)
 const withLineage = (scan) => rowsIn(scan).map(({ values, lineage }) => ({ ...values, ...lineage }))
 
-/** A column goes by the name that it was made with. */
+/** Returns a column's original name, which the model keeps through renames. */
 export const columnName = (id) => ['id', 'region', 'note'][id - 1] ?? `column ${id}`
 const fieldsOf = (metadata) =>
   metadata.schemas.find((each) => each['schema-id'] === metadata['current-schema-id']).fields
 
-/** The snapshot, then its parents as far as they are retained. */
+/** Returns the snapshot, followed by its retained ancestors. */
 export function historyOf(metadata, id = metadata.refs?.main?.['snapshot-id']) {
   const snapshot = metadata.snapshots?.find((each) => each['snapshot-id'] === id)
   return snapshot ? [snapshot, ...historyOf(metadata, snapshot['parent-snapshot-id'] ?? null)] : []
@@ -33,9 +33,9 @@ export class Model {
   location
   /** Every file that the current version needs. */
   needed = new Set()
-  /** How often main has moved, by whose doing. */
+  /** How often main has moved, by who moved it. */
   moves = { firn: 0, user: 0, rollback: 0 }
-  /** Some writer has got its metadata wrong, so that engines may differ. */
+  /** Set once a writer has committed wrong metadata, on which engines may disagree. */
   hasWrongMetadata = false
   #cloud
   #scheduler
@@ -53,7 +53,7 @@ export class Model {
     this.#scheduler = scheduler
   }
 
-  /** Should this snapshot ever land, it holds `change(its parent's rows, its parent's scan)`. Any other holds just its parent's. */
+  /** Records that this snapshot, if it lands, holds `change(parent's rows, parent's scan)`. Others hold their parent's rows. */
   intend(snapshotId, change) {
     this.#intents.set(String(snapshotId), change)
   }
@@ -68,7 +68,7 @@ export class Model {
     this.#publications.add(String(snapshotId))
   }
 
-  /** Undefined for a snapshot that never landed. */
+  /** Returns a snapshot's scan, or undefined if it never landed. */
   scanOf(snapshotId) {
     return this.#known.get(String(snapshotId))?.scan
   }
@@ -108,7 +108,7 @@ export class Model {
     }
   }
 
-  /** A null is the same as a column that a row was written without, and a dropped column is nobody's concern. */
+  /** Compares rows. A null equals a column that the row was written without, and dropped columns are ignored. */
   #expectRows(what, found, expected) {
     const columns = [
       ...fieldsOf(this.metadata).map(({ id }) => columnName(id)),
@@ -189,7 +189,7 @@ export class Model {
       throw new Violation(`a restarting writer cannot find its checkpoint in ${last['snapshot-id']}`)
   }
 
-  /** Reads every retained snapshot from the store again, and trusts nothing that was read before. */
+  /** Reads every retained snapshot from the store again, bypassing the cache. */
   async checkAfresh() {
     const decoded = new Map()
     for (const snapshot of this.metadata.snapshots) {

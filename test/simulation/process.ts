@@ -1,4 +1,4 @@
-// A process reaches the world only by calls, and a fault can strike at each.
+// A simulated process. It reaches the services only through calls, and each call can get an injected fault.
 import { FirnError } from '../../shared/base/errors.ts'
 import { MINUTE, SECOND } from './dice.ts'
 
@@ -6,25 +6,25 @@ export const CALL_FAULTS = ['error', 'throttling', 'lost reply', 'late write', '
 
 /** The call had no effect. */
 export class Refused extends FirnError {}
-/** The call may have had its effect, or may yet. */
+/** The call may have taken effect, or may still do so. */
 export class Unanswered extends FirnError {}
 
-/** How likely a fault is, by what the call does. Few calls commit, and there a fault matters most. */
+/** The probability of a fault, by kind of call. Commits are rare, and a fault matters most there. */
 const RISK = { read: 0.003, write: 0.02, delete: 0.06, commit: 0.3 }
 
 export class Process {
-  /** Since when it has been dead or frozen. */
+  /** The time at which the process died or froze. */
   silentSinceMs
   #world
   #isFirn
   #skewMs
   #isDead = false
   #frozenUntilMs = 0
-  /** By service, so that the catalog can be out of reach while the store is not. */
+  /** By service, so that the catalog can be unreachable while the store works. */
   #throttledUntilMs = {}
   #onDeath
 
-  /** Only firn's processes meet faults, so that any failure of a writer is firn's doing. */
+  /** Only firn's processes get faults, so any failure of a writer was caused by firn. */
   constructor(world, name, { isFirn, onDeath }) {
     this.name = name
     this.#world = world
@@ -77,7 +77,7 @@ export class Process {
     this.#onDeath()
   }
 
-  /** Applies `effect` at some later moment, and then has the world checked if the call changes it. */
+  /** Applies `effect` at a later time, and then checks the invariants if the call changes anything. */
   call(kind, label, effect, { service = 'store', mostLateMs = 20 * MINUTE } = {}) {
     const world = this.#world
     const { dice, scheduler } = world
@@ -90,7 +90,7 @@ export class Process {
     }
     const fail = (Failure) => {
       scheduler.log(`${this.name}: ${label} fails with ${fault}`)
-      // An outage that follows keeps the caller from finding out what happened.
+      // An outage after the call keeps the caller from finding out what happened.
       if (fault === 'throttling' || (Failure === Unanswered && dice.chance(0.5))) this.#throttle(service)
       return { status: 'rejected', reason: new Failure(`${label}: simulated ${fault}`) }
     }

@@ -1,4 +1,4 @@
-// Write-audit-publish. Other users may get in a publication's way, and firn may not.
+// Write-audit-publish writers. Other users may make a publication fail, but firn must not.
 import { MINUTE } from './dice.ts'
 import { Violation } from './scheduler.ts'
 
@@ -23,14 +23,14 @@ export class Publishers {
     })
   }
 
-  /** False for work that is forgotten, which must not keep the table out of order for ever. */
+  /** Waits for the audit. Returns false for abandoned work, which must not block maintenance for ever. */
   async #audit() {
     const { dice, scheduler } = this.#world
     await scheduler.sleep(dice.between(1, 40) * MINUTE)
     return dice.chance(0.8)
   }
 
-  /** After appends that give firn work to do. A pipeline is often the table's only writer. */
+  /** Publishes through a branch, after appends that give firn work. A pipeline is often the table's only writer. */
   async publishBranch() {
     if (this.#isAuditing) return
     this.#isAuditing = true
@@ -42,7 +42,7 @@ export class Publishers {
     this.#isAuditing = false
   }
 
-  /** Makes the branch at main's head, writes to it and fast-forwards main. It may leave the branch for next time. */
+  /** Creates the branch at main's head, writes to it and fast-forwards main. It may keep the branch for reuse. */
   async #throughBranch() {
     const { model, dice, scheduler } = this.#world
     let userMoves = 0

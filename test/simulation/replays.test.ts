@@ -1,4 +1,4 @@
-// Orders of events that are too rare for the seeds: a commit step that runs again after its outputs were deleted.
+// Event orders that random seeds rarely reach: a commit step that is replayed after its outputs were deleted.
 import { expect, test } from 'vitest'
 import { overriding } from '../../shared/base/overriding.ts'
 import { removeOrphans } from '../../shared/maintenance/orphans/remove.ts'
@@ -19,7 +19,7 @@ test.each([1, 2])('a commit that landed, was rolled back and expired does not la
   const { table, base, commit } = await prepared(version)
   await commit()
   await rollBack(table, base)
-  // Its files are yet to be deleted, so that only the history can tell.
+  // Its files are not deleted yet, so only the history shows that it landed.
   await expire(table, { ports: { ...table.ports, store: overriding(table.ports.store, { delete: async () => [] }) } })
   expect((await commit()).outcome).toBe('conflict')
   await expire(table)

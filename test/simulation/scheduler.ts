@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto'
 import { setImmediate } from 'node:timers/promises'
 
 const START_MS = Date.UTC(2026, 0, 1)
-/** Far more than any seed needs, so that a loop fails and does not hang. */
+/** Far more than any seed needs, so that an endless loop fails instead of hanging. */
 const MAX_EVENTS = 200_000
 
-/** The promise is broken. */
+/** A violation of firn's safety guarantees. */
 export class Violation extends Error {
   name = 'Violation'
 }
@@ -28,7 +28,7 @@ export class Scheduler {
     this.#onLine = onLine
   }
 
-  /** Returns a function that cancels it. */
+  /** Schedules an event, and returns a function that cancels it. */
   after(ms, run) {
     const event = { atMs: this.now + ms, run }
     this.#events.splice(this.#events.findLastIndex(({ atMs }) => atMs > event.atMs) + 1, 0, event)
@@ -41,7 +41,7 @@ export class Scheduler {
     return new Promise((resolve) => this.after(ms, resolve))
   }
 
-  /** Lets `work` go on beside the rest. If it fails, so does the simulation. */
+  /** Runs `work` concurrently with everything else. If it fails, the simulation fails. */
   start(work) {
     work().catch((error) => {
       this.#failure ??= error
@@ -70,7 +70,7 @@ export class Scheduler {
     this.#onLine?.(stamped)
   }
 
-  /** Of every line that was logged. */
+  /** A hash of every logged line. */
   digest() {
     return this.#digest.digest('hex')
   }

@@ -1,4 +1,4 @@
-// One seed: a table, some hours of users and faults, and then calm days in which firn must put everything in order.
+// Runs one seed: a table, some hours of users and faults, then fault-free days in which firn must finish its work.
 
 import { compressorFor } from '../../shared/compression/codecs.ts'
 import { range, TestTable } from '../support/test-table.ts'
@@ -36,7 +36,7 @@ function drawTable(dice) {
     formatVersion: dice.pick([1, 2, 2, 2, 2, 3, 3]),
     partitionBy: dice.pick(['region', undefined]),
     properties: {
-      // At the lower size a file of twenty rows is large, and keeps its deletes or has them restated.
+      // At the lower size a file of twenty rows counts as large, so its deletes are kept, merged or converted.
       'firn.compaction.min-file-size-bytes': dice.pick(['700', '100000']),
       'firn.compaction.target-file-size-bytes': '1MB',
       'firn.compaction.min-input-files': String(MIN_INPUT_FILES),
@@ -63,11 +63,11 @@ function drawTable(dice) {
   }
 }
 
-/** Each seed has only some kinds of user, so that the rarer ones meet. */
+/** Chooses the users' actions. Each seed has only some kinds of user, so that the rarer ones interact. */
 function drawActs(dice, { formatVersion, properties }) {
   const kinds = dice.some(['deleteByRewriting', 'tag', 'rollBack', 'maintain', 'maintain'], 0.6)
   if (!properties['firn.no-other-compactor']) kinds.push(...dice.some(['compact']))
-  // Rows do not move to another spec beside upserts.
+  // firn does not repartition while upserts are running.
   if (formatVersion > 1 && !properties['firn.compaction.repartition'])
     kinds.push(...dice.some(['upsert', 'upsert', 'upsert']))
   const deletesByPosition = formatVersion > 1 && !properties['firn.no-position-deleters']
@@ -83,7 +83,7 @@ function drawActs(dice, { formatVersion, properties }) {
   return range(0, ACTS).map(() => dice.pick(['append', 'append', ...kinds]))
 }
 
-/** With a second spec, which is partitioned if the first is not. */
+/** Creates the table with a second spec, which is partitioned if the first is not. */
 async function createTable({ cloud, dice, scheduler, model }, table) {
   const register = (_name, location) => Object.assign(cloud.pointer, { location })
   const ports = { store: cloud.store, random: dice, clock: { now: () => scheduler.now }, catalog: { register } }
@@ -97,8 +97,8 @@ async function createTable({ cloud, dice, scheduler, model }, table) {
   await model.check()
 }
 
-/** What is not yet as it should be on a table that has been left in peace. */
-function disorderOf({ model }) {
+/** Lists the maintenance that is still undone on a table that has had no writes or faults. */
+function undoneWorkOf({ model }) {
   const { snapshots, refs, properties } = model.metadata
   const { files } = model.scanOf(historyOf(model.metadata)[0]['snapshot-id'])
   const small = files
@@ -107,7 +107,7 @@ function disorderOf({ model }) {
   const isCrowded = (region) => small.filter((each) => each === region).length >= MIN_INPUT_FILES
   const heads = Object.values(refs).map((ref) => ref['snapshot-id'])
   return [
-    // A partition with wrong metadata is left alone.
+    // firn skips a partition with wrong metadata.
     ...(small.some(isCrowded) && !model.hasWrongMetadata ? ['small files remain'] : []),
     ...snapshots.flatMap(({ 'snapshot-id': id }) => (heads.includes(id) ? [] : [`snapshot ${id} has not expired`])),
     ...model.garbage().map((location) => `${location} is garbage`),
@@ -120,8 +120,8 @@ async function converge(world, stack) {
     scheduler.after(ms, () => scheduler.start(() => stack.tick()))
     return scheduler.runUntilQuiet()
   }
-  for (let day = 0; day === 0 || disorderOf(world).length > 0; day++) {
-    if (day === CALM_DAYS) throw new Violation(`after ${day} calm days, ${disorderOf(world).join('; ')}`)
+  for (let day = 0; day === 0 || undoneWorkOf(world).length > 0; day++) {
+    if (day === CALM_DAYS) throw new Violation(`after ${day} calm days, ${undoneWorkOf(world).join('; ')}`)
     await tickAfter(24 * HOUR)
   }
   const { location } = model
@@ -130,7 +130,7 @@ async function converge(world, stack) {
   await model.checkAfresh()
 }
 
-/** Never throws. The same seed gives the same `digest`, which covers every call and its time. */
+/** Runs one seed, and never throws. The same seed gives the same `digest`, which covers every call and its time. */
 export async function simulate(seed, onLine) {
   const world = new World(seed, onLine)
   const { dice, scheduler } = world

@@ -4,7 +4,7 @@ import { FAULTS, simulate } from './simulate.ts'
 
 const SEEDS = 200
 const BATCH = 25
-/** Seeds would pass as well if nothing happened in them. */
+/** What the seeds must cover, because they would also pass if nothing happened in them. */
 const MUST_HAPPEN = [
   ...FAULTS,
   ...['append', 'upsert', 'delete by position', 'delete by rewriting', 'foreign compaction', 'rollback'],

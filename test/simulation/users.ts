@@ -1,4 +1,4 @@
-// The others who use the table. Each validates its commit as Iceberg Java would.
+// The table's other users. Each validates its commit as Iceberg Java would.
 import { fileKey } from '../../shared/iceberg/manifest/types.ts'
 import { maintainTable } from '../../shared/maintenance/maintain.ts'
 import { rollbackTable } from '../../shared/maintenance/rollback/rollback.ts'
@@ -13,7 +13,7 @@ const LOOP_COMMITS = 4
 const keyOf = ({ path, file }) => fileKey({ path, contentOffset: file.content_offset ?? undefined })
 const vectorOf = (scan, { path }) => scan.deletes.find(({ file }) => file.referenced_data_file === path)
 
-/** The rows that an equality delete of these keys leaves: under a partitioned spec it reaches only its own partition. */
+/** Applies an equality delete of these keys to rows. Under a partitioned spec it affects only its own partition. */
 export function afterDeleting(keys, deletes) {
   const isReached = (file) => deletes.partition.length === 0 || isBeside(placed(file), deletes)
   const hasKey = ({ values }) => keys.some(({ id }) => id === Number(values.id))
@@ -36,7 +36,7 @@ export class Users {
     })
   }
 
-  /** A Flink checkpoint: new rows, an equality delete of their keys, and at times a position delete of its own row. */
+  /** Commits a Flink checkpoint: new rows, an equality delete of their keys, and sometimes a position delete of one. */
   upsert() {
     return this.#writer.write('upsert', async (table) => {
       const rows = this.#writer.newRows(table, 2)
@@ -54,7 +54,7 @@ export class Users {
   async #positionDelete(table, data, positions) {
     if (table.metadata.formatVersion === 3) return (await table.deletionVectors([data, positions]))[0]
     const file = await table.positionDeleteFile([data, positions])
-    // Flink's have no bounds, so firn must read them to see which files they name.
+    // Flink's position deletes have no bounds, so firn must read them to see which files they refer to.
     return this.#world.dice.chance(0.5) ? file : { ...file, lowerBounds: undefined, upperBounds: undefined }
   }
 
@@ -103,7 +103,7 @@ export class Users {
     })
   }
 
-  /** A PyIceberg job that keeps its table between upserts. From its second on, a commit of firn's would fail it. */
+  /** Runs a PyIceberg job that never refreshes its table. From its second upsert on, a commit by firn would fail it. */
   async loopOfRewrites() {
     const { model, dice, scheduler } = this.#world
     const { rollback } = model.moves
@@ -132,7 +132,7 @@ export class Users {
     scheduler.count('schema change')
   }
 
-  /** From one of the table's two specs to the other. */
+  /** Switches the table to the other of its two specs. */
   async evolveSpec() {
     await this.#writer.edit('spec change', (json) => {
       json['default-spec-id'] = 1 - json['default-spec-id']
@@ -140,7 +140,7 @@ export class Users {
     this.#world.scheduler.count('spec change')
   }
 
-  /** Like Spark's, it looks for new position deletes only in snapshots that are not `replace`. */
+  /** Compacts like Spark, which checks for new position deletes only in snapshots that are not `replace`. */
   compact() {
     return this.#writer.write('foreign compaction', async (table) => {
       const { snapshot, scan, file } = this.#writer.head()
@@ -186,7 +186,7 @@ export class Users {
     )
   }
 
-  /** A second firn, which knows nothing of the stack's lease. */
+  /** Runs a second firn, which ignores the stack's lease. */
   maintain() {
     const { table, pathBased } = this.#world.cloud
     return this.#world.asFirn('firn maintain', (ports) => maintainTable(ports, { table, deleteScope: { pathBased } }))

@@ -5,19 +5,19 @@ import { Model } from './model.ts'
 import { Process } from './process.ts'
 import { Scheduler, Violation } from './scheduler.ts'
 
-/** How likely a user is to act just before one of firn's calls, by what that call does. */
+/** The probability that a user acts just before one of firn's calls, by kind of call. */
 const MEDDLING = { read: 0.006, write: 0.03, delete: 0.05, commit: 0.3 }
 
-/** All that one seed's processes share. */
+/** The state that all processes of one seed share. */
 export class World {
-  /** The kinds of fault that can strike. */
+  /** The kinds of fault that can be injected. */
   faults = new Set()
-  /** What users have yet to do. */
+  /** The users' remaining actions. */
   agenda = []
-  /** No fault has struck since all was last quiet. */
+  /** No fault has been injected since the simulation was last idle. */
   isCalm = true
   #processes = 0
-  /** While one user has the table to itself: how many acts are put off. */
+  /** The number of postponed actions, while one user has the table to itself. */
   #putOff
 
   constructor(seed, onLine) {
@@ -37,7 +37,7 @@ export class World {
     return this.model.check()
   }
 
-  /** Other users wait until `work` is done, so that firn alone can get in its way. */
+  /** Makes other users wait until `work` is done, so that only firn can conflict with it. */
   async alone(work) {
     this.#putOff = 0
     await work()
@@ -51,14 +51,14 @@ export class World {
     if (act) this.scheduler.start(async () => act())
   }
 
-  /** Chance alone would seldom put a user's commit between two of firn's calls. Returns how long the call waits. */
+  /** Sometimes starts a user's commit between two of firn's calls, which is otherwise rare. Returns the call's delay. */
   meddle(kind) {
     if (this.agenda.length === 0 || !this.dice.chance(MEDDLING[kind])) return 0
     this.scheduler.after(0, () => this.actNext())
     return this.dice.between(0, 3 * SECOND)
   }
 
-  /** Gives `value`, or an `error` that firn can explain. Any other error is a bug. */
+  /** Returns `value`, or an `error` that firn can explain. Any other error is a bug. */
   asFirn(name, work) {
     return new Promise((resolve, reject) => {
       const onDeath = () => resolve({ error: 'Runtime.ExitError' })

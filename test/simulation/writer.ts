@@ -1,4 +1,4 @@
-// How every user writes: it prepares against the head, takes its time, and commits with retries.
+// The write path of every user: prepare against the head, wait a while, and commit with retries.
 import { commitChange } from '../../shared/iceberg/commit/commit-loop.ts'
 import { newSnapshotId, SnapshotWriter } from '../../shared/iceberg/commit/snapshot-writer.ts'
 import { ManifestReader } from '../../shared/iceberg/manifest/reader.ts'
@@ -25,7 +25,7 @@ export const placed = ({ path, manifest, file }) => ({
 })
 export const isBeside = (a, b) => `${a.specId} ${a.partition}` === `${b.specId} ${b.partition}`
 
-/** The table as it is defined when a write begins. It takes the model's rows, whatever their columns are called now. */
+/** The table's definition at the start of a write. It accepts the model's rows, even after columns were renamed. */
 class Definition extends TestTable {
   constructor(ports, { cloud, model }) {
     super(ports, cloud.table)
@@ -60,7 +60,7 @@ export class Writer {
     this.world = world
   }
 
-  /** Each row's note is its own, so that a row which comes back or is doubled shows. */
+  /** Makes rows with a unique `note` each, so that a resurrected or duplicated row is detected. */
   newRows({ metadata }, count) {
     const { dice } = this.world
     const region = regionOf(dice.between(0, KEYS))
@@ -79,7 +79,7 @@ export class Writer {
     return { snapshot, scan, file: dice.pick(scan.files.filter(({ rows }) => rows.length > 0)) }
   }
 
-  /** `prepare` writes files and describes the commit, or gives nothing. Gives the snapshot's id if it landed. */
+  /** Commits what `prepare` writes and describes, if anything. Returns the snapshot's id if it landed. */
   write(name, prepare) {
     return this.world.asUser(name, async (ports) => {
       const { dice } = this.world
@@ -89,7 +89,7 @@ export class Writer {
     })
   }
 
-  /** A change to the metadata alone. `change` sees each version afresh. */
+  /** Commits a metadata-only change. `change` is called again for each attempt. */
   edit(name, change) {
     return this.world.asUser(name, async (ports) => {
       let lost = true
@@ -98,7 +98,7 @@ export class Writer {
         return { kind: 'landed' }
       }
       const catalog = { load: (table) => ports.catalog.load(table), commit }
-      // Iceberg Java refuses a version whose time is much before that of the last.
+      // Iceberg Java refuses a version whose timestamp is much earlier than the previous one's.
       const inOrder = (json) => {
         json['last-updated-ms'] = Math.max(json['last-updated-ms'], json['metadata-log'].at(-1)['timestamp-ms'])
         change(json)
@@ -110,7 +110,7 @@ export class Writer {
     })
   }
 
-  /** The manifests of new files, each with what `misstate` makes of its row in the manifest list. */
+  /** Writes the manifests of new files. `misstate` can falsify their entries in the manifest list. */
   async #misstated(ports, metadata, snapshotId, files, misstate) {
     const entries = files.map((file) => ({ file, status: Status.added, snapshotId }))
     const sequenceNumber = metadata.formatVersion === 1 ? 0 : metadata.lastSequenceNumber + 1

@@ -3,7 +3,7 @@ import { MissingFileError } from '../../shared/base/errors.ts'
 import { canonicalLocation, compareLocations, joinLocation } from '../../shared/base/location.ts'
 import type { DeleteFailure, ObjectInfo, ObjectStore, ObjectWriter } from '../../shared/base/object-store.ts'
 
-/** A store for any scheme, held to the same contract as the real ones. Bytes are copied in and out. */
+/** An in-memory store for any scheme, tested by the same contract as the real ones. Bytes are copied in and out. */
 export class MemoryStore implements ObjectStore {
   readonly #files = new Map<string, { bytes: Uint8Array; modifiedMs: number }>()
   readonly #clock: Clock

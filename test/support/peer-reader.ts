@@ -51,14 +51,14 @@ export function readAvro(bytes) {
   return { header: header.meta, records }
 }
 
-/** Snapshot ids come back as text. */
+/** Reads a metadata file, with snapshot ids as text. */
 export async function readMetadataFile(store, location) {
   const bytes = await store.read(location)
   const text = Buffer.from(bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).toString()
   return JSON.parse(text.replace(/(snapshot-id"\s*:\s*)(-?\d+)/g, '$1"$2"'))
 }
 
-/** `at` is a ref or a snapshot id. */
+/** Finds a snapshot. `at` is a ref or a snapshot id. */
 export function snapshotAt(metadata, at = 'main') {
   const id = metadata.refs?.[at]?.['snapshot-id'] ?? (at === 'main' ? metadata['current-snapshot-id'] : String(at))
   const snapshot = metadata.snapshots?.find((each) => each['snapshot-id'] === id)
@@ -71,7 +71,7 @@ function once(decoded, path, decode) {
 }
 
 /**
- * Every entry of a snapshot, deleted ones too, with its manifest's row and what it inherits from that.
+ * Reads all entries of a snapshot, deleted ones too, each with its manifest list entry and inherited fields.
  * Calls that share `decoded` read each file once.
  */
 export async function readEntries(store, snapshot, decoded = new Map()) {
@@ -94,7 +94,7 @@ export async function readEntries(store, snapshot, decoded = new Map()) {
 const raw = (value) => value
 const parsers = { timestampFromMicroseconds: raw, timestampFromNanoseconds: raw, dateFromDays: raw }
 
-/** Rows as maps from the field ids of top-level columns to values. */
+/** Reads rows as maps from the field ids of top-level columns to values. */
 async function readRows(store, path) {
   const file = new Uint8Array(await store.read(path)).buffer
   const columns = parquetSchema(parquetMetadata(file)).children.map(({ element }) => element)
@@ -110,11 +110,11 @@ async function vectorPositions(store, { file }) {
   return RoaringBitmap32.deserialize(blob.subarray(20, -4), true).toArray()
 }
 
-/** An int column can have become a long. */
+/** Converts an int to a bigint, because the column may have been promoted to long. */
 const widened = (value) => (Number.isInteger(value) ? BigInt(value) : value)
 const text = (value) => JSON.stringify(value, (_, each) => (typeof each === 'bigint' ? `${each}` : each))
 
-/** An engine's own ways: which entries it finds, which deletes it passes over, and whether partitions bind positions. */
+/** An engine's quirks: which entries it finds, which deletes it skips, and whether position deletes cross partitions. */
 const BY_THE_SPEC = { finds: () => true, skips: () => false, ignoresPartitions: false }
 
 async function liveRowsOf(store, metadata, data, deletes, rowsOf, { ignoresPartitions }) {
@@ -130,10 +130,10 @@ async function liveRowsOf(store, metadata, data, deletes, rowsOf, { ignoresParti
   const vectors = positional.filter((each) => isVector(each) && each.file.referenced_data_file === data.path)
   if (vectors.length > 1) throw new Error(`${data.path} has ${vectors.length} deletion vectors`)
 
-  const dead = new Set(vectors.length > 0 ? await vectorPositions(store, vectors[0]) : [])
+  const deleted = new Set(vectors.length > 0 ? await vectorPositions(store, vectors[0]) : [])
   for (const each of vectors.length > 0 ? [] : positional.filter((other) => !isVector(other))) {
     for (const row of await rowsOf(each.path))
-      if (row.get(2147483546) === data.path) dead.add(Number(row.get(2147483545)))
+      if (row.get(2147483546) === data.path) deleted.add(Number(row.get(2147483545)))
   }
   const rows = await rowsOf(data.path)
   if (rows.length !== Number(data.file.record_count)) throw new Error(`${data.path} has ${rows.length} rows`)
@@ -141,12 +141,12 @@ async function liveRowsOf(store, metadata, data, deletes, rowsOf, { ignoresParti
     if (each.content !== 2 || each.sequence <= data.sequence || !(samePartition(each) || isGlobal(each))) continue
     const keyOf = (row) => text(each.file.equality_ids.map((id) => widened(row.get(id) ?? null)))
     const keys = new Set((await rowsOf(each.path)).map(keyOf))
-    for (const [position, row] of rows.entries()) if (keys.has(keyOf(row))) dead.add(position)
+    for (const [position, row] of rows.entries()) if (keys.has(keyOf(row))) deleted.add(position)
   }
-  return rows.flatMap((row, position) => (dead.has(position) ? [] : [{ row, position }]))
+  return rows.flatMap((row, position) => (deleted.has(position) ? [] : [{ row, position }]))
 }
 
-/** A snapshot's entries, its delete files, and each data file with the rows that no delete hides. */
+/** Returns a snapshot's entries, its delete files, and each data file with its live rows. */
 export async function scanSnapshot(store, metadata, snapshot, decoded = new Map(), ways = {}) {
   const engine = { ...BY_THE_SPEC, ...ways }
   const { fields } = metadata.schemas.find((schema) => schema['schema-id'] === metadata['current-schema-id'])
@@ -170,7 +170,7 @@ export async function scanSnapshot(store, metadata, snapshot, decoded = new Map(
   return { entries, deletes, files }
 }
 
-/** What a reader sees, in a fixed order. */
+/** Returns the rows that a reader sees, in a fixed order. */
 export async function readTable(store, metadataLocation, { at = 'main', lineage = false } = {}) {
   const metadata = await readMetadataFile(store, metadataLocation)
   const { files } = await scanSnapshot(store, metadata, snapshotAt(metadata, at))

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { HadoopCatalog } from '../../shared/adapters/hadoop/hadoop-catalog.ts'
 import { MemoryStore } from './memory-store.ts'
 
-/** Time passes only by `sleep` and `advance`, and by a millisecond at each look. */
+/** A clock that advances only by `sleep` and `advance`, and by a millisecond at each reading. */
 export function drivenClock(startMs = Date.UTC(2026, 0, 1)) {
   let nowMs = startMs
   return {
@@ -28,7 +28,7 @@ export function seededRandom(seed = 1) {
   }
 }
 
-/** Path-based tables in memory. */
+/** Returns ports for path-based tables in memory. */
 export function memoryPorts({ seed = 1, clock = drivenClock(), warehouse = 's3://lake' } = {}) {
   const store = new MemoryStore(clock)
   return {
@@ -39,7 +39,7 @@ export function memoryPorts({ seed = 1, clock = drivenClock(), warehouse = 's3:/
   }
 }
 
-/** The object with some methods replaced. Each replacement gets the real method before its own arguments. */
+/** Returns the object with some methods replaced. A replacement gets the real method as its first argument. */
 export function intercept(object, replacements) {
   return new Proxy(object, {
     get(target, name) {

@@ -15,7 +15,7 @@ export function runFirn(args, { env, cwd } = {}) {
   })
 }
 
-/** The ports that the command has for tables in folders. */
+/** Returns the ports that the command uses for tables in folders. */
 export async function folderPorts(clock = systemClock) {
   const deps = { store: openStore(), clock, random: systemRandom }
   return { ...deps, catalog: await openCatalog({ type: 'hadoop' }, deps) }

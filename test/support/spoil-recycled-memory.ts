@@ -1,4 +1,4 @@
-// Runs before every test file. Whatever still looks at memory that was given back then finds garbage at once.
+// Runs before every test file. Overwrites recycled memory, so that any later use of it reads garbage.
 import { InputMemory } from '../../shared/parquet/read/input-memory.ts'
 import { PageMemory } from '../../shared/parquet/write/page-memory.ts'
 

@@ -27,7 +27,7 @@ const POSITION_FIELDS = [
   { id: 2147483545, name: 'pos', required: true, type: { kind: 'long' } },
 ]
 
-/** Rows of the default table. */
+/** Makes rows for the default table. */
 export function rowsWith(ids, region = 'eu', note = 'first') {
   return ids.map((id) => ({ id, region, note }))
 }
@@ -76,7 +76,7 @@ export class TestTable {
     this.name = name
   }
 
-  /** `partitionBy` names a column for identity partitioning. Values are written in their physical form. */
+  /** Creates a table. `partitionBy` names an identity partition column. Values are written in their physical form. */
   static async create({
     ports = memoryPorts(),
     location = 's3://lake/db/events',
@@ -115,7 +115,7 @@ export class TestTable {
     return (await loadTable(this.ports.catalog, this.name)).metadata
   }
 
-  /** As the peer reader sees it: plain JSON, with snapshot ids as text. */
+  /** Reads the metadata with the peer reader: plain JSON, with snapshot ids as text. */
   async json() {
     return readMetadataFile(this.ports.store, await this.ports.catalog.currentLocation(this.name))
   }
@@ -132,7 +132,7 @@ export class TestTable {
     return snapshotAt(await this.json(), at)
   }
 
-  /** Deleted entries too. */
+  /** Reads the manifest entries, including deleted ones. */
   async entries(at) {
     return readEntries(this.ports.store, await this.snapshot(at))
   }
@@ -185,7 +185,7 @@ export class TestTable {
     })
   }
 
-  /** `targets` are pairs of a data file and positions in it. Like Java, it keeps bounds only for a single target. */
+  /** Writes position deletes for `targets`, pairs of a file and positions. Like Java, it has bounds only for one target. */
   async positionDeleteFile(...targets) {
     const rows = targets
       .toSorted(([a], [b]) => compareValues(a.path, b.path))
@@ -195,7 +195,7 @@ export class TestTable {
     return this.#write(await this.load(), { content: 1, fields: POSITION_FIELDS, rows, specId, partition, metrics })
   }
 
-  /** One Puffin file with a vector for each target, encoded by CRoaring. Its footer is left out: readers need none. */
+  /** Writes one Puffin file with a CRoaring vector for each target. It has no footer, since readers need none. */
   async deletionVectors(...targets) {
     const metadata = await this.load()
     const { specId, partition } = targets[0][0]
@@ -217,14 +217,14 @@ export class TestTable {
     return appendFiles(this.ports, this.name, files, { operation, ...options })
   }
 
-  /** One commit of one file, which it returns. */
+  /** Commits one file, and returns it. */
   async append(rows, options) {
     const file = await this.dataFile(rows)
     await this.commit([file], options)
     return file
   }
 
-  /** One commit for each of `count` files of `size` rows, with ids from `from`. */
+  /** Commits `count` files of `size` rows one by one, with ids from `from`. */
   async appendMany(count, { size = 3, from = 0, region = 'eu' } = {}) {
     const files = []
     for (const i of range(0, count))

@@ -1,4 +1,4 @@
-// Other people's catalog servers. Each start gives a new, empty one on a free loopback port.
+// Third-party catalog servers. Each start gives a new, empty one on a free loopback port.
 import { writeFile } from 'node:fs/promises'
 import { connect } from 'node:net'
 import { dirname, join } from 'node:path'
@@ -64,7 +64,7 @@ export async function startMoto() {
   return { ...server, endpoint: `http://127.0.0.1:${port}` }
 }
 
-/** Its tables can be in folders, or on the S3 server at `s3Endpoint`. */
+/** Starts Iceberg's REST server. Its tables can be in folders, or on the S3 server at `s3Endpoint`. */
 export async function startRestServer({ warehouse, s3Endpoint }) {
   const [jars, spark] = await Promise.all([installRestJars(), sparkJars()])
   const args = Object.entries({
@@ -81,7 +81,7 @@ export async function startRestServer({ warehouse, s3Endpoint }) {
   return { ...server, endpoint: `http://127.0.0.1:${server.port}` }
 }
 
-/** The Hive 2.3 in Spark's jars. Its tables are in folders. */
+/** Starts the Hive 2.3 metastore from Spark's jars. Its tables are in folders. */
 export async function startMetastore() {
   const warehouse = scratchFolder('hive')
   const settings = {

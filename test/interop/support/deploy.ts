@@ -10,7 +10,7 @@ const ACCOUNT = '000000000000'
 /** CDK would wait an hour for a resource that never answers. */
 const CDK_TIMEOUT_MS = 240_000
 
-/** `context` is passed with `-c`. Both rules are enabled, as after any deployment. */
+/** Deploys the stack, passing `context` with `-c`. Both rules are enabled, as after any deployment. */
 export async function deployStack(ministack, context = {}) {
   const folder = scratchFolder('cdk')
   const outputsFile = join(folder, 'outputs.json')
@@ -46,7 +46,7 @@ export async function deployStack(ministack, context = {}) {
   return {
     outputs,
 
-    /** Leaves only the named rules, `write` or `schedule`, enabled. With none, nothing sets the stack off. */
+    /** Enables only the named rules, `write` or `schedule`. With none, nothing triggers the stack. */
     async enableOnly(...triggers) {
       const { Rules } = await eventBridge('ListRules', {})
       for (const { Name, ScheduleExpression } of Rules) {
@@ -55,7 +55,7 @@ export async function deployStack(ministack, context = {}) {
       }
     },
 
-    /** The runs of `db.table`. */
+    /** Lists the runs of `db.table`. */
     async executions(table) {
       const command = new ListExecutionsCommand({ stateMachineArn: outputs.StateMachine })
       const { executions } = await new SFNClient(ministack.clientConfig).send(command)

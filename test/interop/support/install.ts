@@ -46,7 +46,7 @@ const PINS = {
 export const repoRoot = fileURLToPath(new URL('../../..', import.meta.url))
 const cacheRoot = resolve(process.env.FIRN_PEERS ?? join(repoRoot, '.cache'))
 
-/** Runs a program to its end. A failure carries the end of its output. */
+/** Runs a program to completion. On failure, the error includes the end of its output. */
 export async function run(command, args, options = {}) {
   try {
     return await promisify(execFile)(command, args, { maxBuffer: 1 << 28, ...options })
@@ -97,7 +97,7 @@ export async function withLock(lock, work) {
   }
 }
 
-/** The folder `<cache>/<name>-<hash of recipe>`, filled by `make` unless an earlier run completed it. */
+/** Returns the folder `<cache>/<name>-<hash of recipe>`, filled by `make` unless an earlier run completed it. */
 export async function cached(name, recipe, make) {
   const hash = createHash('sha256').update(JSON.stringify(recipe)).digest('hex').slice(0, 8)
   const folder = join(cacheRoot, `${name}-${hash}`)

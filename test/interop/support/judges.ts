@@ -1,16 +1,16 @@
-// Asks every engine the same questions before and after a change, and compares their answers.
+// Runs the same reads on every engine before and after a change, and compares the results.
 import { expect } from 'vitest'
 import { pyiceberg } from './pyiceberg.ts'
 import { spark } from './spark.ts'
 
-/** Reports the first row that differs, where a diff of thousands of rows would say less. */
+/** Reports the first row that differs, which is clearer than a diff of thousands of rows. */
 export function expectSameRows(actual, expected, label = 'rows') {
   const at = expected.findIndex((row, index) => JSON.stringify(row) !== JSON.stringify(actual[index]))
   if (at >= 0) expect(actual[at], `${label}, row ${at}`).toEqual(expected[at])
   expect(actual.length, label).toBe(expected.length)
 }
 
-/** A filter is one text for both engines, or `{ spark, pyiceberg }`, where an engine that is left out is not asked. */
+/** A filter is one string for both engines, or `{ spark, pyiceberg }`. An engine that is left out skips it. */
 async function answers(table, { filters = [], s3Endpoint, sparkOptions, vectorizable }) {
   const location = await spark.metadataLocation(table)
   // Spark reads vectorized only when no column is nested.
@@ -48,7 +48,7 @@ export async function expectSameReads(table, change, options = {}) {
   return result
 }
 
-/** The operation of each snapshot on the way to the current one, oldest first. */
+/** Returns the operation of the current snapshot and each of its ancestors, oldest first. */
 export async function operations(table) {
   const code =
     'return [s.operation() for s in iceberg.util.SnapshotUtil.currentAncestors(load_table(table)).iterator()]'

@@ -8,7 +8,7 @@ import { pythonPeer } from './python-peer.ts'
 
 const python = pythonPeer('pypaimon', async () => ({ python: await installPyPaimon() }))
 
-/** A new primary-key table, partitioned by day. A row is the text `id,day,value`. */
+/** Creates a primary-key table, partitioned by day. A row is the text `id,day,value`. */
 export async function createPaimonTable(options = {}, catalog = undefined) {
   const properties = catalog ?? { warehouse: await scratchFolder() }
   await python('create(properties, options)', { properties, options })

@@ -19,7 +19,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 export const credentials = { accessKeyId: 'firn-test', secretAccessKey: 'firn-test-secret' }
 export const region = 'us-east-1'
 
-/** Nothing may reach AWS: a client that no test pointed at an emulator meets a closed loopback port. */
+/** Keeps everything off AWS: a client that no test pointed at an emulator gets a closed loopback port. */
 export const offlineEnv = {
   AWS_ACCESS_KEY_ID: credentials.accessKeyId,
   AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
@@ -32,13 +32,13 @@ export const offlineEnv = {
   CDK_DISABLE_CLI_TELEMETRY: 'true',
 }
 
-/** This process's environment with the developer's own AWS settings replaced by `offlineEnv`, then `extra`. */
+/** Returns this process's environment with the developer's AWS settings replaced by `offlineEnv`, plus `extra`. */
 export function childEnv(extra = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('AWS_'))
   return { ...Object.fromEntries(inherited), ...offlineEnv, ...extra }
 }
 
-/** The run's scratch folder. The first process to ask owns the run: when it exits, the peers stop and the folder goes. */
+/** Returns the run's scratch folder. The first caller owns the run: on its exit, the peers stop and the folder is removed. */
 export function runFolder() {
   if (process.env.FIRN_RUN_FOLDER) return process.env.FIRN_RUN_FOLDER
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'firn-')))
@@ -53,7 +53,7 @@ export function runFolder() {
   return folder
 }
 
-/** A new empty folder that is removed with the run. */
+/** Creates an empty folder that is removed when the run ends. */
 export function scratchFolder(name = 'scratch') {
   return mkdtempSync(join(runFolder(), `${name}-`))
 }

@@ -21,7 +21,7 @@ export const pyiceberg = {
   python,
   s3Properties,
 
-  /** The canonical rows, sorted, at a metadata file or in the folder of a path-based table. */
+  /** Reads the sorted canonical rows of a metadata file, or of a path-based table's folder. */
   async read(location, { s3Endpoint, ...scan } = {}) {
     const args = { location, properties: s3Properties(s3Endpoint), scan: scanOf(scan) }
     return sortRows(await python('return read(StaticTable.from_metadata(location, properties), **scan)', args))

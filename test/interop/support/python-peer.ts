@@ -42,7 +42,7 @@ export function pythonPeer(name, prepare) {
   }
 }
 
-/** Canonical rows in an order that depends only on their values. */
+/** Sorts canonical rows in an order that depends only on their values. */
 export function sortRows(rows) {
   return rows
     .map((row) => [JSON.stringify(row), row])

@@ -1,4 +1,4 @@
-// The AWS stand-ins. Each start gives a new, empty server on a free loopback port.
+// The AWS emulators. Each start gives a new, empty server on a free loopback port.
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb'
 import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3'
 import { installMinio, installMiniStack } from './install.ts'

@@ -18,7 +18,7 @@ const python = pythonPeer('spark', async () => {
   return { python, env }
 })
 
-/** Spark keeps a catalog for good once it is used, so each gets a name of its own. */
+/** Adds a catalog under a new name, because Spark never reloads a catalog once it has used it. */
 async function addCatalog(properties) {
   const name = `c${crypto.randomUUID().slice(0, 8)}`
   await python('add_catalog(name, properties)', { name, properties })
@@ -39,26 +39,26 @@ export const spark = {
   /** Runs the statements in order, and returns the canonical rows of the last. */
   sql: (...statements) => python('return [sql(statement) for statement in statements][-1]', { statements }),
 
-  /** A table's canonical rows, sorted. `options` are Iceberg's read options. */
+  /** Reads a table's canonical rows, sorted. `options` are Iceberg's read options. */
   async read(table, { where, columns, vectorized, versionAsOf, options = {} } = {}) {
     const all = { 'vectorization-enabled': vectorized, versionAsOf, ...options }
     const args = { table, where: where ?? 'true', columns: columns ?? ['*'], options: all }
     return sortRows(await python('return read(table, where, columns, options)', args))
   },
 
-  /** Java's view of the live data and delete files, sorted by path. */
+  /** Lists the live data and delete files as Java sees them, sorted by path. */
   files: (table) => python('return live_files(load_table(table))', { table }),
 
   metadataLocation: (table) =>
     python('return load_table(table).operations().current().metadataFileLocation()', { table }),
 
-  /** A Hadoop catalog on a folder, by default a new one. */
+  /** Adds a Hadoop catalog in a folder, by default a new one. */
   async hadoopCatalog({ warehouse = scratchFolder('warehouse'), properties = {} } = {}) {
     const name = await addCatalog({ type: 'hadoop', warehouse, ...properties })
     return { name, warehouse }
   },
 
-  /** A Hadoop catalog at an `s3://` or `s3a://` location, through S3A. With `lock` it uses Java's DynamoDbLockManager. */
+  /** Adds a Hadoop catalog at an `s3://` or `s3a://` location, through S3A. `lock` enables Java's DynamoDbLockManager. */
   async s3HadoopCatalog({ warehouse, endpoint, lock, properties = {} }) {
     const locking = lock && {
       'lock-impl': 'org.apache.iceberg.aws.dynamodb.DynamoDbLockManager',
@@ -69,7 +69,7 @@ export const spark = {
     return spark.hadoopCatalog({ warehouse, properties: { ...locking, ...properties } })
   },
 
-  /** Java's DynamoDbCatalog with S3FileIO. It creates the DynamoDB table if that is absent. */
+  /** Adds Java's DynamoDbCatalog with S3FileIO. It creates the DynamoDB table if that is absent. */
   async dynamoDbCatalog({ warehouse, endpoint, s3Endpoint = endpoint, tableName = 'iceberg', properties = {} }) {
     const name = await addCatalog({
       'catalog-impl': 'org.apache.iceberg.aws.dynamodb.DynamoDbCatalog',

@@ -36,7 +36,7 @@ const COLUMNS = [
   ],
   ['ts', 'timestamp', 'timestamp_micros(1767225600000000 + id * 1000003)', TIMESTAMP_EDGES],
   ['ts_local', 'timestamp_ntz', 'timestamp_micros(id * 999983 - 50000000)', TIMESTAMP_EDGES],
-  // Each file meets these in another order, so the files' dictionaries differ.
+  // Each file has these in a different order, so the files' dictionaries differ.
   ['kind', 'string', `concat('kind-', pmod(xxhash64(id, 2), 6))`],
   // U+FFFD sorts after an emoji in UTF-16, and before it in UTF-8.
   ['text', 'string', `md5(cast(id AS string))`, [`''`, `repeat('🧊', 40)`, `repeat('\uFFFD', 20)`, `'naïve 雪'`]],

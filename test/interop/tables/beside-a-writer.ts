@@ -6,7 +6,7 @@ import { appendRows } from './sql.ts'
 
 const RUNS = 8
 
-/** Spark appends orders without pause while `compact` runs again and again. Neither may fail or lose a commit. */
+/** Runs `compact` repeatedly while Spark appends orders without pause. Neither may fail or lose a commit. */
 export async function expectRunsBesideAWriter(table, compact) {
   let [{ count }] = await spark.sql(`SELECT count(*) AS count FROM ${table}`)
   let isCompacting = true

@@ -1,4 +1,4 @@
-// What Iceberg Java does to a merge-on-read table that Spark's SQL cannot express.
+// Operations on a merge-on-read table that need Iceberg's Java API, because Spark's SQL cannot express them.
 import { existsSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
@@ -27,7 +27,7 @@ export function deleteByKey(table, ids, keys = ['id']) {
     field_ids = spark.sparkContext._gateway.new_array(jvm.int, len(keys))
     for index, column in enumerate(keys):
         field_ids[index] = table.schema().findField(column).fieldId()
-    # The filter needs the id. The writer goes by position, and ignores it at the end.
+    # The filter needs the id. The writer takes columns by position, so it ignores a trailing id.
     projection = iceberg.types.TypeUtil.join(key, table.schema().select(["id"]))
     where = getattr(iceberg.expressions.Expressions, "in")("id", ids)
     records = iceberg.data.IcebergGenerics.read(table).project(projection).where(where).build()
@@ -38,7 +38,7 @@ export function deleteByKey(table, ids, keys = ['id']) {
   return spark.python(code, { name: table, ids, keys })
 }
 
-/** Rewrites all data files. Returns the commit, which is validated as that of Spark's and Flink's compaction is. */
+/** Rewrites all data files, and returns a function that commits with the validation of Spark's and Flink's compaction. */
 export async function prepareJavaRewrite(table) {
   const code = `${WRITER}
     records = iceberg.data.IcebergGenerics.read(table).build()
@@ -54,7 +54,7 @@ export async function prepareJavaRewrite(table) {
   return () => spark.python(commit, { name: table })
 }
 
-/** Starts a DELETE, and holds it once it reads rows. Returns the function that lets it go on to its commit. */
+/** Starts a DELETE, and pauses it once it reads rows. Returns the function that lets it commit. */
 export async function startSparkDelete(table, id) {
   const [reading, released] = ['reading', 'released'].map((name) => join(scratchFolder('gate'), name))
   const code = `

@@ -1,6 +1,6 @@
 import { spark } from '../support/index.ts'
 
-/** Every file that Iceberg Java reaches from the table's current metadata, by its path below the table's location. */
+/** Lists every file that Iceberg Java reaches from the table's current metadata, relative to the table's location. */
 export async function reachableFiles(table) {
   const paths = await spark.python(
     `t = load_table(table)

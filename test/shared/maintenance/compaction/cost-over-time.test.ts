@@ -7,11 +7,11 @@ const MB = 1024 ** 2
 const HOUR = 3_600_000
 
 test('a day of one 1 MB commit a minute is rewritten under 4 times, in under 40 files, and is finished once quiet', () => {
-  const { files, mostFiles, rewritten, look } = simulateStream({ commits: 1440, bytes: MB, everyMs: 60_000 })
+  const { files, mostFiles, rewritten, evaluate } = simulateStream({ commits: 1440, bytes: MB, everyMs: 60_000 })
   expect(rewritten()).toBeLessThan(4 * 1440 * MB)
   expect(mostFiles).toBeLessThan(40)
   expect(files().length).toBeGreaterThan(4)
-  look(30 * HOUR)
+  evaluate(30 * HOUR)
   expect(files().filter(({ size }) => size < 384 * MB).length).toBeLessThanOrEqual(1)
   expect(rewritten()).toBeLessThan(4 * 1440 * MB)
 })
