@@ -1,7 +1,7 @@
 // The README's TypeScript runs in test/interop/package.test.ts, and `npm start` in test/infra/demo.test.ts.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
+import { existsSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
@@ -9,10 +9,8 @@ import { createProgram } from '../../cli/program.ts'
 import { optionGroups } from '../../shared/policy/policy.ts'
 import { folderPorts } from '../support/run-firn.ts'
 import { range, TestTable } from '../support/test-table.ts'
-import { leafCommands, readPage, shellLines } from './pages.ts'
+import { DOCS, leafCommands, PAGES, readPage, shellLines } from './pages.ts'
 
-const DOCS = readdirSync('docs', { recursive: true }).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))
-const PAGES = ['README.md', ...DOCS]
 const callsOfFirn = (page) => shellLines(page).flatMap(([first, ...args]) => (first === 'firn' ? [args] : []))
 const matches = (page, pattern) => [...readPage(page).matchAll(pattern)].map(([, found]) => found)
 
@@ -67,5 +65,12 @@ test('every link leads to a file and a heading', () => {
     )
   }
   const linksOf = (page) => matches(page, /\]\((?!https?:)([^)\s]+)\)/g)
-  expect(PAGES.flatMap((page) => linksOf(page).filter((link) => isBroken(page, link)))).toEqual([])
+  expect(
+    PAGES.flatMap((page) => linksOf(page).flatMap((link) => (isBroken(page, link) ? `${page}: ${link}` : []))),
+  ).toEqual([])
+})
+
+test("the README's index lists every page", () => {
+  const [, index] = readPage('README.md').split('\n## Manual\n')
+  expect(DOCS.filter((page) => !index.includes(`](${page})`))).toEqual([])
 })

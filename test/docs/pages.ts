@@ -1,4 +1,9 @@
-import { readFileSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
+
+export const DOCS = readdirSync(new URL('../../docs', import.meta.url), { recursive: true })
+  .filter((name) => name.endsWith('.md'))
+  .map((name) => `docs/${name}`)
+export const PAGES = ['README.md', ...DOCS]
 
 /** `page` is a path from the repository's root. */
 export function readPage(page) {
