@@ -85,7 +85,7 @@ async function paimon(folder) {
 
 /** Lets the real stack maintain `db.events`. Its functions wait for the last write, so there is exactly one run. */
 async function onStack(folder, afterWrites = async (_table) => {}) {
-  let release
+  let release = () => {}
   const written = new Promise((resolve) => {
     release = resolve
   })
