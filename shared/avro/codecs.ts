@@ -90,7 +90,7 @@ export function list<T>(elementId: number, element: Codec<T>): Codec<T[]> {
   }
 }
 
-export function fieldSchema(name: string, id: number, codec: { schema: unknown }): object {
+export function fieldSchema(name: string, id: number | undefined, codec: { schema: unknown }): object {
   return { name, type: codec.schema, ...(Array.isArray(codec.schema) && { default: null }), 'field-id': id }
 }
 
@@ -104,7 +104,7 @@ interface FieldOptions<T> {
 }
 
 type Fields<T> = { [K in keyof T]?: [id: number, name: string, codec: Codec<T[K]>, options?: FieldOptions<T[K]>] }
-type AnyField = [id: number, name: string, codec: Codec<unknown>, options?: FieldOptions<unknown>]
+type AnyField = [id: number | undefined, name: string, codec: Codec<unknown>, options?: FieldOptions<unknown>]
 
 /** A record whose fields are matched by field id, or by name where the file has no ids. Others are skipped. */
 export function record<T>(recordName: string, declared: Fields<T>): Codec<T> {
@@ -133,7 +133,9 @@ export function record<T>(recordName: string, declared: Fields<T>): Codec<T> {
     reader(written) {
       if (written.kind !== 'record') throw unexpectedType(written, 'a record')
       const steps = written.fields.flatMap(({ id, name, type }) => {
-        const field = fields.find((known) => (id === undefined ? known.name === name : known.id === id))
+        const field = fields.find((known) =>
+          id === undefined || known.id === undefined ? known.name === name : known.id === id,
+        )
         if (!field && takesNoBytes(type)) return []
         return [{ field, read: field ? nullableReader(field.codec, type) : skipper(type) }]
       })
@@ -153,4 +155,10 @@ export function record<T>(recordName: string, declared: Fields<T>): Codec<T> {
       }
     },
   }
+}
+
+/** Declares a record for a format that has no field ids. */
+export function recordByName<T>(fields: { [K in keyof T]: Codec<T[K]> }): Codec<T> {
+  const declared = Object.entries(fields).map(([name, codec]) => [name, [undefined, name, codec]])
+  return record('record', Object.fromEntries(declared))
 }

@@ -5,7 +5,7 @@ import { OverLimitError } from '../base/over-limit.ts'
 import { formatBytes, plural } from '../base/quantities.ts'
 import { AvroReader, AvroWriter } from './bytes.ts'
 import type { Codec } from './codecs.ts'
-import { DECOMPRESSORS, type Decompress } from './compression.ts'
+import { blockCompressor, isAvroCodec } from './compression.ts'
 import { LIMITS } from './limits.ts'
 import { parseAvroSchema } from './schema.ts'
 
@@ -14,13 +14,8 @@ const SYNC_BYTES = 16
 const BLOCK_BYTES = 256 * 1024
 
 /** Turns a failure to parse into an error that names the file. */
-function blaming<T>(location: string, parse: () => T): T {
-  try {
-    return parse()
-  } catch (error) {
-    if (error instanceof FirnError) throw error
-    throw new DamagedFileError(location, messageOf(error), { cause: error })
-  }
+function damaged(location: string, cause: unknown): FirnError {
+  return cause instanceof FirnError ? cause : new DamagedFileError(location, messageOf(cause), { cause })
 }
 
 export function isAvroFile(bytes: Uint8Array): boolean {
@@ -36,7 +31,11 @@ function readHeader(file: AvroReader): Map<string, string> {
 }
 
 export function readAvroHeader(location: string, bytes: Uint8Array): Map<string, string> {
-  return blaming(location, () => readHeader(new AvroReader(bytes)))
+  try {
+    return readHeader(new AvroReader(bytes))
+  } catch (cause) {
+    throw damaged(location, cause)
+  }
 }
 
 /** A table's manifests share a few schemas, and compiling one costs more than reading a small manifest. */
@@ -59,24 +58,25 @@ export interface AvroBlock {
 }
 
 /**
- * The caller must read each block to its end. A file that is cut short must never pass for a shorter one.
- * Where the caller `keepsBlocks`, the limit on a block's size holds for all of them together.
+ * Opens a container file. The caller reads each block to its end, so that a truncated file cannot pass for a shorter
+ * one. With `keepsBlocks`, the limit on a block's size applies to all of them together.
  */
-export function openAvroFile(
+export async function openAvroFile(
   location: string,
   bytes: Uint8Array,
   { keepsBlocks = false } = {},
-): { schemaJson: string; blocks: Iterable<AvroBlock> } {
+): Promise<{ schemaJson: string; blocks: Iterable<AvroBlock> }> {
   const file = new AvroReader(bytes)
   const header = readHeader(file)
   const compression = header.get('avro.codec') ?? 'null'
-  const decompress = DECOMPRESSORS.get(compression)
-  if (!decompress) throw new UnsupportedError(`${location}: the Avro codec "${compression}" is not supported`)
+  if (!isAvroCodec(compression))
+    throw new UnsupportedError(`${location}: the Avro codec "${compression}" is not supported`)
+  const { decompressUpTo } = await blockCompressor(compression)
   const sync = file.fixed(SYNC_BYTES)
-  function* blocks(inflate: Decompress): Generator<AvroBlock> {
+  function* blocks(): Generator<AvroBlock> {
     for (let room: number = LIMITS.avroBytes; file.remaining > 0; ) {
       const count = file.number()
-      const block = inflate(file.bytes(), room)
+      const block = decompressUpTo(file.bytes(), room)
       if (!block) throw new OverLimitError(location, `${formatBytes(LIMITS.avroBytes)} of Avro data in memory`)
       if (keepsBlocks) room -= block.length
       const records = new AvroReader(block)
@@ -86,21 +86,26 @@ export function openAvroFile(
       if (records.remaining > 0) throw new RangeError('a block holds more than its records')
     }
   }
-  return { schemaJson: header.get('avro.schema') ?? '', blocks: blocks(decompress) }
+  return { schemaJson: header.get('avro.schema') ?? '', blocks: blocks() }
 }
 
-export function readAvroFile<T>(location: string, bytes: Uint8Array, codec: Codec<T>): T[] {
-  return blaming(location, () => {
-    const { schemaJson, blocks } = openAvroFile(location, bytes, { keepsBlocks: true })
-    const read = readerFor(codec, schemaJson)
-    const all: T[] = []
-    for (const { count, records } of blocks) {
-      if (all.length + count > LIMITS.manifestRecords)
-        throw new OverLimitError(location, plural(LIMITS.manifestRecords, 'record'))
-      for (let i = 0; i < count; i++) all.push(read(records))
-    }
-    return all
-  })
+export async function readAvroFile<T>(location: string, bytes: Uint8Array, codec: Codec<T>): Promise<T[]> {
+  try {
+    const { schemaJson, blocks } = await openAvroFile(location, bytes, { keepsBlocks: true })
+    return readRecords(location, blocks, readerFor(codec, schemaJson))
+  } catch (cause) {
+    throw damaged(location, cause)
+  }
+}
+
+function readRecords<T>(location: string, blocks: Iterable<AvroBlock>, read: (reader: AvroReader) => T): T[] {
+  const all: T[] = []
+  for (const { count, records } of blocks) {
+    if (all.length + count > LIMITS.manifestRecords)
+      throw new OverLimitError(location, plural(LIMITS.manifestRecords, 'record'))
+    for (let i = 0; i < count; i++) all.push(read(records))
+  }
+  return all
 }
 
 /** Writes the parts of one Avro file that surround its records. */

@@ -8,6 +8,4 @@ export const LIMITS = {
   /** Of one schema, with each use of a named type counted in full. */
   avroTypes: 200_000,
   avroNesting: 100,
-  /** What the zstd format asks every decoder to support. */
-  zstdWindowBytes: 8 * MIB,
 } as const

@@ -1,56 +1,91 @@
+// The one table of codecs, for Parquet's pages and Avro's blocks.
 import zlib from 'node:zlib'
 import { ByteReader, FormatError, NO_BYTES, plainBytes } from '../base/bytes.ts'
 import { messageOf } from '../base/errors.ts'
+import { isOutputTooLong } from '../base/metadata-text.ts'
+import { oncePerKey } from '../base/once-per-key.ts'
 import { compressLz4Hadoop, compressLz4Raw, decompressLz4Hadoop, decompressLz4Raw } from './lz4.ts'
 import type { ZlibCall } from './second-core.ts'
+import { inflateSmall } from './small-inflate.ts'
 import { loadZstd, type NewHead } from './zstd.ts'
 
+/** Parquet's codecs, by its names. */
 export type Codec = 'UNCOMPRESSED' | 'SNAPPY' | 'GZIP' | 'BROTLI' | 'LZ4' | 'LZ4_RAW' | 'ZSTD'
+/** The codecs that can also decompress data whose size is not known. */
+type BlockCodec = 'UNCOMPRESSED' | 'SNAPPY' | 'DEFLATE' | 'ZSTD'
 
 export interface Compressor {
-  /** The result shares no memory with `bytes`. */
+  /** Compresses into memory of its own. */
   compress(bytes: Uint8Array, level?: number): Uint8Array
-  /** The same, but perhaps as a view that is good only until the next call. */
+  /** Compresses, perhaps into a view that is valid only until the next call. */
   compressBriefly(bytes: Uint8Array, level?: number): Uint8Array
-  /** The same as a call that another thread can make, where there is one. */
+  /** Describes the compression as a call that another thread can make. */
   zlibCall?(level?: number): ZlibCall
-  /** Gives exactly `size` bytes, or throws a `FormatError`. */
+  /** Returns exactly `size` bytes, or throws a `FormatError`. */
   decompress(bytes: Uint8Array, size: number): Uint8Array
-  /** How to put a few bytes before what `compressed` stands for, without decompressing it, where that can be done. */
+  /** Returns undefined if the result may be longer than `limit`, and never allocates much more than that. */
+  decompressUpTo?(bytes: Uint8Array, limit: number): Uint8Array | undefined
+  /** Puts a few bytes before the content of `compressed` without decompressing it, if that is possible. */
   prepend?(prefix: Uint8Array, compressed: Uint8Array): NewHead | undefined
 }
 
 type Library = Omit<Compressor, 'compress'>
+type Extras<C> = C extends BlockCodec ? Required<Pick<Compressor, 'decompressUpTo'>> : unknown
 
 /** Brotli's own default, 11, takes a hundred times as long. */
 const BROTLI_QUALITY = 4
+const USUAL_DEFLATE_RATIO = 6
+/** A little more than the 64,000 bytes at which Java ends an Avro block. */
+const MAX_CHUNK_BYTES = 72 * 1024
 
 const brotliOptions = (level = BROTLI_QUALITY) => ({ params: { [zlib.constants.BROTLI_PARAM_QUALITY]: level } })
 
-const LOADERS: Record<Codec, () => Library | Promise<Library>> = {
-  UNCOMPRESSED: () => ({ compressBriefly: (bytes) => bytes, decompress: (bytes) => bytes }),
+const LOADERS: { [C in Codec | BlockCodec]: () => Promise<Library & Extras<C>> } = {
+  UNCOMPRESSED: async () => ({
+    compressBriefly: (bytes) => bytes,
+    decompress: (bytes) => bytes,
+    decompressUpTo: (bytes, limit) => (bytes.length > limit ? undefined : bytes),
+  }),
   SNAPPY: loadSnappy,
   ZSTD: loadZstd,
-  LZ4: () => ({ compressBriefly: compressLz4Hadoop, decompress: decompressLz4Hadoop }),
-  LZ4_RAW: () => ({ compressBriefly: compressLz4Raw, decompress: decompressLz4Raw }),
-  GZIP: () => ({
+  LZ4: async () => ({ compressBriefly: compressLz4Hadoop, decompress: decompressLz4Hadoop }),
+  LZ4_RAW: async () => ({ compressBriefly: compressLz4Raw, decompress: decompressLz4Raw }),
+  DEFLATE: async () => ({
+    compressBriefly: (bytes, level) => zlib.deflateRawSync(bytes, { level }),
+    decompress: (bytes, size) => zlib.inflateRawSync(bytes, boundedOutput(size)),
+    decompressUpTo: inflateUpTo,
+  }),
+  GZIP: async () => ({
     compressBriefly: (bytes, level) => zlib.gzipSync(bytes, { level }),
     zlibCall: (level) => ({ codec: 'gzip', options: { level } }),
     decompress: (bytes, size) => zlib.gunzipSync(bytes, boundedOutput(size)),
   }),
-  BROTLI: () => ({
+  BROTLI: async () => ({
     compressBriefly: (bytes, level) => zlib.brotliCompressSync(bytes, brotliOptions(level)),
     zlibCall: (level) => ({ codec: 'brotliCompress', options: brotliOptions(level) }),
     decompress: (bytes, size) => zlib.brotliDecompressSync(bytes, boundedOutput(size)),
   }),
 }
 
-/** Options that make a zlib call fill one buffer, and stop past `size` bytes. */
+/** Returns options that make a zlib call fill one buffer, and stop past `size` bytes. */
 function boundedOutput(size: number): zlib.ZlibOptions {
   return { chunkSize: size + zlib.constants.Z_MIN_CHUNK, maxOutputLength: size + 1 }
 }
 
-async function loadSnappy(): Promise<Library> {
+function inflateUpTo(bytes: Uint8Array, limit: number): Uint8Array | undefined {
+  const small = inflateSmall(bytes)
+  if (small) return small.length > limit ? undefined : small
+  try {
+    // A result that fits one chunk is not copied again.
+    const chunkSize = Math.min((bytes.length + 1024) * USUAL_DEFLATE_RATIO, MAX_CHUNK_BYTES)
+    return zlib.inflateRawSync(bytes, { maxOutputLength: Math.max(limit, 1), chunkSize })
+  } catch (error) {
+    if (isOutputTooLong(error)) return undefined
+    throw error
+  }
+}
+
+async function loadSnappy(): Promise<Library & Extras<'SNAPPY'>> {
   const { snappyCompressor, snappyUncompressor } = await import('hysnappy')
   const uncompress = snappyUncompressor()
   return {
@@ -60,19 +95,21 @@ async function loadSnappy(): Promise<Library> {
       if (new ByteReader(bytes).varint() !== size) throw new FormatError('its stated length is wrong')
       return uncompress(bytes, size)
     },
+    decompressUpTo(bytes, limit) {
+      const size = new ByteReader(bytes).varint()
+      // Snappy cannot expand by more than about 22 times.
+      if (size > bytes.length * 32) throw new FormatError('a block claims an impossible size')
+      return size > limit ? undefined : uncompress(bytes, size)
+    },
   }
 }
 
-const loaded = new Map<Codec, Promise<Compressor>>()
+/** Returns a codec, which is loaded at its first use. */
+export const compressorFor = oncePerKey(load) as <C extends Codec | BlockCodec>(
+  codec: C,
+) => Promise<Compressor & Extras<C>>
 
-/** Loads a codec at its first use. */
-export function compressorFor(codec: Codec): Promise<Compressor> {
-  const compressor = loaded.get(codec) ?? load(codec)
-  loaded.set(codec, compressor)
-  return compressor
-}
-
-async function load(codec: Codec): Promise<Compressor> {
+async function load(codec: Codec | BlockCodec): Promise<Compressor> {
   const library = await LOADERS[codec]()
   return {
     ...library,

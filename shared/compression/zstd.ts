@@ -2,7 +2,7 @@ import { ByteReader, ByteWriter, concatBytes, FormatError, NO_BYTES } from '../b
 import { type FrameCodec, nativeZstd, zstdOptions } from './native-zstd.ts'
 import type { ZlibCall } from './second-core.ts'
 
-/** Takes the place of the first `replacedBytes` of some compressed data. */
+/** A replacement for the first `replacedBytes` of some compressed data. */
 export interface NewHead {
   head: Uint8Array
   replacedBytes: number
@@ -13,6 +13,10 @@ const FRAME_MAGIC = 0xfd2fb528
 const SKIPPABLE_MAGIC = 0x184d2a5
 /** Keeps the new content size well within its four bytes. */
 const MAX_PREPENDED_BYTES = 512 * 1024 * 1024
+/** What the format asks every decoder to support. */
+const MAX_WINDOW_BYTES = 8 * 1024 * 1024
+const WINDOW_AT = 5
+const BLOCK_BYTES = 128 * 1024
 const RUN_BLOCK = 1
 // In a frame's descriptor.
 const FOUR_SIZE_BYTES = 0x80
@@ -22,11 +26,12 @@ const DICTIONARY_ID = 3
 
 export async function loadZstd() {
   const native = nativeZstd()
-  const frames = native ?? (await wasmZstd())
+  const codec = native ?? (await wasmZstd())
   return {
-    compressBriefly: (bytes: Uint8Array, level = DEFAULT_LEVEL): Uint8Array => frames.compress(bytes, level),
+    compressBriefly: (bytes: Uint8Array, level = DEFAULT_LEVEL): Uint8Array => codec.compress(bytes, level),
     zlibCall: native && ((level = DEFAULT_LEVEL): ZlibCall => ({ codec: 'zstd', options: zstdOptions(level) })),
-    decompress: (bytes: Uint8Array, size: number): Uint8Array => decompressFrames(frames, bytes, size),
+    decompress: (bytes: Uint8Array, size: number): Uint8Array => decompress(codec, bytes, size),
+    decompressUpTo: (bytes: Uint8Array, limit: number) => decompressUpTo(codec, bytes, limit),
     prepend,
   }
 }
@@ -46,31 +51,40 @@ async function wasmZstd(): Promise<FrameCodec> {
   }
 }
 
-/** Neither library takes several frames, and the native one does not notice a frame that is cut short. */
-function decompressFrames(frames: FrameCodec, bytes: Uint8Array, size: number): Uint8Array {
-  const reader = new ByteReader(bytes)
+/** Decompresses frame by frame: neither library takes several, and the native one misses a frame that is cut short. */
+function decompress(codec: FrameCodec, bytes: Uint8Array, size: number): Uint8Array {
   const parts: Uint8Array[] = []
   let room = size
-  while (reader.remaining > 0) {
-    const start = reader.position
-    const magic = reader.littleEndian(4)
-    if (magic >>> 4 === SKIPPABLE_MAGIC) {
-      reader.advance(reader.littleEndian(4))
-      continue
-    }
-    if (magic !== FRAME_MAGIC) throw new FormatError('a page is not zstd data')
-    if (passFrame(reader) > room) throw new FormatError('a zstd frame is larger than its page')
-    const part = frames.decompress(bytes.subarray(start, reader.position), room)
+  for (const { frame, contentSize = 0 } of splitFrames(bytes)) {
+    if (contentSize > room) throw new FormatError('a zstd frame is larger than its page')
+    const part = codec.decompress(frame, room)
     parts.push(part)
     room -= part.length
   }
   return concatBytes(parts)
 }
 
+function decompressUpTo(codec: FrameCodec, bytes: Uint8Array, limit: number): Uint8Array | undefined {
+  // A copy, since the windows are changed in place.
+  const frames = splitFrames(new Uint8Array(bytes))
+  if (frames.reduce((sum, { maxSize }) => sum + maxSize, 0) > limit) return undefined
+  for (const { frame, contentSize, maxSize } of frames) {
+    if (contentSize !== undefined) continue
+    // The decoder allocates the window that a frame asks for, so it is narrowed to what the frame can use.
+    frame[WINDOW_AT] = Math.min(frame[WINDOW_AT], windowDescriptor(maxSize))
+    if (frame[WINDOW_AT] > windowDescriptor(MAX_WINDOW_BYTES)) return undefined
+  }
+  const result = concatBytes(frames.map(({ frame, maxSize }) => codec.decompress(frame, maxSize)))
+  // A view would keep all of `maxSize` alive. The native decoder always has one byte to spare.
+  return result.buffer.byteLength > result.length + 1 ? result.slice() : result
+}
+
+const windowDescriptor = (bytes: number): number => (Math.ceil(Math.log2(bytes)) - 10) << 3
+
 const head = new ByteWriter()
 
 /**
- * Makes a few bytes the first frame's first block, uncompressed. The later blocks stay true: they refer to earlier
+ * Makes a few bytes the first frame's first block, uncompressed. The later blocks stay valid: they refer to earlier
  * content by distance, and an uncompressed block changes nothing else that a decoder remembers.
  */
 function prepend(prefix: Uint8Array, bytes: Uint8Array): NewHead | undefined {
@@ -88,7 +102,7 @@ function prepend(prefix: Uint8Array, bytes: Uint8Array): NewHead | undefined {
   return { head: head.written().slice(), replacedBytes: reader.position }
 }
 
-/** From the end of a frame's magic number to its first block. */
+/** Reads from the end of a frame's magic number to its first block. */
 function readFrameHeader(reader: ByteReader) {
   const descriptor = reader.byte()
   const singleSegment = descriptor & SINGLE_SEGMENT ? 1 : 0
@@ -99,14 +113,28 @@ function readFrameHeader(reader: ByteReader) {
   return { descriptor, window, contentSize }
 }
 
-/** Moves from the end of a frame's magic number to the end of the frame. Returns its content size, or 0 if unstated. */
-function passFrame(reader: ByteReader): number {
-  const { descriptor, contentSize = 0 } = readFrameHeader(reader)
-  for (let isLast = false; !isLast; ) {
-    const header = reader.littleEndian(3)
-    isLast = (header & 1) === 1
-    reader.advance(((header >> 1) & 3) === RUN_BLOCK ? 1 : header >> 3)
+/** Finds the frames that hold content. Each gets the most that it can decompress to, as `maxSize`. */
+function splitFrames(bytes: Uint8Array): { frame: Uint8Array; contentSize?: number; maxSize: number }[] {
+  const frames = []
+  for (const reader = new ByteReader(bytes); reader.remaining > 0; ) {
+    const start = reader.position
+    const magic = reader.littleEndian(4)
+    if (magic >>> 4 === SKIPPABLE_MAGIC) {
+      reader.advance(reader.littleEndian(4))
+      continue
+    }
+    if (magic !== FRAME_MAGIC) throw new FormatError('it is not zstd data')
+    const { descriptor, contentSize } = readFrameHeader(reader)
+    let maxSize = 0
+    for (let isLast = false; !isLast; maxSize += BLOCK_BYTES) {
+      const header = reader.littleEndian(3)
+      isLast = (header & 1) === 1
+      if (header >> 3 > BLOCK_BYTES) throw new FormatError('a zstd block has an impossible size')
+      reader.advance(((header >> 1) & 3) === RUN_BLOCK ? 1 : header >> 3)
+    }
+    if (descriptor & HAS_CHECKSUM) reader.advance(4)
+    if ((contentSize ?? 0) > maxSize) throw new FormatError('a zstd frame claims an impossible size')
+    frames.push({ frame: bytes.subarray(start, reader.position), contentSize, maxSize: contentSize ?? maxSize })
   }
-  if (descriptor & HAS_CHECKSUM) reader.advance(4)
-  return contentSize
+  return frames
 }

@@ -29,7 +29,7 @@ export async function readLiveFiles(
   store: ObjectStore,
   manifest: Pick<ManifestFile, 'path' | 'addedFiles' | 'existingFiles'>,
 ): Promise<SizedFile[]> {
-  const entries = readAvroFile(manifest.path, await store.read(manifest.path), entry)
+  const entries = await readAvroFile(manifest.path, await store.read(manifest.path), entry)
   const live = entries.filter(({ status }) => status !== Status.deleted).map((each) => each.file)
   const expected = (manifest.addedFiles ?? 0) + (manifest.existingFiles ?? 0)
   if (live.length >= expected) return live

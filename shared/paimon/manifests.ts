@@ -1,26 +1,27 @@
 // What a snapshot needs. Files go by their bare names, which is all that a manifest stores.
 import pMap from 'p-map'
+import { bytes, type Codec, count, int, list, optional, recordByName, string } from '../avro/codecs.ts'
+import { readAvroFile } from '../avro/container.ts'
 import { DamagedFileError, UnsupportedError } from '../base/errors.ts'
 import { joinLocation } from '../base/location.ts'
-import { decodeAvro } from './avro.ts'
 import type { ManifestListFile, Snapshot } from './snapshot.ts'
 import { type PaimonTable, READS_AT_ONCE } from './table.ts'
 
 const NEWEST_SNAPSHOT_VERSION = 3
 const [ADD, DELETE] = [0, 1]
 
-interface FileRecord {
-  _FILE_NAME: string
-  _FILE_SIZE: number
-  _EXTERNAL_PATH?: string | null
+// Only the fields that firn needs. Java declares each file's records as a union with null.
+const FILE_FIELDS = {
+  _FILE_NAME: string,
+  _FILE_SIZE: count,
+  _EXTRA_FILES: optional(list(0, optional(string))),
+  _EXTERNAL_PATH: optional(string),
 }
-
-interface EntryRecord {
-  _KIND: number
-  _PARTITION: Buffer
-  _BUCKET: number
-  _FILE: FileRecord & { _LEVEL: number; _EXTRA_FILES: string[] }
-}
+const FILE = optional(recordByName(FILE_FIELDS))
+const ENTRY = optional(
+  recordByName({ _KIND: int, _PARTITION: bytes, _BUCKET: int, _FILE: recordByName({ ...FILE_FIELDS, _LEVEL: int }) }),
+)
+type RecordOf<C> = C extends Codec<infer T> ? NonNullable<T> : never
 
 export interface DataFile {
   /** Its own, then those of the files that go with it, such as its index. */
@@ -60,38 +61,39 @@ export class Manifests {
     this.#wanted = wanted
   }
 
-  async #read<T, R>({ name, size }: ManifestListFile, convert: (record: T) => R | undefined): Promise<R[]> {
+  async #read<T, R>(
+    { name, size }: ManifestListFile,
+    codec: Codec<T | undefined>,
+    convert: (record: T) => R | undefined,
+  ): Promise<R[]> {
     const location = joinLocation(this.#table.location, 'manifest', name)
     if (/[/\\]/.test(name)) throw new DamagedFileError(location, 'a manifest is named with a path')
-    const bytes = await this.#table.store.read(location)
-    if (size !== undefined && bytes.length < size) {
-      throw new DamagedFileError(location, `it has ${bytes.length} bytes of ${size}`)
+    const file = await this.#table.store.read(location)
+    if (size !== undefined && file.length < size) {
+      throw new DamagedFileError(location, `it has ${file.length} bytes of ${size}`)
     }
-    return (await decodeAvro<T>(location, bytes)).map((record) => {
-      const converted = convert(record)
-      if (converted === undefined) throw new DamagedFileError(location, 'a record is not of the kind expected')
+    if (/^(ORC|PAR1)/.test(String.fromCharCode(...file.subarray(0, 4)))) {
+      throw new UnsupportedError(`${location}: only Avro manifests are supported`)
+    }
+    return (await readAvroFile(location, file, codec)).map((record) => {
+      const converted = record && convert(record)
+      if (!converted) throw new DamagedFileError(location, 'a record is not of the kind expected')
       return converted
     })
   }
 
-  list(list: ManifestListFile): Promise<(ManifestListFile & DataFile)[]> {
-    return this.#read(list, (record: FileRecord & { _EXTRA_FILES?: string[] | null }) => {
-      const { _FILE_NAME: name, _FILE_SIZE: size } = record
-      return typeof name === 'string' ? { name, size, names: [name, ...(record._EXTRA_FILES ?? [])] } : undefined
-    })
+  list(manifestList: ManifestListFile): Promise<(ManifestListFile & DataFile)[]> {
+    return this.#read(manifestList, FILE, (record) => ({ name: record._FILE_NAME, ...fileOf(record) }))
   }
 
-  indexFiles({ indexManifest }: Snapshot): Promise<DataFile[]> {
-    if (indexManifest === undefined) return Promise.resolve([])
-    return this.#read({ name: indexManifest }, ({ _FILE_NAME: name, _FILE_SIZE: size, _EXTERNAL_PATH }: FileRecord) =>
-      typeof name === 'string' ? { names: [name], size, externalPath: _EXTERNAL_PATH ?? undefined } : undefined,
-    )
+  async indexFiles({ indexManifest }: Snapshot): Promise<DataFile[]> {
+    return indexManifest === undefined ? [] : this.#read({ name: indexManifest }, FILE, fileOf)
   }
 
   async entries(manifests: ManifestListFile[]): Promise<Entry[]> {
     const entriesOf = (manifest: ManifestListFile): Promise<Entry[]> => {
       const entries =
-        this.#entries.get(manifest.name) ?? this.#read(manifest, entryOf).then((all) => all.filter(this.#wanted))
+        this.#entries.get(manifest.name) ?? this.#read(manifest, ENTRY, entryOf).then((all) => all.filter(this.#wanted))
       this.#entries.set(manifest.name, entries)
       return entries
     }
@@ -114,9 +116,14 @@ export function ownFiles({ base, delta, indexManifest, statistics }: Snapshot): 
   return [base.name, delta.name, indexManifest, statistics].filter((name) => name !== undefined)
 }
 
-function entryOf({ _KIND: kind, _PARTITION, _BUCKET, _FILE: file }: EntryRecord): Entry | undefined {
-  if ((kind !== ADD && kind !== DELETE) || typeof file?._FILE_NAME !== 'string') return undefined
-  const names = [file._FILE_NAME, ...(file._EXTRA_FILES ?? [])]
-  const key = [_PARTITION?.toString('base64'), _BUCKET, file._LEVEL, ...names].join('/')
-  return { isAdded: kind === ADD, key, names, size: file._FILE_SIZE, externalPath: file._EXTERNAL_PATH ?? undefined }
+function fileOf({ _FILE_NAME, _FILE_SIZE, _EXTRA_FILES = [], _EXTERNAL_PATH }: RecordOf<typeof FILE>): DataFile {
+  const names = [_FILE_NAME, ..._EXTRA_FILES.filter((name) => name !== undefined)]
+  return { names, size: _FILE_SIZE, externalPath: _EXTERNAL_PATH }
+}
+
+function entryOf({ _KIND: kind, _PARTITION, _BUCKET, _FILE }: RecordOf<typeof ENTRY>): Entry | undefined {
+  if (kind !== ADD && kind !== DELETE) return undefined
+  const file = fileOf(_FILE)
+  const key = [Buffer.from(_PARTITION).toString('base64'), _BUCKET, _FILE._LEVEL, ...file.names].join('/')
+  return { isAdded: kind === ADD, key, ...file }
 }

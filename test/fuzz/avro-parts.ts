@@ -24,15 +24,15 @@ export function avroFile({ schema, codec = 'null', blocks = [], header = {} }) {
 }
 
 /** Of a file with one block. */
-function partsOf(bytes) {
-  const { schemaJson, blocks } = openAvroFile('', bytes)
+async function partsOf(bytes) {
+  const { schemaJson, blocks } = await openAvroFile('', bytes)
   const [{ count, records }] = blocks
   const header = Object.fromEntries(readAvroHeader('', bytes))
   return { header, schema: JSON.parse(schemaJson), count, records: records.buffer }
 }
 
-export function mutateAvro(dice, bytes) {
-  const { header, schema, count, records } = partsOf(bytes)
+export async function mutateAvro(dice, bytes) {
+  const { header, schema, count, records } = await partsOf(bytes)
   const part = dice.pick(['file', 'schema', 'block', 'records', 'records', 'records'])
   const damaging = (name, intact) => (part === name ? mutateBytes(dice, intact) : intact)
   const codec = part === 'block' ? dice.pick(['deflate', 'snappy', 'zstandard', 'zstandard']) : 'null'

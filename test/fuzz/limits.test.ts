@@ -2,7 +2,7 @@
 import { gzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
 import { int, record } from '../../shared/avro/codecs.ts'
-import { DECOMPRESSORS } from '../../shared/avro/compression.ts'
+import { blockCompressor } from '../../shared/avro/compression.ts'
 import { readAvroFile } from '../../shared/avro/container.ts'
 import { metadataText } from '../../shared/base/metadata-text.ts'
 import { readingAvro } from '../../shared/data/avro/avro-inputs.ts'
@@ -32,33 +32,34 @@ function zstdZeros(blocks, { windowLog = 21, blockBytes = 128 * 1024 } = {}) {
   ])
 }
 
-test.each(Object.keys(COMPRESS))('a %s block gets no more room than is left', (codec) => {
+test.each(Object.keys(COMPRESS))('a %s block gets no more room than is left', async (codec) => {
+  const { decompressUpTo } = await blockCompressor(codec)
   const block = Buffer.from(COMPRESS[codec](Buffer.alloc(MIB)))
-  expect(DECOMPRESSORS.get(codec)(block, MIB)).toHaveLength(MIB)
-  expect(DECOMPRESSORS.get(codec)(block, MIB - 1)).toBeUndefined()
+  expect(decompressUpTo(block, MIB)).toHaveLength(MIB)
+  expect(decompressUpTo(block, MIB - 1)).toBeUndefined()
 })
 
 test.each([
   ['that expands too far', zstdZeros(100_000)],
   ['whose window is too wide', zstdZeros(1000, { windowLog: 30, blockBytes: 1 })],
-])('a zstd block %s', (_, block) => {
-  expect(() => readManifest({ schema: ONE_INT, codec: 'zstandard', blocks: [[1, block]] })).toThrow(
+])('a zstd block %s', async (_, block) => {
+  await expect(readManifest({ schema: ONE_INT, codec: 'zstandard', blocks: [[1, block]] })).rejects.toThrow(
     "/m.avro: the file passes firn's limit of 512 MB",
   )
 })
 
-test('a short zstd block may ask for any window', () => {
+test('a short zstd block may ask for any window', async () => {
   const blocks = range(0, 100).map(() => [2, zstdZeros(1, { windowLog: 30, blockBytes: 2 })])
-  expect(readManifest({ schema: ONE_INT, codec: 'zstandard', blocks })).toEqual(Array(200).fill({ value: 0 }))
+  expect(await readManifest({ schema: ONE_INT, codec: 'zstandard', blocks })).toEqual(Array(200).fill({ value: 0 }))
 })
 
-test("a manifest's blocks count together, and so do its records", () => {
+test("a manifest's blocks count together, and so do its records", async () => {
   const padded = recordOf('r', 'int', { type: 'fixed', name: 'padding', size: MIB - 1 })
   const blocks = [zstdZeros(8), zstdZeros(4090)].map((block) => [1, block])
-  expect(() => readManifest({ schema: padded, codec: 'zstandard', blocks })).toThrow('limit of 512 MB')
-  expect(() => readManifest({ schema: ONE_INT, codec: 'zstandard', blocks: [[3 * MIB, zstdZeros(24)]] })).toThrow(
-    'limit of 2,000,000 records',
-  )
+  await expect(readManifest({ schema: padded, codec: 'zstandard', blocks })).rejects.toThrow('limit of 512 MB')
+  await expect(
+    readManifest({ schema: ONE_INT, codec: 'zstandard', blocks: [[3 * MIB, zstdZeros(24)]] }),
+  ).rejects.toThrow('limit of 2,000,000 records')
 })
 
 const chain = (levels, uses) =>
@@ -71,7 +72,7 @@ test.each([
   ['with items that take no bytes', [{ type: 'array', items: recordOf('e', 'null') }], 'an array of nothing'],
 ])('an Avro schema %s', async (_, types, problem) => {
   const schema = recordOf('r', 'int', ...types)
-  expect(() => readManifest({ schema })).toThrow(problem)
+  await expect(readManifest({ schema })).rejects.toThrow(problem)
   await expect(readingAvro({ read: async () => avroFile({ schema }) }).read('/d.avro')).rejects.toThrow(problem)
 })
 

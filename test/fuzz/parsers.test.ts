@@ -70,10 +70,10 @@ async function maintainWith({ table: { name: table }, files }, location, bytes) 
 }
 
 test('manifests and manifest lists', () =>
-  fuzz(120, (dice) => {
+  fuzz(120, async (dice) => {
     const sound = dice.pick(TABLES)
     const location = dice.pick([sound.list, ...sound.manifests])
-    return maintainWith(sound, location, mutateAvro(dice, sound.files.get(location)))
+    return maintainWith(sound, location, await mutateAvro(dice, sound.files.get(location)))
   }))
 
 test('the fields of table metadata', () =>

@@ -27,7 +27,7 @@ function* runsOf(shapes: Shape[], blocks: Iterable<AvroBlock>): Generator<FlatBa
 /** The same rows under the file's own schema and field ids, so that the engine's rules of projection apply to both. */
 async function toParquet(location: string, bytes: Uint8Array): Promise<Uint8Array> {
   try {
-    const { schemaJson, blocks } = openAvroFile(location, bytes)
+    const { schemaJson, blocks } = await openAvroFile(location, bytes)
     const shapes = shapesOf(parseAvroSchema(schemaJson))
     const fields = shapes.map(({ node }) => node)
     return await encodeBatches(fields, TRANSIT_SETTINGS, runsOf(shapes, blocks))

@@ -94,7 +94,7 @@ export class ManifestReader {
     if (!snapshot) return []
     const options = { concurrency: PARALLEL_READS }
     if (snapshot.manifestList === undefined) return pMap(snapshot.manifests, (path) => this.#unlisted(path), options)
-    const rows = readAvroFile(snapshot.manifestList, await this.#store.read(snapshot.manifestList), listCodec)
+    const rows = await readAvroFile(snapshot.manifestList, await this.#store.read(snapshot.manifestList), listCodec)
     for (const row of rows) checkRow(snapshot.manifestList, row)
     const isWhole = (row: ManifestFile): boolean => row.deletedRows !== undefined && row.addedSnapshotId !== undefined
     const manifests = rows.every(isWhole)
@@ -128,10 +128,10 @@ export class ManifestReader {
     return this.#store.read(manifest.path)
   }
 
-  #decode(manifest: ManifestFile, bytes: Uint8Array): ManifestEntry[] {
+  async #decode(manifest: ManifestFile, bytes: Uint8Array): Promise<ManifestEntry[]> {
     const codec = this.#codecs.get(manifest.specId) ?? entryCodec(3, specOf(this.#metadata, manifest.specId))
     this.#codecs.set(manifest.specId, codec)
-    const entries = readAvroFile(manifest.path, bytes, codec)
+    const entries = await readAvroFile(manifest.path, bytes, codec)
     checkComplete(manifest, bytes.length, entries)
     for (const entry of entries) checkEntry(manifest, entry)
     return inherit(manifest, entries)
@@ -143,7 +143,7 @@ export class ManifestReader {
     const concurrency = Math.min(Math.max(Math.floor(AHEAD.bytes / largest), AHEAD.least), AHEAD.most)
     const fetch = async (manifest: ManifestFile) => ({ manifest, bytes: await this.#fetch(manifest) })
     for await (const { manifest, bytes } of pMapIterable(manifests, fetch, { concurrency })) {
-      yield { manifest, entries: this.#decode(manifest, bytes).filter(isLive) }
+      yield { manifest, entries: (await this.#decode(manifest, bytes)).filter(isLive) }
     }
   }
 }

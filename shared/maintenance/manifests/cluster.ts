@@ -113,12 +113,12 @@ export async function* clusterManifests(
   const targetSize = manifestTargetSize(metadata)
   let unfilled: StoredEntry[] = []
   for (let slice = slices.shift(); slice; slice = slices.shift()) {
-    const entries = unfilled.concat(readAvroFile('slice', slice.finish(), codec)).sort(compareEntries)
+    const entries = unfilled.concat(await readAvroFile('slice', slice.finish(), codec)).sort(compareEntries)
     unfilled = []
     for (const manifest of encodeManifests(metadata, entries, nextLocation)) {
       const isFull = manifest.bytes.length >= targetSize || liveFiles([manifest.row]) >= ENOUGH_ENTRIES
       if (isFull || slices.length === 0) yield manifest
-      else unfilled = unfilled.concat(readAvroFile('slice', manifest.bytes, codec))
+      else unfilled = unfilled.concat(await readAvroFile('slice', manifest.bytes, codec))
     }
   }
 }

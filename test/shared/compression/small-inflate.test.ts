@@ -2,7 +2,7 @@
 import { constants, deflateRawSync, inflateRawSync } from 'node:zlib'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { inflateSmall } from '../../../shared/avro/small-inflate.ts'
+import { inflateSmall } from '../../../shared/compression/small-inflate.ts'
 
 const ENTRY = Buffer.from(Array.from({ length: 40 }, (_, i) => `s3://lake/data/${i ** 3}.parquet`).join())
 
