@@ -1,14 +1,13 @@
 // Whole files in memory, to and from runs of rows. This is how rows of another format reach the engine and leave it.
 
 import { concatBytes } from '../base/bytes.ts'
-import type { ObjectStore } from '../base/object-store.ts'
 import { compressorFor } from '../compression/codecs.ts'
 import type { Batch } from './batch.ts'
 import { type Column, columnsOf } from './column.ts'
 import { Planner } from './column-plan.ts'
-import { openChunks, outputBatches, planInput } from './input.ts'
+import { openChunks, outputBatches } from './input.ts'
 import type { WriteSettings } from './merge-types.ts'
-import { FileBytes, openParquet } from './read/input-file.ts'
+import type { ParquetFile } from './read/input-file.ts'
 import { fetchRows } from './read/row-group-reader.ts'
 import { RowGroupBuilder } from './row-group-builder.ts'
 import type { SchemaNode } from './schema.ts'
@@ -38,12 +37,7 @@ export async function encodeBatches(
   const write = async (more: readonly Uint8Array[]): Promise<void> => {
     for (const chunk of more) chunks.push(chunk)
   }
-  const file = new FileWriter(
-    '',
-    { write, close: async () => {}, abort: async () => {} },
-    { fields, columns },
-    settings,
-  )
+  const file = new FileWriter({ write, close: async () => {} }, { fields, columns }, settings)
   let group: RowGroupBuilder | undefined
   for (const run of runs) {
     group ??= new RowGroupBuilder(columns, format, settings.rowGroupBytes, 'sample', new PageMemory())
@@ -95,21 +89,11 @@ function flatten(batches: Batch[], { width, maxDefinition }: Column): FlatBatch 
 }
 
 /** A file's rows in order, a few thousand at a time. */
-export async function* decodeBatches(
-  store: ObjectStore,
-  location: string,
-  size: number,
-  fields: SchemaNode[],
-): AsyncGenerator<FlatBatch[]> {
-  const file = await openParquet(await FileBytes.open(store, location, size))
-  const planned = planInput(
-    file,
-    { location, size, rowCount: file.rows },
-    new Planner({ fields, columns: columnsOf(fields) }),
-  )
+export async function* decodeBatches(file: ParquetFile, fields: SchemaNode[]): AsyncGenerator<FlatBatch[]> {
+  const planned = { file, plans: new Planner({ fields, columns: columnsOf(fields) }).plan(file.footer, {}) }
   let position = 0
   for (const group of file.footer.rowGroups) {
-    const { chunks, opened } = await openChunks(planned, group, position, size)
+    const { chunks, opened } = await openChunks(planned, group, position, file.bytes.size)
     for (let from = 0; from < group.rows; from += RUN_ROWS) {
       const to = Math.min(from + RUN_ROWS, group.rows)
       await fetchRows(opened, to)

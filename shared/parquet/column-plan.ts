@@ -21,6 +21,9 @@ export interface ColumnPlan {
   backfill?: Backfill & { start: number }
 }
 
+/** What an input tells the planner beside its footer. */
+type ColumnHints = Pick<MergeInput, 'requiresAllColumns' | 'constants' | 'nameMapping' | 'backfills'>
+
 export interface Fill {
   /** Absent for null. */
   value: Uint8Array | undefined
@@ -62,7 +65,7 @@ export class Planner {
   }
 
   /** A plan for each column, in order. Throws an `UnsupportedError` with the reason where there is none. */
-  plan(footer: Footer, input: MergeInput): ColumnPlan[] {
+  plan(footer: Footer, input: ColumnHints): ColumnPlan[] {
     const { columns } = this.match(footer.schema, input.nameMapping)
     const plans = columns.map((each) => ('lacked' in each ? planFill(each, input) : each))
     for (const backfill of input.backfills ?? []) addBackfill(plans, backfill)
@@ -87,7 +90,7 @@ function planCopy({ target, source, found, conversion }: ColumnMatch): ColumnPla
   return { target, source, conversion, definitions: isSame ? undefined : Uint8Array.from(levels) }
 }
 
-function planFill({ target, source, found, lacked }: ColumnMatch, input: MergeInput): ColumnPlan {
+function planFill({ target, source, found, lacked }: ColumnMatch, input: ColumnHints): ColumnPlan {
   const labelAt = (depth: number) => labelOf([...found.map((pair) => pair.target), ...lacked.slice(0, depth + 1)])
   if (input.requiresAllColumns) throw new UnsupportedError(`it lacks column ${labelAt(0)}`)
   let level = found.filter((pair) => pair.target.repetition !== 'REQUIRED').length

@@ -1,10 +1,9 @@
 // What some columns of a file really hold: whether there are nulls, and the least and greatest value.
-import type { ObjectStore } from '../base/object-store.ts'
 import { type Column, columnsOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import { blame, openInput, planInput } from './input.ts'
 import type { FileInput } from './merge-types.ts'
-import { FileBytes, type ParquetFile, SMALL_FILE_BYTES } from './read/input-file.ts'
+import { type ParquetFile, SMALL_FILE_BYTES } from './read/input-file.ts'
 import { boundsOf } from './read/stated-statistics.ts'
 import { readSlices } from './read-columns.ts'
 import type { SchemaNode } from './schema.ts'
@@ -33,16 +32,11 @@ function statisticsOfSlice({ values, picks }: ColumnSlice, column: Column): Stat
 }
 
 /** Whether all rows of these columns fit. A large file's footer can say yes, and only its values can say no. */
-export async function columnsFit(
-  store: ObjectStore,
-  input: FileInput,
-  fields: SchemaNode[],
-  fits: Fits,
-): Promise<boolean> {
+export async function columnsFit(input: FileInput, fields: SchemaNode[], fits: Fits): Promise<boolean> {
   const { location, size, rowCount } = input
   const leaves = columnsOf(fields)
   try {
-    const file = await openInput(await FileBytes.open(store, location, size), rowCount)
+    const file = await openInput(await input.open(), rowCount)
     if (size > SMALL_FILE_BYTES && footerFits(file, input, fields, fits)) return true
     for await (const { columns } of readSlices(file, input, fields)) {
       if (!leaves.every((leaf, i) => fits(leaf, statisticsOfSlice(columns[i], leaf)))) return false

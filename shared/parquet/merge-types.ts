@@ -1,5 +1,7 @@
+import type { Allocate, ObjectWriter } from '../base/object-store.ts'
 import type { RowSet } from '../base/row-set.ts'
 import type { Codec } from '../compression/codecs.ts'
+import type { FileBytes, ParquetFile } from './read/input-file.ts'
 import type { SchemaNode } from './schema.ts'
 import type { RowSlice } from './slices.ts'
 
@@ -29,8 +31,12 @@ export interface WriteSettings {
 /** A file to read, and how its columns are found. */
 export interface FileInput {
   location: string
-  /** As the caller has it on record. It decides between one GET and range reads. */
+  /** The stored size, as the caller has it on record. */
   size: number
+  /** Opens the file as Parquet, whatever its format. Memory from `allocate` is reused once the file has been read. */
+  open(allocate?: Allocate): Promise<FileBytes>
+  /** About how much memory `open` takes. */
+  heldBytes: number
   /** The file counts as damaged if it holds another number of rows. */
   rowCount: number
   /** A column of the wanted schema that the file lacks makes it unsupported, where it would otherwise be filled in. */
@@ -75,15 +81,28 @@ export interface MergeRequest {
   schema: SchemaNode[]
   /** Rows keep this order. */
   inputs: MergeInput[]
+  /** Called after each input, with that input's size. */
+  onProgress?(inputBytes: number): void
+}
+
+/** Where and how a merge or a sort writes. After a throw, the files that were closed are the caller's to remove. */
+export interface Sink {
   settings: WriteSettings
   /** A new output begins once the current one has about this many bytes. */
   fileBytes: number
-  /** Names each output as it is begun. */
-  nextLocation(): string
   /** How much of each output is read back and compared with its inputs. Counts are always reconciled. */
   verify: 'sample' | 'full'
-  /** Called after each input, with that input's size. */
-  onProgress?(inputBytes: number): void
+  begin(): OutputFile
+}
+
+/** One Parquet file that a sink takes. */
+export interface OutputFile {
+  /** For messages. */
+  name: string
+  writer: ObjectWriter
+  /** Opens the closed file, so that it can be verified. */
+  readBack(size: number): Promise<FileBytes>
+  onVerified?(file: ParquetFile): Promise<void>
 }
 
 /** One leaf column over a whole output file. Whatever is present is exact. */
@@ -101,7 +120,6 @@ export interface ColumnSummary {
 }
 
 export interface MergeOutput {
-  location: string
   size: number
   rowCount: number
   /** Where each row group begins, ascending. */
@@ -117,6 +135,7 @@ export interface PageCounts {
 }
 
 export interface MergeResult {
+  /** One for each file that the sink began, in order. */
   outputs: MergeOutput[]
   /** Valid inputs that could not be carried over exactly. None of their rows is in the outputs. */
   skipped: { location: string; reason: string }[]

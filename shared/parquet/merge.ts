@@ -1,12 +1,10 @@
 import { UnsupportedError } from '../base/errors.ts'
-import type { ObjectStore } from '../base/object-store.ts'
-import { compressorFor } from '../compression/codecs.ts'
 import { type AcceptedInput, acceptInput, rowGroupsOf } from './accept.ts'
 import { columnsOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import type { FileSchema, RowGroupMetadata } from './format/footer.ts'
 import { blame, openChunks } from './input.ts'
-import type { MergeInput, MergeRequest, MergeResult, PageCounts } from './merge-types.ts'
+import type { MergeInput, MergeRequest, MergeResult, PageCounts, Sink, WriteSettings } from './merge-types.ts'
 import { Outputs } from './outputs.ts'
 import { countKept, maskOf } from './read/dropped-rows.ts'
 import type { FileBytes } from './read/input-file.ts'
@@ -17,25 +15,19 @@ import { Tally } from './verify.ts'
 
 /**
  * Merges Parquet files into full-sized ones, rows in order. A damaged or missing input throws an error that names it.
- * After any throw, no output is left. Without rows, nothing is written.
+ * Without rows, nothing is written.
  */
-export async function mergeParquet(store: ObjectStore, request: MergeRequest): Promise<MergeResult> {
+export async function mergeParquet(request: MergeRequest, sink: Sink): Promise<MergeResult> {
   const schema: FileSchema = { fields: request.schema, columns: columnsOf(request.schema) }
   if (schema.columns.length === 0) throw new UnsupportedError('a Parquet file needs at least one column')
-  const { settings } = request
-  const outputs = new Outputs(store, request, schema, { settings, compressor: await compressorFor(settings.codec) })
-  const merge = new Merge(request, schema, outputs)
-  try {
-    for await (const [input, bytes] of prefetch(store, request.inputs)) {
-      await merge.add(input, bytes)
+  const merge = new Merge(request.inputs, schema, sink.settings)
+  const outputs = await Outputs.write(sink, schema, async (outputs) => {
+    for await (const [input, bytes] of prefetch(request.inputs)) {
+      await merge.add(input, bytes, outputs)
       request.onProgress?.(input.size)
     }
-    await outputs.finish()
-    outputs.tally.reconcile(merge.tally, schema.columns)
-  } catch (error) {
-    await outputs.discard()
-    throw error
-  }
+  })
+  outputs.tally.reconcile(merge.tally, schema.columns)
   return { outputs: outputs.finished, skipped: merge.skipped, pages: merge.pages }
 }
 
@@ -43,34 +35,32 @@ class Merge {
   readonly skipped: MergeResult['skipped'] = []
   readonly pages: PageCounts = { spliced: 0, remapped: 0, recoded: 0 }
   readonly tally = new Tally()
-  private readonly request: MergeRequest
-  private readonly outputs: Outputs
+  private readonly settings: WriteSettings
   private readonly planner: Planner
   // Both are in bytes of input, for projecting how much output is still to come.
   private usedBytes = 0
   private upcomingBytes: number
 
-  constructor(request: MergeRequest, schema: FileSchema, outputs: Outputs) {
-    this.request = request
+  constructor(inputs: MergeInput[], schema: FileSchema, settings: WriteSettings) {
+    this.settings = settings
     this.planner = new Planner(schema)
-    this.outputs = outputs
-    this.upcomingBytes = sumOf(request.inputs, ({ size }) => size)
+    this.upcomingBytes = sumOf(inputs, ({ size }) => size)
   }
 
-  async add(input: MergeInput, bytes: FileBytes): Promise<void> {
+  async add(input: MergeInput, bytes: FileBytes, outputs: Outputs): Promise<void> {
     try {
       this.upcomingBytes -= input.size
       const accepted = await acceptInput(input, bytes, this.planner, this.skipped)
       if (!accepted) return
       this.upcomingBytes += bytes.size
-      for (const [group, position] of rowGroupsOf(accepted)) await this.addRowGroup(accepted, group, position)
+      for (const [group, position] of rowGroupsOf(accepted)) await this.addRowGroup(accepted, group, position, outputs)
     } catch (cause) {
       throw blame(input.location, cause)
     }
   }
 
-  private async addRowGroup(input: AcceptedInput, group: RowGroupMetadata, position: number): Promise<void> {
-    const { codec, rowGroupBytes, pageRowLimit } = this.request.settings
+  private async addRowGroup(input: AcceptedInput, group: RowGroupMetadata, position: number, outputs: Outputs) {
+    const { codec, rowGroupBytes, pageRowLimit } = this.settings
     const { file } = input
     const dropped = input.dropped && maskOf(input.dropped, position, group.rows)
     const kept = countKept({ from: 0, to: group.rows, dropped })
@@ -85,7 +75,7 @@ class Merge {
       Math.max(open.chunk.length, open.codec === codec ? 1 : open.chunk.uncompressedBytes),
     )
     for (let from = 0; from < group.rows; ) {
-      const builder = await this.outputs.rowGroup(this.upcomingBytes / this.usedBytes)
+      const builder = await outputs.rowGroup(this.upcomingBytes / this.usedBytes)
       const offer = { rows: group.rows - from, rowBytes: Math.max(groupBytes, 1) / group.rows, pageRows: pageRowLimit }
       const to = from + builder.rowsToTake(offer)
       const inputBytes = (file.bytes.size * (to - from)) / file.rows

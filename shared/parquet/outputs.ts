@@ -1,7 +1,8 @@
 import { FormatError } from '../base/bytes.ts'
 import type { ObjectStore } from '../base/object-store.ts'
+import { compressorFor } from '../compression/codecs.ts'
 import type { FileSchema } from './format/footer.ts'
-import type { MergeOutput, MergeRequest } from './merge-types.ts'
+import type { MergeOutput, OutputFile, Sink } from './merge-types.ts'
 import { FileBytes, openParquet } from './read/input-file.ts'
 import { RowGroupBuilder } from './row-group-builder.ts'
 import { isFileFull, rowGroupTarget, type SizeTargets } from './sizing.ts'
@@ -10,30 +11,46 @@ import { FileWriter } from './write/file-writer.ts'
 import type { PageFormat } from './write/page-encoder.ts'
 import { PageMemory } from './write/page-memory.ts'
 
-type OutputRequest = Pick<MergeRequest, 'fileBytes' | 'nextLocation' | 'verify'>
+/** Begins an output file in an object store. */
+export function storedFile(store: ObjectStore, location: string): OutputFile {
+  const readBack = (size: number) => FileBytes.openTail(store, location, size)
+  return { name: location, writer: store.openWriter(location), readBack }
+}
 
 /** The files of one merge: begins and ends their row groups, rolls them, and reads each one back. */
 export class Outputs {
   readonly finished: MergeOutput[] = []
   /** From the footers as they were read back. */
   readonly tally = new Tally()
-  private readonly store: ObjectStore
-  private readonly request: OutputRequest
+  private readonly sink: Sink
   private readonly schema: FileSchema
   private readonly format: PageFormat
   private readonly targets: SizeTargets
   private readonly memory = new PageMemory()
-  private readonly begun: string[] = []
-  private current: { file: FileWriter; digests: Digest[][] } | undefined
+  private current: { target: OutputFile; file: FileWriter; digests: Digest[][] } | undefined
   private group: RowGroupBuilder | undefined
   private writtenBytes = 0
 
-  constructor(store: ObjectStore, request: OutputRequest, schema: FileSchema, format: PageFormat) {
-    this.store = store
-    this.request = request
+  private constructor(sink: Sink, schema: FileSchema, format: PageFormat) {
+    this.sink = sink
     this.schema = schema
     this.format = format
-    this.targets = { rowGroupBytes: format.settings.rowGroupBytes, fileBytes: request.fileBytes }
+    this.targets = { rowGroupBytes: sink.settings.rowGroupBytes, fileBytes: sink.fileBytes }
+  }
+
+  /** Writes to the sink the rows that `fill` adds. After a throw, the file that was open is aborted. */
+  static async write(sink: Sink, schema: FileSchema, fill: (outputs: Outputs) => Promise<void>): Promise<Outputs> {
+    const { settings } = sink
+    const outputs = new Outputs(sink, schema, { settings, compressor: await compressorFor(settings.codec) })
+    try {
+      await fill(outputs)
+      if (outputs.group?.rows) await outputs.endRowGroup(outputs.group)
+      await outputs.endFile()
+      return outputs
+    } catch (error) {
+      await outputs.current?.target.writer.abort()
+      throw error
+    }
   }
 
   /** The row group for the next rows. `upcomingShare` is the input still to come, over the input used so far. */
@@ -43,26 +60,14 @@ export class Outputs {
       if (isFileFull(this.targets, file.size, this.writtenBytes * upcomingShare)) await this.endFile()
     }
     const target = rowGroupTarget(this.targets, this.current?.file.size ?? 0)
-    this.group ??= new RowGroupBuilder(this.schema.columns, this.format, target, this.request.verify, this.memory)
+    this.group ??= new RowGroupBuilder(this.schema.columns, this.format, target, this.sink.verify, this.memory)
     return this.group
-  }
-
-  async finish(): Promise<void> {
-    if (this.group?.rows) await this.endRowGroup(this.group)
-    await this.endFile()
-  }
-
-  /** Removes all that was written. Never throws: what cannot be deleted is left as an orphan. */
-  async discard(): Promise<void> {
-    await this.current?.file.abort()
-    if (this.begun.length > 0) await this.store.delete(this.begun).catch(() => {})
   }
 
   private async endRowGroup(group: RowGroupBuilder): Promise<FileWriter> {
     this.group = undefined
     const chunks = await blamingOutput(async () => group.finish())
-    this.current ??= { file: this.beginFile(), digests: [] }
-    const { file, digests } = this.current
+    const { file, digests } = this.current ?? this.beginFile()
     if (group.digests) digests.push(group.digests)
     const before = file.size
     await file.writeRowGroup(group.rows, chunks)
@@ -71,22 +76,23 @@ export class Outputs {
     return file
   }
 
-  private beginFile(): FileWriter {
-    const location = this.request.nextLocation()
-    this.begun.push(location)
-    return new FileWriter(location, this.store.openWriter(location), this.schema, this.format.settings)
+  private beginFile(): { file: FileWriter; digests: Digest[][] } {
+    const target = this.sink.begin()
+    this.current = { target, file: new FileWriter(target.writer, this.schema, this.sink.settings), digests: [] }
+    return this.current
   }
 
   private async endFile(): Promise<void> {
     if (!this.current) return
-    const { file, digests } = this.current
+    const { target, file, digests } = this.current
     const output = await file.close()
     this.current = undefined
     await blamingOutput(async () => {
-      const stored = await openParquet(await FileBytes.openTail(this.store, output.location, output.size))
-      checkFooter(stored, output)
-      if (this.request.verify === 'full') await checkAllRows(stored, digests)
+      const stored = await openParquet(await target.readBack(output.size))
+      checkFooter(stored, output, target.name)
+      if (this.sink.verify === 'full') await checkAllRows(stored, digests)
       for (const group of stored.footer.rowGroups) this.tally.addOutput(group)
+      await target.onVerified?.(stored)
     })
     this.finished.push(output)
   }

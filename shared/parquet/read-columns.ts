@@ -1,11 +1,10 @@
 import { UnsupportedError } from '../base/errors.ts'
-import type { ObjectStore } from '../base/object-store.ts'
 import type { Batch } from './batch.ts'
 import { columnsOf, nameOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import { blame, openInput, outputBatches, planInput, stepsOf } from './input.ts'
 import type { FileInput } from './merge-types.ts'
-import { FileBytes, type ParquetFile } from './read/input-file.ts'
+import type { ParquetFile } from './read/input-file.ts'
 import type { SchemaNode } from './schema.ts'
 import type { ColumnSlice, RowSlice } from './slices.ts'
 import { ValueBuffer } from './values.ts'
@@ -14,23 +13,18 @@ import { ValueBuffer } from './values.ts'
  * All rows in order, converted as a merge would. Leaves may lie in structs, not in lists or maps. Of a large file only
  * those columns are fetched. Every error names the file.
  */
-export async function* readColumns(
-  store: ObjectStore,
-  input: FileInput,
-  schema: SchemaNode[],
-): AsyncIterable<RowSlice> {
-  const { location, size, rowCount } = input
+export async function* readColumns(input: FileInput, schema: SchemaNode[]): AsyncIterable<RowSlice> {
   try {
-    yield* readSlices(await openInput(await FileBytes.open(store, location, size), rowCount), input, schema)
+    yield* readSlices(await openInput(await input.open(), input.rowCount), input, schema)
   } catch (cause) {
-    throw blame(location, cause)
+    throw blame(input.location, cause)
   }
 }
 
 /** Decodes every page under the file's own schema, only to throw if one is damaged. */
-export async function readThrough(store: ObjectStore, input: FileInput): Promise<void> {
+export async function readThrough(input: FileInput): Promise<void> {
   try {
-    const file = await openInput(await FileBytes.open(store, input.location, input.size), input.rowCount)
+    const file = await openInput(await input.open(), input.rowCount)
     for await (const { chunks, range } of stepsOf(planInput(file, input, new Planner(file.footer.schema)))) {
       for (const chunk of chunks) Array.from(outputBatches(chunk, range))
     }
@@ -45,10 +39,8 @@ export async function* readSlices(file: ParquetFile, input: FileInput, fields: S
   const repeated = columns.find(({ maxRepetition }) => maxRepetition > 0)
   if (repeated) throw new UnsupportedError(`column ${nameOf(repeated)} lies in a list or a map`)
   if (file.rows === 0) return
-  const { location, size, rowCount, requiresAllColumns, constants, nameMapping } = input
   // A merge's input has backfills as well, which belong to another schema.
-  const own: FileInput = { location, size, rowCount, requiresAllColumns, constants, nameMapping }
-  const planned = planInput(file, own, new Planner({ fields, columns }))
+  const planned = planInput(file, { ...input, backfills: undefined }, new Planner({ fields, columns }))
   for await (const { chunks, range } of stepsOf(planned)) {
     const rows = range.to - range.from
     yield { rows, columns: chunks.map((chunk) => toSlice([...outputBatches(chunk, range)], rows)) }

@@ -6,7 +6,7 @@ import { bloomFilterOf } from './bloom/chunk-filter.ts'
 import { type Column, nameOf } from './column.ts'
 import { copyPages, type Ledger } from './copy-pages.ts'
 import { type InputChunk, outputBatches } from './input.ts'
-import type { MergeRequest } from './merge-types.ts'
+import type { Sink } from './merge-types.ts'
 import { countKept } from './read/dropped-rows.ts'
 import type { RowRange } from './read/row-range.ts'
 import { isRowGroupFull, type Offer, rowsToTake } from './sizing.ts'
@@ -42,7 +42,7 @@ export class RowGroupBuilder {
     columns: readonly Column[],
     format: PageFormat,
     targetBytes: number,
-    verify: MergeRequest['verify'],
+    verify: Sink['verify'],
     memory: PageMemory,
   ) {
     this.format = format

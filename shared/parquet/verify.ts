@@ -115,10 +115,10 @@ function differs(column: Column): VerificationError {
   return new VerificationError(`the values of column ${nameOf(column)} differ from the input's`)
 }
 
-export function checkFooter({ bytes, footer, rows }: ParquetFile, output: MergeOutput): void {
+export function checkFooter({ bytes, footer, rows }: ParquetFile, output: MergeOutput, name: string): void {
   const offsets = footer.rowGroups.map(({ chunks }) => chunks[0].offset)
   if (bytes.size !== output.size || rows !== output.rowCount || offsets.join() !== output.rowGroupOffsets.join()) {
-    throw new VerificationError(`${output.location} does not read back as it was written`)
+    throw new VerificationError(`${name} does not read back as it was written`)
   }
 }
 

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest'
 import { DamagedFileError, FirnError } from '../../shared/base/errors.ts'
 import { metadataText } from '../../shared/base/metadata-text.ts'
 import { RowSet } from '../../shared/base/row-set.ts'
-import { readingAvro } from '../../shared/data/avro/avro-inputs.ts'
+import { openAvro } from '../../shared/data/avro/avro-inputs.ts'
 import { readDeletionVector } from '../../shared/iceberg/deletes/deletion-vector.ts'
 import { bindFilter, fileMayMatch } from '../../shared/iceberg/filter/match.ts'
 import { ManifestReader } from '../../shared/iceberg/manifest/reader.ts'
@@ -119,7 +119,7 @@ test('Avro data files', () => {
   const row = { a: 5n, b: 'text', c: [1.5, null], d: { key: [true, false] }, e: two, f: two, g: { x: 7 } }
   const record = avroType(schema).toBuffer(row)
   const sound = avroFile({ schema, blocks: [[3, Buffer.concat([record, record, record])]] })
-  return fuzz(600, (dice) => readingAvro({ read: async () => mutateAvro(dice, sound) }).read('/in.avro'))
+  return fuzz(600, (dice) => openAvro({ read: async () => mutateAvro(dice, sound) }, '/in.avro'))
 })
 
 test('deletion vectors, whose rows are those that CRoaring finds', () => {

@@ -1,15 +1,12 @@
 import { referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { Content, isAvro, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import type { RecordedFile } from '../data-sink.ts'
 
 /** What a plan records of a delete file or a deletion vector. */
-export interface DeleteFile {
+export interface DeleteFile extends RecordedFile {
   kind: 'equality' | 'position' | 'vector'
-  path: string
-  size: number
-  rows: number
   /** The data sequence number. */
   sequenceNumber: number
-  isAvro?: boolean
   equalityIds?: number[]
   /** The one data file that it is about, where its entry says. */
   dataFile?: string

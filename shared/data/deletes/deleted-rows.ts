@@ -166,7 +166,7 @@ export class DeleteResolver {
   }
 
   #readerOf({ input }: Target): ReadColumns {
-    return (schema) => readColumns(this.#store, input, schema)
+    return (schema) => readColumns(input, schema)
   }
 
   async #applyKeys(target: Target, read: ReadColumns): Promise<void> {

@@ -3,11 +3,12 @@
 import pMap from 'p-map'
 import { isDamage, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
-import { isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import type { ManifestEntry } from '../../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { ColumnSources } from '../column-sources.ts'
-import { type DeleteFile, describeDelete } from './delete-file.ts'
-import { claimHolds, claimKey, type KeyClaim } from './key-claims.ts'
+import type { RecordedFile } from '../data-sink.ts'
+import { describeDelete } from './delete-file.ts'
+import { claimedFile, claimHolds, claimKey, type KeyClaim } from './key-claims.ts'
 import { namedDataFiles } from './position-files.ts'
 import { FILES_AT_ONCE } from './read-ahead.ts'
 
@@ -25,7 +26,7 @@ export async function unlessUnreadable<T>(
   }
 }
 
-type OnUnreadable = (file: Pick<DeleteFile, 'path' | 'size' | 'rows' | 'isAvro'>, error: unknown) => Promise<void>
+type OnUnreadable = (file: RecordedFile, error: unknown) => Promise<void>
 
 export class Evidence {
   readonly #store: ObjectStore
@@ -64,7 +65,7 @@ export class Evidence {
     if (this.#claims.has(key)) return this.#claims.get(key)
     const holds = await unlessUnreadable(
       () => claimHolds(this.#store, metadata, claim, sources),
-      (error) => this.#onUnreadable({ ...claim, rows: claim.recordCount, isAvro: isAvro(claim) }, error),
+      (error) => this.#onUnreadable(claimedFile(claim), error),
     )
     this.#claims.set(key, holds)
     return holds

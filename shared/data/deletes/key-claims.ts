@@ -5,8 +5,9 @@ import { comparable, type KeyRange, keyRange, rangeCovers } from '../../iceberg/
 import { isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { columnsFit } from '../../parquet/extremes.ts'
-import { readingAvro, sizeToRead } from '../avro/avro-inputs.ts'
 import type { ColumnSources } from '../column-sources.ts'
+import type { RecordedFile } from '../data-sink.ts'
+import { fileInput } from '../formats.ts'
 import { toBound } from '../parquet-layout.ts'
 import { keyColumns } from './key-columns.ts'
 
@@ -52,20 +53,24 @@ export function describeFalseClaim({ path }: KeyClaim): string {
   return `${path} has keys that its bounds or null counts leave out, so engines disagree on which rows are deleted`
 }
 
+export function claimedFile(claim: KeyClaim): RecordedFile {
+  return { path: claim.path, size: claim.size, rows: claim.recordCount, isAvro: isAvro(claim) }
+}
+
 export async function claimHolds(
   store: ObjectStore,
   metadata: TableMetadata,
   claim: KeyClaim,
   sources: ColumnSources,
 ): Promise<boolean> {
-  const { path: location, size, recordCount: rowCount, keys } = claim
+  const { keys } = claim
   if (keys.length === 0) return true
-  const input = { location, size: sizeToRead({ size, isAvro: isAvro(claim) }), rowCount, ...sources }
+  const input = { ...fileInput(store, claimedFile(claim)), ...sources }
   const { schema } = keyColumns(
     metadata,
     keys.map(({ id }) => id),
   )
-  return columnsFit(readingAvro(store), input, schema, ({ node: { fieldId = -1 } }, { entries, nulls, bounds }) => {
+  return columnsFit(input, schema, ({ node: { fieldId = -1 } }, { entries, nulls, bounds }) => {
     const [column, stated] = [metadata.columns.get(fieldId), keys.find(({ id }) => id === fieldId)]
     if (!column || !stated) return true
     const [lower, upper] = [bounds?.min, bounds?.max].map((each) => comparable(column.type, toBound(column, each)))

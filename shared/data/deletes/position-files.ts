@@ -4,12 +4,13 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import type { RowSet } from '../../base/row-set.ts'
 import { DELETE_PATH_ID, DELETE_POSITION_ID } from '../../iceberg/deletes/delete-index.ts'
 import { MetricMap } from '../../iceberg/manifest/metric-map.ts'
-import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import type { Properties } from '../../iceberg/properties.ts'
 import type { Field } from '../../iceberg/schema.ts'
+import { storedFile } from '../../parquet/outputs.ts'
 import type { ColumnSlice, RowSlice } from '../../parquet/slices.ts'
 import { fixedValues, LENGTH_BYTES, startOf } from '../../parquet/values.ts'
 import { writeColumns } from '../../parquet/write-columns.ts'
+import type { WrittenFile } from '../data-sink.ts'
 import { parquetSchema, writeSettings } from '../parquet-layout.ts'
 import type { DeleteFile } from './delete-file.ts'
 import { readAhead } from './read-ahead.ts'
@@ -103,13 +104,13 @@ export async function writePositions(
   store: ObjectStore,
   properties: Properties,
   { location, dataFile, rows }: { location: string; dataFile: string; rows: RowSet },
-): Promise<Omit<ContentFile, 'content' | 'specId' | 'partition'>> {
+): Promise<WrittenFile> {
   const forDeletes = [...properties]
     .filter(([name]) => name.startsWith('write.delete.parquet.'))
     .map(([name, value]) => [name.replace('write.delete.', 'write.'), value] as const)
   const settings = writeSettings(new Map([...properties, ...forDeletes]), { 'delete-type': 'position' })
-  const output = await writeColumns(store, {
-    location,
+  const output = await writeColumns({
+    begin: () => storedFile(store, location),
     schema: parquetSchema(FIELDS),
     settings,
     slices: slicesOf(dataFile, rows),

@@ -3,7 +3,7 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import { readColumns } from '../../parquet/read-columns.ts'
 import type { SchemaNode } from '../../parquet/schema.ts'
 import type { RowSlice } from '../../parquet/slices.ts'
-import { readingAvro, sizeToRead } from '../avro/avro-inputs.ts'
+import { fileInput } from '../formats.ts'
 import type { DeleteFile } from './delete-file.ts'
 
 const SMALL_FILE_ROWS = 50_000
@@ -17,8 +17,7 @@ export function readAhead(
 ): AsyncIterable<{ file: DeleteFile; slices: AsyncIterable<RowSlice> | RowSlice[] }> {
   const begin = async (file: DeleteFile) => {
     // A column that is missing must not pass for nulls, which would delete the rows whose key is null.
-    const input = { location: file.path, size: sizeToRead(file), rowCount: file.rows, requiresAllColumns: true }
-    const all = readColumns(readingAvro(store), input, schemaOf(file))
+    const all = readColumns({ ...fileInput(store, file), requiresAllColumns: true }, schemaOf(file))
     if (file.rows > SMALL_FILE_ROWS) return { file, slices: all }
     const slices: RowSlice[] = []
     for await (const slice of all) slices.push(slice)

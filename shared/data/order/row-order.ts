@@ -2,7 +2,6 @@
 import pMap from 'p-map'
 import { sameBytes } from '../../base/bytes.ts'
 import { UnsupportedError } from '../../base/errors.ts'
-import type { ObjectStore } from '../../base/object-store.ts'
 import type { SortField, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { PartitionField, PartitionSpec, PartitionTuple } from '../../iceberg/partition.ts'
 import { isPrimitive, type PrimitiveType } from '../../iceberg/schema.ts'
@@ -13,7 +12,7 @@ import type { FileInput } from '../../parquet/merge-types.ts'
 import type { SchemaNode } from '../../parquet/schema.ts'
 import type { ColumnSlice, RowSlice } from '../../parquet/slices.ts'
 import type { RowOrder } from '../../parquet/sort/held-rows.ts'
-import { FILES_AT_ONCE, readKeyColumns } from '../../parquet/sort/in-order.ts'
+import { filesAtOnce, readKeyColumns } from '../../parquet/sort/in-order.ts'
 import { encodePart, joinParts, type KeyPart, type RowKeys } from '../../parquet/sort/keys.ts'
 import { type RankScale, rankScaleOf, sampleKeys, zOrderPart } from '../../parquet/sort/z-order.ts'
 import { bytesOf, LENGTH_BYTES, sliceValues, type Values } from '../../parquet/values.ts'
@@ -57,7 +56,7 @@ export class TableOrder implements RowOrder {
   }
 
   /** Learns how the columns of a Z-order are spread, from rows at even steps through all inputs. */
-  async survey(store: ObjectStore, inputs: FileInput[]): Promise<void> {
+  async survey(inputs: FileInput[]): Promise<void> {
     const ids = [...new Set(this.#terms.flatMap((term) => ('zOrder' in term ? term.zOrder : [])))]
     if (ids.length === 0) return
     const samples = ids.map((): Uint8Array[][] => [])
@@ -70,7 +69,7 @@ export class TableOrder implements RowOrder {
     const sample = async (input: FileInput, index: number): Promise<void> => {
       let position = starts[index]
       try {
-        for await (const slice of readKeyColumns(store, input, this.#schema, this.fieldIds)) {
+        for await (const slice of readKeyColumns(input, this.#schema, this.fieldIds)) {
           const first = spacing - 1 - (position % spacing)
           for (const [i, id] of ids.entries())
             samples[i].push(sampleKeys(this.#partOf(slice, ascending(id)), first, spacing))
@@ -81,7 +80,7 @@ export class TableOrder implements RowOrder {
         if (!(error instanceof UnsupportedError)) throw error
       }
     }
-    await pMap(inputs, sample, { concurrency: FILES_AT_ONCE })
+    await pMap(inputs, sample, { concurrency: filesAtOnce(inputs) })
     for (const [i, id] of ids.entries()) this.#scales.set(id, rankScaleOf(samples[i].flat()))
   }
 

@@ -1,14 +1,15 @@
 import { isDamage } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import type { RecordedFile } from '../../data/data-sink.ts'
 import { markDamaged } from '../markers/damage.ts'
 import { definitionOf } from './plan-context.ts'
-import type { InputFile, PlanContext } from './types.ts'
+import type { PlanContext } from './types.ts'
 
 /** Where `error` blames one of these live files, tells later runs, so that they keep the table's history. */
 export async function markIfDamaged(
   store: ObjectStore,
   planContext: PlanContext,
-  files: Pick<InputFile, 'path' | 'size' | 'rows' | 'isAvro'>[],
+  files: RecordedFile[],
   error: unknown,
 ): Promise<void> {
   if (!isDamage(error)) return

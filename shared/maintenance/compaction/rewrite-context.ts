@@ -1,8 +1,8 @@
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
-import { readingAvro, sizeToRead } from '../../data/avro/avro-inputs.ts'
 import { columnSources } from '../../data/column-sources.ts'
 import { DeleteResolver } from '../../data/deletes/deleted-rows.ts'
+import { fileInput } from '../../data/formats.ts'
 import { contentLocation } from '../../iceberg/locations.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { type PartitionSpec, type PartitionTuple, restoreTuple } from '../../iceberg/partition.ts'
@@ -34,19 +34,14 @@ export async function openRewriteContext(
   planContext: PlanContext,
   group: FileGroup,
 ): Promise<RewriteContext> {
-  const store = readingAvro(ports.store)
+  const { store } = ports
   const metadata = definitionOf(planContext)
   const spec = specOf(metadata, group.specId)
   const partition = restoreTuple(spec, group.tuple)
   const prefix = OUTPUT_PREFIX + ports.random.uuid()
   const named: string[] = []
   const sources = columnSources(metadata, spec, partition)
-  const inputOf = (file: InputFile): FileInput => ({
-    location: file.path,
-    size: sizeToRead(file),
-    rowCount: file.rows,
-    ...sources,
-  })
+  const inputOf = (file: InputFile): FileInput => ({ ...fileInput(store, file), ...sources })
   const targets = group.files.map((file) => ({
     input: inputOf(file),
     sequenceNumber: file.sequenceNumber,

@@ -15,6 +15,11 @@ import { asPlanned, openRewriteContext, type RewriteContext } from './rewrite-co
 import { examineFiles, writePositionDeletes } from './rewrite-deletes.ts'
 import type { FileGroup, GroupResult, PlanContext } from './types.ts'
 
+export interface RewritePorts extends Pick<Ports, 'store' | 'random' | 'spill'> {
+  /** Takes the outputs of a failed rewrite, some of which may not exist. A rewrite deletes nothing itself. Must not throw. */
+  discard(locations: string[]): unknown
+}
+
 /** Sizes only foretell what a rewrite gains. Committing one that gained nothing would start the same one again. */
 function hasGained(purpose: FileGroup['purpose'], { inputs, outputs }: Merged): boolean {
   const largest = (files: { size: number }[]): number => files.reduce((most, { size }) => Math.max(most, size), 0)
@@ -85,9 +90,9 @@ async function carryOut(context: RewriteContext, onProgress?: (inputBytes: numbe
   }
 }
 
-/** Writes a group's new files. The table does not change, and after a failure none of them is left. */
+/** Writes a group's new files. The table does not change, and after a failure all of them go to `discard`. */
 export async function rewriteGroup(
-  ports: Pick<Ports, 'store' | 'random' | 'spill'>,
+  ports: RewritePorts,
   planContext: PlanContext,
   group: FileGroup,
   onProgress?: (inputBytes: number) => void,
@@ -102,7 +107,7 @@ export async function rewriteGroup(
     }
     return result
   } catch (error) {
-    if (context?.named.length) await ports.store.delete(context.named).catch(() => {})
+    if (context?.named.length) await ports.discard(context.named)
     await markIfDamaged(ports.store, planContext, [...group.files, ...group.deletes], error).catch(() => {})
     if (!(error instanceof UnsupportedError)) throw error
     const leftAlone = { subject: group.partition || planContext.table, reason: error.message }

@@ -74,10 +74,11 @@ async function rewriteBatch(
   onProgress: (inputBytes: number) => void,
 ): Promise<GroupResult[]> {
   const errors: unknown[] = []
+  const rewritePorts = { ...ports, discard: (files: string[]) => discard(ports, files, report) }
   const rewrite = async (group: FileGroup): Promise<GroupResult[]> => {
     if (errors.length > 0) return []
     try {
-      return [await rewriteGroup(ports, planContext, group, onProgress)]
+      return [await rewriteGroup(rewritePorts, planContext, group, onProgress)]
     } catch (error) {
       if (policy.partialProgress && !ports.signal?.aborted)
         report.failures.push({ subject: group.partition || planContext.table, reason: messageOf(error) })

@@ -1,11 +1,9 @@
 // What compaction cannot preserve. Each such case is left alone, with the reason.
 
 import { UnsupportedError } from '../../base/errors.ts'
-import { avroCompression } from '../../data/avro/avro-outputs.ts'
-import { avroSchemaOf } from '../../data/avro/shape.ts'
 import { columnSources } from '../../data/column-sources.ts'
 import { keyProblem } from '../../data/deletes/key-columns.ts'
-import { outputFormat } from '../../data/output-format.ts'
+import { FORMAT_NAMES, isKnownFormat, outputFormat } from '../../data/formats.ts'
 import { parquetSchema, writeSettings } from '../../data/parquet-layout.ts'
 import { checkCommitSettings } from '../../iceberg/commit/commit-loop.ts'
 import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
@@ -30,11 +28,10 @@ export function checkTable(metadata: TableMetadata, { verify }: CompactionPolicy
   if (isEncrypted(metadata)) throw new UnsupportedError(ENCRYPTED)
   dataFolder(metadata)
   const schema = parquetSchema(metadata.schema.fields)
-  if (outputFormat(properties) === 'avro') {
-    if (verify === 'independent') throw new UnsupportedError(`write.format.default is ${UNCHECKED_AVRO}`)
-    avroSchemaOf('table', schema)
-    avroCompression(properties)
-  }
+  const format = outputFormat(properties)
+  if (verify === 'independent' && format.name === 'avro')
+    throw new UnsupportedError(`write.format.default is ${UNCHECKED_AVRO}`)
+  format.checkOutput?.(properties, schema)
   columnSources(metadata)
   writeSettings(properties, {}, 'ZSTD')
   metricsModes(metadata)
@@ -46,8 +43,8 @@ export function checkTable(metadata: TableMetadata, { verify }: CompactionPolicy
 function whyUnreadable(file: ContentFile, { verify }: CompactionPolicy): string | undefined {
   if (file.keyMetadata) return 'encrypted'
   if (verify === 'independent' && isAvro(file)) return UNCHECKED_AVRO
-  if (file.format.toLowerCase() === 'parquet' || isAvro(file) || isDeletionVector(file)) return undefined
-  return `${file.format.toUpperCase()}, and firn reads only Parquet and Avro`
+  if (isKnownFormat(file.format) || isDeletionVector(file)) return undefined
+  return `${file.format.toUpperCase()}, and firn reads only ${FORMAT_NAMES}`
 }
 
 /** Why a data file cannot be rewritten, given the delete files that apply to it. */

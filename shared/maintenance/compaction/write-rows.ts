@@ -1,5 +1,5 @@
+import { writeDataFiles } from '../../data/formats.ts'
 import { TableOrder } from '../../data/order/row-order.ts'
-import { writeDataFiles } from '../../data/output-format.ts'
 import { Content, type ContentFile } from '../../iceberg/manifest/types.ts'
 import { specOf } from '../../iceberg/metadata/table-metadata.ts'
 import type { PartitionTuple } from '../../iceberg/partition.ts'
@@ -14,10 +14,11 @@ type Report = Omit<MergeResult, 'outputs'>
 /** Writes a group's rows in the job's order, and into the current spec's partitions where the group is to move. */
 export async function writeRows(
   context: RewriteContext,
-  request: Pick<MergeRequest, 'schema' | 'inputs' | 'onProgress'>,
+  request: MergeRequest,
 ): Promise<Report & { files: ContentFile[] }> {
   const { store, spill, planContext, group, metadata } = context
   const { schema, inputs } = request
+  const { verify, sortMemoryBytes: memoryBytes } = planContext
   const moves = group.purpose === 'repartition'
   const source = specOf(metadata, group.specId)
   const spec = moves ? specOf(metadata, metadata.defaultSpecId) : source
@@ -30,8 +31,9 @@ export async function writeRows(
   const onSection = async (moved: PartitionTuple, write: SectionWriter): Promise<void> => {
     const partition = moves ? moved : context.partition
     const nextLocation = (suffix: string): string => context.nextLocation(suffix, { spec, partition })
-    const written = await writeDataFiles({ ...context, nextLocation }, schema, async (to, target) => {
-      const result = await write(to, target)
+    const to = { store, metadata, schema, verify, inputs: group.files, fileBytes: group.outputBytes, nextLocation }
+    const written = await writeDataFiles(to, async (sink) => {
+      const result = await write(sink)
       if (moves) for (const output of result.outputs) checkIdentityColumns(metadata, source, context.partition, output)
       return result
     })
@@ -44,22 +46,11 @@ export async function writeRows(
   const order = new TableOrder(metadata, schema, moves ? spec : undefined, planContext.ordering?.terms ?? [])
   if (order.fieldIds.length === 0) {
     const nulls = spec.fields.map(() => undefined)
-    await onSection(nulls, (to, target) => mergeParquet(to, { ...target, ...request }))
+    await onSection(nulls, (sink) => mergeParquet(request, sink))
   } else {
-    await order.survey(store, inputs)
+    await order.survey(inputs)
     const labelOf = order.partitionOf.bind(order)
-    const memoryBytes = planContext.sortMemoryBytes
-    note(
-      await sortParquet(store, {
-        ...request,
-        order,
-        labelOf,
-        verify: planContext.verify,
-        memoryBytes,
-        spill,
-        onSection,
-      }),
-    )
+    note(await sortParquet({ ...request, order, labelOf, verify, memoryBytes, spill, onSection }))
   }
   return { ...total, files }
 }

@@ -4,8 +4,8 @@
 import { createHash } from 'node:crypto'
 import { type FileError, FirnError } from '../../base/errors.ts'
 import { type ObjectStore, unlessUnlistable } from '../../base/object-store.ts'
-import { readingAvro, sizeToRead } from '../../data/avro/avro-inputs.ts'
 import { unlessUnreadable } from '../../data/deletes/evidence.ts'
+import { fileInput } from '../../data/formats.ts'
 import { headOf } from '../../iceberg/metadata/table-metadata.ts'
 import { liveFilesOf, manifestsOf } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
@@ -49,8 +49,7 @@ export async function rewrittenAt(store: ObjectStore, { path, modifiedMs }: Dama
 async function isRestored(store: ObjectStore, { location, ...marker }: Stored<DamageMarker>, dryRun?: boolean) {
   const modifiedMs = await rewrittenAt(store, marker)
   if (modifiedMs === undefined) return false
-  const input = { location: marker.path, size: sizeToRead(marker), rowCount: marker.rows }
-  if (await unlessUnreadable(() => readThrough(readingAvro(store), input).then(() => true))) return true
+  if (await unlessUnreadable(() => readThrough(fileInput(store, marker)).then(() => true))) return true
   if (!dryRun) await writeMarker(store, location, { ...marker, modifiedMs })
   return false
 }

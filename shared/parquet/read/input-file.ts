@@ -1,4 +1,4 @@
-import { FormatError, plainBytes, sameBytes, viewOf } from '../../base/bytes.ts'
+import { FormatError, NO_BYTES, plainBytes, sameBytes, viewOf } from '../../base/bytes.ts'
 import { MissingFileError, UnsupportedError } from '../../base/errors.ts'
 import type { Allocate, ObjectStore } from '../../base/object-store.ts'
 import { nameOf } from '../column.ts'
@@ -12,33 +12,37 @@ const TAIL_BYTES = 256 * 1024
 /** The footer's length, and the magic number. */
 const TRAILER_BYTES = 8
 
-/** A file of which some bytes are at hand, and the rest can be fetched. */
-export class FileBytes {
-  readonly location: string
-  readonly size: number
-  private readonly store: ObjectStore
-  private readonly offset: number
-  readonly held: Uint8Array
+type FetchRange = (offset: number, length: number) => Promise<Uint8Array>
 
-  private constructor(store: ObjectStore, location: string, size: number, offset: number, held: Uint8Array) {
-    this.store = store
-    this.location = location
+/** The bytes of a Parquet file: one range is in memory, and the rest is fetched on demand. */
+export class FileBytes {
+  readonly size: number
+  readonly held: Uint8Array
+  private readonly offset: number
+  private readonly fetch: FetchRange
+
+  private constructor(size: number, offset: number, held: Uint8Array, fetch: FetchRange) {
     this.size = size
     this.offset = offset
     this.held = plainBytes(held)
+    this.fetch = fetch
+  }
+
+  /** Wraps a file that is wholly in memory. */
+  static of(bytes: Uint8Array): FileBytes {
+    return new FileBytes(bytes.length, 0, bytes, async () => NO_BYTES)
   }
 
   /** Fetches all of a small file, and the end of a large one. `size` may be wrong. */
   static async open(store: ObjectStore, location: string, size: number, allocate?: Allocate): Promise<FileBytes> {
     if (size > SMALL_FILE_BYTES) return FileBytes.openTail(store, location, size)
-    const bytes = await store.read(location, allocate)
-    return new FileBytes(store, location, bytes.length, 0, bytes)
+    return FileBytes.of(await store.read(location, allocate))
   }
 
   static async openTail(store: ObjectStore, location: string, size: number): Promise<FileBytes> {
+    const fetch: FetchRange = (offset, length) => store.readRange(location, offset, length)
     // Asking for one byte more shows a file that is longer than recorded.
-    const readTail = (end: number) =>
-      store.readRange(location, Math.max(0, end - TAIL_BYTES), Math.min(end, TAIL_BYTES) + 1)
+    const readTail = (end: number) => fetch(Math.max(0, end - TAIL_BYTES), Math.min(end, TAIL_BYTES) + 1)
     let end = size
     let tail = await readTail(end)
     if (tail.length !== Math.min(end, TAIL_BYTES)) {
@@ -47,7 +51,7 @@ export class FileBytes {
       end = info.size
       tail = await readTail(end)
     }
-    return new FileBytes(store, location, end, Math.max(0, end - TAIL_BYTES), tail)
+    return new FileBytes(end, Math.max(0, end - TAIL_BYTES), tail, fetch)
   }
 
   /** The range, if it is at hand. */
@@ -57,7 +61,7 @@ export class FileBytes {
   }
 
   async read(offset: number, length: number): Promise<Uint8Array> {
-    const bytes = this.peek(offset, length) ?? plainBytes(await this.store.readRange(this.location, offset, length))
+    const bytes = this.peek(offset, length) ?? plainBytes(await this.fetch(offset, length))
     if (bytes.length !== length) throw new FormatError('it ends too early')
     return bytes
   }
@@ -66,7 +70,7 @@ export class FileBytes {
   async holding(ranges: readonly ByteRange[]): Promise<FileBytes> {
     const { offset, length } = spanOf(ranges)
     if (length === 0 || this.peek(offset, length)) return this
-    return new FileBytes(this.store, this.location, this.size, offset, await this.read(offset, length))
+    return new FileBytes(this.size, offset, await this.read(offset, length), this.fetch)
   }
 }
 

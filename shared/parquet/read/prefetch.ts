@@ -1,7 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
-import type { ObjectStore } from '../../base/object-store.ts'
 import type { MergeInput } from '../merge-types.ts'
-import { FileBytes, SMALL_FILE_BYTES } from './input-file.ts'
+import type { FileBytes } from './input-file.ts'
 import { InputMemory } from './input-memory.ts'
 
 /** A tiny file is merged in under half a millisecond, and S3 takes some 30 ms to send it. */
@@ -15,11 +14,7 @@ const MAX_BYTES = 64 * 1024 * 1024
  * Gives the inputs in order, while fetching those that come next: more of them each time that one is late. A file's
  * bytes are good until the next file is asked for.
  */
-export async function* prefetch(
-  store: ObjectStore,
-  inputs: readonly MergeInput[],
-): AsyncGenerator<[MergeInput, FileBytes]> {
-  const heldBytes = ({ size }: MergeInput) => (size > SMALL_FILE_BYTES ? 0 : size)
+export async function* prefetch(inputs: readonly MergeInput[]): AsyncGenerator<[MergeInput, FileBytes]> {
   const fetches: Promise<FileBytes>[] = []
   const memory = new InputMemory()
   const arrived = new Set<MergeInput>()
@@ -27,16 +22,18 @@ export async function* prefetch(
   let next = 0
   let bytes = 0
   const fetchAhead = (): void => {
-    while (next < inputs.length && fetches.length < window && bytes + heldBytes(inputs[next]) <= MAX_BYTES) {
+    while (next < inputs.length && fetches.length < window) {
+      // A file that alone passes the limit is opened once no other is held.
+      if (fetches.length > 0 && bytes + inputs[next].heldBytes > MAX_BYTES) return
       const input = inputs[next++]
-      const fetch = FileBytes.open(store, input.location, input.size, memory.allocate)
+      const fetch = input.open(memory.allocate)
       // A failure is reported when its file's turn comes.
       fetch.then(
         () => arrived.add(input),
         () => {},
       )
       fetches.push(fetch)
-      bytes += heldBytes(input)
+      bytes += input.heldBytes
     }
   }
   try {
@@ -49,7 +46,7 @@ export async function* prefetch(
       memory.recycle(file.held)
       fetches.shift()
       arrived.delete(input)
-      bytes -= heldBytes(input)
+      bytes -= input.heldBytes
     }
   } finally {
     await Promise.allSettled(fetches)

@@ -2,7 +2,6 @@
 import pMap from 'p-map'
 import { sameBytes } from '../../base/bytes.ts'
 import { UnsupportedError } from '../../base/errors.ts'
-import type { ObjectStore } from '../../base/object-store.ts'
 import { columnsOf } from '../column.ts'
 import type { FileInput } from '../merge-types.ts'
 import { readColumns } from '../read-columns.ts'
@@ -11,7 +10,14 @@ import type { RowSlice } from '../slices.ts'
 import type { LabelOf, RowOrder } from './held-rows.ts'
 import { countUpTo, keyAt, sectionOf, sectionStarts } from './keys.ts'
 
-export const FILES_AT_ONCE = 8
+const FILES_AT_ONCE = 8
+const BYTES_AT_ONCE = 256 * 1024 * 1024
+
+/** Returns how many of these files may be open at once while their key columns are read. */
+export function filesAtOnce(inputs: FileInput[]): number {
+  const largest = inputs.reduce((most, { heldBytes }) => Math.max(most, heldBytes), BYTES_AT_ONCE / FILES_AT_ONCE)
+  return Math.max(1, Math.floor(BYTES_AT_ONCE / largest))
+}
 
 function pruned(fields: SchemaNode[], fieldIds: number[]): SchemaNode[] {
   return fields.flatMap((node): SchemaNode[] => {
@@ -29,14 +35,13 @@ export function placesOf(schema: SchemaNode[], fieldIds: number[]): number[] {
 
 /** These leaves of a file, in this order. */
 export async function* readKeyColumns(
-  store: ObjectStore,
   input: FileInput,
   schema: SchemaNode[],
   fieldIds: number[],
 ): AsyncIterable<RowSlice> {
   const fields = pruned(schema, fieldIds)
   const places = placesOf(fields, fieldIds)
-  for await (const { rows, columns } of readColumns(store, input, fields))
+  for await (const { rows, columns } of readColumns(input, fields))
     yield { rows, columns: places.map((place) => columns[place]) }
 }
 
@@ -55,13 +60,12 @@ interface Survey<Label> {
 
 /** Undefined unless the file has rows, and they are in order and of one section. */
 async function spanOf<Label>(
-  store: ObjectStore,
   input: FileInput,
   { schema, order, labelOf }: Survey<Label>,
 ): Promise<Span<Label> | undefined> {
   let span: Span<Label> | undefined
   try {
-    for await (const slice of readKeyColumns(store, input, schema, order.fieldIds)) {
+    for await (const slice of readKeyColumns(input, schema, order.fieldIds)) {
       const keys = order.keysOf(slice)
       if (sectionStarts(keys, countUpTo(slice.rows))?.length !== 0) return undefined
       const [first, section] = [keyAt(keys, 0), sectionOf(keys, 0)]
@@ -82,7 +86,6 @@ async function spanOf<Label>(
  * overlaps another. What a file says about its own order is not believed.
  */
 export async function lineUp<Input extends FileInput, Label>(
-  store: ObjectStore,
   inputs: Input[],
   survey: Survey<Label>,
 ): Promise<{ label: Label; inputs: Input[] }[] | undefined> {
@@ -92,7 +95,7 @@ export async function lineUp<Input extends FileInput, Label>(
   // The first two files mostly settle it.
   for (let from = 0, to = 2; from < filled.length; from = to, to += FILES_AT_ONCE * 4) {
     const some = filled.slice(from, to)
-    const spans = await pMap(some, (input) => spanOf(store, input, survey), { concurrency: FILES_AT_ONCE })
+    const spans = await pMap(some, (input) => spanOf(input, survey), { concurrency: filesAtOnce(some) })
     for (const [i, span] of spans.entries()) {
       const at = line.findLastIndex((other) => precedes(other, span)) + 1
       if (!span || !precedes(span, line[at])) return undefined

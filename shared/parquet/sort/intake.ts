@@ -5,7 +5,7 @@ import { nameOf } from '../column.ts'
 import { Planner } from '../column-plan.ts'
 import type { FileSchema, RowGroupMetadata } from '../format/footer.ts'
 import { blame, type InputChunk, openChunks, outputBatches } from '../input.ts'
-import type { MergeInput, MergeRequest, MergeResult } from '../merge-types.ts'
+import type { MergeInput, MergeResult, Sink } from '../merge-types.ts'
 import { countKept, dropRows, maskOf } from '../read/dropped-rows.ts'
 import type { FileBytes } from '../read/input-file.ts'
 import { fetchRows } from '../read/row-group-reader.ts'
@@ -30,7 +30,7 @@ export class Intake {
   private readonly planner: Planner
   private readonly spacing: number
 
-  constructor(sorter: Sorter, schema: FileSchema, verify: MergeRequest['verify']) {
+  constructor(sorter: Sorter, schema: FileSchema, verify: Sink['verify']) {
     this.sorter = sorter
     this.planner = new Planner(schema)
     this.spacing = verify === 'full' ? 1 : CHECKSUM_SPACING

@@ -1,8 +1,7 @@
-import type { ObjectStore } from '../../base/object-store.ts'
 import type { SpillSpace } from '../../base/spill.ts'
 import { columnsOf } from '../column.ts'
 import { mergeParquet } from '../merge.ts'
-import type { MergeRequest, MergeResult, PageCounts } from '../merge-types.ts'
+import type { MergeRequest, MergeResult, PageCounts, Sink } from '../merge-types.ts'
 import { prefetch } from '../read/prefetch.ts'
 import { sumOf } from '../sum.ts'
 import { VerificationError } from '../verify.ts'
@@ -10,13 +9,13 @@ import type { LabelOf, RowOrder } from './held-rows.ts'
 import { lineUp, placesOf } from './in-order.ts'
 import { Intake } from './intake.ts'
 import { CHECKSUM_SHAPE } from './row-checksums.ts'
-import { SortedOutputs, type Target } from './sorted-outputs.ts'
+import { SortedOutputs } from './sorted-outputs.ts'
 import { Sorter } from './sorter.ts'
 
 /** Writes the rows of one section, and reports as a merge does. */
-export type SectionWriter = (store: ObjectStore, target: Target) => Promise<MergeResult>
+export type SectionWriter = (sink: Sink) => Promise<MergeResult>
 
-export interface SortRequest<Label> extends Pick<MergeRequest, 'schema' | 'inputs' | 'verify' | 'onProgress'> {
+export interface SortRequest<Label> extends MergeRequest, Pick<Sink, 'verify'> {
   order: RowOrder
   labelOf: LabelOf<Label>
   memoryBytes: number
@@ -29,21 +28,18 @@ const noPages = (): PageCounts => ({ spliced: 0, remapped: 0, recoded: 0 })
 
 /**
  * A merge that puts the rows in order. Files that only need lining up are spliced. Returns what the sections did not
- * report themselves. After a throw, the files of finished sections are the caller's to remove.
+ * report themselves.
  */
-export async function sortParquet<Label>(
-  store: ObjectStore,
-  request: SortRequest<Label>,
-): Promise<Omit<MergeResult, 'outputs'>> {
+export async function sortParquet<Label>(request: SortRequest<Label>): Promise<Omit<MergeResult, 'outputs'>> {
   const { schema, onProgress } = request
-  const sections = await lineUp(store, request.inputs, request)
-  if (!sections) return sortRows(store, request)
+  const sections = await lineUp(request.inputs, request)
+  if (!sections) return sortRows(request)
   for (const { label, inputs } of sections)
-    await request.onSection(label, (to, target) => mergeParquet(to, { ...target, schema, inputs, onProgress }))
+    await request.onSection(label, (sink) => mergeParquet({ schema, inputs, onProgress }, sink))
   return { skipped: [], pages: noPages() }
 }
 
-async function sortRows<Label>(store: ObjectStore, request: SortRequest<Label>): Promise<Omit<MergeResult, 'outputs'>> {
+async function sortRows<Label>(request: SortRequest<Label>): Promise<Omit<MergeResult, 'outputs'>> {
   const { order, schema: fields } = request
   const schema = { fields, columns: columnsOf(fields) }
   const shape = { columns: [...schema.columns, CHECKSUM_SHAPE], keyColumns: placesOf(fields, order.fieldIds), order }
@@ -51,20 +47,19 @@ async function sortRows<Label>(store: ObjectStore, request: SortRequest<Label>):
   const sorter = new Sorter(shape, rows, request.memoryBytes, request.spill)
   try {
     const intake = new Intake(sorter, schema, request.verify)
-    for await (const [input, bytes] of prefetch(store, request.inputs)) {
+    for await (const [input, bytes] of prefetch(request.inputs)) {
       await intake.add(input, bytes)
       request.onProgress?.(input.size)
     }
     const sorted = new SortedOutputs(sorter, schema)
     for (await sorted.advance(); sorted.next; ) {
-      await request.onSection(
-        request.labelOf(sorted.next.held.keySlice(), sorted.next.rows[0]),
-        async (to, target) => ({
-          outputs: await sorted.writeSection(to, target),
-          skipped: [],
-          pages: noPages(),
-        }),
-      )
+      const label = request.labelOf(sorted.next.held.keySlice(), sorted.next.rows[0])
+      const write: SectionWriter = async (sink) => ({
+        outputs: await sorted.writeSection(sink),
+        skipped: [],
+        pages: noPages(),
+      })
+      await request.onSection(label, write)
     }
     sorted.tally.reconcile(intake.tally, schema.columns)
     if (sorted.checksums !== intake.checksums) throw new VerificationError('a sort lost some rows and repeated others')

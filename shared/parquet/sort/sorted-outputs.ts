@@ -1,9 +1,7 @@
 import { sameBytes } from '../../base/bytes.ts'
-import type { ObjectStore } from '../../base/object-store.ts'
 import { withScratch } from '../../base/scratch.ts'
-import { compressorFor } from '../../compression/codecs.ts'
 import type { FileSchema } from '../format/footer.ts'
-import type { MergeOutput, MergeRequest } from '../merge-types.ts'
+import type { MergeOutput, Sink } from '../merge-types.ts'
 import { Outputs } from '../outputs.ts'
 import type { RowGroupBuilder } from '../row-group-builder.ts'
 import { Tally, VerificationError } from '../verify.ts'
@@ -11,9 +9,6 @@ import type { HeldRows, SortedRows } from './held-rows.ts'
 import { keyAt, sectionOf, sectionStarts } from './keys.ts'
 import { checksumsAgree } from './row-checksums.ts'
 import type { Sorter } from './sorter.ts'
-
-/** Where and how one section is written. */
-export type Target = Pick<MergeRequest, 'settings' | 'fileBytes' | 'nextLocation' | 'verify'>
 
 /** Sorted rows of one section. */
 interface Stretch extends SortedRows {
@@ -65,25 +60,15 @@ export class SortedOutputs {
     this.next = (await this.stretches.next()).value
   }
 
-  /** After any throw, none of the section's files is left. */
-  async writeSection(store: ObjectStore, target: Target): Promise<MergeOutput[]> {
-    const { settings } = target
-    const outputs = new Outputs(store, target, this.schema, {
-      settings,
-      compressor: await compressorFor(settings.codec),
-    })
-    try {
+  async writeSection(sink: Sink): Promise<MergeOutput[]> {
+    const { tally, finished } = await Outputs.write(sink, this.schema, async (outputs) => {
       for (let written = 0; this.next && (written === 0 || !this.next.beginsSection); await this.advance()) {
-        await this.writeStretch(this.next, outputs, written, settings.pageRowLimit)
+        await this.writeStretch(this.next, outputs, written, sink.settings.pageRowLimit)
         written += this.next.rows.length
       }
-      await outputs.finish()
-    } catch (error) {
-      await outputs.discard()
-      throw error
-    }
-    this.tally.add(outputs.tally)
-    return outputs.finished
+    })
+    this.tally.add(tally)
+    return finished
   }
 
   private async writeStretch(stretch: Stretch, outputs: Outputs, written: number, pageRows: number): Promise<void> {

@@ -20,18 +20,16 @@ interface EncodedIndexes {
 
 /** Streams row groups to one output file, and ends it with the bloom filters, the page indexes and the footer. */
 export class FileWriter {
-  readonly location: string
   size = 0
-  private readonly sink: ObjectWriter
+  private readonly writer: Pick<ObjectWriter, 'write' | 'close'>
   private readonly schema: FileSchema
   private readonly settings: WriteSettings
   private readonly groups: RowGroupRecord[] = []
   private readonly indexes: EncodedIndexes[] = []
   private unsent: Uint8Array[] = []
 
-  constructor(location: string, sink: ObjectWriter, schema: FileSchema, settings: WriteSettings) {
-    this.location = location
-    this.sink = sink
+  constructor(writer: Pick<ObjectWriter, 'write' | 'close'>, schema: FileSchema, settings: WriteSettings) {
+    this.writer = writer
     this.schema = schema
     this.settings = settings
     this.put(MAGIC)
@@ -51,18 +49,13 @@ export class FileWriter {
     trailer.append(MAGIC)
     this.put(trailer.written())
     await this.send()
-    await this.sink.close()
+    await this.writer.close()
     return {
-      location: this.location,
       size: this.size,
       rowCount: sumOf(this.groups, ({ rows }) => rows),
       rowGroupOffsets: this.groups.map(({ chunks }) => chunks[0].offset),
       columns: this.schema.columns.map(({ index }) => summarize(this.groups.map(({ chunks }) => chunks[index]))),
     }
-  }
-
-  abort(): Promise<void> {
-    return this.sink.abort()
   }
 
   private putChunk({ column, dictionary, pages, bloomFilter }: OutputChunk): ChunkRecord {
@@ -104,7 +97,7 @@ export class FileWriter {
   private send(): Promise<void> {
     const chunks = this.unsent
     this.unsent = []
-    return this.sink.write(chunks)
+    return this.writer.write(chunks)
   }
 }
 

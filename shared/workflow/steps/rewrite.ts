@@ -1,6 +1,4 @@
 import { isDamage } from '../../base/errors.ts'
-import type { ObjectStore } from '../../base/object-store.ts'
-import { overriding } from '../../base/overriding.ts'
 import { rewriteGroup } from '../../maintenance/compaction/rewrite.ts'
 import { openFiles } from '../due/compaction.ts'
 import type { StepPorts } from '../ports.ts'
@@ -21,11 +19,12 @@ export async function rewriteStep(ports: StepPorts, { run, folder, group }: Rewr
   if (await files.result(group).exists()) return { group }
   if (!(await openFiles(ports, run.table))) return { group, failure: `${run.table} has been dropped` }
   const planned = await files.group(group).read()
+  // A rewrite may not delete data files, not even its own unfinished ones, so they are listed for housekeeping.
   const discards: string[] = []
-  const store = notingDeletes(ports.store, discards)
+  const discard = (locations: string[]) => discards.push(...locations)
   try {
     // Once only: every attempt at the commit must see the same outputs.
-    await files.result(group).writeOnce(await rewriteGroup({ ...ports, store }, planned.job, planned.group))
+    await files.result(group).writeOnce(await rewriteGroup({ ...ports, discard }, planned.job, planned.group))
     return { group }
   } catch (error) {
     if (!isDamage(error)) throw error
@@ -34,13 +33,4 @@ export async function rewriteStep(ports: StepPorts, { run, folder, group }: Rewr
   } finally {
     if (discards.length > 0) await files.discards(ports.random.uuid()).write(discards)
   }
-}
-
-/** A rewrite may not delete data files, not even its own unfinished ones. They are noted for housekeeping. */
-function notingDeletes(store: ObjectStore, noted: string[]): ObjectStore {
-  const note: ObjectStore['delete'] = async (locations) => {
-    noted.push(...locations)
-    return []
-  }
-  return overriding(store, { delete: note })
 }

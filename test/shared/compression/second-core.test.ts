@@ -3,7 +3,7 @@ import { expect, test, vi } from 'vitest'
 import { compressorFor } from '../../../shared/compression/codecs.ts'
 import { SecondCore, secondCore } from '../../../shared/compression/second-core.ts'
 import { STARTED } from '../../../shared/compression/second-core-thread.ts'
-import { EVENTS, RewriteContext } from '../parquet/support/harness.ts'
+import { EVENTS, Harness } from '../parquet/support/harness.ts'
 import { int, seeded } from '../parquet/support/model.ts'
 
 const rng = seeded(1)
@@ -61,7 +61,7 @@ test('the jobs of a thread that has died are done here, and it gets no more', as
 })
 
 test('a merge writes the same files with the other thread as without', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const rows = (file) => Array.from({ length: 900 }, (_, i) => ({ 1: int(file * 900 + i, 8), 2: rng.pick(words) }))
   const inputs = await Promise.all(Array.from({ length: 40 }, (_, file) => bench.write(EVENTS, rows(file))))
   const merge = async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import type { SchemaNode } from '../../../shared/parquet/schema.ts'
-import { EVENTS, events, RewriteContext, startDuckDb, TRUSTED } from './support/harness.ts'
+import { EVENTS, events, Harness, startDuckDb, TRUSTED } from './support/harness.ts'
 import { writeParquet } from './support/naive-writer.ts'
 
 const duckdb = await startDuckDb()
@@ -21,7 +21,7 @@ test.each<[string, SchemaNode[], string]>([
   ],
   ['two columns with one id', [ID, { ...ID, name: 'twin' }, LABEL], 'it has 2 columns that could be id (field id 1)'],
 ])('an input with %s is skipped, and the rest are merged', async (_, fields, reason) => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const rows = events(0, 5).map((row, i) =>
     i === 0 && fields[0].fieldId === 1 && fields[0].repetition === 'OPTIONAL' ? { ...row, 1: null } : row,
   )
@@ -32,7 +32,7 @@ test.each<[string, SchemaNode[], string]>([
 })
 
 test('encrypted files and unknown encodings are skipped', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const encrypted = await writeParquet(EVENTS, events(0, 5))
   encrypted.write('PARE', encrypted.length - 4)
   const unknown = await bench.write(EVENTS, events(0, 5), { encodingOf: () => ({ dictionaryPages: 0, encoding: 42 }) })
@@ -44,7 +44,7 @@ test('encrypted files and unknown encodings are skipped', async () => {
 })
 
 test('an implied integer annotation, and an optional column without nulls, fit a required plain one', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const id: SchemaNode = {
     ...ID,
     repetition: 'OPTIONAL',
@@ -59,7 +59,7 @@ test('an implied integer annotation, and an optional column without nulls, fit a
 })
 
 test('text that is not UTF-8 keeps its bytes', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const values = ['61ff62', 'c0', 'efbbbf61'].map((text) => Buffer.from(text, 'hex'))
   const { outputs } = await bench.merge(
     [LABEL],
@@ -75,7 +75,7 @@ test('text that is not UTF-8 keeps its bytes', async () => {
 })
 
 test('zstd pages of a required column are spliced into an optional one', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const layout = { ...TRUSTED, codec: 'ZSTD' } as const
   const inputs = await Promise.all([0, 600, 1200].map((from) => bench.write([ID], events(from, 600), layout)))
   const settings = { codec: 'ZSTD', pageRowLimit: 1000, verify: 'full' } as const

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { readColumns } from '../../../shared/parquet/read-columns.ts'
 import type { LeafNode } from '../../../shared/parquet/schema.ts'
-import { cellsOf, DICTIONARY, RewriteContext, startDuckDb, TRUSTED } from './support/harness.ts'
+import { cellsOf, DICTIONARY, Harness, startDuckDb, TRUSTED } from './support/harness.ts'
 import { double, int, seeded } from './support/model.ts'
 
 const duckdb = await startDuckDb()
@@ -33,7 +33,7 @@ const int96 = (day: string, nanos: number) =>
 
 /** Each value forty times and some nulls, in one plain file and one with a dictionary. */
 async function merge(source: LeafNode, target: LeafNode, values: Buffer[]) {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const rows = Array.from({ length: 40 }, () => [...values, null].map((value) => ({ 1: value }))).flat()
   const inputs = [
     await bench.write([source], rows, { ...TRUSTED, ...DICTIONARY }),
@@ -231,18 +231,18 @@ test.each<[string, LeafNode, LeafNode, Buffer, string]>([
     'is stored as BYTE_ARRAY GEOMETRY(srid:3857)',
   ],
 ])('a file with %s is skipped by name', async (_, source, target, value, reason) => {
-  const { bench, inputs, outputs, skipped } = await merge(source, target, [value])
+  const { inputs, outputs, skipped } = await merge(source, target, [value])
   expect(outputs).toEqual([])
   expect(skipped).toEqual(
     inputs.map(({ location }) => ({ location, reason: expect.stringContaining(`column x ${reason}`) })),
   )
-  await expect(cellsOf(readColumns(bench.store, inputs[0], [target]))).rejects.toThrow(
+  await expect(cellsOf(readColumns(inputs[0], [target]))).rejects.toThrow(
     `${inputs[0].location} cannot be read: column x ${reason}`,
   )
 })
 
 test('a value that does not fit, in the last row group, keeps all of its file out', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const rows = Array.from({ length: 50 }, (_, i) => ({ 1: int96('2025-01-01', i === 49 ? 1 : 0) }))
   const inputs = [await bench.write([INT96], rows, { groupRows: 10 }), await bench.write([INT96], rows.slice(0, 3))]
   const { outputs, skipped } = await bench.merge([timestamp('MICROS')], inputs)
@@ -250,12 +250,12 @@ test('a value that does not fit, in the last row group, keeps all of its file ou
 })
 
 async function converted(source: LeafNode, target: LeafNode, values: Buffer[]) {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const input = await bench.write(
     [source],
     values.map((value) => ({ 1: value })),
   )
-  return (await cellsOf(readColumns(bench.store, input, [target])))[0].map((cell) => cell.toString('hex'))
+  return (await cellsOf(readColumns(input, [target])))[0].map((cell) => cell.toString('hex'))
 }
 
 test('scaling is exact up to the ends of 64 bits', async () => {

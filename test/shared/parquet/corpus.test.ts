@@ -4,7 +4,7 @@ import { parquetReadObjects } from 'hyparquet'
 import { compressors } from 'hyparquet-compressors'
 import { describe, expect, test } from 'vitest'
 import { CODECS } from '../../../shared/parquet/format/constants.ts'
-import { RewriteContext, startDuckDb } from './support/harness.ts'
+import { Harness, startDuckDb } from './support/harness.ts'
 
 // A folder of files from many writers, such as the data folder of apache/parquet-testing.
 const corpus = process.env.PARQUET_CORPUS
@@ -31,7 +31,7 @@ describe.runIf(corpus)('a file of the corpus merged with itself', () => {
   const refused: string[] = []
 
   test.each(names)('%s reads back as twice its rows, or is refused by name', async (name) => {
-    const bench = new RewriteContext()
+    const bench = new Harness()
     const original = readFileSync(join(corpus, name))
     const input = await bench.put(original, 0)
     const { footer, rows } = await bench.open(input.location)

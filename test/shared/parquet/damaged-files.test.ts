@@ -1,8 +1,9 @@
 import { afterEach, describe, expect, test, vi } from 'vitest'
 import { DamagedFileError, FirnError, MissingFileError } from '../../../shared/base/errors.ts'
+import { fileInput } from '../../../shared/data/formats.ts'
 import { ChunkWriter } from '../../../shared/parquet/write/chunk-writer.ts'
 import { Dictionary } from '../../../shared/parquet/write/dictionary.ts'
-import { DICTIONARY, EVENTS, events, RewriteContext, TRUSTED } from './support/harness.ts'
+import { DICTIONARY, EVENTS, events, Harness, TRUSTED } from './support/harness.ts'
 import { randomTable, seeded } from './support/model.ts'
 import { encodingsFor } from './support/naive-encodings.ts'
 import { writeParquet } from './support/naive-writer.ts'
@@ -21,25 +22,28 @@ describe('a bad input is named, and no output is left', () => {
     ['changed in a page', (bytes) => flipped(bytes, 200), /column id: a page fails its checksum/],
     ['overstating its footer', (bytes) => flipped(bytes, bytes.length - 5), /footer is longer/],
   ])('%s', async (_, damage, problem) => {
-    const bench = new RewriteContext()
+    const bench = new Harness()
     const bad = await bench.put(damage(await writeParquet(EVENTS, events(0, 200), TRUSTED)), 200)
     const error = await bench
       .merge(EVENTS, [await bench.write(EVENTS, events(0, 1000)), bad], SMALL_FILES)
       .catch((thrown) => thrown)
     expect(error).toBeInstanceOf(DamagedFileError)
     expect(error).toMatchObject({ location: bad.location, message: expect.stringMatching(problem) })
-    expect(await bench.outputsLeft()).toEqual([])
+    expect([...bench.unfinished]).toEqual([])
   })
 
   test('missing', async () => {
-    const bench = new RewriteContext()
-    const inputs = [await bench.write(EVENTS, events(0, 1000)), { location: '/in/gone', size: 9, rowCount: 1 }]
+    const bench = new Harness()
+    const inputs = [
+      await bench.write(EVENTS, events(0, 1000)),
+      fileInput(bench.store, { path: '/in/gone', size: 9, rows: 1 }),
+    ]
     await expect(bench.merge(EVENTS, inputs, SMALL_FILES)).rejects.toEqual(new MissingFileError('/in/gone'))
-    expect(await bench.outputsLeft()).toEqual([])
+    expect([...bench.unfinished]).toEqual([])
   })
 
   test('miscounting its nulls', async () => {
-    const bench = new RewriteContext()
+    const bench = new Harness()
     const input = await bench.write(EVENTS, events(0, 10), { ...TRUSTED, statistics: 'wrong' })
     await expect(bench.merge(EVENTS, [input])).rejects.toThrow(
       `${input.location}: the file is damaged: column label: it has 1 nulls`,
@@ -51,7 +55,7 @@ describe('a bad input is named, and no output is left', () => {
     ['recoded', {}, {}],
     ['remapped', DICTIONARY, {}],
   ] as const)('with no checksum, and values outside its bounds in a page that is %s', async (way, layout, settings) => {
-    const bench = new RewriteContext()
+    const bench = new Harness()
     const options = { ...TRUSTED, ...layout, codec: 'UNCOMPRESSED', checksums: false } as const
     const bytes = await writeParquet(EVENTS, events(0, 200), options)
     expect((await bench.merge(EVENTS, [await bench.put(bytes, 200)], settings)).pages[way]).toBeGreaterThan(0)
@@ -62,7 +66,7 @@ describe('a bad input is named, and no output is left', () => {
   })
 
   test('holding other rows than are on record', async () => {
-    const bench = new RewriteContext()
+    const bench = new Harness()
     const input = { ...(await bench.write(EVENTS, events(0, 10))), rowCount: 11 }
     await expect(bench.merge(EVENTS, [input])).rejects.toThrow('it holds 10 rows, and 11 are on record')
   })
@@ -70,7 +74,7 @@ describe('a bad input is named, and no output is left', () => {
   test.each(['ZSTD', 'SNAPPY', 'GZIP'] as const)(
     'with a %s page that has no checksum and would be spliced',
     async (codec) => {
-      const bench = new RewriteContext()
+      const bench = new Harness()
       const bytes = await writeParquet(EVENTS, events(0, 200), { ...TRUSTED, codec, checksums: false })
       const settings = { codec, pageRowLimit: 400, dictionaryBytes: 0 }
       const good = await bench.put(bytes, 200)
@@ -96,7 +100,7 @@ test('mutated files give a named error or a result', async () => {
       encodingOf: (leaf) => ({ dictionaryPages: rng.below(2), encoding: rng.pick(encodingsFor(leaf)) }),
     })
     for (let round = 0; round < 50; round++) {
-      const bench = new RewriteContext()
+      const bench = new Harness()
       const bytes = Buffer.from(original)
       for (let n = rng.below(3); n >= 0; n--) bytes[rng.below(bytes.length)] = rng.pick([0, 0xff, rng.below(256)])
       const error = await bench
@@ -114,14 +118,14 @@ test('mutated files give a named error or a result', async () => {
 
 describe('verification', () => {
   async function mergeLabels(verify: 'sample' | 'full') {
-    const bench = new RewriteContext()
+    const bench = new Harness()
     const inputs = [
       await bench.write(EVENTS, events(0, 300), { ...DICTIONARY, ...TRUSTED }),
       await bench.write(EVENTS, events(300, 300), { ...DICTIONARY, ...TRUSTED }),
     ]
     const error = await bench.merge(EVENTS, inputs, { verify, pageRowLimit: 400 }).catch((thrown) => thrown)
     expect(error).toBeInstanceOf(FirnError)
-    expect(await bench.outputsLeft()).toEqual([])
+    expect([...bench.unfinished]).toEqual([])
     return error.message
   }
 

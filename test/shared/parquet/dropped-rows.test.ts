@@ -1,20 +1,21 @@
 import { expect, test } from 'vitest'
 import { UnsupportedError } from '../../../shared/base/errors.ts'
+import { storedFile } from '../../../shared/parquet/outputs.ts'
 import { readColumns } from '../../../shared/parquet/read-columns.ts'
 import type { SchemaNode } from '../../../shared/parquet/schema.ts'
 import { writeColumns } from '../../../shared/parquet/write-columns.ts'
-import { cellsOf, dropping, EVENTS, events, RewriteContext, SETTINGS, startDuckDb, TRUSTED } from './support/harness.ts'
+import { cellsOf, dropping, EVENTS, events, Harness, SETTINGS, startDuckDb, TRUSTED } from './support/harness.ts'
 import { int } from './support/model.ts'
 
 const duckdb = await startDuckDb()
 const [ID, LABEL] = EVENTS
 const ROW_ID: SchemaNode = { name: 'row_id', fieldId: 90, repetition: 'OPTIONAL', physicalType: 'INT64' }
 const SEQUENCE: SchemaNode = { ...ROW_ID, name: 'sequence', fieldId: 91 }
-const read = async (bench: RewriteContext, outputs) =>
+const read = async (bench: Harness, outputs) =>
   duckdb.source(await Promise.all(outputs.map(({ location }) => bench.store.read(location))))
 
 test.each(['sample', 'full'] as const)('pages without a dropped row are spliced (%s check)', async (verify) => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const input = await bench.write(EVENTS, events(0, 1000), { ...TRUSTED, pageEntries: 100, groupRows: 500 })
   const droppedRows = dropping(1000, (row) => row === 0 || row === 8 || row === 999)
   const options = { verify, pageRowLimit: 100, dictionaryBytes: 0 }
@@ -27,7 +28,7 @@ test.each(['sample', 'full'] as const)('pages without a dropped row are spliced 
 })
 
 test('with every row dropped, or no input, nothing is written', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const input = { ...(await bench.write(EVENTS, events(0, 10))), droppedRows: dropping(10, () => true) }
   for (const inputs of [[input], []])
     expect(await bench.merge(EVENTS, inputs)).toMatchObject({ outputs: [], skipped: [] })
@@ -35,7 +36,7 @@ test('with every row dropped, or no input, nothing is written', async () => {
 })
 
 test('a file whose dropped rows cannot be told is skipped', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const droppedRows = () => Promise.reject(new UnsupportedError('an ORC delete applies to it'))
   const input = { ...(await bench.write(EVENTS, events(0, 10))), droppedRows }
   const { outputs, skipped } = await bench.merge(EVENTS, [input])
@@ -43,7 +44,7 @@ test('a file whose dropped rows cannot be told is skipped', async () => {
 })
 
 test('backfills count positions before rows are dropped, and leave stored values', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const start = 2 ** 32 - 2
   const backfills = [
     { fieldId: 90, start, step: 1 as const },
@@ -75,21 +76,28 @@ test('backfills count positions before rows are dropped, and leave stored values
 })
 
 test('columns that are read and written again hold the same rows', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const encodingOf = () => ({ dictionaryPages: 2, encoding: 0 })
   const input = await bench.write(EVENTS, events(0, 900), { pageEntries: 70, groupRows: 400, encodingOf })
   const schema: SchemaNode[] = [{ ...ID, repetition: 'OPTIONAL' }, LABEL]
   const slices = []
-  for await (const slice of readColumns(bench.store, input, schema)) slices.push(slice)
-  const output = await writeColumns(bench.store, { location: '/out/a', schema: EVENTS, settings: SETTINGS, slices })
-  expect(await duckdb.rows(await read(bench, [output]))).toEqual(await duckdb.rows(await read(bench, [input])))
+  for await (const slice of readColumns(input, schema)) slices.push(slice)
+  const output = await writeColumns({
+    begin: () => storedFile(bench.store, '/out/a'),
+    schema: EVENTS,
+    settings: SETTINGS,
+    slices,
+  })
+  expect(await duckdb.rows(await read(bench, [{ ...output, location: '/out/a' }]))).toEqual(
+    await duckdb.rows(await read(bench, [input])),
+  )
 })
 
 test('a column that the file lacks reads as null, unless all are required', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const input = await bench.write([ID], events(0, 2))
-  expect(await cellsOf(readColumns(bench.store, input, [LABEL]))).toEqual([[null, null]])
-  await expect(cellsOf(readColumns(bench.store, { ...input, requiresAllColumns: true }, [LABEL]))).rejects.toThrow(
+  expect(await cellsOf(readColumns(input, [LABEL]))).toEqual([[null, null]])
+  await expect(cellsOf(readColumns({ ...input, requiresAllColumns: true }, [LABEL]))).rejects.toThrow(
     `${input.location} cannot be read: it lacks column label (field id 2)`,
   )
 })

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import type { NameMapping } from '../../../shared/parquet/merge-types.ts'
 import type { SchemaNode } from '../../../shared/parquet/schema.ts'
-import { RewriteContext, startDuckDb } from './support/harness.ts'
+import { Harness, startDuckDb } from './support/harness.ts'
 import { int } from './support/model.ts'
 
 const duckdb = await startDuckDb()
@@ -15,13 +15,13 @@ const list = (name, fieldId, element) =>
 const n = (value: number) => int(value, 4)
 
 /** A file without ids, as DuckDB writes it. */
-async function copied(bench: RewriteContext, select: string, options = '') {
+async function copied(bench: Harness, select: string, options = '') {
   const path = duckdb.newPath()
   const [[rows]] = await duckdb.query(`COPY (${select}) TO '${path}' (FORMAT parquet ${options})`)
   return bench.put(readFileSync(path), Number(rows))
 }
 
-async function mergedRows(bench: RewriteContext, schema: SchemaNode[], input) {
+async function mergedRows(bench: Harness, schema: SchemaNode[], input) {
   const { outputs, skipped } = await bench.merge(schema, [input], { verify: 'full' })
   if (skipped.length > 0) return skipped[0].reason
   return duckdb.rows(duckdb.source([await bench.store.read(outputs[0].location)]))
@@ -34,7 +34,7 @@ const entry = (names: string, fieldId: number, ...fields: NameMapping[]) => ({
 })
 
 test('a name mapping finds renamed columns at any depth, and constants stand in for partition columns', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const input = await copied(bench, "SELECT 1 AS a, 2 AS b, [{'x': 3}, NULL] AS l, MAP {4: 5} AS m, 6 AS extra")
   const pairs = group('key_value', undefined, 'REPEATED', [number('key', 7, 'REQUIRED'), number('value', 8)])
   const schema = [
@@ -79,13 +79,13 @@ test.each<[string, NameMapping[] | undefined, string, string]>([
     'it has columns without field ids, and none with the id of b (field id 2)',
   ],
 ])('a file with %s is skipped, not filled with nulls', async (_, nameMapping, options, reason) => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const input = await copied(bench, 'SELECT 1 AS a, 2 AS bB', options)
   expect(await mergedRows(bench, [number('a', 1), number('b', 2)], { ...input, nameMapping })).toBe(reason)
 })
 
 test("a file's own ids beat the mapping, and each input has its own mapping", async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const [straight, crossed] = [
     [entry('a', 1), entry('b', 2)],
     [entry('a', 2), entry('b', 1)],
@@ -148,27 +148,27 @@ test.each<[string, SchemaNode, SchemaNode, object[], string[]]>([
     ['[[1, 2], []]'],
   ],
 ])('an old list of %s gets three levels', async (_, source, target, rows, expected) => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   expect(await mergedRows(bench, [target], await bench.write([source], rows))).toEqual(
     expected.map((text) => `{'l': ${text}}`),
   )
 })
 
 test('a repeated field without an annotation is a list', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const input = await bench.write([number('l', undefined, 'REPEATED')], [{ items: [n(1), n(2)] }, { items: [] }])
   const nameMapping = [entry('l', 1, entry('element', 2))]
   expect(await mergedRows(bench, [NUMBERS], { ...input, nameMapping })).toEqual(["{'l': [1, 2]}", "{'l': []}"])
 })
 
 test('a list whose element has another id is skipped', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const input = await bench.write([list('l', 1, number('element', 5))], [{ 1: { items: [{ 5: n(1) }] } }])
   expect(await mergedRows(bench, [NUMBERS], input)).toBe('it lacks column l.list.element (field id 2)')
 })
 
 test('optional elements fit required ones if none is null, whatever the null count says', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const target = [list('l', 1, number('element', 2, 'REQUIRED'))]
   const nameMapping = [entry('l', 1, entry('element', 2))]
   const merged = async (lists: string) =>
@@ -178,7 +178,7 @@ test('optional elements fit required ones if none is null, whatever the null cou
 })
 
 test('a struct that the file lacks is null, unless it has a default of its own', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const input = await bench.write([number('a', 1)], [{ 1: n(1) }])
   const schema = [group('s', 2, 'OPTIONAL', [number('x', 3, 'REQUIRED'), number('y', 4)])]
   const merged = (...ids: number[]) =>
@@ -192,7 +192,7 @@ const bytes = (name, repetition = 'REQUIRED') => ({ name, repetition, physicalTy
 const VARIANT = group('v', 1, 'OPTIONAL', [bytes('metadata'), bytes('value')], 'VARIANT')
 
 test('a variant is carried over, unless it is shredded', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   // The rows of the test writer are keyed by id, and the parts of a variant are found by name.
   const parts = [
     { ...bytes('metadata'), fieldId: 8 },
@@ -220,7 +220,7 @@ test.each([
   [{ type: 'GEOMETRY' }, 'GeometryType(crs=<null>)'],
   [{ type: 'GEOGRAPHY', crs: 'OGC:CRS83', algorithm: 'KARNEY' }, 'GeographyType(crs=OGC:CRS83, algorithm=KARNEY)'],
 ])('%o keeps its type and gets no bounds', async (logicalType, described) => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const schema = [{ ...bytes('g', 'OPTIONAL'), fieldId: 1, logicalType }] as SchemaNode[]
   const point = Buffer.from('0101000000000000000000f03f0000000000000040', 'hex')
   const { outputs } = await bench.merge(schema, [await bench.write(schema, [{ 1: point }, { 1: null }])])

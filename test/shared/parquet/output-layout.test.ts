@@ -4,17 +4,17 @@ import { columnsOf } from '../../../shared/parquet/column.ts'
 import { isDictionaryEncoding } from '../../../shared/parquet/format/constants.ts'
 import { BoundaryOrder } from '../../../shared/parquet/format/page-index.ts'
 import { buildColumnIndex } from '../../../shared/parquet/write/column-index.ts'
-import { DICTIONARY, EVENTS, events, RewriteContext, startDuckDb, TRUSTED } from './support/harness.ts'
+import { DICTIONARY, EVENTS, events, Harness, startDuckDb, TRUSTED } from './support/harness.ts'
 import { int, seeded } from './support/model.ts'
 
 const duckdb = await startDuckDb()
 
-function writeMany(bench: RewriteContext, files: number, rows: number, layout = {}) {
+function writeMany(bench: Harness, files: number, rows: number, layout = {}) {
   return Promise.all(Array.from({ length: files }, (_, i) => bench.write(EVENTS, events(i * rows, rows), layout)))
 }
 
 test('tiny files become full pages of one row group, at one request each', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const inputs = await writeMany(bench, 250, 10)
   const [read, readRange] = [vi.spyOn(bench.store, 'read'), vi.spyOn(bench.store, 'readRange')]
   const onProgress = vi.fn()
@@ -49,7 +49,7 @@ test('tiny files become full pages of one row group, at one request each', async
 })
 
 test('large pages are spliced, and dictionaries that differ are remapped', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const encodingOf = ({ name }) => ({ dictionaryPages: name === 'label' ? Infinity : 0, encoding: 0 })
   // Files 0 and 7 meet the labels in the same order.
   const { pages } = await bench.merge(EVENTS, await writeMany(bench, 8, 500, { ...TRUSTED, encodingOf }), {
@@ -62,7 +62,7 @@ test.each([
   ['have nothing in common are spliced', 8, { spliced: 16, remapped: 0, recoded: 0 }],
   ['compress much better together are recoded, from the second on', 1, { spliced: 9, remapped: 0, recoded: 7 }],
 ])('half-sized pages that %s', async (_, kinds, expected) => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const rng = seeded(1)
   const labels = Array.from({ length: kinds }, () => Array.from({ length: 500 }, () => rng.bytes(20)))
   const write = (_, file) => {
@@ -75,7 +75,7 @@ test.each([
 })
 
 test('a dictionary that outgrows its limit is followed by plain pages for good', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const batch = (file: number) =>
     events(0, 200).map((row, i) => ({ ...row, 2: Buffer.from(`file ${file % 6} label ${i % 10}`) }))
   const inputs = await Promise.all(Array.from({ length: 9 }, (_, file) => bench.write(EVENTS, batch(file), DICTIONARY)))
@@ -88,7 +88,7 @@ test('a dictionary that outgrows its limit is followed by plain pages for good',
 test.each([37, 40, 41, 43, 46, 49])(
   '%i files give row groups and files near their targets, and no sliver',
   async (files) => {
-    const bench = new RewriteContext()
+    const bench = new Harness()
     const [rowGroupBytes, fileBytes] = [30_000, 90_000]
     const { outputs } = await bench.merge(EVENTS, await writeMany(bench, files, 500), {
       rowGroupBytes,
@@ -112,7 +112,7 @@ test.each([0, -7, 7, 2 ** 30])(
     const path = duckdb.newPath()
     await duckdb.query(`COPY (SELECT i AS id, repeat(md5(i::VARCHAR), 4) AS label, [i, i % 3] AS pair FROM range(250000) r(i))
     TO '${path}' (COMPRESSION uncompressed, ROW_GROUP_SIZE 1000000, DATA_PAGE_SIZE_LIMIT 500000, FIELD_IDS 'auto')`)
-    const bench = new RewriteContext()
+    const bench = new Harness()
     const input = await bench.put(readFileSync(path), 250_000)
     const { fields } = (await bench.open(input.location)).footer.schema
     const [read, readRange] = [vi.spyOn(bench.store, 'read'), vi.spyOn(bench.store, 'readRange')]
@@ -150,7 +150,7 @@ test('long text is shortened in the column index at a character, and its maximum
 })
 
 test('DuckDB reads a v2 page of nothing but nulls under LZ4', async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const rows = events(0, 10).map((row) => ({ ...row, 2: null }))
   const { outputs } = await bench.merge(EVENTS, [await bench.write(EVENTS, rows)], { codec: 'LZ4', pageVersion: 2 })
   const source = duckdb.source([await bench.store.read(outputs[0].location)])

@@ -1,11 +1,14 @@
 import { setTimeout } from 'node:timers/promises'
 import { expect, test } from 'vitest'
+import { fileInput } from '../../../shared/data/formats.ts'
+import { FileBytes } from '../../../shared/parquet/read/input-file.ts'
 import { prefetch } from '../../../shared/parquet/read/prefetch.ts'
-import { RewriteContext } from './support/harness.ts'
+import { filesAtOnce } from '../../../shared/parquet/sort/in-order.ts'
+import { Harness } from './support/harness.ts'
 
 /** The most files that were asked for and not yet used, and the number of memory blocks that all of them took. */
 async function fetchAll(files, bytes, isSlow) {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const inputs = await Promise.all(Array.from({ length: files }, (_, i) => bench.put(Buffer.alloc(bytes, i), 1)))
   const read = bench.store.read.bind(bench.store)
   const blocks = new Set()
@@ -18,7 +21,7 @@ async function fetchAll(files, bytes, isSlow) {
     if (isSlow) await setTimeout()
     return read(...args)
   }
-  for await (const [input, { held }] of prefetch(bench.store, inputs)) {
+  for await (const [input, { held }] of prefetch(inputs)) {
     await setTimeout()
     expect([input, Buffer.compare(held, Buffer.alloc(bytes, used))]).toEqual([inputs[used++], 0])
     blocks.add(held.buffer)
@@ -37,4 +40,17 @@ test('a slow store is asked for more at once, up to a limit on files', async () 
 
 test('and up to a limit on bytes', async () => {
   expect((await fetchAll(14, 8 * 2 ** 20, true)).mostAhead).toBe(8)
+})
+
+test('Avro files count for all that they hold, and one that passes the limit is opened alone', async () => {
+  const avro = (megabytes) => fileInput(undefined, { path: '/a', size: megabytes * 2 ** 20, rows: 1, isAvro: true })
+  const heldAtOnce = async (sizes) => {
+    let opened = 0
+    const open = async () => FileBytes.of(new Uint8Array(++opened))
+    const counts = []
+    for await (const _ of prefetch(sizes.map((size) => ({ ...avro(size), open })))) counts.push(opened - counts.length)
+    return counts
+  }
+  expect(await heldAtOnce([300, 300, 10, 10, 10, 10, 300])).toEqual([1, 1, 3, 3, 2, 1, 1])
+  expect([1, 50, 300].map((size) => filesAtOnce([avro(1), avro(size)]))).toEqual([8, 2, 1])
 })

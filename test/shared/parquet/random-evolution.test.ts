@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { readColumns } from '../../../shared/parquet/read-columns.ts'
 import type { LeafNode, SchemaNode } from '../../../shared/parquet/schema.ts'
-import { cellsOf, dropping, RewriteContext, startDuckDb } from './support/harness.ts'
+import { cellsOf, dropping, Harness, startDuckDb } from './support/harness.ts'
 import { checkAgainstModel, randomLayout, randomSettings, SEEDS } from './support/merge-checks.ts'
 import { double, int, leafPaths, type Rng, type Row, randomTable, seeded, shred, sortKey } from './support/model.ts'
 import { writeParquet } from './support/naive-writer.ts'
@@ -84,7 +84,7 @@ const printed = (cells: (Buffer | null | undefined)[]) => cells.map((cell) => ce
 
 async function mergeEvolvedTable(seed: number) {
   const rng = seeded(seed + 1e6)
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const { schema, randomRows } = randomTable(rng)
   const { evolved, constants, readAsEvolved } = evolve(rng, schema)
   const settings = randomSettings(rng)
@@ -103,7 +103,7 @@ async function mergeEvolvedTable(seed: number) {
     }
     const seen = own.map(readAsEvolved)
     const keys = flatPart(evolved)
-    expect((await cellsOf(readColumns(bench.store, input, keys))).map(printed)).toEqual(
+    expect((await cellsOf(readColumns(input, keys))).map(printed)).toEqual(
       leafPaths(keys).map((path) => printed(shred(path, seen).map(({ value }) => value))),
     )
 

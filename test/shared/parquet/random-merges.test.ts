@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
+import { fileInput } from '../../../shared/data/formats.ts'
 import type { LeafNode, SchemaNode } from '../../../shared/parquet/schema.ts'
-import { dropping, RewriteContext, startDuckDb } from './support/harness.ts'
+import { dropping, Harness, startDuckDb } from './support/harness.ts'
 import { checkAgainstModel, randomLayout, randomSettings, SEEDS } from './support/merge-checks.ts'
 import { leafPaths, olderVariant, type Rng, type Row, randomTable, seeded, shred, summarize } from './support/model.ts'
 import { writeParquet } from './support/naive-writer.ts'
@@ -28,7 +29,7 @@ async function checkWithDuckDb(rng: Rng, files: Uint8Array[], schema: SchemaNode
 
 async function mergeRandomTable(seed: number) {
   const rng = seeded(seed)
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const { schema, randomRows } = randomTable(rng)
   const settings = randomSettings(rng)
   const rows: Row[] = []
@@ -58,7 +59,10 @@ async function mergeRandomTable(seed: number) {
   // Our own outputs come back as inputs, with their page indexes.
   const keepsFormat = rng.chance(0.7)
   const again = keepsFormat ? { ...settings, rowGroupBytes: rng.pick([9000, 2 ** 27]) } : randomSettings(rng)
-  const second = await bench.merge(schema, first.outputs, again)
+  const outputs = first.outputs.map(({ location: path, size, rowCount: rows }) =>
+    fileInput(bench.store, { path, size, rows }),
+  )
+  const second = await bench.merge(schema, outputs, again)
   await checkAgainstModel(bench, second.outputs, schema, rows, again)
   const judged = rng.chance(0.3) ? second : first
   await checkWithDuckDb(

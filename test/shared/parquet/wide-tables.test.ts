@@ -5,7 +5,7 @@ import { Encoding } from '../../../shared/parquet/format/constants.ts'
 import { kernels } from '../../../shared/parquet/kernels/kernels.ts'
 import { Dictionary } from '../../../shared/parquet/write/dictionary.ts'
 import { range } from '../../support/test-table.ts'
-import { EVENTS, RewriteContext, startDuckDb } from './support/harness.ts'
+import { EVENTS, Harness, startDuckDb } from './support/harness.ts'
 
 const MB = 2 ** 20
 const [COLUMNS, ROWS] = [160, 3000]
@@ -25,7 +25,7 @@ async function wideInputs(bench) {
 }
 
 test("a wide table's largest dictionaries end early, so that memory does not grow with its width", async () => {
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const { contents, inputs } = await wideInputs(bench)
   const schema = range(0, COLUMNS).map((i) => ({ ...EVENTS[1], name: `c${i}`, fieldId: i }))
   const { outputs } = await bench.merge(schema, inputs, { codec: 'ZSTD' })

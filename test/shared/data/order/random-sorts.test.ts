@@ -4,7 +4,7 @@ import { diskSpill } from '../../../../shared/adapters/files/disk-spill.ts'
 import { kernels } from '../../../../shared/parquet/kernels/kernels.ts'
 import { encodePart, joinParts } from '../../../../shared/parquet/sort/keys.ts'
 import { sortParquet } from '../../../../shared/parquet/sort/sort.ts'
-import { dropping, RewriteContext, SETTINGS } from '../../parquet/support/harness.ts'
+import { dropping, Harness } from '../../parquet/support/harness.ts'
 import { checkAgainstModel, randomLayout, randomSettings, SEEDS } from '../../parquet/support/merge-checks.ts'
 import { int, randomTable, seeded } from '../../parquet/support/model.ts'
 
@@ -29,11 +29,11 @@ const numberIn = (row, id) => row[id].readInt32LE()
 
 test.each(Array.from({ length: Math.ceil(SEEDS / 4) }, (_, seed) => seed))('random table %d', async (seed) => {
   const rng = seeded(seed)
-  const bench = new RewriteContext()
+  const bench = new Harness()
   const table = randomTable(rng)
   const schema = [...table.schema, ...KEYS]
   const options = randomSettings(rng)
-  const { fileBytes, verify, ...settings } = options
+  const { verify } = options
   const live = []
   const inputs = []
   for (let file = 0, next = 0; file < 3; file++) {
@@ -52,9 +52,7 @@ test.each(Array.from({ length: Math.ceil(SEEDS / 4) }, (_, seed) => seed))('rand
   const [made, freed] = [vi.spyOn(kernels, 'newDictionary'), vi.spyOn(kernels, 'freeDictionary')]
   onTestFinished(() => void vi.restoreAllMocks())
   const labels = []
-  let names = 0
-  const target = { settings: { ...SETTINGS, ...settings }, fileBytes, verify, nextLocation: () => `/out/${names++}` }
-  await sortParquet(bench.store, {
+  await sortParquet({
     ...{ schema, inputs, verify, order, spill: diskSpill(), memoryBytes: seed % 2 ? 2 ** 27 : 12_000 },
     labelOf: ({ columns: [{ values, picks }] }, row) => values.bytes[picks[row] * 4],
     async onSection(label, write) {
@@ -62,7 +60,7 @@ test.each(Array.from({ length: Math.ceil(SEEDS / 4) }, (_, seed) => seed))('rand
       const rows = live
         .filter((row) => numberIn(row, SECTION) === label)
         .sort((a, b) => numberIn(a, RANK) - numberIn(b, RANK))
-      await checkAgainstModel(bench, (await write(bench.store, target)).outputs, schema, rows, options)
+      await checkAgainstModel(bench, (await bench.toSink(write, options)).outputs, schema, rows, options)
     },
   })
   expect(labels).toEqual([0, 1, 2])

@@ -22,7 +22,8 @@ export async function prepare(table, request) {
   const stored = (value) => JSON.parse(JSON.stringify(value))
   const { planContext: job, groups } = stored(await plan(table, request))
   const results = []
-  for (const group of groups) results.push(stored(await rewriteGroup(table.ports, job, group)))
+  const ports = { ...table.ports, discard: (files) => table.ports.store.delete(files) }
+  for (const group of groups) results.push(stored(await rewriteGroup(ports, job, group)))
   const outputs = results.flatMap((result) => result.outputs.map(({ path }) => path))
   return { job, results, outputs, commit: (ports = table.ports) => commitCompaction(ports, job, results) }
 }

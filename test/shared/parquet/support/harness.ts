@@ -4,8 +4,10 @@ import { join } from 'node:path'
 import { DuckDBInstance } from '@duckdb/node-api'
 import { afterAll } from 'vitest'
 import { RowSet } from '../../../../shared/base/row-set.ts'
+import { fileInput } from '../../../../shared/data/formats.ts'
 import { mergeParquet } from '../../../../shared/parquet/merge.ts'
-import type { MergeInput, MergeRequest, WriteSettings } from '../../../../shared/parquet/merge-types.ts'
+import type { MergeInput, MergeRequest, Sink, WriteSettings } from '../../../../shared/parquet/merge-types.ts'
+import { storedFile } from '../../../../shared/parquet/outputs.ts'
 import { FileBytes, openParquet } from '../../../../shared/parquet/read/input-file.ts'
 import { openRowGroup } from '../../../../shared/parquet/read/row-group-reader.ts'
 import type { SchemaNode } from '../../../../shared/parquet/schema.ts'
@@ -62,34 +64,44 @@ export async function cellsOf(reading: AsyncIterable<RowSlice>): Promise<(Buffer
   )
 }
 
-export type MergeOptions = Partial<WriteSettings> & Partial<Pick<MergeRequest, 'fileBytes' | 'verify' | 'onProgress'>>
+export type MergeOptions = Partial<
+  WriteSettings & Pick<Sink, 'fileBytes' | 'verify'> & Pick<MergeRequest, 'onProgress'>
+>
 
 /** A store, with inputs put into it and merges run on it. */
-export class RewriteContext {
+export class Harness {
   readonly store = new MemoryStore()
+  /** Outputs that were begun, and neither closed nor aborted. */
+  readonly unfinished = new Set<string>()
   private names = 0
 
   async put(bytes: Uint8Array, rowCount: number): Promise<MergeInput> {
     const location = `/in/${this.names++}.parquet`
     await this.store.write(location, bytes)
-    return { location, size: bytes.length, rowCount }
+    return fileInput(this.store, { path: location, size: bytes.length, rows: rowCount })
   }
 
   async write(schema: SchemaNode[], rows: Row[], layout?: Partial<Layout>): Promise<MergeInput> {
     return this.put(await writeParquet(schema, rows, layout), rows.length)
   }
 
-  merge(schema: SchemaNode[], inputs: MergeInput[], options: MergeOptions = {}) {
-    const { fileBytes = 2 ** 29, verify = 'sample', onProgress, ...settings } = options
-    return mergeParquet(this.store, {
-      schema,
-      inputs,
-      fileBytes,
-      verify,
-      onProgress,
-      nextLocation: () => `/out/${this.names++}.parquet`,
-      settings: { ...SETTINGS, ...settings },
-    })
+  merge(schema: SchemaNode[], inputs: MergeInput[], { onProgress, ...options }: MergeOptions = {}) {
+    return this.toSink((sink) => mergeParquet({ schema, inputs, onProgress }, sink), options)
+  }
+
+  /** Runs `write` on a sink into the store, and adds each output's location to the result. */
+  async toSink(write, { fileBytes = 2 ** 29, verify = 'sample', ...settings }: MergeOptions) {
+    const locations: string[] = []
+    const begin = () => {
+      const location = `/out/${this.names++}.parquet`
+      locations.push(location)
+      this.unfinished.add(location)
+      const { writer, ...file } = storedFile(this.store, location)
+      const ending = (end) => () => end().then(() => this.unfinished.delete(location))
+      return { ...file, writer: { ...writer, close: ending(writer.close), abort: ending(writer.abort) } }
+    }
+    const result = await write({ settings: { ...SETTINGS, ...settings }, fileBytes, verify, begin })
+    return { ...result, outputs: result.outputs.map((output, i) => ({ ...output, location: locations[i] })) }
   }
 
   async outputsLeft(): Promise<string[]> {

@@ -5,7 +5,7 @@ import { isDictionaryEncoding } from '../../../../shared/parquet/format/constant
 import { readOffsetIndex } from '../../../../shared/parquet/format/page-index.ts'
 import type { MergeOutput } from '../../../../shared/parquet/merge-types.ts'
 import type { LeafNode, SchemaNode } from '../../../../shared/parquet/schema.ts'
-import { type MergeOptions, type RewriteContext, TRUSTED } from './harness.ts'
+import { type Harness, type MergeOptions, TRUSTED } from './harness.ts'
 import { type Entry, leafPaths, type Rng, type Row, shred, sortKey, summarize } from './model.ts'
 import { encodingsFor } from './naive-encodings.ts'
 import type { Layout } from './naive-writer.ts'
@@ -92,7 +92,7 @@ function checkChunk({ column, chunk, pages, columnIndex }, file: Uint8Array, set
 
 /** Levels and values to the bit, and every statistic. */
 export async function checkAgainstModel(
-  bench: RewriteContext,
+  bench: Harness,
   outputs: MergeOutput[],
   schema: SchemaNode[],
   rows: Row[],

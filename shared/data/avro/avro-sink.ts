@@ -4,14 +4,16 @@ import { AvroFraming } from '../../avro/container.ts'
 import { parseAvroSchema } from '../../avro/schema.ts'
 import { concatBytes, sameBytes } from '../../base/bytes.ts'
 import { FirnError, UnsupportedError } from '../../base/errors.ts'
-import type { ObjectStore, ObjectWriter } from '../../base/object-store.ts'
-import { overriding } from '../../base/overriding.ts'
+import type { ObjectWriter } from '../../base/object-store.ts'
 import { oneOf } from '../../base/quantities.ts'
 import { compressorFor } from '../../compression/codecs.ts'
 import { type Properties, property } from '../../iceberg/properties.ts'
 import { decodeBatches, type FlatBatch } from '../../parquet/batch-files.ts'
-import type { MergeRequest } from '../../parquet/merge-types.ts'
+import type { MergeResult, OutputFile, Sink } from '../../parquet/merge-types.ts'
+import { FileBytes } from '../../parquet/read/input-file.ts'
+import type { SchemaNode } from '../../parquet/schema.ts'
 import { bytesOf } from '../../parquet/values.ts'
+import type { DataSink, Destination, WrittenFile } from '../data-sink.ts'
 import { compressionLevel } from '../parquet-layout.ts'
 import { Assembler } from './assembler.ts'
 import { TRANSIT_SETTINGS } from './avro-inputs.ts'
@@ -19,23 +21,11 @@ import { avroSchemaOf, type Shape, shapesOf } from './shape.ts'
 import { Shredder } from './shredder.ts'
 
 const TRANSIT_BYTES = 32 * 1024 * 1024
-const TRANSIT_LOCATION = 'transit:/rows.parquet'
 const BLOCK_BYTES = 64 * 1024
 const SAMPLE_SPACING = 16
 const CODEC_NAMES = { uncompressed: 'null', gzip: 'deflate', snappy: 'snappy', zstd: 'zstandard' }
 
-export interface AvroOutput {
-  location: string
-  size: number
-  rowCount: number
-}
-
-interface Request extends Pick<MergeRequest, 'schema' | 'fileBytes' | 'nextLocation' | 'verify'> {
-  properties: Properties
-  header: Record<string, string>
-}
-
-export function avroCompression(properties: Properties): {
+function avroCompression(properties: Properties): {
   codec: keyof typeof CODEC_NAMES
   level: number | undefined
 } {
@@ -56,76 +46,59 @@ async function compress({ codec, level }: ReturnType<typeof avroCompression>, by
   return concatBytes([(await compressorFor('SNAPPY')).compress(bytes), checksum])
 }
 
-/**
- * Makes a merge end in Avro files. The engine writes and verifies its Parquet in memory, a small file at a time,
- * and each is turned into Avro records as it is closed.
- */
-export class AvroOutputs {
-  /** For the engine: the store to use, and what to put in its request. */
-  readonly store: ObjectStore
-  readonly transit = {
-    settings: { ...TRANSIT_SETTINGS, rowGroupBytes: TRANSIT_BYTES },
-    fileBytes: TRANSIT_BYTES,
-    nextLocation: (): string => TRANSIT_LOCATION,
-  }
-  readonly #request: Request
+export function checkAvroOutput(properties: Properties, schema: SchemaNode[]): void {
+  avroSchemaOf('table', schema)
+  avroCompression(properties)
+}
+
+/** Writes Avro data files. The engine writes and verifies small Parquet files in memory, and each becomes records. */
+export class AvroSink implements DataSink {
+  readonly settings = { ...TRANSIT_SETTINGS, rowGroupBytes: TRANSIT_BYTES }
+  readonly fileBytes = TRANSIT_BYTES
+  readonly verify: Sink['verify']
+  readonly #destination: Destination
   readonly #schemaJson: string
   readonly #shapes: Shape[]
-  readonly #finished: AvroOutput[] = []
-  #current: (AvroOutput & { writer: ObjectWriter; framing: AvroFraming }) | undefined
-  #parquet: Uint8Array = new Uint8Array()
+  /** Like Java's, they get no column metrics. */
+  readonly #finished: WrittenFile[] = []
+  #current: { path: string; size: number; recordCount: number; writer: ObjectWriter; framing: AvroFraming } | undefined
   #runs = 0
 
-  constructor(store: ObjectStore, request: Request) {
-    this.#request = request
-    this.#schemaJson = JSON.stringify(avroSchemaOf('table', request.schema))
+  constructor(destination: Destination) {
+    this.verify = destination.verify
+    this.#destination = destination
+    this.#schemaJson = JSON.stringify(avroSchemaOf('table', destination.schema))
     this.#shapes = shapesOf(parseAvroSchema(this.#schemaJson))
-    this.store = overriding(store, {
-      read: async (location) => (location === TRANSIT_LOCATION ? this.#parquet : store.read(location)),
-      readRange: async (location, offset, length) =>
-        location === TRANSIT_LOCATION
-          ? this.#parquet.subarray(offset, offset + length)
-          : store.readRange(location, offset, length),
-      openWriter: (location) => (location === TRANSIT_LOCATION ? this.#transitWriter() : store.openWriter(location)),
-      delete: (locations) => store.delete(locations.filter((location) => location !== TRANSIT_LOCATION)),
-    })
   }
 
-  async finish(): Promise<AvroOutput[]> {
-    await this.#endFile()
-    return this.#finished
-  }
-
-  /** Gives up the file that is open. */
-  async abort(): Promise<void> {
-    await this.#current?.writer.abort()
-  }
-
-  #transitWriter(): ObjectWriter {
+  begin(): OutputFile {
     const chunks: Uint8Array[] = []
+    const write = async (more: readonly Uint8Array[]): Promise<void> => {
+      for (const chunk of more) chunks.push(new Uint8Array(chunk))
+    }
     return {
-      write: async (more) => {
-        for (const chunk of more) chunks.push(new Uint8Array(chunk))
-      },
-      abort: async () => {},
-      close: async () => {
-        this.#parquet = concatBytes(chunks)
+      name: 'the Parquet form of an Avro output',
+      writer: { write, close: async () => {}, abort: async () => {} },
+      readBack: async () => FileBytes.of(concatBytes(chunks.splice(0))),
+      onVerified: async (file) => {
         const assembler = new Assembler(this.#shapes)
-        for await (const run of decodeBatches(
-          this.store,
-          TRANSIT_LOCATION,
-          this.#parquet.length,
-          this.#request.schema,
-        )) {
-          await this.#addRun(assembler, run)
-        }
+        for await (const run of decodeBatches(file, this.#destination.schema)) await this.#addRun(assembler, run)
       },
     }
   }
 
+  async finish({ pages: { spliced, remapped, recoded } }: MergeResult): ReturnType<DataSink['finish']> {
+    await this.#endFile()
+    return { files: this.#finished, pages: { spliced: 0, remapped: 0, recoded: spliced + remapped + recoded } }
+  }
+
+  async abort(): Promise<void> {
+    await this.#current?.writer.abort()
+  }
+
   async #addRun(assembler: Assembler, run: FlatBatch[]): Promise<void> {
     const { bytes, ends } = assemble(assembler, run)
-    if (this.#request.verify === 'full' || this.#runs++ % SAMPLE_SPACING === 0) this.#check(bytes, run)
+    if (this.verify === 'full' || this.#runs++ % SAMPLE_SPACING === 0) this.#check(bytes, run)
     for (let row = 0; row < ends.length; ) {
       const first = row
       const start = row === 0 ? 0 : ends[row - 1]
@@ -141,30 +114,19 @@ export class AvroOutputs {
     while (reader.remaining > 0) shredder.add(reader)
     const parts = (batch: FlatBatch): Uint8Array[] => [batch.repetition, batch.definition, bytesOf(batch.values)]
     const expected = run.flatMap(parts)
-    if (
-      !shredder
-        .take()
-        .flatMap(parts)
-        .every((part, i) => sameBytes(part, expected[i]))
-    ) {
+    const found = shredder.take().flatMap(parts)
+    if (!found.every((part, i) => sameBytes(part, expected[i])))
       throw new FirnError('the Avro records did not read back as they were written, and were discarded')
-    }
   }
 
   async #addBlock(rows: number, records: Uint8Array): Promise<void> {
-    const { properties, header, fileBytes, nextLocation } = this.#request
-    const compression = avroCompression(properties)
+    const { store, metadata, header, fileBytes, nextLocation } = this.#destination
+    const compression = avroCompression(metadata.properties)
     if (this.#current && this.#current.size >= fileBytes) await this.#endFile()
     const out = new AvroWriter()
     if (!this.#current) {
-      const location = nextLocation()
-      this.#current = {
-        location,
-        size: 0,
-        rowCount: 0,
-        writer: this.store.openWriter(location),
-        framing: new AvroFraming(location),
-      }
+      const path = nextLocation()
+      this.#current = { path, size: 0, recordCount: 0, writer: store.openWriter(path), framing: new AvroFraming(path) }
       this.#current.framing.header(out, {
         ...header,
         'avro.schema': this.#schemaJson,
@@ -173,19 +135,19 @@ export class AvroOutputs {
     }
     this.#current.framing.block(out, rows, await compress(compression, records))
     this.#current.size += out.length
-    this.#current.rowCount += rows
+    this.#current.recordCount += rows
     await this.#current.writer.write([out.finish()])
   }
 
   async #endFile(): Promise<void> {
     if (!this.#current) return
-    const { writer, location, size, rowCount } = this.#current
+    const { writer, path, size, recordCount } = this.#current
     await writer.close()
     this.#current = undefined
-    const stored = await this.store.stat(location)
+    const stored = await this.#destination.store.stat(path)
     if (stored?.size !== size)
-      throw new FirnError(`${location}: ${size} bytes were written, but ${stored?.size ?? 0} are stored`)
-    this.#finished.push({ location, size, rowCount })
+      throw new FirnError(`${path}: ${size} bytes were written, but ${stored?.size ?? 0} are stored`)
+    this.#finished.push({ path, format: 'AVRO', size, recordCount })
   }
 }
 

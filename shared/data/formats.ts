@@ -1,0 +1,69 @@
+// The formats of data and delete files. The page engine works on Parquet, so any other is converted on the way in and out.
+import { UnsupportedError } from '../base/errors.ts'
+import type { Allocate, ObjectStore } from '../base/object-store.ts'
+import { formatJson } from '../iceberg/metadata/json.ts'
+import type { Properties } from '../iceberg/properties.ts'
+import type { FileInput, MergeResult, Sink } from '../parquet/merge-types.ts'
+import { FileBytes, SMALL_FILE_BYTES } from '../parquet/read/input-file.ts'
+import type { SchemaNode } from '../parquet/schema.ts'
+import { openAvro } from './avro/avro-inputs.ts'
+import { AvroSink, checkAvroOutput } from './avro/avro-sink.ts'
+import type { DataSink, Destination, RecordedFile, WrittenFile } from './data-sink.ts'
+import { parquetSink } from './parquet-sink.ts'
+
+interface DataFormat {
+  open(store: ObjectStore, location: string, size: number, allocate?: Allocate): Promise<FileBytes>
+  /** Estimates the memory that `open` takes for a file of this size. */
+  heldBytes(size: number): number
+  /** Throws if the table cannot be written in this format. */
+  checkOutput?(properties: Properties, schema: SchemaNode[]): void
+  sink(destination: Destination): DataSink | Promise<DataSink>
+}
+
+/** By the lower-case name, which is also the files' extension. */
+const FORMATS: Record<string, DataFormat> = {
+  parquet: { open: FileBytes.open, heldBytes: (size) => (size > SMALL_FILE_BYTES ? 0 : size), sink: parquetSink },
+  // An Avro file is held whole, beside a Parquet copy of about its size.
+  avro: { open: openAvro, heldBytes: (size) => size * 2, checkOutput: checkAvroOutput, sink: (to) => new AvroSink(to) },
+}
+
+export const FORMAT_NAMES = 'Parquet and Avro'
+
+export function isKnownFormat(name: string): boolean {
+  return Object.hasOwn(FORMATS, name.toLowerCase())
+}
+
+/** Describes a file to the page engine, with the `open` of its format. */
+export function fileInput(store: ObjectStore, { path, size, rows, isAvro }: RecordedFile): FileInput {
+  const { open, heldBytes } = isAvro ? FORMATS.avro : FORMATS.parquet
+  return {
+    location: path,
+    size,
+    rowCount: rows,
+    heldBytes: heldBytes(size),
+    open: (allocate) => open(store, path, size, allocate),
+  }
+}
+
+export function outputFormat(properties: Properties): DataFormat & { name: string } {
+  const name = properties.get('write.format.default')?.trim().toLowerCase() ?? 'parquet'
+  if (isKnownFormat(name)) return { ...FORMATS[name], name }
+  throw new UnsupportedError(`write.format.default is ${name}, and firn writes only ${FORMAT_NAMES}`)
+}
+
+/** Runs `write` on a sink for the table's output format, and returns the data files that came of it. */
+export async function writeDataFiles(
+  to: Omit<Destination, 'header' | 'nextLocation'> & { nextLocation(suffix: string): string },
+  write: (sink: Sink) => Promise<MergeResult>,
+): Promise<Omit<MergeResult, 'outputs'> & { files: WrittenFile[] }> {
+  const format = outputFormat(to.metadata.properties)
+  const header = { 'iceberg.schema': formatJson(to.metadata.schema.json) }
+  const sink = await format.sink({ ...to, header, nextLocation: () => to.nextLocation(`.${format.name}`) })
+  try {
+    const result = await write(sink)
+    return { skipped: result.skipped, ...(await sink.finish(result)) }
+  } catch (error) {
+    await sink.abort?.()
+    throw error
+  }
+}
