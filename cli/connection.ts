@@ -13,7 +13,7 @@ export function withConnectionFlags(command: Command): Command {
     .optionsGroup('Where the table is:')
     .option('--catalog <catalog>', CATALOGS)
     .option('--lock-table <name>', "the DynamoDB table of the writers' DynamoDbLockManager")
-    .option('--sole-writer', 'your word that nothing else writes to this path-based table on S3')
+    .option('--sole-writer', 'assert that nothing else writes to this path-based table on S3')
     .option('--endpoint <url>', 'of an S3-compatible store')
     .option('--path-style', 'put the bucket in the path of each request, not in the host name')
     .option('--region <region>', 'the AWS region, where not the one of your AWS settings')

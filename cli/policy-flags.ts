@@ -1,13 +1,15 @@
 import { type Command, Option as Flag } from 'commander'
 import { trueOrFalse } from '../shared/base/quantities.ts'
 import { type Options, parseSetting } from '../shared/policy/option.ts'
+import { orphanCutoff } from '../shared/policy/orphans.ts'
 import { optionGroups } from '../shared/policy/policy.ts'
 
 /**
  * Gives a command a flag for each of these options.
  * Returns what the user typed for them, by property name, once the command line is parsed.
  */
-export function addPolicyFlags(command: Command, options: Options): () => Record<string, string> {
+export function addPolicyFlags(command: Command, options: Options, heading = 'Policy'): () => Record<string, string> {
+  command.optionsGroup(`${heading} (overrides the table properties):`)
   const overrides: Record<string, string> = {}
   for (const { flag, property, kind, help, default: fallback, defaultText } of Object.values(options)) {
     if (flag === undefined) continue
@@ -25,10 +27,13 @@ export function addPolicyFlags(command: Command, options: Options): () => Record
   return () => overrides
 }
 
-/** The flags of every job, for the commands that do them all. */
+/** Adds the flags of every job, for the commands that run them all. */
 export function addMaintenanceFlags(command: Command): () => Record<string, string> {
-  const typed = Object.entries(optionGroups).map(([heading, options]) =>
-    addPolicyFlags(command.optionsGroup(`${heading} (beats the table properties):`), options),
-  )
-  return () => Object.assign({}, ...typed.map((read) => read()))
+  const typed = Object.entries(optionGroups).map(([heading, options]) => addPolicyFlags(command, options, heading))
+  return () => {
+    const overrides = Object.assign({}, ...typed.map((read) => read()))
+    // A flag that is unsafe for every table is a wrong call, and stops the command before it changes any.
+    orphanCutoff(new Map(), { overrides }, Date.now())
+    return overrides
+  }
 }

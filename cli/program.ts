@@ -1,30 +1,16 @@
 import { Command } from 'commander'
 import { VERSION } from '../shared/base/version.ts'
-import { addCompact } from './commands/compact.ts'
-import { addExpire, addRemoveOrphans } from './commands/delete-files.ts'
 import { addInspect } from './commands/inspect.ts'
+import { addJobs } from './commands/job.ts'
 import { addMaintain } from './commands/maintain.ts'
 import { addRegister } from './commands/register.ts'
-import { addRewriteManifests } from './commands/rewrite-manifests.ts'
 import { addRollback } from './commands/rollback.ts'
 import { addStatus } from './commands/status.ts'
 import { addTag } from './commands/tag.ts'
 import { addWatch } from './commands/watch.ts'
 
-/** In the order of the help and of the reference page. */
-const COMMANDS = [
-  addInspect,
-  addCompact,
-  addMaintain,
-  addWatch,
-  addExpire,
-  addRemoveOrphans,
-  addRewriteManifests,
-  addTag,
-  addRollback,
-  addRegister,
-  addStatus,
-]
+/** The commands, in the order of the help and of the reference page. */
+const COMMANDS = [addInspect, addJobs, addMaintain, addWatch, addTag, addRollback, addRegister, addStatus]
 
 export function createProgram(): Command {
   const program = new Command('firn')

@@ -1,4 +1,4 @@
-// Ctrl-C, a kill and a closed terminal. The first lets the work clean up. A second does not wait, which harms no table.
+// Handles Ctrl-C, a kill and a closed terminal. The first signal lets the work clean up. A second exits at once, safely.
 
 import { constants } from 'node:os'
 import { FirnError } from '../shared/base/errors.ts'
@@ -8,7 +8,7 @@ import { EXIT_FAILURE } from './output/print.ts'
 const stop = new AbortController()
 export const stopSignal = stop.signal
 
-/** `onStop` is given the exit code by which a shell tells of that signal. */
+/** Aborts `stopSignal` on a signal. `onStop` is given the shell's exit code for it. */
 export function trapSignals(notice: string, onStop?: (exitCode: number) => void): void {
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     const exitCode = 128 + constants.signals[name]
@@ -21,7 +21,7 @@ export function trapSignals(notice: string, onStop?: (exitCode: number) => void)
   }
 }
 
-/** For a job that must not die holding a lock or with files half written. It stops at the signal, and cleans up. */
+/** Makes a job stop at a signal and clean up, so that it leaves no lock and no half-written file. */
 export function stoppable(ports: Ports, { dryRun }: { dryRun?: boolean }): Ports {
   if (dryRun) return ports
   trapSignals('Cleaning up.', (exitCode) =>

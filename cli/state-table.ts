@@ -3,7 +3,7 @@ import type { Queue } from '../shared/base/queue.ts'
 import { systemRandom } from '../shared/base/random.ts'
 import type { ListableRecords } from '../shared/base/record-store.ts'
 
-/** The records of a deployed stack. The AWS SDK is loaded only here, so that a command on a folder never pays for it. */
+/** Opens a deployed stack's records. The AWS SDK is loaded here, so that a command on a folder never pays for it. */
 export async function openStateTable(table: string, region: string | undefined): Promise<ListableRecords> {
   const { createDynamoDbClient, dynamoDbError } = await import('../shared/adapters/dynamodb/table.ts')
   const { DynamoDbRecordStore } = await import('../shared/adapters/workflow/dynamodb-record-store.ts')
@@ -21,7 +21,7 @@ export async function openStateTable(table: string, region: string | undefined):
 /** CloudFormation names the construct's table `<stack>-<path>StateTable<hash>-<suffix>`. */
 const STATE_TABLE_NAME = /StateTable[0-9A-F]{8}-/
 
-/** The region's only state table. */
+/** Finds the region's only state table. */
 export async function findStateTable(region: string | undefined): Promise<string> {
   const { listTableNames } = await import('../shared/adapters/dynamodb/table.ts')
   const names = (await listTableNames({ region })).filter((name) => STATE_TABLE_NAME.test(name))

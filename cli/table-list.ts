@@ -6,16 +6,16 @@ import { messageOf, TableNotFoundError, UsageError } from '../shared/base/errors
 import { canonicalLocation } from '../shared/base/location.ts'
 import type { Ports } from '../shared/base/ports.ts'
 import { isPaimonTable, PaimonTable, paimonTablesIn } from '../shared/paimon/table.ts'
-import { unlessDropped } from '../shared/workflow/due/compaction.ts'
+import { unlessDropped } from '../shared/workflow/dropped.ts'
 import { matchesPattern } from '../shared/workflow/scope.ts'
 
 export interface TableList {
-  /** Iceberg's. */
+  /** The Iceberg tables. */
   tables: string[]
   paimon: PaimonTable[]
   /** The arguments that led to no table. */
   failures: { name: string; message: string }[]
-  /** Those that were named, or that hold the tables that were. */
+  /** The catalogs that were named, or that hold the named tables. */
   catalogs: Catalog[]
 }
 

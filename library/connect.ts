@@ -17,11 +17,11 @@ type Options = CompactOptions & DeleteOptions & InspectOptions
 const REWRITING = ['branch', 'rewriteAll', 'dryRun'] as const
 const DELETING = ['deleteWithin', 'dryRun'] as const
 
-/** Needs no closing. A folder needs no options, no service and no credentials. */
+/** Opens a client, which needs no closing. A table in a folder needs no options, no service and no credentials. */
 export async function connect(connection: ConnectOptions = {}): Promise<FirnClient> {
   const ports = await openConnection(connection)
 
-  /** Refuses an unknown option, since a misspelt `dryRun` would change the table. */
+  /** Builds a job's request. It refuses an unknown option, since a misspelt `dryRun` would change the table. */
   function requestOf(table: string, options: Options = {}, known: readonly (keyof Options)[]) {
     const names: string[] = ['policy', ...known]
     const stray = Object.keys(options).find((name) => !names.includes(name))

@@ -15,7 +15,7 @@ import type { ConnectOptions } from './types.ts'
 
 export const CATALOGS = 'dynamodb[:TABLE], glue[:ACCOUNT], https://… (REST) or thrift://… (Hive)'
 
-/** A flag that was silently ignored could leave someone believing in a lock. */
+/** Throws for a flag that the catalog has no use for. Ignoring one could leave someone believing in a lock. */
 function refuseStrayFlags(flags: ConnectOptions, { type }: CatalogConfig): void {
   const rules: [string, unknown, CatalogConfig['type'][]][] = [
     ['--lock-table', flags.lockTable, ['hadoop', 'dynamodb', 'glue']],
@@ -77,7 +77,7 @@ export async function openConnection(flags: ConnectOptions): Promise<Ports> {
   return config.type === 'dynamodb' || config.type === 'rest' ? { ...ports, catalog: inAnyCase(ports.catalog) } : ports
 }
 
-/** `catalogs` list the tables that could share a folder with the one in hand. */
+/** Builds the delete scope. `catalogs` list the tables that could share a folder with the one being maintained. */
 export function deleteScopeFrom(
   flags: { catalog?: string; deleteWithin?: string[] },
   catalogs: Catalog[],

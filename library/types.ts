@@ -11,9 +11,9 @@ export interface ConnectOptions {
   catalog?: string
   /** The DynamoDB table of the writers' `DynamoDbLockManager`. */
   lockTable?: string
-  /** Your word that nothing else writes to the path-based tables on S3. */
+  /** An assertion that nothing else writes to the path-based tables on S3. */
   soleWriter?: boolean
-  /** Of an S3-compatible store. */
+  /** The URL of an S3-compatible store. */
   endpoint?: string
   pathStyle?: boolean
   region?: string
@@ -25,7 +25,7 @@ export interface ConnectOptions {
   oauth2Scope?: string
   /** The service for which to sign a REST catalog's requests. */
   sigv4?: string
-  /** Each as `name=value`. */
+  /** Headers for every request to a REST catalog, each as `name=value`. */
   catalogHeader?: string[]
   /** False reaches the files with your own credentials, not a REST catalog's. */
   vendedCredentials?: boolean
@@ -34,7 +34,7 @@ export interface ConnectOptions {
   hiveLock?: boolean
 }
 
-/** Settings by property name, such as `firn.compaction.target-file-size-bytes`. They beat the table's properties. */
+/** Settings by property name, such as `firn.compaction.target-file-size-bytes`. They override the table's properties. */
 export type Policy = Record<string, string | number | boolean>
 
 export interface InspectOptions {
@@ -47,13 +47,13 @@ export interface InspectOptions {
 export interface RewriteManifestsOptions {
   policy?: Policy
   branch?: string
-  /** Everything, whatever its size. */
+  /** Rewrites every file, whatever its size. */
   rewriteAll?: boolean
   dryRun?: boolean
 }
 
 export interface CompactOptions extends RewriteManifestsOptions {
-  /** Only files that may hold such rows, as in `country = 'cn'`. */
+  /** Rewrites only files that may hold such rows, as in `country = 'cn'`. */
   where?: string
 }
 
@@ -71,6 +71,6 @@ export interface FirnClient {
   rewriteManifests(table: string, options?: RewriteManifestsOptions): Promise<ManifestRewriteReport>
   expire(table: string, options?: DeleteOptions): Promise<ExpiryReport>
   removeOrphans(table: string, options?: DeleteOptions): Promise<OrphanReport>
-  /** All that the policy enables. A job's failure is in the report, and stops no other job. */
+  /** Runs every job that the policy enables. A job's failure is in the report, and stops no other job. */
   maintain(table: string, options?: DeleteOptions): Promise<MaintenanceReport>
 }

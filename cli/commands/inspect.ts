@@ -58,7 +58,7 @@ export function addInspect(program: Command): void {
   const { targetFileSize, minFileSize, maxFileSize, minInputFiles } = compactionOptions
   const { olderThan, retainLast } = expiryOptions
   const options = { targetFileSize, minFileSize, maxFileSize, minInputFiles, olderThan, retainLast }
-  const overrides = addPolicyFlags(command.optionsGroup('Policy (beats the table properties):'), options)
+  const overrides = addPolicyFlags(command, options)
 
   withConnectionFlags(command).action(async (args: string[], flags: Flags) => {
     const pathBased = flags.catalog === undefined

@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
 import { deleteScopeFrom, openConnection } from '../../library/open.ts'
+import { JOBS } from '../../shared/maintenance/jobs.ts'
 import { type MaintenanceReport, maintainTable } from '../../shared/maintenance/maintain.ts'
 import { maintainPaimonTable } from '../../shared/maintenance/paimon/automatic.ts'
-import { orphanCutoff } from '../../shared/policy/orphans.ts'
 import { withConnectionFlags } from '../connection.ts'
 import { type DeletingFlags, withDeletingFlags } from '../delete-scope.ts'
 import { describeMaintenance, problemsOf, summarize } from '../output/maintenance.ts'
@@ -19,7 +19,7 @@ Example: merge to 128 MB, expire after five minutes and keep five earlier metada
 export function addMaintain(program: Command): void {
   const command = program
     .command('maintain')
-    .description('do all that the policy enables: compaction, tags, manifests, expiry and orphans')
+    .description(`run every job that the policy enables: ${JOBS.map(({ name }) => name).join(', ')}`)
     .argument(
       '<tables...>',
       'folders of tables or of warehouses; with --catalog, db.table or db.*; commas separate too',
@@ -31,8 +31,6 @@ export function addMaintain(program: Command): void {
   withConnectionFlags(command).action(async (args: string[], flags: DeletingFlags) => {
     const overrides = typed()
     const ports = stoppable(await openConnection(flags), flags)
-    // A flag that is unsafe for every table is a wrong call, and stops the command before it changes any.
-    orphanCutoff(new Map(), { overrides }, ports.clock.now())
     const { tables, paimon, failures, catalogs } = await listTables(ports, args, {
       pathBased: flags.catalog === undefined,
     })

@@ -30,7 +30,7 @@ async function showStatus(name: string | undefined, flags: Flags): Promise<void>
   if (name !== undefined && tables.length === 0) {
     if (!runNow || name.includes('*')) {
       throw new TableNotFoundError(
-        `${name}: the stack has not looked at such a table; check the name, and the stack's include and exclude`,
+        `${name}: the stack has not evaluated such a table; check the name, and the stack's include and exclude`,
       )
     }
     tables = [name]
@@ -48,14 +48,14 @@ async function showStatus(name: string | undefined, flags: Flags): Promise<void>
 export function addStatus(program: Command): void {
   program
     .command('status')
-    .description("show a deployed stack's last look at each table, its recent runs, and what it skipped")
+    .description("show a deployed stack's last evaluation of each table, its recent runs, and what it skipped")
     .argument('[table]', 'db.table, db.* or a location; none for all')
     .addOption(
       new Flag('--state-table <name>', "the stack's StateTable, where the region has several").env('FIRN_STATE_TABLE'),
     )
     .option('--region <region>', 'the AWS region, where not the one of your AWS settings')
     .option('--run-now', "end the table's pauses, and ask the stack to do now whatever is due")
-    .option('--queue-url <url>', "the stack's queue, needed only before its first look")
+    .option('--queue-url <url>', "the stack's queue, needed only before its first evaluation")
     .option('--dry-run', 'show what --run-now would ask for and change nothing')
     .option('--json', 'print the result as JSON')
     .action(showStatus)

@@ -11,12 +11,11 @@ import { overriding } from '../../shared/base/overriding.ts'
 import type { Ports } from '../../shared/base/ports.ts'
 import { duration, plural } from '../../shared/base/quantities.ts'
 import { parseSetting } from '../../shared/policy/option.ts'
-import { orphanCutoff } from '../../shared/policy/orphans.ts'
 import { type WatchEvent, Watcher } from '../../shared/workflow/watch/watcher.ts'
 import { type ConnectionFlags, withConnectionFlags } from '../connection.ts'
+import { tags } from '../jobs/tags.ts'
 import { EXIT_FAILURE, printable } from '../output/print.ts'
 import { describeDueWork, describeRun } from '../output/runs.ts'
-import { describeAutomaticTags } from '../output/tags.ts'
 import { addMaintenanceFlags } from '../policy-flags.ts'
 import { stopSignal as signal, trapSignals } from '../signals.ts'
 
@@ -45,7 +44,7 @@ function describeEvent(event: WatchEvent): string[] {
         ...(event.failure?.split('\n') ?? []).map((cause) => `failed: ${cause}`),
       ]
     case 'tags':
-      return [...describeAutomaticTags(event), ...event.warnings.map((warning) => `warning: ${warning}`)]
+      return [...tags.describe(event), ...event.warnings.map((warning) => `warning: ${warning}`)]
     default:
       return [`${event.event}: ${event.reason}`]
   }
@@ -75,8 +74,6 @@ async function watch(folder: string, flags: Flags, overrides: Record<string, str
   if (folder.trim() === '') throw new UsageError('name the folder to watch')
   const warehouse = absoluteLocation(folder)
   const ports = await openWarehouse(warehouse, flags)
-  // A flag that is unsafe for every table is a wrong call.
-  orphanCutoff(new Map(), { overrides }, ports.clock.now())
 
   const workFolder = await mkdtemp(join(tmpdir(), 'firn-watch-'))
   process.once('exit', () => rmSync(workFolder, { recursive: true, force: true }))
@@ -98,7 +95,7 @@ async function watch(folder: string, flags: Flags, overrides: Record<string, str
   const { tables } = await watcher.poll()
   if (tables === 0 && scope.pathBased)
     console.error('No path-based table was found. Those of a catalog need --catalog.')
-  if (flags.dryRun) return console.error(`Looked at ${plural(tables, 'table')}, and changed nothing.`)
+  if (flags.dryRun) return console.error(`Evaluated ${plural(tables, 'table')}, and changed nothing.`)
   if (!signal.aborted) console.error(printable(`Watching ${plural(tables, 'table')} in ${warehouse}. Ctrl-C stops.`))
   while (!signal.aborted) {
     try {
@@ -116,7 +113,7 @@ export function addWatch(program: Command): void {
     .description("keep a warehouse's tables healthy as the stack would, with no AWS, until stopped")
     .argument('<warehouse>', 'the folder that holds the tables; nothing outside it is changed')
     .option('--interval <duration>', 'between checks for new commits (default: 5s)')
-    .option('--schedule <duration>', 'between checks for tags, manifests, expiry and orphans (default: 5m)')
+    .option('--schedule <duration>', 'between checks for the jobs other than compaction (default: 5m)')
     .option('--include <patterns>', 'only these tables, as in db.*,logs.clicks')
     .option('--exclude <patterns>', 'not these tables')
     .option('--dry-run', 'show what is due, change nothing and end')

@@ -15,7 +15,7 @@ export function bucketLabel({ fromBytes, toBytes }: SizeBucket): string {
   return fromBytes === 0 ? `under ${formatBytes(toBytes)}` : `${formatBytes(fromBytes)} to ${formatBytes(toBytes)}`
 }
 
-/** A table that firn cannot help is not called healthy. */
+/** Sums a table up. One that firn cannot help is not called healthy. */
 export function verdictOf({ due, leftAlone }: Inspection): 'needs work' | 'left alone' | 'healthy' {
   if (due.length > 0) return 'needs work'
   return leftAlone.length > 0 ? 'left alone' : 'healthy'
@@ -56,7 +56,7 @@ export function factsOf(table: Inspection): [name: string, text: string][] {
   ]
 }
 
-/** What each command that has work would do, to follow its name. */
+/** Returns each command that has work, and what it would do. */
 export function actionsOf({ due, compaction, manifestsToRewrite, reclaimable }: Inspection): [string, string][] {
   const sized = (of: { files: number; bytes: number } | null) =>
     `${plural(of?.files ?? 0, 'file')} (${formatBytes(of?.bytes ?? 0)})`

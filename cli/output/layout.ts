@@ -4,7 +4,7 @@ import { plural } from '../../shared/base/quantities.ts'
 const MAX_ROWS = 15
 const MAX_EXAMPLES = 3
 
-/** Aligned columns: the first to the left, the rest to the right. A long table is cut short. */
+/** Aligns columns: the first to the left, the rest to the right. A long table is cut short. */
 export function columns(header: string[], rows: (string | number)[][], maxRows = MAX_ROWS): string[] {
   const shown = [header, ...rows.slice(0, maxRows)].map((row) => row.map(String))
   const widths = header.map((_, i) => Math.max(...shown.map((row) => row[i].length)))
@@ -14,7 +14,7 @@ export function columns(header: string[], rows: (string | number)[][], maxRows =
   return rows.length > maxRows ? [...lines, `  and ${rows.length - maxRows} more (--json has them all)`] : lines
 }
 
-/** Each reason once, with a few of its subjects. */
+/** Lists each reason once, with a few of its subjects. */
 export function reasons(heading: string, items: LeftAlone[]): string[] {
   const byReason = new Map<string, string[]>()
   for (const { subject, reason } of items) if (!byReason.get(reason)?.push(subject)) byReason.set(reason, [subject])

@@ -1,36 +1,23 @@
 import { plural } from '../../shared/base/quantities.ts'
 import type { MaintenanceReport } from '../../shared/maintenance/maintain.ts'
-import { describeCompaction } from './compaction.ts'
-import { describeManifestRewrite } from './manifests.ts'
-import { describeExpiry, describeOrphans } from './storage.ts'
-import { describeAutomaticTags } from './tags.ts'
+import { WORDED_JOBS } from '../jobs/index.ts'
 
 export function describeMaintenance(report: MaintenanceReport): string[] {
-  const { table, outcome, compaction, tags, manifests, expiry, orphans, skipped } = report
+  const { table, outcome, skipped } = report
   const lines = [
-    ...(compaction ? describeCompaction(compaction) : []),
-    ...(tags ? describeAutomaticTags(tags) : []),
-    ...(manifests && (manifests.outcome !== 'nothing' || manifests.leftAlone.length > 0)
-      ? describeManifestRewrite(manifests)
-      : []),
-    ...(expiry ? describeExpiry(expiry) : []),
-    ...(orphans ? describeOrphans(orphans) : []),
+    ...WORDED_JOBS.flatMap(({ job, wording }) => {
+      const own = report[job.name]
+      return own && !wording.isQuiet?.(own) ? wording.describe(own) : []
+    }),
     ...skipped.map(({ job, reason }) => `Skipped${job ? ` ${job}` : ''}: ${reason}`),
   ]
   return [outcome === 'failed' ? `${table} (failed)` : table, ...lines.map((line) => `  ${line}`)]
 }
 
-/** For standard error. */
-export function problemsOf({
-  table,
-  errors,
-  compaction,
-  tags,
-  manifests,
-  expiry,
-  orphans,
-}: MaintenanceReport): string[] {
-  const warnings = new Set([compaction, tags, manifests, expiry, orphans].flatMap((job) => job?.warnings ?? []))
+/** Lists the warnings and errors, for standard error. */
+export function problemsOf(report: MaintenanceReport): string[] {
+  const { table, errors } = report
+  const warnings = new Set(WORDED_JOBS.flatMap(({ job }) => report[job.name]?.warnings ?? []))
   return [
     ...[...warnings].map((warning) => `warning: ${table}: ${warning}`),
     ...errors.map(({ job, message }) => {

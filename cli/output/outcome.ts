@@ -1,7 +1,7 @@
-import type { Outcome } from '../../shared/maintenance/outcome.ts'
+import { isFailure, type Outcome } from '../../shared/maintenance/outcome.ts'
 import { EXIT_FAILURE, printResult } from './print.ts'
 
-/** Undefined unless the commit was lost or is in doubt. */
+/** Describes a commit that was lost or is in doubt. Returns undefined for any other outcome. */
 export function describeFailedCommit({ table, outcome, reason }: Outcome & { table: string }): string[] | undefined {
   if (outcome === 'conflict') return [`Nothing was committed to ${table}: ${reason}. Run the command again.`]
   if (outcome !== 'unknown') return undefined
@@ -11,12 +11,12 @@ export function describeFailedCommit({ table, outcome, reason }: Outcome & { tab
   ]
 }
 
-/** Prints the report of a change, and fails the command if its commit was lost or is in doubt. */
-export function printOutcome<T extends Outcome>(
+/** Prints the report of a change, and fails the command if its work was left undone. */
+export function printOutcome<T extends { outcome: string }>(
   report: T,
   json: boolean | undefined,
   describe: (report: T) => string[],
 ): void {
   printResult(report, json, describe)
-  if (report.outcome === 'conflict' || report.outcome === 'unknown') process.exitCode = EXIT_FAILURE
+  if (isFailure(report.outcome)) process.exitCode = EXIT_FAILURE
 }

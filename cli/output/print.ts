@@ -4,12 +4,12 @@ import { FileError, FirnError, messageOf, UsageError } from '../../shared/base/e
 export const EXIT_FAILURE = 1
 export const EXIT_WRONG_CALL = 2
 
-/** Names and partition values come from the table, and must not reach the terminal as control codes. */
+/** Escapes control codes, because names and partition values come from the table. */
 export function printable(line: string): string {
   return line.replace(/\p{Cc}/gu, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`)
 }
 
-/** The result goes to standard output, and its warnings to standard error. */
+/** Prints a result to standard output, and its warnings to standard error. */
 export function printResult<T extends object>(
   result: T,
   json: boolean | undefined,
@@ -24,7 +24,7 @@ export function printJsonError(message: string, file?: string): void {
   console.log(JSON.stringify({ error: { message, file } }, null, 2))
 }
 
-/** Returns the exit code. */
+/** Prints an error, and returns the exit code. */
 export function printError(error: unknown, json: boolean): number {
   const message = messageOf(error)
   if (error instanceof FirnError) console.error(printable(`firn: ${message}`))

@@ -7,7 +7,7 @@ const LOG_EVERY_MS = 5000
 /** A function is called only when the line is drawn. */
 type Text = string | (() => string)
 
-/** Progress on standard error: one line redrawn on a terminal, a line now and then in a log. Short work shows none. */
+/** Shows progress on standard error: one line redrawn on a terminal, a line now and then in a log. Short work shows none. */
 export class Progress {
   readonly #startedMs = Date.now()
   #timer: NodeJS.Timeout

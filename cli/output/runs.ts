@@ -1,7 +1,14 @@
-// Looks and runs in words, for `firn status` and `firn watch`.
+// Evaluations and runs in words, for `firn status` and `firn watch`.
 import { formatBytes, plural } from '../../shared/base/quantities.ts'
-import type { RunReport } from '../../shared/workflow/run.ts'
+import type { Count, RunReport } from '../../shared/workflow/run.ts'
 import type { LastEvaluation } from '../../shared/workflow/state/table-state.ts'
+import { WORDED_JOBS } from '../jobs/index.ts'
+
+const COUNTS: { [Key in Count]?: [verb: string, noun: string] } = Object.assign(
+  {},
+  ...WORDED_JOBS.map(({ wording }) => wording.counts),
+  { orphansMarked: ['marked', 'orphan'] },
+)
 
 export function describeRun({ totals, housekeeping = {} }: Pick<RunReport, 'totals' | 'housekeeping'>): string {
   const { filesRemoved, filesAdded, bytesRemoved, commits } = totals
@@ -11,11 +18,7 @@ export function describeRun({ totals, housekeeping = {} }: Pick<RunReport, 'tota
     filesRemoved > 0
       ? `compacted ${plural(filesRemoved, 'file')} (${formatBytes(bytesRemoved)}) into ${filesAdded}`
       : commits > 0 && 'cleared delete files',
-    counted('created', housekeeping.tagsCreated, 'tag'),
-    counted('removed', housekeeping.refsRemoved, 'ref'),
-    counted('merged', housekeeping.manifestsRemoved, 'manifest'),
-    counted('expired', housekeeping.snapshotsExpired, 'snapshot'),
-    counted('marked', housekeeping.orphansMarked, 'orphan'),
+    ...Object.entries(COUNTS).map(([key, [verb, noun]]) => counted(verb, housekeeping[key as Count], noun)),
     deleted && `${deleted} (${formatBytes(housekeeping.bytesDeleted ?? 0)})`,
   ]
   return parts.filter(Boolean).join(', ') || 'changed nothing'

@@ -5,9 +5,9 @@ import { describeDueWork, describeRun } from './runs.ts'
 /** What `firn status --json` prints. */
 export interface StatusReport {
   stateTable: string
-  /** As they were before any request. */
+  /** The tables as they were before any request. */
   tables: TableStatus[]
-  /** With `--run-now`. */
+  /** What `--run-now` asked for. */
   requested?: { tables: string[]; dryRun: boolean }
 }
 
@@ -45,7 +45,7 @@ function describeTable({ table, state, runId, lastLook, runs, skipped }: TableSt
   const shown = brief && skips.length > 3 ? [...skips.slice(0, 2), line('', `and ${skips.length - 2} more`)] : skips
   return [
     `${table}: ${state}${runId ? ` (execution ${runId})` : ''}`,
-    line('Last look', lastLook ? `${ago(lastLook.at)}: ${found}` : 'none'),
+    line('Evaluated', lastLook ? `${ago(lastLook.at)}: ${found}` : 'never'),
     ...runLines,
     ...shown,
   ]
@@ -54,9 +54,9 @@ function describeTable({ table, state, runId, lastLook, runs, skipped }: TableSt
 export function describeStatus({ stateTable, tables, requested }: StatusReport, nowMs: number): string[] {
   const lines = tables.flatMap((table) => describeTable(table, nowMs, tables.length > 1))
   if (!requested) {
-    return tables.length > 0 ? lines : [`The stack of ${stateTable} has not looked at any table yet.`]
+    return tables.length > 0 ? lines : [`The stack of ${stateTable} has not evaluated any table yet.`]
   }
-  const what = `a look at ${plural(requested.tables.length, 'table')}`
+  const what = `an evaluation of ${plural(requested.tables.length, 'table')}`
   const done = `Ended any pauses and asked for ${what}. A run starts where work is due.`
   return [...lines, requested.dryRun ? `Would end any pauses and ask for ${what}.` : done]
 }

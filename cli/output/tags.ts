@@ -1,26 +1,5 @@
-import { plural } from '../../shared/base/quantities.ts'
-import type { AutomaticTagsReport } from '../../shared/maintenance/tags/automatic.ts'
 import type { TagInfo, TagList, TagReport } from '../../shared/maintenance/tags/tags.ts'
-import { columns, reasons } from './layout.ts'
 import { describeFailedCommit } from './outcome.ts'
-
-export function describeAutomaticTags(report: AutomaticTagsReport): string[] {
-  const { table, outcome, created, removed, skipped } = report
-  const [make, remove] = outcome === 'planned' ? ['Would make', 'Would remove'] : ['Made', 'Removed']
-  const rows = created.map(({ name, snapshotId }) => [name, snapshotId])
-  return (
-    describeFailedCommit(report) ?? [
-      ...(created.length === 0
-        ? [`No new tag is due in ${table}.`]
-        : [`${make} ${plural(created.length, 'tag')} in ${table}:`, ...columns(['tag', 'snapshot'], rows)]),
-      ...reasons(
-        remove,
-        removed.map(({ name, reason }) => ({ subject: name, reason })),
-      ),
-      ...reasons('No tag', skipped),
-    ]
-  )
-}
 
 function subjectOf(table: string, { name, snapshotId, committedAt }: TagInfo): string {
   return `the tag "${name}" of ${table}, on snapshot ${snapshotId} of ${committedAt}`
@@ -42,7 +21,7 @@ export function describeDeletedTag(report: TagReport): string[] {
   )
 }
 
-/** In full, however long: the list is what was asked for. */
+/** Lists every tag, however many, because the list is what was asked for. */
 export function describeTagList({ table, tags }: TagList): string[] {
   if (tags.length === 0) return [`${table} has no tags.`]
   const rows = [

@@ -15,7 +15,7 @@ import type { ConnectionFlags } from '../connection.ts'
 import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { describeInspection, describeRollback } from './output.ts'
 
-/** Undefined for any other table. */
+/** Opens a Paimon table, or returns undefined for any other. */
 export async function openPaimon({ store }: Ports, flags: ConnectionFlags, name: string) {
   if (flags.catalog !== undefined) return undefined
   const location = absoluteLocation(name)
@@ -73,7 +73,7 @@ export async function inspectOne(
   printResult(await inspectPaimonTable(table, clock), flags.json, describeInspection)
 }
 
-/** A table that fails is added to `failures`, and stops no other. */
+/** Inspects each table. One that fails is added to `failures`, and stops no other. */
 export async function inspectAll(
   { clock }: Ports,
   tables: PaimonTable[],

@@ -33,7 +33,7 @@ export function describeDeletedTag(report: PaimonTagReport): string[] {
   ]
 }
 
-/** As Java prints a `Duration`, and so as `$tags` does. */
+/** Formats a duration as Java does, and so as Paimon's `$tags` table does. */
 function isoDuration(ms: number): string {
   const parts = { H: Math.floor(ms / 3_600_000), M: Math.floor(ms / 60_000) % 60, S: (ms % 60_000) / 1000 }
   const text = Object.entries(parts).map(([unit, count]) => (count > 0 ? count + unit : ''))

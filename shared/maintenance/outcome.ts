@@ -11,3 +11,8 @@ export function outcomeOf(result: CommitResult): Outcome {
   if (result.kind === 'lost') return { outcome: 'conflict', reason: `others won every race: ${result.reason}` }
   return { outcome: result.kind === 'declined' ? 'nothing' : 'committed' }
 }
+
+/** Returns whether a job's outcome leaves its work undone. */
+export function isFailure(outcome: string | undefined): boolean {
+  return outcome === 'conflict' || outcome === 'unknown' || outcome === 'failed'
+}

@@ -1,7 +1,7 @@
-/** Why a table is looked at. Work that falls due with time alone is the schedule's. */
+/** Why a table is evaluated. Only the schedule finds work that falls due with time alone. */
 export type Trigger = 'write' | 'schedule'
 
-/** "Look at this table." */
+/** Asks for a table to be evaluated. */
 export interface EvaluateMessage {
   version: 1
   kind: 'look'
@@ -9,7 +9,7 @@ export interface EvaluateMessage {
   trigger: Trigger
 }
 
-/** "A metadata file was written here." It may never be committed. */
+/** Says that a metadata file was written. It may never be committed. */
 export interface WriteMessage {
   version: 1
   kind: 'write'
@@ -24,7 +24,7 @@ export function evaluateMessage(table: string, trigger: Trigger): EvaluateMessag
   return { version: 1, kind: 'look', table, trigger }
 }
 
-/** A scheduled look does all that a write's does, so it stands for both. */
+/** Picks one trigger for two. A scheduled evaluation does all that a write's does, so it wins. */
 export function mergeTriggers(trigger: Trigger, other: Trigger | undefined): Trigger {
   return other === 'schedule' ? other : trigger
 }

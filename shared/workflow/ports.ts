@@ -8,17 +8,17 @@ import type { Scope } from './scope.ts'
 /** What the operator chose when deploying. */
 export interface Deployment {
   scope: Scope
-  /** By property name. Table properties beat them. */
+  /** The stack's settings, by property name. Table properties override them. */
   settings: Record<string, string>
-  /** The flags of `firn watch`. They beat table properties. */
+  /** The flags of `firn watch`. They override table properties. */
   overrides?: Record<string, string>
   /** Where runs keep their plans and results. */
   workFolder: string
   /** Folders besides the warehouse in which its tables may keep data files. */
   dataFolders?: string[]
-  /** Looks say what is due, and start no run. */
+  /** Evaluations report what is due, and start no run. */
   observeOnly?: boolean
-  /** The most input that compaction takes up in a day, over all tables. */
+  /** The most bytes that compaction rewrites in a day, over all tables. */
   dailyBytes?: number
 }
 

@@ -1,4 +1,6 @@
 // What travels between the steps of one execution. Nothing here grows with the number of files.
+import type { JobReport } from '../maintenance/job.ts'
+import type { CountOf, ListedJob } from '../maintenance/jobs.ts'
 import type { Trigger } from './messages.ts'
 
 const MAX_FAILURES_KEPT = 5
@@ -12,22 +14,13 @@ export interface RunTotals {
   bytesAdded: number
 }
 
-export type Housekeeping = Partial<
-  Record<
-    | 'tagsCreated'
-    | 'refsRemoved'
-    | 'manifestsRemoved'
-    | 'snapshotsExpired'
-    | 'orphansMarked'
-    | 'filesDeleted'
-    | 'bytesDeleted'
-    | 'filesLeftAlone',
-    number
-  >
-> & {
-  /** The first few reasons for leaving something alone. */
-  notes?: string[]
-}
+/** What a job adds to a run's record. */
+export type JobResult = Partial<JobReport> & { counts?: Record<string, number> }
+
+export type Count = CountOf<ListedJob> | 'orphansMarked' | 'filesDeleted' | 'bytesDeleted' | 'filesLeftAlone'
+
+/** The figures of a run's housekeeping jobs, and in `notes` their first few reasons for leaving something alone. */
+export type Housekeeping = Partial<Record<Count, number>> & { notes?: string[] }
 
 export interface Run {
   version: 1
@@ -39,11 +32,11 @@ export interface Run {
   /** Rounds planned so far. */
   rounds: number
   totals: RunTotals
-  /** The first few. Any of them fails the execution, once all else is done. */
+  /** The first few failures. Any of them fails the execution, once all else is done. */
   failures: string[]
   /** The last round left work for another. */
   workRemains: boolean
-  /** The inputs of the groups that were due, and had no room in the last round. */
+  /** The input files of the groups that were due but did not fit in the last round. */
   filesWaiting?: number
   /** The last round changed the table, or what the next plan will be. */
   progressed: boolean
@@ -55,7 +48,7 @@ export interface Run {
 
 export interface Round {
   run: Run
-  /** Holds the round's plan and results. */
+  /** Where the round's plan and results are stored. */
   folder: string
   /** The numbers of the groups to rewrite. */
   groups: number[]

@@ -1,7 +1,7 @@
 import type { ListingOptions } from '../base/catalog.ts'
 import { canonicalLocation, joinLocation } from '../base/location.ts'
 
-/** The tables that a stack looks after. */
+/** The tables that a stack maintains. */
 export interface Scope {
   /** The folder that the stack may read and write. */
   warehouse: string
@@ -12,14 +12,14 @@ export interface Scope {
   exclude: string[]
 }
 
-/** The rest of a location after the warehouse, or undefined if it lies elsewhere. */
+/** Returns the rest of a location after the warehouse, or undefined if it lies elsewhere. */
 export function pathInWarehouse({ warehouse }: Scope, location: string): string | undefined {
   const prefix = joinLocation(canonicalLocation(warehouse), '')
   const canonical = canonicalLocation(location)
   return joinLocation(canonical, '').startsWith(prefix) ? canonical.slice(prefix.length) : undefined
 }
 
-/** `db.table`. The path-based table in `<warehouse>/db/table` goes by that name too. */
+/** Returns `db.table`. The path-based table in `<warehouse>/db/table` goes by that name too. */
 export function dottedName(scope: Scope, table: string): string {
   return (scope.pathBased && pathInWarehouse(scope, table)?.replaceAll('/', '.')) || table
 }
@@ -37,7 +37,7 @@ export function listingFor({ include }: Scope): ListingOptions {
   return { wantsNamespace: (namespace) => mayHold(`${namespace}.`), skipClosed: true }
 }
 
-/** In a pattern, `*` stands for any text. */
+/** Tests a name against a pattern in which `*` stands for any text. */
 export function matchesPattern(pattern: string, name: string): boolean {
   return new RegExp(`^${pattern.split('*').map(literal).join('.*')}$`, 's').test(name)
 }

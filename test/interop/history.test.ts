@@ -1,6 +1,7 @@
 // Manifest rewrites, tags, rollback and branches, checked by Spark and PyIceberg.
 import { expect, test } from 'vitest'
-import { applyAutomaticTags } from '../../shared/maintenance/tags/automatic.ts'
+import { runJob } from '../../shared/maintenance/job.ts'
+import { tagsJob } from '../../shared/maintenance/tags/automatic.ts'
 import { drivenClock } from '../support/ports.ts'
 import { folderPorts } from '../support/run-firn.ts'
 import { firn, pyiceberg, spark } from './support/index.ts'
@@ -109,7 +110,7 @@ test('100 days of daily tags keep exactly the last 90', async () => {
   const ports = await folderPorts(drivenClock(ms))
   for (let n = 0; n < 100; n++) {
     ports.clock.advance(DAY)
-    await applyAutomaticTags(ports, { table: folder })
+    await runJob(tagsJob, ports, { table: folder })
   }
   await refresh(table)
   expect(Object.keys(await refsOf(table)).sort()).toEqual([
@@ -124,7 +125,7 @@ test('an automatic tag is still known as one after Java has written and expired'
     sizes: [10],
     properties: { 'tag.automatic-creation': 'batch' },
   })
-  const { created } = await applyAutomaticTags(await folderPorts(), { table: folder })
+  const { created } = await runJob(tagsJob, await folderPorts(), { table: folder })
   await refresh(table)
   await spark.sql(`INSERT OVERWRITE ${table} SELECT ${ORDER_ROW} FROM range(3)`)
   await spark.python('load_table(table).expireSnapshots().expireOlderThan(2 ** 62).commit()', { table })

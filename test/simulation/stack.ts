@@ -1,12 +1,8 @@
-// The queue, the schedule and the state machine, around the real steps. It routes as infra/construct/workflow.ts does.
+// The queue, the schedule and Step Functions' retries, around the real steps and their driver.
 
 import { evaluate } from '../../shared/workflow/evaluate/batch.ts'
 import { scheduleEvaluations } from '../../shared/workflow/evaluate/schedule.ts'
-import { commitStep } from '../../shared/workflow/steps/commit.ts'
-import { finishStep } from '../../shared/workflow/steps/finish.ts'
-import { housekeepStep } from '../../shared/workflow/steps/housekeep.ts'
-import { planStep } from '../../shared/workflow/steps/plan.ts'
-import { rewriteStep } from '../../shared/workflow/steps/rewrite.ts'
+import { playRun } from '../../shared/workflow/steps/driver.ts'
 import { WAREHOUSE } from './cloud.ts'
 import { MINUTE, SECOND } from './dice.ts'
 import { Violation } from './scheduler.ts'
@@ -22,6 +18,7 @@ const RETRY_WAITS_MS = [5 * SECOND, 20 * SECOND]
 const viaJson = (value) => JSON.parse(JSON.stringify(value))
 
 class TaskFailed extends Error {}
+const ABORTED = new Error('the execution was aborted')
 
 export class Stack {
   #world
@@ -102,32 +99,23 @@ export class Stack {
 
   async #execute({ run }) {
     const world = this.#world
-    const rewrite = ({ folder }, group) =>
-      this.#task('rewrite', rewriteStep, { run, folder, group }).catch((error) => {
-        if (error instanceof TaskFailed) return { group, crash: error.message }
+    // The driver takes any error for a step's failure, so one that must end the execution fails every later step too.
+    let fatal: unknown
+    const call = async (name, step, input) => {
+      if (name === 'commit' && world.strikes('aborted run', 0.1)) fatal ??= ABORTED
+      if (fatal) throw fatal
+      return this.#task(name, step, input).catch((error) => {
+        if (!(error instanceof TaskFailed)) fatal = error
+        else if (name === 'rewrite') return { group: input.group, crash: error.message }
+        else if (name === 'finish') return { failure: error.message }
         throw error
       })
-    const ending = {}
-    try {
-      for (let again = true; again; ) {
-        let round = await this.#task('plan', planStep, { run })
-        run = round.run
-        if (round.hasGroups) {
-          const rewrites = await Promise.all(round.groups.map((group) => rewrite(round, group)))
-          if (world.strikes('aborted run', 0.1)) return
-          round = await this.#task('commit', commitStep, { ...round, rewrites })
-          run = round.run
-        }
-        ;({ run, again } = await this.#task('housekeep', housekeepStep, round))
-      }
-    } catch (error) {
-      if (!(error instanceof TaskFailed)) throw error
-      ending.stepFailure = error.message
     }
-    const { failure } = await this.#task('finish', finishStep, { run, ...ending }).catch((error) => {
-      if (error instanceof TaskFailed) return { failure: error.message }
-      throw error
+    const report = await playRun({ call, concurrency: Number.POSITIVE_INFINITY }, run).catch((error) => {
+      if (error !== ABORTED) throw error
     })
+    if (!report) return
+    const { failure } = report
     world.scheduler.count(failure ? 'failed run' : 'run')
     if (failure && world.isCalm) throw new Violation(`a run failed with no fault to blame: ${failure}`)
   }

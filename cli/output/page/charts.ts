@@ -21,7 +21,7 @@ ${i > 0 && html`<text x="${x}" y="${BASE + 14}">${formatBytes(bucket.fromBytes)}
 <p class="note legend"><i class="small"></i>small<i class="good"></i>a good size<i class="large"></i>too large</p>`
 }
 
-/** A table whose rows each end in a bar of their files. `totals` has an entry for each row. */
+/** Draws a table whose rows each end in a bar of their files. `totals` has an entry for each row. */
 export function barTable(header: string[], rows: (Markup | string | number)[][], totals: FileTotals[]): Markup {
   const most = totals.reduce((max, { dataFiles, deleteFiles }) => Math.max(max, dataFiles + deleteFiles), 1)
   const part = (kind: string, files: number) =>

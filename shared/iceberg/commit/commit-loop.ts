@@ -21,6 +21,8 @@ export interface Change {
   stage(table: Table, timestampMs: number): Promise<TableUpdate[]>
   /** What was last staged certainly did not land. */
   onLost?(): void
+  /** Cuts the metadata log shorter than the table's properties ask. The caller deletes the files that this drops. */
+  maxLoggedVersions?: number
 }
 
 export type CommitResult =
@@ -106,6 +108,7 @@ async function attempt(ports: Ports, base: Table, change: Change): Promise<Attem
   const next = applyUpdates({ ...base, metadataLocation: inOwnSpelling(base) }, updates, {
     timestampMs,
     previousVersionsMax,
+    maxLoggedVersions: change.maxLoggedVersions,
   })
   const proposal = {
     requestJson: restRequestJson(base.metadata, updates),

@@ -95,8 +95,9 @@ export function commitTime(base: TableMetadata, nowMs: number): number {
 export function applyUpdates(
   base: { metadata: TableMetadata; metadataLocation: string },
   updates: TableUpdate[],
-  { timestampMs, previousVersionsMax }: { timestampMs: number; previousVersionsMax: number },
+  options: { timestampMs: number; previousVersionsMax: number; maxLoggedVersions?: number },
 ): NextVersion {
+  const { timestampMs, previousVersionsMax, maxLoggedVersions = previousVersionsMax } = options
   const table = new JsonFields({ ...base.metadata.json, 'last-updated-ms': timestampMs }, 'the table metadata')
   for (const update of updates) Object.assign(table.json, changesOf(table, update, timestampMs))
 
@@ -106,7 +107,7 @@ export function applyUpdates(
   ]
   const unlogged = log.splice(0, Math.max(0, log.length - Math.max(1, previousVersionsMax)))
   return {
-    json: { ...table.json, 'metadata-log': log },
+    json: { ...table.json, 'metadata-log': log.slice(-Math.max(1, maxLoggedVersions)) },
     unlogged: unlogged.map((entry) => String(entry['metadata-file'])),
   }
 }

@@ -1,5 +1,6 @@
 // Which files of a partition to rewrite, and in which groups. Pure: sizes in, groups out.
 import type { CompactionPolicy } from '../../policy/compaction.ts'
+import { isOversized, isSmall, smallFilesAreDue } from './thresholds.ts'
 import type { FileGroup } from './types.ts'
 
 export type SizePolicy = Pick<
@@ -50,11 +51,6 @@ export function toBin<File extends Sized>(files: File[], purpose: FileGroup['pur
   return { files, bytes, outputBytes: Math.floor(outputBytes), purpose }
 }
 
-/** Spark's rule for when a partition's small files are due. */
-function isDue(small: Sized[], policy: SizePolicy): boolean {
-  return small.length >= policy.minInputFiles || totalSize(small) > policy.targetFileSize
-}
-
 /** Without this, two files of 56% of the target would be rewritten as two files for ever. */
 export function hasGain({ files, bytes, purpose }: Bin<Sized>, policy: SizePolicy): boolean {
   return purpose !== 'merge' || expectedOutputs(bytes, policy) < files.length
@@ -66,11 +62,11 @@ export function packPartition<File extends Sized>(
   policy: SizePolicy,
   isForced: (file: File) => boolean,
 ): Bin<File>[] {
-  const isLarge = (file: Sized): boolean => file.size > policy.maxFileSize
-  const chosen = files.filter((file) => file.size < policy.minFileSize || isLarge(file) || isForced(file))
+  const isLarge = (file: Sized): boolean => isOversized(file, policy)
+  const chosen = files.filter((file) => isSmall(file, policy) || isLarge(file) || isForced(file))
   const purposeOf = (run: File[]): FileGroup['purpose'] =>
     run.some(isForced) ? 'rewrite' : run.some(isLarge) ? 'split' : 'merge'
-  if (purposeOf(chosen) === 'merge' && !isDue(chosen, policy)) return []
+  if (purposeOf(chosen) === 'merge' && !smallFilesAreDue(chosen.length, totalSize(chosen), policy)) return []
   return cutIntoRuns(chosen, policy)
     .map((run) => toBin(run, purposeOf(run), policy))
     .filter((bin) => hasGain(bin, policy))

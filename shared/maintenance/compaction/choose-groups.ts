@@ -13,6 +13,7 @@ import { asInput, type Candidate } from './candidates.ts'
 import { packWithDeletes } from './delete-rules.ts'
 import { whyRowsStay } from './repartition.ts'
 import { sizeTiers } from './size-tiered.ts'
+import { isSmall, partitionHasManyDeletes } from './thresholds.ts'
 import type { CompactionPlan, CompactionRequest, FileGroup } from './types.ts'
 
 type Partition = ScannedPartition<Candidate>
@@ -67,11 +68,11 @@ export function chooseGroups(
   { table, where, rewriteAll = false, automatic, nowMs }: CompactionRequest & { nowMs: number },
 ): Pick<CompactionPlan, 'groups' | 'leftAlone'> {
   const rules = { ...policy, ...permissionsOf(metadata) }
-  const isSmall = (file: Candidate): boolean => file.size < policy.minFileSize
   // A delete file for the whole table lies in one partition and may be needed in any other.
   const needed = new Set<ManifestEntry>()
   const counts = partitions.map(({ files }) =>
-    [files.filter(isSmall), files.filter((file) => !isSmall(file))].map((some) => {
+    [true, false].map((small) => {
+      const some = files.filter((file) => isSmall(file, policy) === small)
       const deletes = deletesOn(some, deleteIndex)
       for (const each of deletes) needed.add(each)
       return deletes.size
@@ -108,7 +109,7 @@ export function chooseGroups(
 
     // Only a file that would otherwise have been worked on is worth a mention.
     const pinsDeletes = (file: Candidate): boolean =>
-      file.hasEqualityDeletes === true && !isSmall(file) && deletes.onLargeFiles >= rules.partitionDeleteFiles
+      file.hasEqualityDeletes === true && !isSmall(file, policy) && partitionHasManyDeletes(deletes.onLargeFiles, rules)
     const isNotable = (file: Candidate): boolean => file.obstacle !== undefined || pinsDeletes(file)
     const ifAllUsable = usable.length === selected.length ? packed : pack(selected)
     const wanted = new Set(ifAllUsable.flatMap((bin) => bin.files.filter(isNotable)))

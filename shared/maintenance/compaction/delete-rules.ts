@@ -4,6 +4,7 @@ import type { CompactionPolicy } from '../../policy/compaction.ts'
 import type { Permissions } from './assertions.ts'
 import { type Bin, cutIntoRuns, packPartition, toBin } from './bin-pack.ts'
 import type { SizeTiers } from './size-tiered.ts'
+import { fileHasManyDeletes, isSmall, partitionHasManyDeletes } from './thresholds.ts'
 
 /** What the manifests say about the deletes that apply to one data file. */
 export interface DeleteLoad {
@@ -37,16 +38,16 @@ type Rules = CompactionPolicy & Permissions
 
 function mustRewrite({ size, rows, load }: Loaded, deletes: PartitionDeletes, rules: Rules): boolean {
   if (!load) return false
-  if (load.equalityFiles + load.positionFiles >= rules.deleteFiles) return true
+  if (fileHasManyDeletes(load.equalityFiles + load.positionFiles, rules)) return true
   // Deletes that a large file holds in place do not count here, or every checkpoint would start a rewrite.
-  if (size < rules.minFileSize) return deletes.onSmallFiles >= rules.partitionDeleteFiles
+  if (isSmall({ size }, rules)) return partitionHasManyDeletes(deletes.onSmallFiles, rules)
   return (
     load.knownRows >= rows * rules.deleteRatio || (!rules.mayConvert && load.equalityFiles >= rules.equalityDeleteFiles)
   )
 }
 
 function isWorthExamining({ size, rows, load }: Loaded, deletes: PartitionDeletes, rules: Rules): boolean {
-  if (!load || size < rules.minFileSize || deletes.onLargeFiles < rules.partitionDeleteFiles) return false
+  if (!load || isSmall({ size }, rules) || !partitionHasManyDeletes(deletes.onLargeFiles, rules)) return false
   return (
     load.possibleRows >= rows * rules.deleteRatio ||
     (load.equalityFiles > 0 && (rules.mayConvert || load.hasWideKeys)) ||
@@ -67,6 +68,6 @@ export function packWithDeletes<File extends Loaded>(
   if (examined.size > 0) for (const bin of bins) for (const file of bin.files) examined.delete(file)
   bins.push(...cutIntoRuns([...examined], rules).map((run) => toBin(run, 'settle', rules)))
   // Any commit in the partition drops its dangling deletes, so they need a group only where there is no other.
-  const danglingAreDue = deletes.dangling > 0 && (rewriteAll || deletes.onSmallFiles >= rules.partitionDeleteFiles)
+  const danglingAreDue = deletes.dangling > 0 && (rewriteAll || partitionHasManyDeletes(deletes.onSmallFiles, rules))
   return bins.length === 0 && danglingAreDue ? [toBin([], 'settle', rules)] : bins
 }

@@ -4,7 +4,7 @@ import { bloomSettings } from '../../data/bloom-settings.ts'
 import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
 import { formatDefinition, headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
 import { type Scan, scanSnapshot } from '../../iceberg/scan.ts'
-import { loadTable, type Table } from '../../iceberg/table.ts'
+import type { Table } from '../../iceberg/table.ts'
 import { type CompactionPolicy, compactionOptions, compactionPolicy } from '../../policy/compaction.ts'
 import { resolveOptions } from '../../policy/option.ts'
 import { propertyWarnings } from '../../policy/policy.ts'
@@ -39,12 +39,21 @@ function withoutWaiting(
   return { groups: groups.filter(({ partition }) => !busy.has(partition)), leftAlone: [...waiting, ...leftAlone] }
 }
 
-/** `scan` is absent where the table was left alone without a look at its files. `isWaiting`: a group waits for a writer. */
+export interface PlannedTable {
+  plan: CompactionPlan
+  policy: CompactionPolicy
+  /** Absent where the table was left alone before its manifests were read. */
+  scan?: Scan<Candidate>
+  /** A group that is due waits for a writer. */
+  isWaiting?: boolean
+}
+
+/** Plans a table's compaction from its manifests, and changes nothing. */
 export async function planTable(
   { store, random, clock }: Ports,
   table: Table,
   request: Omit<CompactionRequest, 'table'>,
-): Promise<{ plan: CompactionPlan; policy: CompactionPolicy; scan?: Scan<Candidate>; isWaiting?: boolean }> {
+): Promise<PlannedTable> {
   const { metadata } = table
   const branch = request.branch ?? MAIN_BRANCH
   checkBranch(table, branch)
@@ -76,7 +85,7 @@ export async function planTable(
       throw new UnsupportedError('automatic compaction is turned off')
     }
     checkTable(metadata, policy)
-    // The stack asks as it starts a run, so that a look which finds nothing costs no listing.
+    // The stack checks this as it starts a run, so that an evaluation which finds nothing costs no listing.
     if (!request.automatic) await checkOwnFiles(store, table)
     const atRisk = writersAtRisk(metadata, branch, writers, clock.now())
     if (waits && atRisk.length > 0) throw new UnsupportedError(atRisk.map(({ reason }) => reason).join('; '))
@@ -84,7 +93,7 @@ export async function planTable(
     planContext.ordering = chooseOrder(metadata, policy, request, warnings)
     const scan = await scanSnapshot(store, metadata, head, describe)
     const chosen = chooseGroups(metadata, scan, policy, { ...request, table: table.name, nowMs: clock.now() })
-    // A command that follows a job's own deletes is there to clear them.
+    // A command does not wait for merge-on-read writers: it is often run just after one, to clear its deletes.
     const mergeOnReadWindowMs = request.automatic ? writers.mergeOnReadWindowMs : 0
     const partitions = branch === MAIN_BRANCH ? scan.partitions : []
     const busy = busyPartitions(metadata, partitions, { ...policy, ...writers, mergeOnReadWindowMs }, clock.now())
@@ -108,9 +117,4 @@ export async function planTable(
       policy,
     }
   }
-}
-
-/** Reads manifests, and changes nothing. */
-export async function planCompaction(ports: Ports, request: CompactionRequest): Promise<CompactionPlan> {
-  return (await planTable(ports, await loadTable(ports.catalog, request.table), request)).plan
 }

@@ -1,16 +1,18 @@
 import pMap from 'p-map'
 import { messageOf } from '../../base/errors.ts'
-import { interruptible } from '../../base/interruption.ts'
 import type { LeftAlone } from '../../base/left-alone.ts'
 import type { Ports } from '../../base/ports.ts'
 import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
-import { loadTable } from '../../iceberg/table.ts'
+import type { Table } from '../../iceberg/table.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
-import type { CompactionPolicy } from '../../policy/compaction.ts'
+import { type CompactionPolicy, compactionOptions } from '../../policy/compaction.ts'
+import { resolveOptions } from '../../policy/option.ts'
+import { discard } from '../cleanup/discard.ts'
+import { defineJob, runJob } from '../job.ts'
 import { withSnapshotPin } from '../markers/snapshot-pin.ts'
 import { checkWritable } from '../preconditions/checks.ts'
 import { commitCompaction, filesOf } from './commit.ts'
-import { planTable } from './plan.ts'
+import { type PlannedTable, planTable } from './plan.ts'
 import { rewriteGroup } from './rewrite.ts'
 import type { CompactionRequest, CompactionTotals, FileGroup, GroupResult, PlanContext } from './types.ts'
 
@@ -58,15 +60,7 @@ function batchesOf(groups: FileGroup[], { partialProgress, maxCommits }: Compact
   return groups.flatMap((_, i) => (i % size === 0 ? [groups.slice(i, i + size)] : []))
 }
 
-async function discard({ store }: Ports, locations: string[], report: CompactionReport): Promise<void> {
-  if (locations.length === 0) return
-  const failures = await store
-    .delete(locations)
-    .catch((error) => [{ location: locations[0], reason: messageOf(error) }])
-  for (const { location, reason } of failures) report.warnings.push(`the unused file ${location} is left: ${reason}`)
-}
-
-/** Without partial progress, one failure undoes the batch and is thrown. */
+/** Rewrites the groups of one commit. Without partial progress, one failure discards them all and is thrown. */
 async function rewriteBatch(
   ports: Ports,
   { planContext, policy, report }: { planContext: PlanContext; policy: CompactionPolicy; report: CompactionReport },
@@ -88,7 +82,7 @@ async function rewriteBatch(
   }
   const results = (await pMap(groups, rewrite, { concurrency: policy.concurrentGroups })).flat()
   if (errors.length === 0) return results
-  await discard(ports, filesOf(results), report)
+  await discard(ports.store, filesOf(results))
   throw errors[0]
 }
 
@@ -99,7 +93,7 @@ async function commitBatch(
   report: CompactionReport,
 ): Promise<void> {
   const commit = await commitCompaction(ports, planContext, results, { runsOnce: true })
-  await discard(ports, commit.unusedOutputs, report)
+  report.warnings.push(...(await discard(ports.store, commit.unusedOutputs)))
   for (const { leftAlone, pages } of results) {
     report.leftAlone = report.leftAlone.concat(leftAlone)
     for (const way of ['spliced', 'remapped', 'recoded'] as const) report.pages[way] += pages[way]
@@ -113,11 +107,9 @@ async function commitBatch(
   report.reason = commit.reason
 }
 
-/** Plan, rewrite and commit in one process. */
-export async function compactTable(given: Ports, run: CompactionRun): Promise<CompactionReport> {
-  const ports = interruptible(given)
-  const table = await loadTable(ports.catalog, run.table)
-  const { plan, policy } = await planTable(ports, table, run)
+/** Rewrites and commits a plan's groups in this process. The workflow does the same in steps. */
+async function apply(ports: Ports, table: Table, planned: PlannedTable, run: CompactionRun): Promise<CompactionReport> {
+  const { plan, policy } = planned
   const report: CompactionReport = {
     table: run.table,
     outcome: 'nothing',
@@ -160,14 +152,20 @@ export async function compactTable(given: Ports, run: CompactionRun): Promise<Co
   return withSnapshotPin(ports, table, plan.planContext.branch, async () => {
     for (const groups of batchesOf(plan.groups, policy)) {
       const planContext = { ...plan.planContext, snapshotId: String(newSnapshotId(ports.random)) }
-      await commitBatch(
-        ports,
-        planContext,
-        await rewriteBatch(ports, { planContext, policy, report }, groups, onProgress),
-        report,
-      )
+      const results = await rewriteBatch(ports, { planContext, policy, report }, groups, onProgress)
+      await commitBatch(ports, planContext, results, report)
       if (report.outcome === 'unknown') return report
     }
     return report.failures.length > 0 ? { ...report, outcome: 'failed' } : report
   })
 }
+
+export const compactionJob = defineJob({
+  name: 'compaction',
+  isEnabled: ({ metadata }, layers) => resolveOptions(compactionOptions, metadata.properties, layers).enabled,
+  plan: (ports, table, run: CompactionRun) => planTable(ports, table, run),
+  isDue: ({ plan }) => plan.groups.length > 0,
+  apply,
+})
+
+export const compactTable = (ports: Ports, run: CompactionRun) => runJob(compactionJob, ports, run)

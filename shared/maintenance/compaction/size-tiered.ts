@@ -3,6 +3,7 @@
 
 import type { CompactionPolicy } from '../../policy/compaction.ts'
 import { totalSize } from './bin-pack.ts'
+import { isSmall, quietFromMs } from './thresholds.ts'
 
 /** A file that firn wrote is merged again only into one this many times its size. */
 const GROWTH = 10
@@ -27,8 +28,8 @@ export interface SizeTiers<File> {
 
 export function sizeTiers<File extends Aged>(files: File[], rules: Rules, nowMs: number): SizeTiers<File> {
   const { targetFileSize, minFileSize, minInputFiles } = rules
-  const small = files.filter(({ size }) => size < minFileSize)
-  if (files.every(({ committedMs }) => nowMs - committedMs >= rules.quietAfterMs)) {
+  const small = files.filter((file) => isSmall(file, rules))
+  if (nowMs >= quietFromMs(files, rules)) {
     return { waiting: new Set(), minInputFiles: small.some(({ wasMerged }) => wasMerged) ? 2 : minInputFiles }
   }
   const waiting = new Set<File>()

@@ -1,7 +1,5 @@
-import type { Catalog } from '../../base/catalog.ts'
 import type { Ports } from '../../base/ports.ts'
 import { type CommitResult, commitChange } from '../../iceberg/commit/commit-loop.ts'
-import { formatJson, JsonFields, parseJson } from '../../iceberg/metadata/json.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
 import { loggedVersions, statisticsFiles } from '../../iceberg/references.ts'
@@ -33,21 +31,9 @@ export function updatesOf(plan: ExpiryPlan): TableUpdate[] {
   ]
 }
 
-/** Commits with a shorter log than the table's properties ask for, and leaves those as they are. */
-function loggingAtMost(catalog: Catalog, versions: number): Catalog {
-  const commit: Catalog['commit'] = (table, base, proposal) => {
-    const next = new JsonFields(parseJson(proposal.metadataJson), 'the table metadata')
-    const metadataJson = formatJson({ ...next.json, 'metadata-log': next.list('metadata-log').slice(-versions) })
-    return catalog.commit(table, base, { ...proposal, metadataJson })
-  }
-  return new Proxy(catalog, {
-    get: (target, name: keyof Catalog) => (name === 'commit' ? commit : target[name]?.bind(target)),
-  })
-}
-
 /**
- * Plans afresh for each version that it meets. Each attempt first leaves a note of the snapshots that it removes,
- * so that their files are found again wherever this process ends. `plan` is the last one that was attempted.
+ * Commits an expiry, planning again for each table version that it meets. Each attempt first writes a marker of the
+ * snapshots that it removes, so that a crash loses track of no file. `plan` is the last one that was attempted.
  */
 export async function commitExpiry(
   ports: Ports,
@@ -74,11 +60,11 @@ export async function commitExpiry(
     return updatesOf(plan)
   }
 
-  const catalog = metadataFiles === undefined ? ports.catalog : loggingAtMost(ports.catalog, metadataFiles)
   const onLost = () => void (lastMarker && lostMarkers.push(lastMarker))
   const target = { name: table.name, uuid: table.metadata.uuid }
-  // Its note is written by now, so an interruption lets it finish.
-  const result = await commitChange({ ...ports, catalog, signal: undefined }, target, { isIn, stage, onLost })
+  const change = { isIn, stage, onLost, maxLoggedVersions: metadataFiles }
+  // The commit ignores an interruption, which would leave its marker behind.
+  const result = await commitChange({ ...ports, signal: undefined }, target, change)
   if (lostMarkers.length > 0) await store.delete(lostMarkers)
   return { result, plan: attempted }
 }

@@ -1,35 +1,31 @@
-import { FirnError, messageOf } from '../../base/errors.ts'
+import { FirnError, isDamage, messageOf } from '../../base/errors.ts'
 import { formatInstant } from '../../base/instant.ts'
 import type { Ports } from '../../base/ports.ts'
 import { formatJson } from '../../iceberg/metadata/json.ts'
 import { parseMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { applyUpdates } from '../../iceberg/metadata/updates.ts'
 import { loggedVersions } from '../../iceberg/references.ts'
-import { loadTable, type Table } from '../../iceberg/table.ts'
+import type { Table } from '../../iceberg/table.ts'
 import { cutoffOf } from '../../policy/age-limit.ts'
 import { type ExpiryPolicy, expiryPolicy } from '../../policy/expiry.ts'
 import { type Layers, resolveOptions } from '../../policy/option.ts'
 import { writerOptions } from '../../policy/writers.ts'
-import { DeleteGuard, type DeleteScope } from '../cleanup/delete-scope.ts'
+import { DeleteGuard } from '../cleanup/delete-scope.ts'
 import { Deleter, type DeletionOptions, type DeletionReport } from '../cleanup/deleter.ts'
-import { readingMetadataFiles } from '../cleanup/metadata-files.ts'
+import { defineJob, type JobRequest, runJob } from '../job.ts'
 import { unresolved } from '../markers/damage.ts'
 import { type ExpiryMarker, type Marker, readMarkers, runningRewrites, type Stored } from '../markers/markers.ts'
 import { checkDeletable, checkWritable, reload } from '../preconditions/checks.ts'
 import { checkNoForkedHistory } from '../preconditions/forked-history.ts'
 import { checkOwnFiles } from '../preconditions/other-formats.ts'
-import { pendingTags } from '../tags/automatic.ts'
+import { pendingTags, tagsJob } from '../tags/automatic.ts'
 import { historyOfWriters } from '../writers/waiting.ts'
 import { type Cleanup, deleteOldVersions, deleteUnreachable } from './cleanup.ts'
 import { commitExpiry, markerOf, updatesOf } from './commit.ts'
 import { changesTable, type ExpiryPlan, planExpiry } from './plan.ts'
 
-export interface ExpiryRequest extends Layers, DeletionOptions {
-  table: string
-  /** Does only what the policy asks for, and counts a snapshot's age from when it stopped being a head. */
-  automatic?: boolean
-  deleteScope?: DeleteScope
-}
+/** An `automatic` expiry counts a snapshot's age from when it stopped being a head. */
+export type ExpiryRequest = JobRequest & DeletionOptions
 
 /** What `firn expire --json` prints. */
 export interface ExpiryReport extends DeletionReport {
@@ -60,7 +56,7 @@ async function planWith(
   ports: Ports,
   table: Table,
   markers: Stored<Marker>[],
-  request: Omit<ExpiryRequest, 'table'>,
+  request: Layers & { automatic?: boolean },
 ): Promise<ExpiryPlan> {
   const policy = expiryPolicy(table.metadata.properties, request)
   const nowMs = ports.clock.now()
@@ -69,14 +65,14 @@ async function planWith(
   return planExpiry(table.metadata, {
     policy,
     rewrites: runningRewrites(markers, nowMs),
-    pendingTags: pendingTags(ports, table, request),
+    pendingTags: pendingTags(table, request, nowMs),
     precautions: policy.automatic ? await precautionsFor(ports, table, markers, request) : [],
     nowMs,
   })
 }
 
-/** The notes that can go once their files have. One whose commit may yet land is not among them. */
-function settled(markers: Stored<Marker>[], { metadata }: Table, nowMs: number): Stored<Marker>[] {
+/** Returns the markers that can be deleted after their files: those that ran out, or whose expiry has landed. */
+function finishedMarkers(markers: Stored<Marker>[], { metadata }: Table, nowMs: number): Stored<Marker>[] {
   const hasLanded = (marker: Marker) =>
     marker.kind === 'expiry' && !marker.snapshots.some(({ id }) => metadata.snapshots.has(BigInt(id)))
   return markers.filter((marker) => marker.untilMs < nowMs || hasLanded(marker))
@@ -84,15 +80,16 @@ function settled(markers: Stored<Marker>[], { metadata }: Table, nowMs: number):
 
 const isExpiryMarker = (marker: Marker): marker is ExpiryMarker => marker.kind === 'expiry'
 
-/** Whether automatic expiry has anything to do. It reads no manifest. */
-export async function expiryIsDue(ports: Ports, table: Table, layers: Layers): Promise<boolean> {
-  if (!expiryPolicy(table.metadata.properties, { ...layers, automatic: true }).isAskedFor) return false
-  const markers = await readMarkers(ports.store, table)
-  const plan = await planWith(ports, table, markers, { ...layers, automatic: true })
-  return changesTable(plan) || settled(markers, table, ports.clock.now()).length > 0
+/** Plans from the metadata and the markers. It reads manifests only where a file is marked as damaged. */
+async function plan(ports: Ports, table: Table, request: ExpiryRequest) {
+  const policy = expiryPolicy(table.metadata.properties, request)
+  const markers = policy.isAskedFor ? await readMarkers(ports.store, table) : []
+  if (!request.automatic) await checkOwnFiles(ports.store, table)
+  const planned = await planWith(ports, table, markers, request)
+  return { policy, markers, planned, hasLeftovers: finishedMarkers(markers, table, ports.clock.now()).length > 0 }
 }
 
-/** The table as the plan would leave it. */
+/** Returns the table as the plan would leave it, for a dry run. */
 function afterPlan(table: Table, plan: ExpiryPlan, { metadataFiles }: ExpiryPolicy): Table {
   if (!changesTable(plan)) return table
   const { metadata, metadataLocation } = table
@@ -118,19 +115,16 @@ async function cleanUp(cleanup: Cleanup, markers: Marker[], { metadataFiles }: E
 }
 
 /** Commits the expiry, then deletes its files and any that an earlier expiry left. */
-export async function expireSnapshots(given: Ports, request: ExpiryRequest): Promise<ExpiryReport> {
-  const ports = readingMetadataFiles(given)
+async function apply(
+  ports: Ports,
+  loaded: Table,
+  { policy, markers, planned }: Awaited<ReturnType<typeof plan>>,
+  request: ExpiryRequest,
+): Promise<ExpiryReport> {
   const { store, clock } = ports
   const deleter = new Deleter(ports, request)
-  const loaded = await loadTable(ports.catalog, request.table)
-  const policy = expiryPolicy(loaded.metadata.properties, request)
-  const markers = policy.isAskedFor ? await readMarkers(store, loaded) : []
-  if (!request.automatic) {
-    await checkOwnFiles(store, loaded)
-    for (const { path } of await unresolved(store, loaded, markers))
-      deleter.report.warnings.push(`${path} is damaged, and the snapshots that expire may hold its only sound rows`)
-  }
-  const planned = await planWith(ports, loaded, markers, request)
+  for (const { path } of request.automatic ? [] : await unresolved(store, loaded, markers))
+    deleter.report.warnings.push(`${path} is damaged, and the snapshots that expire may hold its only sound rows`)
   const cutoffMs = cutoffOf(policy.olderThan, clock.now())
   if (cutoffMs > clock.now())
     deleter.report.warnings.push('older-than is in the future, so no snapshot is too young to expire')
@@ -162,19 +156,22 @@ export async function expireSnapshots(given: Ports, request: ExpiryRequest): Pro
     return report(changesTable(planned) || deleter.report.filesDeleted > 0 ? 'planned' : 'nothing', planned)
   }
 
-  // From here it goes on to the end, which leaves no note behind.
+  // The last place to stop. From here it runs to the end, so that it leaves no marker behind.
   ports.signal?.throwIfAborted()
   const planFor = async (base: Table) => planWith(ports, base, await readMarkers(store, base), request)
-  const { result, plan } = await commitExpiry(ports, loaded, { planFor, metadataFiles: policy.metadataFiles })
+  const { result, plan: attempted } = await commitExpiry(ports, loaded, {
+    planFor,
+    metadataFiles: policy.metadataFiles,
+  })
   if (result.kind === 'lost') return report('conflict', undefined, result.reason)
   if (result.kind === 'unknown') return report('unknown', undefined, result.reason)
-  const done = result.kind === 'declined' ? undefined : plan
+  const done = result.kind === 'declined' ? undefined : attempted
 
   try {
     // A catalog server writes the metadata itself, so only what it now holds says what is gone.
     const table = await reload(ports, loaded)
     const pending = await readMarkers(store, table)
-    const finished = settled(pending, table, clock.now()).map(({ location }) => location)
+    const finished = finishedMarkers(pending, table, clock.now()).map(({ location }) => location)
     if ((await cleanUp(cleanupOf(table), pending, policy)) && finished.length > 0) {
       for (const { location, reason } of await store.delete(finished))
         deleter.report.warnings.push(`${location}: ${reason}`)
@@ -187,3 +184,21 @@ export async function expireSnapshots(given: Ports, request: ExpiryRequest): Pro
   if (deleter.report.filesFailed > 0) return report('failed', done)
   return report(done || deleter.report.filesDeleted > 0 ? 'expired' : 'nothing', done)
 }
+
+export const expiryJob = defineJob({
+  name: 'expiry',
+  isEnabled: ({ metadata }, layers) => expiryPolicy(metadata.properties, { ...layers, automatic: true }).isAskedFor,
+  plan,
+  isDue: ({ planned, hasLeftovers }) => changesTable(planned) || hasLeftovers,
+  apply,
+  counts: ({ snapshotIds, refsRemoved }) => ({ snapshotsExpired: snapshotIds.length, refsRemoved: refsRemoved.length }),
+  whyWait(failed) {
+    if (failed.has(tagsJob.name)) return 'it could remove a snapshot whose tag is still pending'
+    const metDamage = [...failed.values()].some(isDamage)
+    return metDamage ? 'older snapshots may hold the only sound rows of the damaged file' : undefined
+  },
+  deletesFiles: true,
+  handlesInterruption: true,
+})
+
+export const expireSnapshots = (ports: Ports, request: ExpiryRequest) => runJob(expiryJob, ports, request)

@@ -1,15 +1,16 @@
-import { messageOf, UsageError } from '../../base/errors.ts'
-import { interruptible } from '../../base/interruption.ts'
+import { UsageError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { type CommitResult, checkCommitSettings, commitChange } from '../../iceberg/commit/commit-loop.ts'
 import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import type { ManifestFile } from '../../iceberg/manifest/types.ts'
 import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
-import { loadTable, type Table } from '../../iceberg/table.ts'
+import type { Table } from '../../iceberg/table.ts'
 import { manifestOptions } from '../../policy/manifests.ts'
-import { type Layers, resolveOptions } from '../../policy/option.ts'
+import { resolveOptions } from '../../policy/option.ts'
 import { writerOptions } from '../../policy/writers.ts'
+import { discard } from '../cleanup/discard.ts'
+import { defineJob, runJob } from '../job.ts'
 import { withSnapshotPin } from '../markers/snapshot-pin.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
 import { checkChangeable } from '../preconditions/checks.ts'
@@ -37,12 +38,13 @@ export interface ManifestRewriteReport extends Outcome {
   warnings: string[]
 }
 
-async function planOf(
-  { store, clock }: Ports,
-  { name, metadata }: Table,
-  branch: string,
-  choice: ManifestChoice,
-): Promise<ManifestPlan & { warnings?: string[] }> {
+type Plan = ManifestPlan & { warnings?: string[] }
+
+/** Plans from the manifest list, and reads no manifest. */
+async function plan({ store, clock }: Ports, table: Table, choice: ManifestRewriteRequest): Promise<Plan> {
+  const { name, metadata } = table
+  const { branch = MAIN_BRANCH } = choice
+  if (!choice.automatic) await checkOwnFiles(store, table)
   if (branch !== MAIN_BRANCH && metadata.refs.get(branch)?.type !== 'branch')
     throw new UsageError(`${name} has no branch "${branch}"`)
   if (choice.specId !== undefined && !metadata.specs.has(choice.specId)) {
@@ -54,40 +56,22 @@ async function planOf(
     return { groups: [], leftAlone: [] }
   if (isEncrypted(metadata)) return { groups: [], leftAlone: [{ subject: name, reason: ENCRYPTED }] }
   const manifests = await new ManifestReader(store, metadata).manifests(headOf(metadata, branch))
-  const plan = planManifests(metadata, manifests, choice)
-  if (plan.groups.length === 0) return plan
-  const atRisk = writersAtRisk(
-    metadata,
-    branch,
-    resolveOptions(writerOptions, metadata.properties, choice),
-    clock.now(),
-  )
+  const planned = planManifests(metadata, manifests, choice)
+  if (planned.groups.length === 0) return planned
+  const writers = resolveOptions(writerOptions, metadata.properties, choice)
+  const atRisk = writersAtRisk(metadata, branch, writers, clock.now())
   if (choice.automatic && atRisk.length > 0)
     return { groups: [], leftAlone: atRisk.map(({ reason }) => ({ subject: name, reason })) }
-  return { ...plan, warnings: atRisk.map(({ warning }) => warning) }
+  return { ...planned, warnings: atRisk.map(({ warning }) => warning) }
 }
 
-/** Reads the manifest list, and no manifest. */
-export async function manifestRewriteIsDue(ports: Ports, table: Table, layers: Layers): Promise<boolean> {
-  return (await planOf(ports, table, MAIN_BRANCH, { ...layers, automatic: true })).groups.length > 0
-}
-
-/** Returns a warning for each file that stays. */
-async function discard({ store }: Ports, locations: string[]): Promise<string[]> {
-  if (locations.length === 0) return []
-  const failures = await store
-    .delete(locations)
-    .catch((error) => [{ location: locations[0], reason: messageOf(error) }])
-  return failures.map(({ location, reason }) => `the unused file ${location} is left: ${reason}`)
-}
-
-/** Safe to replay: a second run finds nothing to do. */
-export async function rewriteManifests(given: Ports, request: ManifestRewriteRequest): Promise<ManifestRewriteReport> {
-  const ports = interruptible(given)
+async function apply(
+  ports: Ports,
+  table: Table,
+  { groups, leftAlone, warnings = [] }: Plan,
+  request: ManifestRewriteRequest,
+): Promise<ManifestRewriteReport> {
   const { branch = MAIN_BRANCH } = request
-  const table = await loadTable(ports.catalog, request.table)
-  if (!request.automatic) await checkOwnFiles(ports.store, table)
-  const { groups, leftAlone, warnings = [] } = await planOf(ports, table, branch, request)
   const report = (
     outcome: Outcome,
     inputs: ManifestFile[] = [],
@@ -118,12 +102,12 @@ export async function rewriteManifests(given: Ports, request: ManifestRewriteReq
   } catch (error) {
     // The commit loop throws only where no attempt can have landed.
     change.onLost()
-    await discard(ports, change.unusedFiles())
+    await discard(ports.store, change.unusedFiles())
     throw error
   }
   // A commit that was only found afterwards may be one that was reported lost, whose files then look unused.
   const isCertain = result.kind !== 'unknown' && result.kind !== 'found'
-  if (isCertain) warnings.push(...(await discard(ports, change.unusedFiles())))
+  if (isCertain) warnings.push(...(await discard(ports.store, change.unusedFiles())))
   leftAlone.push(...[...change.leftAlone].map(([subject, reason]) => ({ subject, reason })))
   const outcome = outcomeOf(result)
   if (outcome.outcome !== 'committed') return report(outcome)
@@ -131,3 +115,13 @@ export async function rewriteManifests(given: Ports, request: ManifestRewriteReq
   const outputs = change.groups.flatMap((group) => group.outputs.map(({ row }) => row))
   return { ...report(outcome, inputs, outputs), snapshotId: String(change.snapshotId) }
 }
+
+export const manifestsJob = defineJob({
+  name: 'manifests',
+  plan,
+  isDue: ({ groups }) => groups.length > 0,
+  apply,
+  counts: ({ manifestsRemoved }) => ({ manifestsRemoved }),
+})
+
+export const rewriteManifests = (ports: Ports, request: ManifestRewriteRequest) => runJob(manifestsJob, ports, request)

@@ -1,23 +1,14 @@
-import { interruptible } from '../../base/interruption.ts'
-import type { ObjectInfo } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
-import { loadTable } from '../../iceberg/table.ts'
-import type { Layers } from '../../policy/option.ts'
-import { orphanCutoff } from '../../policy/orphans.ts'
-import type { DeleteScope } from '../cleanup/delete-scope.ts'
+import type { Table } from '../../iceberg/table.ts'
+import { orphanCutoff, orphanPolicy } from '../../policy/orphans.ts'
 import { Deleter, type DeletionOptions, type DeletionReport } from '../cleanup/deleter.ts'
-import { readingMetadataFiles } from '../cleanup/metadata-files.ts'
+import { defineJob, type JobRequest, runJob } from '../job.ts'
 import { readMarkers, runningRewrites } from '../markers/markers.ts'
 import { checkDeletable, checkWritable } from '../preconditions/checks.ts'
 import { checkOwnFiles } from '../preconditions/other-formats.ts'
 import { type Findings, findOrphans, type Search } from './find.ts'
 
-export interface OrphanRequest extends Layers, DeletionOptions, Pick<Search, 'startAfter' | 'limit'> {
-  table: string
-  deleteScope?: DeleteScope
-  /** Picks the orphans to delete now. Default: all. */
-  choose?(orphans: ObjectInfo[]): ObjectInfo[]
-}
+export type OrphanRequest = JobRequest & DeletionOptions & Pick<Search, 'startAfter' | 'limit'>
 
 /** What `firn remove-orphans --json` prints. */
 export interface OrphanReport extends DeletionReport, Omit<Findings, 'orphans'> {
@@ -26,10 +17,12 @@ export interface OrphanReport extends DeletionReport, Omit<Findings, 'orphans'> 
   outcome: 'removed' | 'nothing' | 'planned' | 'failed'
 }
 
-export async function removeOrphans(given: Ports, request: OrphanRequest): Promise<OrphanReport> {
-  const ports = readingMetadataFiles(interruptible(given))
+/** The deleter already holds the files that the search left alone. */
+type OrphanPlan = Findings & { deleter: Deleter }
+
+/** Lists the table's folder. That is too costly to ask on every schedule, so unattended runs go by an interval. */
+async function plan(ports: Ports, table: Table, request: OrphanRequest): Promise<OrphanPlan> {
   const { dryRun, deleteScope = {}, startAfter, limit } = request
-  const table = await loadTable(ports.catalog, request.table)
   const nowMs = ports.clock.now()
   const ageCutoffMs = orphanCutoff(table.metadata.properties, request, nowMs)
   checkDeletable(table)
@@ -40,11 +33,22 @@ export async function removeOrphans(given: Ports, request: OrphanRequest): Promi
   // The outputs of a rewrite are unreferenced until its commit, however long that takes. S3 rounds times to seconds.
   const rewrites = runningRewrites(await readMarkers(ports.store, table), nowMs)
   const cutoffMs = Math.min(ageCutoffMs, ...rewrites.map(({ startedMs }) => startedMs - 1000))
-  const { orphans, ...found } = await findOrphans(ports, table, { cutoffMs, deleteScope, startAfter, limit }, deleter)
-  await deleter.deleteWithVersions(request.choose?.(orphans) ?? orphans)
-
-  const { filesDeleted, filesFailed } = deleter.report
-  const done = dryRun ? 'planned' : 'removed'
-  const outcome = filesFailed > 0 ? 'failed' : filesDeleted > 0 ? done : 'nothing'
-  return { table: request.table, outcome, ...found, ...deleter.report }
+  return { ...(await findOrphans(ports, table, { cutoffMs, deleteScope, startAfter, limit }, deleter)), deleter }
 }
+
+export const orphansJob = defineJob({
+  name: 'orphans',
+  isEnabled: ({ metadata }, layers) => orphanPolicy(metadata.properties, layers).isAskedFor,
+  plan,
+  isDue: ({ orphans }) => orphans.length > 0,
+  async apply(_ports, _table, { orphans, deleter, ...found }, { table, dryRun }): Promise<OrphanReport> {
+    await deleter.deleteWithVersions(orphans)
+    const { filesDeleted, filesFailed } = deleter.report
+    const done = dryRun ? 'planned' : 'removed'
+    const outcome = filesFailed > 0 ? 'failed' : filesDeleted > 0 ? done : 'nothing'
+    return { table, outcome, ...found, ...deleter.report }
+  },
+  deletesFiles: true,
+})
+
+export const removeOrphans = (ports: Ports, request: OrphanRequest) => runJob(orphansJob, ports, request)

@@ -2,17 +2,13 @@ import { FirnError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { commitChange } from '../../iceberg/commit/commit-loop.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
-import { loadTable, type Table } from '../../iceberg/table.ts'
+import type { Table } from '../../iceberg/table.ts'
 import type { Layers } from '../../policy/option.ts'
 import { automaticTagPolicy } from '../../policy/tags.ts'
+import { defineJob, type JobRequest } from '../job.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
 import { checkChangeable } from '../preconditions/checks.ts'
 import { planTags, type TagPlan } from './plan.ts'
-
-export interface AutomaticTagsRequest extends Layers {
-  table: string
-  dryRun?: boolean
-}
 
 export interface AutomaticTagsReport extends Outcome {
   table: string
@@ -22,9 +18,9 @@ export interface AutomaticTagsReport extends Outcome {
   warnings: string[]
 }
 
-function planOf({ clock }: Ports, { metadata }: Table, layers: Layers): TagPlan {
+function planOf({ metadata }: Table, layers: Layers, nowMs: number): TagPlan {
   const policy = automaticTagPolicy(metadata.properties, layers)
-  return policy ? planTags(metadata, policy, clock.now()) : { set: [], remove: [], skipped: [], warnings: [] }
+  return policy ? planTags(metadata, policy, nowMs) : { set: [], remove: [], skipped: [], warnings: [] }
 }
 
 function updatesOf({ set, remove }: TagPlan): TableUpdate[] {
@@ -34,31 +30,27 @@ function updatesOf({ set, remove }: TagPlan): TableUpdate[] {
   ]
 }
 
-/** The tags that are due and not yet made. A policy that cannot be read owes none: the tag job reports that. */
-export function pendingTags(ports: Ports, table: Table, layers: Layers): TagPlan['set'] {
+/** Returns the tags that are due and not yet created. An invalid policy gives none, and the tags job reports it. */
+export function pendingTags(table: Table, layers: Layers, nowMs: number): TagPlan['set'] {
   try {
-    return planOf(ports, table, layers).set
+    return planOf(table, layers, nowMs).set
   } catch (error) {
     if (error instanceof FirnError) return []
     throw error
   }
 }
 
-/** Reads nothing but the metadata that it is given. */
-export async function automaticTagsAreDue(ports: Ports, table: Table, layers: Layers): Promise<boolean> {
-  return updatesOf(planOf(ports, table, layers)).length > 0
-}
+const hasUpdates = (plan: TagPlan): boolean => updatesOf(plan).length > 0
 
-/** Makes the tags that are due and removes those past their count or time, in one commit. Safe to replay. */
-export async function applyAutomaticTags(ports: Ports, request: AutomaticTagsRequest): Promise<AutomaticTagsReport> {
-  const table = await loadTable(ports.catalog, request.table)
-  let plan = planOf(ports, table, request)
+/** Creates the tags that are due and removes those past their count or retention, in one commit. Idempotent. */
+async function apply(ports: Ports, table: Table, planned: TagPlan, request: JobRequest): Promise<AutomaticTagsReport> {
+  let plan = planned
   const report = (outcome: Outcome): AutomaticTagsReport => {
     const { set, remove } = outcome.outcome === 'conflict' ? { set: [], remove: [] } : plan
     const created = set.map(({ name, snapshot }) => ({ name, snapshotId: String(snapshot.id) }))
     return { table: table.name, ...outcome, created, removed: remove, skipped: plan.skipped, warnings: plan.warnings }
   }
-  if (updatesOf(plan).length === 0) return report({ outcome: 'nothing' })
+  if (!hasUpdates(plan)) return report({ outcome: 'nothing' })
   if (request.dryRun) return report({ outcome: 'planned' })
 
   await checkChangeable(ports, table)
@@ -66,12 +58,22 @@ export async function applyAutomaticTags(ports: Ports, request: AutomaticTagsReq
     ports,
     { name: table.name, uuid: table.metadata.uuid },
     {
-      isIn: (current) => updatesOf(planOf(ports, current, request)).length === 0,
+      isIn: (current) => !hasUpdates(planOf(current, request, ports.clock.now())),
       async stage(current) {
-        plan = planOf(ports, current, request)
+        plan = planOf(current, request, ports.clock.now())
         return updatesOf(plan)
       },
     },
   )
   return report(outcomeOf(result))
 }
+
+export const tagsJob = defineJob({
+  name: 'tags',
+  // Only while a tag is due, so that `maintain` otherwise says nothing of tags.
+  isEnabled: (table, layers, nowMs) => hasUpdates(planOf(table, layers, nowMs)),
+  plan: async ({ clock }, table, request: JobRequest) => planOf(table, request, clock.now()),
+  isDue: hasUpdates,
+  apply,
+  counts: ({ created, removed }) => ({ tagsCreated: created.length, refsRemoved: removed.length }),
+})

@@ -1,4 +1,4 @@
-// The stack's daily limit on bytes rewritten, over all its tables. A day is one in UTC.
+// The stack's daily limit on bytes rewritten, over all its tables. Days are in UTC.
 import type { FileGroup } from '../../maintenance/compaction/types.ts'
 import type { StepPorts } from '../ports.ts'
 import { readRecord, updateRecord } from '../state/records.ts'
@@ -16,7 +16,7 @@ function spentToday({ clock }: StepPorts, stored: Spending | undefined): Spendin
   return stored?.day === day ? stored : { version: 1, day, bytes: 0 }
 }
 
-/** The first groups, up to the one that uses up the budget. So a group larger than the budget still gets its turn. */
+/** Returns the groups up to the one that exhausts the budget, so that a group larger than the budget still runs. */
 export async function withinBudget(ports: StepPorts, groups: FileGroup[]): Promise<FileGroup[]> {
   const { dailyBytes } = ports.deployment
   if (dailyBytes === undefined || groups.length === 0) return groups
@@ -27,7 +27,7 @@ export async function withinBudget(ports: StepPorts, groups: FileGroup[]): Promi
   })
 }
 
-/** A replayed plan counts twice, which errs on the side of the budget. */
+/** Adds the groups to the day's total. A replayed plan counts twice, which errs towards spending less. */
 export async function spend(ports: StepPorts, groups: FileGroup[]): Promise<void> {
   if (ports.deployment.dailyBytes === undefined || groups.length === 0) return
   await updateRecord<Spending>(ports, KEY, (stored) => {

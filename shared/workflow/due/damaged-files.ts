@@ -1,4 +1,4 @@
-// Keeps a table failing for as long as it has a damaged live file, without a run to say so at every look.
+// Keeps a table marked as failing while it has a damaged live file, without starting a run at every evaluation.
 import type { Table } from '../../iceberg/table.ts'
 import { reviewDamage, rewrittenAt, unresolved } from '../../maintenance/markers/damage.ts'
 import { readMarkers } from '../../maintenance/markers/markers.ts'
@@ -6,7 +6,7 @@ import type { StepPorts } from '../ports.ts'
 import { type Run, withFailures } from '../run.ts'
 import { type TableState, updateTableState } from '../state/table-state.ts'
 
-/** Comes before every run's chores. Damage that stands fails it, whoever found it. */
+/** Fails the run for each damaged file that is still live, whoever found it. It comes before housekeeping. */
 export async function withDamage(ports: StepPorts, run: Run, table: Table, state: TableState): Promise<Run> {
   const damage = await reviewDamage(ports.store, table)
   const damagedFiles = damage.length || undefined
@@ -15,14 +15,14 @@ export async function withDamage(ports: StepPorts, run: Run, table: Table, state
   return withFailures(run, damage)
 }
 
-/** Whether some of what the last run reported may have been resolved since, so that a run is due to find out. */
+/** Returns whether damage that the last run reported may be resolved by now, so that a run should check. */
 export async function damageHasChanged(
   { store }: StepPorts,
   table: Table,
   { damagedFiles }: TableState,
 ): Promise<boolean> {
   if (!damagedFiles) return false
-  const standing = await unresolved(store, table, await readMarkers(store, table))
-  const times = await Promise.all(standing.map((marker) => rewrittenAt(store, marker)))
-  return standing.length < damagedFiles || times.some((time) => time !== undefined)
+  const live = await unresolved(store, table, await readMarkers(store, table))
+  const times = await Promise.all(live.map((marker) => rewrittenAt(store, marker)))
+  return live.length < damagedFiles || times.some((time) => time !== undefined)
 }

@@ -5,7 +5,7 @@ import { readTableLocations, type TableLocations } from '../../maintenance/clean
 import type { StepPorts } from '../ports.ts'
 import { workFile } from '../state/work-files.ts'
 
-/** Reading the claims loads every table, so the runs of this long a time share one reading. */
+/** Finding the tables' locations loads every table, so runs share the result for this long. */
 const LOCATIONS_CACHE_MS = 15 * 60_000
 
 async function sharedTableLocations({ store, catalog, clock, deployment }: StepPorts): Promise<TableLocations[]> {
@@ -21,7 +21,7 @@ async function sharedTableLocations({ store, catalog, clock, deployment }: StepP
   return claims
 }
 
-/** The stack deletes only in the folders that it was given, and in no folder that another table of its catalog uses. */
+/** Limits deletion to the folders that the stack was given, less any that another table of its catalog uses. */
 export function deleteScopeOf(ports: StepPorts): DeleteScope {
   const { scope, dataFolders = [] } = ports.deployment
   return {

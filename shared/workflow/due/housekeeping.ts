@@ -1,116 +1,57 @@
-// The work besides compaction. A scheduled look asks whether any is due, and the housekeep step does it.
-
+// Runs the jobs that follow compaction. A scheduled evaluation asks which are due, and the housekeep step runs them.
 import { messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
-import type { DeletionReport } from '../../maintenance/cleanup/deleter.ts'
-import { expireSnapshots, expiryIsDue } from '../../maintenance/expiry/expire.ts'
-import { isFailure } from '../../maintenance/maintain.ts'
-import { manifestRewriteIsDue, rewriteManifests } from '../../maintenance/manifests/rewrite.ts'
-import { applyAutomaticTags, automaticTagsAreDue } from '../../maintenance/tags/automatic.ts'
+import { isJobDue, type Job, runJob } from '../../maintenance/job.ts'
+import { HOUSEKEEPING_JOBS } from '../../maintenance/jobs.ts'
+import { orphansJob } from '../../maintenance/orphans/remove.ts'
+import { isFailure } from '../../maintenance/outcome.ts'
 import { resolveOptions } from '../../policy/option.ts'
 import { tableOptions } from '../../policy/table.ts'
 import { layersOf, type StepPorts } from '../ports.ts'
-import { type Housekeeping, type Run, shorten, withFailures } from '../run.ts'
+import { type Count, type Housekeeping, type JobResult, type Run, shorten, withFailures } from '../run.ts'
 import { type TableState, updateTableState } from '../state/table-state.ts'
 import { damageHasChanged, withDamage } from './damaged-files.ts'
 import { deleteScopeOf } from './delete-scope.ts'
 import { sweepIsDue, sweepOrphans } from './orphan-sweep.ts'
 
-/** Of the step's 15 minutes. The rest is for the batch or the commit that is under way. */
+/** The part of the step's 15 minutes in which work may begin. The rest is for the batch or commit under way. */
 const WORKING_MS = 7 * 60_000
 const MAX_NOTES = 5
 
-interface Result extends Partial<DeletionReport> {
-  outcome?: string
-  reason?: string
-  counts?: Omit<Housekeeping, 'notes'>
+function jobsOf({ deployment }: StepPorts, { metadata }: Table): readonly Job[] {
+  return resolveOptions(tableOptions, metadata.properties, deployment).enabled ? HOUSEKEEPING_JOBS : []
 }
 
-interface Chore {
-  name: string
-  isDue(ports: StepPorts, table: Table, state: TableState): Promise<boolean>
-  run(ports: StepPorts, table: Table, call: { runId: string; state: TableState; deadlineMs: number }): Promise<Result>
+/** Orphan removal alone keeps state between runs, because it spreads its listing over several. */
+async function isDue(job: Job, ports: StepPorts, table: Table, state: TableState): Promise<boolean> {
+  return job === orphansJob ? sweepIsDue(ports, table, state) : isJobDue(job, ports, table, layersOf(ports))
 }
 
-/** Tags come first, so that expiry cannot take a snapshot that is owed one. */
-const CHORES: Chore[] = [
-  {
-    name: 'tags',
-    isDue: (ports, table) => automaticTagsAreDue(ports, table, layersOf(ports)),
-    async run(ports, { name }) {
-      const report = await applyAutomaticTags(ports, { table: name, ...layersOf(ports) })
-      return { ...report, counts: { tagsCreated: report.created.length, refsRemoved: report.removed.length } }
-    },
-  },
-  {
-    name: 'manifests',
-    isDue: (ports, table) => manifestRewriteIsDue(ports, table, layersOf(ports)),
-    async run(ports, { name }) {
-      const report = await rewriteManifests(ports, {
-        table: name,
-        automatic: true,
-        ...layersOf(ports),
-      })
-      return { ...report, counts: { manifestsRemoved: report.manifestsRemoved } }
-    },
-  },
-  {
-    name: 'expiry',
-    isDue: (ports, table) => expiryIsDue(ports, table, layersOf(ports)),
-    async run(ports, { name }, { deadlineMs }) {
-      const request = {
-        table: name,
-        automatic: true,
-        ...layersOf(ports),
-        deleteScope: deleteScopeOf(ports),
-        deadlineMs,
-      }
-      const report = await expireSnapshots(ports, request)
-      return {
-        ...report,
-        counts: { snapshotsExpired: report.snapshotIds.length, refsRemoved: report.refsRemoved.length },
-      }
-    },
-  },
-  {
-    name: 'orphans',
-    isDue: async (ports, table, state) => sweepIsDue(ports, table, state),
-    async run(ports, table, call) {
-      const report = await sweepOrphans(ports, table, call)
-      return { ...report, counts: { orphansMarked: report?.marked } }
-    },
-  },
-]
-
-function choresOf({ deployment }: StepPorts, { metadata }: Table): Chore[] {
-  return resolveOptions(tableOptions, metadata.properties, deployment).enabled ? CHORES : []
-}
-
-/** A chore that cannot tell is due, so that a run fails with the cause where an operator will see it. */
-export async function dueChores(ports: StepPorts, table: Table, state: TableState) {
+/** Names the jobs that are due. One that cannot tell is due, so that a run fails where an operator sees the cause. */
+export async function dueHousekeeping(ports: StepPorts, table: Table, state: TableState) {
   const found = { due: [] as string[], refusals: [] as string[] }
   if (await damageHasChanged(ports, table, state)) found.due.push('damage')
-  for (const chore of choresOf(ports, table)) {
+  for (const job of jobsOf(ports, table)) {
     try {
-      if (await chore.isDue(ports, table, state)) found.due.push(chore.name)
+      if (await isDue(job, ports, table, state)) found.due.push(job.name)
     } catch (error) {
-      if (error instanceof UnsupportedError) found.refusals.push(`${chore.name}: ${error.message}`)
-      else found.due.push(chore.name)
+      if (error instanceof UnsupportedError) found.refusals.push(`${job.name}: ${error.message}`)
+      else found.due.push(job.name)
     }
   }
   return found
 }
 
-function failuresOf({ outcome, reason, failures = [] }: Result): string[] {
+function failuresOf({ outcome, reason, failures = [] }: JobResult): string[] {
   if (outcome === 'unknown') return [`it is unknown whether the commit landed: ${reason}`]
   return failures.slice(0, MAX_NOTES).map((failure) => `${failure.subject} could not be deleted: ${failure.reason}`)
 }
 
-function withResult(run: Run, name: string, result: Result): Run {
+function withResult(run: Run, name: string, result: JobResult): Run {
   const { counts, filesDeleted, bytesDeleted, filesLeftAlone, warnings = [], leftAlone = [] } = result
   const done: Housekeeping = { ...run.housekeeping }
   const added = Object.entries({ ...counts, filesDeleted, bytesDeleted, filesLeftAlone })
-  for (const [key, count] of added as [Exclude<keyof Housekeeping, 'notes'>, number | undefined][]) {
+  for (const [key, count] of added as [Count, number | undefined][]) {
     if (count) done[key] = (done[key] ?? 0) + count
   }
   const notes = [...warnings, ...leftAlone.slice(0, 2).map(({ subject, reason }) => `${subject}: ${reason}`)]
@@ -119,31 +60,38 @@ function withResult(run: Run, name: string, result: Result): Run {
   return withFailures({ ...run, housekeeping: done }, failures)
 }
 
-/** One chore's failure does not stop the rest. What time cuts short is owed a scheduled look, and so a new run. */
-export async function doChores(ports: StepPorts, started: Run, state: TableState): Promise<Run> {
+/** Runs the jobs that are due. A failure stops no other job, and what time cuts short is left to a new run. */
+export async function runHousekeeping(ports: StepPorts, started: Run, state: TableState): Promise<Run> {
   const deadlineMs = ports.clock.now() + WORKING_MS
+  const request = { ...layersOf(ports), table: started.table, automatic: true, deleteScope: deleteScopeOf(ports) }
   let table = await loadTable(ports.catalog, started.table)
+  const perform = async (job: Job): Promise<JobResult> => {
+    if (job === orphansJob) return sweepOrphans(ports, table, { ...request, deadlineMs }, { runId: started.id, state })
+    const report = await runJob(job, ports, { ...request, deadlineMs })
+    return { ...report, counts: job.counts?.(report) }
+  }
+
   const reviewed = await withDamage(ports, started, table, state)
   let run = reviewed
-  let tagsAreOwed = false
-  for (const chore of choresOf(ports, table)) {
-    if (chore.name === 'expiry' && tagsAreOwed) continue
-    let result: Result
+  const failed = new Map<string, unknown>()
+  for (const job of jobsOf(ports, table)) {
+    let result: JobResult
     try {
-      if (!(await chore.isDue(ports, table, state))) continue
+      if (job.whyWait?.(failed) !== undefined || !(await isDue(job, ports, table, state))) continue
       const isLate = run !== reviewed && ports.clock.now() > deadlineMs
-      result = isLate ? { unfinished: true } : await chore.run(ports, table, { runId: run.id, state, deadlineMs })
-      run = withResult(run, chore.name, result)
+      result = isLate ? { unfinished: true } : await perform(job)
+      if (isFailure(result.outcome)) failed.set(job.name, undefined)
+      run = withResult(run, job.name, result)
       table = await loadTable(ports.catalog, run.table)
     } catch (error) {
       if (error instanceof TableNotFoundError) throw error
-      result = { outcome: 'failed' }
+      failed.set(job.name, error)
       run =
         error instanceof UnsupportedError
-          ? withResult(run, chore.name, { warnings: [error.message] })
-          : withFailures(run, [`${chore.name}: ${messageOf(error)}`])
+          ? withResult(run, job.name, { warnings: [error.message] })
+          : withFailures(run, [`${job.name}: ${messageOf(error)}`])
+      continue
     }
-    if (chore.name === 'tags') tagsAreOwed = isFailure(result.outcome)
     if (!result.unfinished) continue
     await updateTableState(ports, run.table, (latest) => ({ ...latest, owedLook: 'schedule' }))
     break

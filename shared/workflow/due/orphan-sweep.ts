@@ -2,18 +2,19 @@
 import { joinLocation } from '../../base/location.ts'
 import { type ObjectInfo, unlessMissing } from '../../base/object-store.ts'
 import type { Table } from '../../iceberg/table.ts'
-import { type OrphanReport, removeOrphans } from '../../maintenance/orphans/remove.ts'
+import { type JobRequest, runJob } from '../../maintenance/job.ts'
+import { orphansJob } from '../../maintenance/orphans/remove.ts'
 import { checkDeletable } from '../../maintenance/preconditions/checks.ts'
 import { orphanPolicy } from '../../policy/orphans.ts'
-import { layersOf, type StepPorts } from '../ports.ts'
+import type { StepPorts } from '../ports.ts'
+import type { JobResult } from '../run.ts'
 import { type Sweep, type TableState, updateTableState } from '../state/table-state.ts'
 import { workFile } from '../state/work-files.ts'
-import { deleteScopeOf } from './delete-scope.ts'
 
 const CANDIDATES_PER_CALL = 100_000
 /** Further orphans wait for a later listing. */
 const MAX_MARKS = 500_000
-/** What the listing leaves for checking and deleting. */
+/** The time for checking and deleting after the listing. */
 const AFTER_LISTING_MS = 3 * 60_000
 
 function sweepOf({ metadata }: Table, { sweep }: TableState): Sweep {
@@ -28,37 +29,37 @@ export function sweepIsDue({ clock, deployment }: StepPorts, table: Table, state
   return !last || current !== undefined || clock.now() >= last.endedMs + intervalMs
 }
 
-/** A file that was written again since it was marked is another file. */
+/** Names a file by its time too, so that one that was written again since its mark is not deleted. */
 function markOf({ location, modifiedMs }: ObjectInfo): string {
   return `${modifiedMs} ${location}`
 }
 
-/** Lists on from where the last call stopped. Undefined if this run has already ended a listing. */
+/** Continues the listing from where the last call stopped. A run ends one listing at most. */
 export async function sweepOrphans(
   ports: StepPorts,
   table: Table,
-  { runId, state, deadlineMs }: { runId: string; state: TableState; deadlineMs: number },
-): Promise<(OrphanReport & { marked: number }) | undefined> {
+  request: JobRequest & { deadlineMs: number },
+  { runId, state }: { runId: string; state: TableState },
+): Promise<JobResult> {
   const { store, clock, random, deployment } = ports
   const { tableUuid, last, current } = sweepOf(table, state)
-  if (last?.runId === runId) return undefined
-  // Marks that have lapsed only put the deletion off.
+  if (last?.runId === runId) return {}
+  // Marks that the work bucket has expired only delay the deletion.
   const readMarks = async (location: string | undefined) =>
     (location === undefined ? undefined : await unlessMissing(workFile<string[]>(store, location).read())) ?? []
   const earlier = new Set(await readMarks(last?.marks))
 
   let fresh: string[] = []
-  const report = await removeOrphans(ports, {
-    table: table.name,
-    ...layersOf(ports),
-    deleteScope: deleteScopeOf(ports),
+  const plan: typeof orphansJob.plan = async (...args) => {
+    const found = await orphansJob.plan(...args)
+    fresh = found.orphans.map(markOf).filter((mark) => !earlier.has(mark))
+    return { ...found, orphans: found.orphans.filter((orphan) => earlier.has(markOf(orphan))) }
+  }
+  const report = await runJob({ ...orphansJob, plan }, ports, {
+    ...request,
     startAfter: current?.after,
-    limit: { deadlineMs, candidates: CANDIDATES_PER_CALL },
-    deadlineMs: deadlineMs + AFTER_LISTING_MS,
-    choose(orphans) {
-      fresh = orphans.map(markOf).filter((mark) => !earlier.has(mark))
-      return orphans.filter((orphan) => earlier.has(markOf(orphan)))
-    },
+    limit: { deadlineMs: request.deadlineMs, candidates: CANDIDATES_PER_CALL },
+    deadlineMs: request.deadlineMs + AFTER_LISTING_MS,
   })
 
   const all = (await readMarks(current?.marks)).concat(fresh).slice(0, MAX_MARKS)
@@ -70,5 +71,5 @@ export async function sweepOrphans(
       ? { tableUuid, last: { runId, endedMs: clock.now(), marks } }
       : { tableUuid, last, current: { after, marks } }
   await updateTableState(ports, table.name, (latest) => ({ ...latest, sweep }))
-  return { ...report, unfinished: after !== undefined, marked: fresh.length }
+  return { ...report, unfinished: after !== undefined, counts: { orphansMarked: fresh.length } }
 }

@@ -1,5 +1,5 @@
-// Most looks find nothing. An outlook is what the last full plan left pending, so that the next look needs only the
-// manifests written since. It can only put work off: whatever it misses, the schedule's full plan finds.
+// Keeps counts of the files that the last full plan left pending, so that an evaluation reads only the manifests
+// written since. The counts can only delay work: the schedule's full plan finds whatever they miss.
 import { createHash } from 'node:crypto'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import { Content, type ManifestEntry } from '../../iceberg/manifest/types.ts'
@@ -10,6 +10,7 @@ import type { Table } from '../../iceberg/table.ts'
 import { totalSize } from '../../maintenance/compaction/bin-pack.ts'
 import type { Candidate } from '../../maintenance/compaction/candidates.ts'
 import { sizeTiers } from '../../maintenance/compaction/size-tiered.ts'
+import * as thresholds from '../../maintenance/compaction/thresholds.ts'
 import { type CompactionPolicy, compactionPolicy } from '../../policy/compaction.ts'
 import { layersOf, type StepPorts } from '../ports.ts'
 
@@ -18,7 +19,7 @@ type Pending = [partition: string, files: number, bytes: number, deletes: number
 
 export interface PendingCounts {
   snapshotId: string
-  /** Of the settings and properties that it was made under. */
+  /** A digest of the settings and properties that were in force. */
   policyDigest: string
   /** Until then, time alone makes nothing due. */
   untilMs: number
@@ -38,7 +39,7 @@ function policyDigest({ deployment }: StepPorts, { metadata }: Table): string {
   return digest(JSON.stringify([deployment.settings, [...metadata.properties], metadata.uuid, metadata.defaultSpecId]))
 }
 
-/** The fullest, so that the record stays small. */
+/** Keeps only the fullest partitions, so that the record stays small. */
 function fullest(pending: Pending[]): Pending[] {
   return pending
     .filter(([, files, , deletes]) => files + deletes > 0)
@@ -46,7 +47,7 @@ function fullest(pending: Pending[]): Pending[] {
     .slice(0, MAX_PARTITIONS)
 }
 
-/** After a full plan that found nothing. */
+/** Counts the pending files after a full plan that found nothing due. */
 export function pendingCountsOf(
   ports: StepPorts,
   table: Table,
@@ -58,13 +59,13 @@ export function pendingCountsOf(
   let untilMs = nowMs + LONGEST_MS
   const pending = scan.partitions.map(({ spec, tuple, files, deletes }): Pending => {
     const usable = files.filter(({ obstacle }) => obstacle === undefined)
-    const small = usable.filter(({ size }) => size < policy.minFileSize)
-    const quietMs = usable.reduce((latest, { committedMs }) => Math.max(latest, committedMs), 0) + policy.quietAfterMs
+    const small = usable.filter((file) => thresholds.isSmall(file, policy))
+    const quietMs = thresholds.quietFromMs(usable, policy)
     if (small.length > 1 && quietMs > nowMs) untilMs = Math.min(untilMs, quietMs)
     const { waiting } = sizeTiers(usable, policy, nowMs)
     const ready = small.filter((file) => !waiting.has(file))
-    // Past the threshold, they are delete files that must stay.
-    const counted = deletes.length < policy.partitionDeleteFiles ? deletes.length : 0
+    // If nothing is due although they are past the threshold, these delete files cannot be removed.
+    const counted = thresholds.partitionHasManyDeletes(deletes.length, policy) ? 0 : deletes.length
     return [digest(partitionKey(spec.id, tuple)), ready.length, totalSize(ready), counted]
   })
   return (
@@ -78,7 +79,7 @@ export function pendingCountsOf(
   )
 }
 
-/** Undefined where something may be due. */
+/** Adds new files to the counts. Returns undefined once something may be due. */
 function withAdded(pending: Pending[], added: ManifestEntry[], policy: CompactionPolicy): Pending[] | undefined {
   const byPartition = new Map(pending.map((each): [string, Pending] => [each[0], [...each]]))
   for (const { file } of added) {
@@ -86,32 +87,31 @@ function withAdded(pending: Pending[], added: ManifestEntry[], policy: Compactio
     const counts = byPartition.get(key) ?? [key, 0, 0, 0]
     byPartition.set(key, counts)
     if (file.content !== Content.data) counts[3]++
-    else if (file.size > policy.maxFileSize) return undefined
-    else if (file.size < policy.minFileSize) {
+    else if (thresholds.isOversized(file, policy)) return undefined
+    else if (thresholds.isSmall(file, policy)) {
       counts[1]++
       counts[2] += file.size
     }
     const [, files, bytes, deletes] = counts
-    if (files >= policy.minInputFiles || bytes > policy.targetFileSize) return undefined
-    if (deletes >= Math.min(policy.partitionDeleteFiles, policy.deleteFiles)) return undefined
+    if (thresholds.mayBeDue(files, bytes, deletes, policy)) return undefined
   }
   return fullest([...byPartition.values()])
 }
 
-/** The outlook as of this version, or undefined where only a full plan can tell. `mustBeExact` is for the schedule. */
+/** Brings the counts up to this table version. Returns undefined where only a full plan can tell what is due. */
 export async function advancePendingCounts(
   ports: StepPorts,
   table: Table,
-  outlook: PendingCounts,
+  counts: PendingCounts,
   mustBeExact: boolean,
 ): Promise<PendingCounts | undefined> {
   const { metadata } = table
   const nowMs = ports.clock.now()
-  if (nowMs >= outlook.untilMs || outlook.policyDigest !== policyDigest(ports, table)) return undefined
+  if (nowMs >= counts.untilMs || counts.policyDigest !== policyDigest(ports, table)) return undefined
   const history = ancestorsOf(metadata, headOf(metadata, MAIN_BRANCH))
-  const seen = history.findIndex(({ id }) => String(id) === outlook.snapshotId)
-  if (seen < 0 || (mustBeExact && (seen > 0 || !outlook.isExact))) return undefined
-  if (seen === 0) return outlook
+  const seen = history.findIndex(({ id }) => String(id) === counts.snapshotId)
+  if (seen < 0 || (mustBeExact && (seen > 0 || !counts.isExact))) return undefined
+  if (seen === 0) return counts
 
   const since = new Set<bigint | undefined>(history.slice(0, seen).map(({ id }) => id))
   const reader = new ManifestReader(ports.store, metadata)
@@ -121,6 +121,6 @@ export async function advancePendingCounts(
     for (const entry of entries) if (since.has(entry.snapshotId)) added.push(entry)
   }
   const policy = compactionPolicy(metadata.properties, { ...layersOf(ports), automatic: true })
-  const pending = withAdded(outlook.pending, added, policy)
-  return pending && { ...outlook, snapshotId: String(history[0].id), isExact: false, pending }
+  const pending = withAdded(counts.pending, added, policy)
+  return pending && { ...counts, snapshotId: String(history[0].id), isExact: false, pending }
 }

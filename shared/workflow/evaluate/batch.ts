@@ -7,7 +7,7 @@ import { writeRouter } from './route-writes.ts'
 
 export interface Batch {
   messages: { id: string; message: Message }[]
-  /** No look begins after this time, so that the finished ones are not lost with the whole batch. */
+  /** No evaluation begins after this time, so that the finished ones are not lost with the whole batch. */
   deadlineMs: number
 }
 
@@ -19,7 +19,7 @@ export interface BatchResult {
 
 const AT_ONCE = 4
 
-/** Takes one look at each table that the batch names, however often it does. One table's failure spares the rest. */
+/** Evaluates each table that the batch names once, however often it is named. One table's failure spares the rest. */
 export async function evaluate(ports: EvaluationPorts, { messages, deadlineMs }: Batch): Promise<BatchResult> {
   const result: BatchResult = { looks: [], failures: [] }
   const attempt = (subject: string, ids: string[], work: () => Promise<void>) =>
@@ -49,7 +49,7 @@ export async function evaluate(ports: EvaluationPorts, { messages, deadlineMs }:
     wanted,
     ([table, { trigger, ids }]) =>
       attempt(table, ids, async () => {
-        if (ports.clock.now() > deadlineMs) throw new Error('the batch ran out of time before this look')
+        if (ports.clock.now() > deadlineMs) throw new Error('the batch ran out of time before this evaluation')
         result.looks.push({ table, ...(await evaluateTable(ports, { table, trigger })) })
       }),
     { concurrency: AT_ONCE },

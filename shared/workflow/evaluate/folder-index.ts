@@ -23,11 +23,11 @@ export interface TablePointer {
 
 export interface FolderOwners {
   pointers: TablePointer[]
-  /** Nobody owns the folder, but it is new enough to be that of a table whose creation has yet to be committed. */
+  /** No table owns the folder yet, but it may belong to one whose creation has still to be committed. */
   mayBeNew: boolean
 }
 
-// Another catalog's table may write to the bucket all day. It costs ever fewer listings.
+// Unknown folders are cached as such, with exponential backoff: another catalog's table may write there all day.
 const FIRST_RETRY_MS = 10_000
 const LONGEST_RETRY_MS = 60 * 60_000
 const MISSES_WHILE_NEW = 2
@@ -60,7 +60,7 @@ export function ownerFinder(ports: StepPorts): (folder: string) => Promise<Folde
   }
 }
 
-/** Lets the table's next event find it without a listing. */
+/** Records the table under its folder, so that its next event needs no listing. */
 export async function indexTable(ports: StepPorts, { table, metadataLocation }: TablePointer): Promise<void> {
   await updateRecord<FolderRecord>(ports, keyOf(folderOf(metadataLocation)), (record) => {
     if (record?.tables.includes(table)) return record
@@ -72,7 +72,7 @@ function nextMiss(earlier: number, nowMs: number): NonNullable<FolderRecord['mis
   return { count: earlier + 1, retryAtMs: nowMs + Math.min(FIRST_RETRY_MS * 2 ** earlier, LONGEST_RETRY_MS) }
 }
 
-/** A name that now belongs to something other than an Iceberg table owns no folder. */
+/** Reads a table's pointer. Gives none if the name is gone, or no longer an Iceberg table. */
 async function pointerOf({ catalog }: StepPorts, table: string): Promise<TablePointer[]> {
   try {
     return [{ table, metadataLocation: await catalog.currentLocation(table) }]
@@ -82,12 +82,12 @@ async function pointerOf({ catalog }: StepPorts, table: string): Promise<TablePo
   }
 }
 
-/** Where the listing has no pointers, each costs a request, so only those of the chosen tables are asked for. */
+/** Lists the tables' pointers. Where each costs a request of its own, only those of the chosen tables are read. */
 async function listPointers(ports: StepPorts): Promise<TablePointer[]> {
   const { scope } = ports.deployment
   const listed = async ({ name: table, metadataLocation }: TableListing): Promise<TablePointer[]> => {
     if (metadataLocation !== undefined) return [{ table, metadataLocation }]
-    // One table that cannot be read must not hide the others. The schedule's look at it reports why.
+    // One table that cannot be read must not hide the others. Its scheduled evaluation reports why.
     return isChosen(scope, table) ? pointerOf(ports, table).catch(() => []) : []
   }
   return (await pMap(ports.catalog.listTables(listingFor(scope)), listed, { concurrency: 16 })).flat()

@@ -12,7 +12,7 @@ const PATH_BASED_NAME = /^v\d+(\.gz)?\.metadata\.json(\.gz)?$/
 const CATALOG_NAME = /^(\d+)-[0-9a-f]{8}-[0-9a-f]{4}-/
 
 /**
- * Turns written metadata files into the tables to look at, for one batch. A write that seems to have come before
+ * Turns written metadata files into the tables to evaluate, for one batch. A write that seems to have come before
  * its commit is also queued once more.
  */
 export function writeRouter(ports: QueuePorts): (write: WriteMessage) => Promise<string[]> {
@@ -46,7 +46,7 @@ export function writeRouter(ports: QueuePorts): (write: WriteMessage) => Promise
   }
 }
 
-/** Accounts differ on whether EventBridge form-encodes a key, so the raw one is tried first and then the decoded. */
+/** Returns the raw key and then the decoded one, because sources differ on whether EventBridge form-encodes it. */
 function spellingsOf(location: string): string[] {
   try {
     return [...new Set([location, decodeURIComponent(location.replaceAll('+', ' '))])]
@@ -55,7 +55,7 @@ function spellingsOf(location: string): string[] {
   }
 }
 
-/** Spelled as the catalog lists it. Only `vN` files count: they are the commit, and the rest are staging. */
+/** Names the table as the catalog lists it. Only `vN` files count: they are the commit, and the rest are staging. */
 function pathBasedTable(scope: Scope, location: string): string[] {
   const folder = parentOf(location)
   if (!PATH_BASED_NAME.test(nameOf(location)) || nameOf(folder) !== 'metadata') return []

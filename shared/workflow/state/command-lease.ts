@@ -2,20 +2,19 @@ import { FirnError, messageOf } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import type { RecordStore } from '../../base/record-store.ts'
 import { type RollbackReport, type RollbackRequest, rollbackTable } from '../../maintenance/rollback/rollback.ts'
-import type { StepPorts } from '../ports.ts'
 import { leaseHolder, withoutLease } from './lease.ts'
 import { updateTableState } from './table-state.ts'
 
 /** Longer than a commit's retries, and short enough that a killed command does not hold the stack up for long. */
-const HOLD_MS = 10 * 60_000
+const LEASE_MS = 10 * 60_000
 const POLL_MS = 2000
 
-/** The state table of the stack that looks after a table. */
+/** The state table of the stack that maintains a table. */
 export interface StackAccess {
   records: RecordStore
   /** Whether a table's name is its location. */
   pathBased: boolean
-  /** For a run to end. */
+  /** How long to wait for a run to end. */
   waitMs: number
   onWait?(runId: string): void
 }
@@ -28,15 +27,13 @@ async function underLease<T extends { warnings: string[] }>(
   work: () => Promise<T>,
 ): Promise<T> {
   const { clock, random } = ports
-  // Of a deployment, only `pathBased` bears on a table's record.
-  const scope = { pathBased, warehouse: '', include: [], exclude: [] }
-  const stack: StepPorts = { ...ports, records, deployment: { scope, settings: {}, workFolder: '' } }
+  const stack = { ...ports, records, deployment: { scope: { pathBased } } }
   const runId = `rollback-${random.uuid()}`
   for (const deadlineMs = clock.now() + waitMs; ; await clock.sleep(POLL_MS)) {
     ports.signal?.throwIfAborted()
     const nowMs = clock.now()
     const { lease } = await updateTableState(stack, table, (state) =>
-      leaseHolder(state, nowMs) ? state : { ...state, lease: { runId, untilMs: nowMs + HOLD_MS } },
+      leaseHolder(state, nowMs) ? state : { ...state, lease: { runId, untilMs: nowMs + LEASE_MS } },
     )
     if (lease?.runId === runId) break
     if (nowMs >= deadlineMs) {
@@ -50,7 +47,7 @@ async function underLease<T extends { warnings: string[] }>(
   const release = (): Promise<string[]> =>
     updateTableState(stack, table, (state) => withoutLease(state, runId)).then(
       () => [],
-      (error) => [`the lease was not released, and runs out in ${HOLD_MS / 60_000} minutes: ${messageOf(error)}`],
+      (error) => [`the lease was not released, and runs out in ${LEASE_MS / 60_000} minutes: ${messageOf(error)}`],
     )
   const result = await work().catch(async (error) => {
     await release()

@@ -1,4 +1,4 @@
-// The lease spares work: it keeps two runs from rewriting the same files. A commit's safety never rests on it.
+// The lease only saves work: it keeps two runs from rewriting the same files. A commit's safety never rests on it.
 import { FirnError } from '../../base/errors.ts'
 import type { StepPorts } from '../ports.ts'
 import type { Run } from '../run.ts'
@@ -6,12 +6,12 @@ import { type TableState, updateTableState } from './table-state.ts'
 
 /** Each step renews the lease as it begins, so this covers the longest step and the next one's wait for a Lambda. */
 export const LEASE_MS = 30 * 60_000
-/** Until the first step. Shorter than the queue's redelivery, so a look that dies before its start is made good. */
+/** Lasts until the first step. It ends before the queue redelivers, so an evaluation that crashed is repeated. */
 export const STARTING_LEASE_MS = 5 * 60_000
 /** Keeps the rewrites of one round from all writing the same record. */
 const RENEW_AFTER_MS = 60_000
 
-/** The run whose lease has not run out, if any. */
+/** Returns the run whose lease has not run out, if any. */
 export function leaseHolder({ lease }: TableState, nowMs: number): string | undefined {
   return lease && lease.untilMs > nowMs ? lease.runId : undefined
 }

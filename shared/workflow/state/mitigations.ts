@@ -1,5 +1,5 @@
-// Two failures of a rewrite have a better answer than a pause: a bad file is set aside, and a group that was too much
-// for one Lambda is split. Either way the next plan differs, so the run can go on at once. Pure.
+// Answers two failures of a rewrite without a pause: a bad file is quarantined, and a group that was too large for one
+// Lambda is split. Either way the next plan differs, so the run can go on at once.
 
 import type { CompactionRequest } from '../../maintenance/compaction/types.ts'
 import { compactionOptions } from '../../policy/compaction.ts'
@@ -19,12 +19,12 @@ export interface GroupSize {
 }
 
 export interface Mitigations {
-  /** Each names a data file in place of a partition. It is tried again after ever longer waits. */
+  /** The quarantined files, each named in `partition`. They are retried with exponential backoff. */
   setAside?: Pause[]
   groupLimits?: GroupSize & { untilMs: number }
 }
 
-/** Undefined where there is no remedy for this failure. Applying one twice changes nothing more. */
+/** Adds the mitigation for a failure, or returns undefined if it has none. Idempotent. */
 export function withMitigation(
   mitigations: Mitigations,
   { failure, badFile, crash }: RewriteOutcome,
@@ -47,7 +47,7 @@ export function withMitigation(
   }
 }
 
-/** What the remedies in force ask of a plan. */
+/** Turns the mitigations in force into options for a plan. */
 export function mitigationRequest(
   { setAside = [], groupLimits }: Mitigations,
   nowMs: number,
@@ -58,7 +58,7 @@ export function mitigationRequest(
     quarantined: Object.fromEntries(
       active.map(({ partition, reason, untilMs }) => [
         partition,
-        `set aside until ${new Date(untilMs).toISOString()}: ${reason}`,
+        `quarantined until ${new Date(untilMs).toISOString()}: ${reason}`,
       ]),
     ),
     overrides: limits && {

@@ -4,7 +4,7 @@ export interface Pause {
   /** Absent where the whole table is paused. */
   partition?: string
   reason: string
-  /** Setbacks in a row. Each doubles the pause. */
+  /** Failures in a row. Each doubles the pause. */
   count: number
   untilMs: number
 }
@@ -15,43 +15,43 @@ export interface Failure extends Pick<Pause, 'partition' | 'reason'> {
 }
 
 const FIRST_PAUSE_MS = 5 * 60_000
-/** Each costs a rewrite, so a partition that loses more than this in a row is paused after all. */
+/** A lost race is retried at once. Each costs a rewrite, so more than this many in a row pause the partition. */
 const PROMPT_RETRIES = 3
 const LONGEST_PAUSE_MS = 6 * 60 * 60_000
-/** Keeps the record well inside DynamoDB's 400 KB. With more partitions in trouble than this, the table is. */
+/** Keeps the record well inside DynamoDB's 400 KB. Beyond this many partitions, the whole table is paused. */
 const MAX_PAUSES = 200
 
-/** Examining large files often finds nothing to do, which must not keep the partition's small files waiting. */
+/** Names a group's pause. Rewriting delete files often gains nothing, which must not pause the partition's merges. */
 export function pauseNameOf({ partition, purpose }: { partition: string; purpose: string }): string {
   return purpose === 'settle' ? `${partition} (deletes)` : partition
 }
 
-/** The pause in force on a partition, or, with none named, on the whole table. */
+/** Returns the pause in force on a partition, or, with none named, on the whole table. */
 export function activePause(pauses: readonly Pause[] | undefined, nowMs: number, partition?: string) {
   return pauses?.find((pause) => pause.partition === partition && pause.untilMs > nowMs)
 }
 
-/** A pause that is in force stays as it is, so a replayed step does not count twice. */
-export function pausedAfter(pauses: readonly Pause[] | undefined, setbacks: readonly Failure[], nowMs: number) {
+/** Pauses each failed partition. A pause in force stays as it is, so that a replayed step does not count twice. */
+export function pausedAfter(pauses: readonly Pause[] | undefined, failures: readonly Failure[], nowMs: number) {
   const remembered = (pauses ?? []).filter((pause) => pause.untilMs + 4 * LONGEST_PAUSE_MS > nowMs)
   const byPartition = new Map(remembered.map((pause) => [pause.partition, pause]))
   // A partition can have several groups, and they count as one.
-  for (const setback of new Map(setbacks.map((each) => [each.partition, each])).values()) {
-    const fits = byPartition.size < MAX_PAUSES || byPartition.has(setback.partition)
-    const partition = fits ? setback.partition : undefined
+  for (const failure of new Map(failures.map((each) => [each.partition, each])).values()) {
+    const fits = byPartition.size < MAX_PAUSES || byPartition.has(failure.partition)
+    const partition = fits ? failure.partition : undefined
     const earlier = byPartition.get(partition)
     if (earlier && earlier.untilMs > nowMs) continue
     const count = (earlier?.count ?? 0) + 1
-    const doublings = count - 1 - (setback.isLostRace ? PROMPT_RETRIES : 0)
+    const doublings = count - 1 - (failure.isLostRace ? PROMPT_RETRIES : 0)
     // The next step's clock may be behind this one's.
     const untilMs =
       doublings < 0 ? nowMs - FIRST_PAUSE_MS : nowMs + Math.min(FIRST_PAUSE_MS * 2 ** doublings, LONGEST_PAUSE_MS)
-    byPartition.set(partition, { partition, reason: setback.reason, count, untilMs })
+    byPartition.set(partition, { partition, reason: failure.reason, count, untilMs })
   }
   return [...byPartition.values()]
 }
 
-/** Forgets the setbacks of partitions that have since succeeded. `undefined` stands for the whole table. */
+/** Forgets the failures of partitions that have since succeeded. `undefined` stands for the whole table. */
 export function withSuccesses(pauses: readonly Pause[] | undefined, partitions: readonly (string | undefined)[]) {
   return (pauses ?? []).filter((pause) => !partitions.includes(pause.partition))
 }

@@ -6,7 +6,7 @@ import type { StepPorts } from '../ports.ts'
 
 export type RecordPorts = Pick<StepPorts, 'records' | 'clock' | 'random'>
 
-// Everything in a record can be found out again, so those of a table that is long gone may simply lapse.
+// Everything in a record can be rebuilt, so those of a table that is long gone may simply expire.
 const KEEP_MS = 90 * 24 * 60 * 60_000
 const MAX_ATTEMPTS = 12
 const BACKOFF = { minWaitMs: 10, maxWaitMs: 1000 }

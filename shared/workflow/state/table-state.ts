@@ -2,13 +2,12 @@ import { canonicalLocation } from '../../base/location.ts'
 import type { RecordKey } from '../../base/record-store.ts'
 import type { PendingCounts } from '../due/pending-counts.ts'
 import type { Trigger } from '../messages.ts'
-import type { StepPorts } from '../ports.ts'
 import type { RunReport } from '../run.ts'
 import type { Mitigations } from './mitigations.ts'
 import type { Pause } from './pauses.ts'
-import { readRecord, updateRecord } from './records.ts'
+import { type RecordPorts, readRecord, updateRecord } from './records.ts'
 
-/** Where the search for orphans stands. Marks are files in the work bucket. */
+/** The progress of the search for orphans. Marks are files in the work bucket. */
 export interface Sweep {
   tableUuid: string | undefined
   /** The last listing that reached its end. */
@@ -19,43 +18,45 @@ export interface Sweep {
 
 export interface LastEvaluation {
   atMs: number
-  /** Absent where the look did not get as far as a plan. */
+  /** Absent where the evaluation did not get as far as a plan. */
   metadataLocation?: string
   found: 'nothing' | 'work' | 'left-alone' | 'failed'
   /** The first few reasons for what was skipped, or for the failure. */
   reasons?: string[]
   /** What a run would have taken up, in a stack that only observes. */
   observed?: { groups: number; files: number; bytes: number; chores: string[] }
-  /** Where `firn status` can ask for another look. */
+  /** Where `firn status` can ask for another evaluation. */
   queue?: string
 }
 
-/** What the stack remembers about one table. */
+/** What the stack stores about one table. The keys are fixed, and the glossary explains them. */
 export interface TableState extends Mitigations {
   version: 1
   lease?: { runId: string; untilMs: number }
-  /** A look that came during a run. It stays until a look has been taken, so that a replayed finish still sees it. */
+  /** An evaluation that came during a run. It stays until one is done, so that a replayed finish still sees it. */
   owedLook?: Trigger
   pauses?: Pause[]
   lastLook?: LastEvaluation
   outlook?: PendingCounts
   lastRun?: RunReport
-  /** The few before the last, newest first. */
+  /** The few runs before the last, newest first. */
   earlierRuns?: RunReport[]
   sweep?: Sweep
   /** How many live files were damaged at the end of the last run. */
   damagedFiles?: number
 }
 
+type StatePorts = RecordPorts & { deployment: { scope: { pathBased: boolean } } }
+
 const EMPTY: TableState = { version: 1 }
 
-export async function readTableState(ports: StepPorts, table: string): Promise<TableState> {
+export async function readTableState(ports: StatePorts, table: string): Promise<TableState> {
   return (await readRecord<TableState>(ports, keyOf(ports, table))) ?? EMPTY
 }
 
-/** `change` follows the rules of `updateRecord`. */
+/** Changes a table's state atomically. `change` follows the rules of `updateRecord`. */
 export async function updateTableState(
-  ports: StepPorts,
+  ports: StatePorts,
   table: string,
   change: (state: TableState) => TableState | undefined,
 ): Promise<TableState> {
@@ -66,6 +67,6 @@ export async function updateTableState(
   return updated ?? EMPTY
 }
 
-function keyOf({ deployment }: StepPorts, table: string): RecordKey {
+function keyOf({ deployment }: StatePorts, table: string): RecordKey {
   return { subject: deployment.scope.pathBased ? canonicalLocation(table) : table, kind: 'table' }
 }

@@ -12,13 +12,13 @@ export interface RoundFile<T> {
   read(): Promise<T>
   exists(): Promise<boolean>
   write(content: T): Promise<void>
-  /** The first write stands. True if that is certainly this one. */
+  /** Writes unless the file exists. Returns true if this call certainly wrote it. */
   writeOnce(content: T): Promise<boolean>
 }
 
 interface RoundPlan {
   job: PlanContext
-  /** By group number. */
+  /** The name of each group's pause, by group number. */
   partitions: string[]
   sizes: GroupSize[]
   leftAlone: LeftAlone[]
@@ -33,7 +33,7 @@ export function roundFiles(store: ObjectStore, folder: string) {
     result: (group: number) => file<GroupResult>(`result-${group}`),
     refusals: file<Refusals>('refusals'),
     commit: file<CompactionCommit>('commit'),
-    /** What one attempt at a rewrite wrote and then gave up. */
+    /** The outputs that one attempt at a rewrite abandoned. */
     discards: (attempt: string) => file<string[]>(`discards/${attempt}`),
     async readAllDiscards(): Promise<string[]> {
       const locations: string[] = []

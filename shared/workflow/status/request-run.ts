@@ -4,13 +4,13 @@ import { type RecordPorts, updateRecord } from '../state/records.ts'
 import type { TableState } from '../state/table-state.ts'
 import type { TableRecord } from './status.ts'
 
-/** The queue of the latest look, since a state table can outlive its stack. */
+/** Returns the queue of the latest evaluation, since a state table can outlive its stack. */
 export function queueOf(records: TableRecord[]): string | undefined {
-  const looks = records.flatMap(({ state: { lastLook } }) => (lastLook?.queue ? [lastLook] : []))
-  return looks.sort((a, b) => b.atMs - a.atMs)[0]?.queue
+  const evaluations = records.flatMap(({ state: { lastLook } }) => (lastLook?.queue ? [lastLook] : []))
+  return evaluations.sort((a, b) => b.atMs - a.atMs)[0]?.queue
 }
 
-/** Ends each table's pauses, and queues a full look at it. That starts a run if any work is due. */
+/** Ends each table's pauses, and queues a full evaluation of it. That starts a run if any work is due. */
 export async function requestRuns(ports: RecordPorts & { queue: Queue }, tables: string[]): Promise<void> {
   for (const table of tables) {
     await updateRecord<TableState>(
@@ -19,6 +19,6 @@ export async function requestRuns(ports: RecordPorts & { queue: Queue }, tables:
       (state) => state && { ...state, pauses: undefined, setAside: undefined, outlook: undefined },
     )
   }
-  const looks = tables.map((table) => evaluateMessage(table, 'schedule'))
-  await ports.queue.send(looks, { delaySeconds: 0 })
+  const messages = tables.map((table) => evaluateMessage(table, 'schedule'))
+  await ports.queue.send(messages, { delaySeconds: 0 })
 }

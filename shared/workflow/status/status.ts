@@ -1,4 +1,4 @@
-// What a stack's records say about its tables. It reads no table.
+// Reports on a stack's tables from its records alone.
 import { canonicalLocation } from '../../base/location.ts'
 import type { ListableRecords } from '../../base/record-store.ts'
 import { expectVersion1 } from '../../base/versioned.ts'
@@ -16,7 +16,7 @@ export interface TableRecord {
 /** One table of what `firn status --json` prints. Times are ISO. */
 export interface TableStatus {
   table: string
-  /** `observed`: work is due, and the stack only observes. `failing`: the last look or run failed, or a live file is damaged. */
+  /** `observed`: work is due, and the stack only observes. `failing`: the last evaluation or run failed, or a live file is damaged. */
   state: 'running' | 'paused' | 'failing' | 'left-alone' | 'observed' | 'idle'
   /** The name of the execution that is under way. */
   runId: string | null
@@ -38,7 +38,7 @@ export async function readTableRecords(records: ListableRecords): Promise<TableR
     .sort((a, b) => (a.table < b.table ? -1 : 1))
 }
 
-/** A path-based table answers to its location, and to the end of its path with dots for slashes. */
+/** Matches a table by name. A path-based one matches its location, or the end of its path with dots for slashes. */
 export function isNamed(table: string, pattern: string): boolean {
   if (!table.includes('/')) return matchesPattern(pattern.toLowerCase(), table.toLowerCase())
   if (pattern.includes('/')) return matchesPattern(canonicalLocation(pattern), table)
@@ -63,8 +63,10 @@ function skippedOf(state: TableState, nowMs: number): TableStatus['skipped'] {
       reason: partition && !reason.startsWith(partition) ? `${partition}: ${reason}` : reason,
       until: iso(untilMs),
     }))
-  // A look repeats the pauses that it met, and they may have ended since.
-  const reasons = (lastLook?.reasons ?? []).filter((reason) => !/: (paused|set aside) until \d/.test(reason))
+  // An evaluation repeats the pauses that it met, which may have ended. Older records say "set aside".
+  const reasons = (lastLook?.reasons ?? []).filter(
+    (reason) => !/: (paused|quarantined|set aside) until \d/.test(reason),
+  )
   const others = new Set([...reasons, ...(lastRun?.housekeeping?.notes ?? [])])
   return [...paused, ...[...others].map((reason) => ({ reason }))]
 }

@@ -3,7 +3,7 @@ import type { LeftAlone } from '../../base/left-alone.ts'
 import { commitCompaction, hasOffer } from '../../maintenance/compaction/commit.ts'
 import type { RecordRefusals } from '../../maintenance/compaction/replace-files.ts'
 import type { CompactionCommit, GroupResult } from '../../maintenance/compaction/types.ts'
-import { unlessDropped } from '../due/compaction.ts'
+import { unlessDropped } from '../dropped.ts'
 import type { StepPorts } from '../ports.ts'
 import { type RewriteOutcome, type Round, type Run, type RunTotals, shorten, withFailures } from '../run.ts'
 import { renewLease } from '../state/lease.ts'
@@ -27,7 +27,7 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
 
   const recordRefusals: RecordRefusals = async (own) =>
     (await files.refusals.writeOnce(own)) ? own : files.refusals.read()
-  // The pointer is asked for first, because a dropped table explains every failed group.
+  // The pointer is read first, because a dropped table explains every failed group.
   const commit = await unlessDropped(
     ports.catalog.currentLocation(run.table).then(() => commitCompaction(ports, job, results, { recordRefusals })),
   )
@@ -43,16 +43,16 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
   await updateTableState(ports, run.table, (state) => {
     if (failed.length + fruitless.length === 0 && !state.pauses?.length) return state
     const nowMs = ports.clock.now()
-    const setbacks = [...fruitless]
+    const toPause = [...fruitless]
     let next = state
     for (const { rewrite, partition, reason } of failed) {
       const mitigations = withMitigation(next, rewrite, sizes[rewrite.group], nowMs)
-      if (!mitigations) setbacks.push({ partition, reason })
+      if (!mitigations) toPause.push({ partition, reason })
       next = { ...next, ...mitigations }
     }
-    isMitigated = setbacks.length < fruitless.length + failed.length
-    // A partition that had both is paused only briefly, since part of it can still be helped.
-    return { ...next, pauses: pausedAfter(withSuccesses(state.pauses, succeeded), setbacks, nowMs) }
+    isMitigated = toPause.length < fruitless.length + failed.length
+    // A partition that both succeeded and failed restarts its backoff, since part of it can still be compacted.
+    return { ...next, pauses: pausedAfter(withSuccesses(state.pauses, succeeded), toPause, nowMs) }
   })
 
   const failures = failed.map(({ reason }) => reason)

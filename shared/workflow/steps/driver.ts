@@ -1,30 +1,58 @@
+// Takes a run through its steps outside Step Functions, by the routes of infra/construct/workflow.ts.
+import pMap from 'p-map'
 import { messageOf } from '../../base/errors.ts'
 import type { QueuePorts } from '../ports.ts'
 import { type RewriteOutcome, type Run, type RunReport, shorten } from '../run.ts'
-import { commitStep } from './commit.ts'
+import { commitStep, type RewrittenRound } from './commit.ts'
 import { finishStep } from './finish.ts'
 import { housekeepStep } from './housekeep.ts'
 import { planStep } from './plan.ts'
 import { rewriteStep } from './rewrite.ts'
 
-/** Takes a run through the steps as the state machine does. Once `signal` aborts, it commits what it has and ends. */
-export async function playRun(ports: QueuePorts, started: Run, signal: AbortSignal): Promise<RunReport> {
-  let run = started
-  try {
-    for (let again = true; again; ) {
-      let round = await planStep(ports, { run })
-      const rewrites: RewriteOutcome[] = []
-      for (const group of round.groups) {
-        const failed = (error: unknown) => ({ group, failure: shorten(messageOf(error)) })
-        rewrites.push(await rewriteStep(ports, { ...round, group }).catch(failed))
-        if (signal.aborted) break
-      }
-      if (round.hasGroups) round = await commitStep(ports, { ...round, rewrites })
-      run = signal.aborted ? { ...round.run, workRemains: false } : round.run
-      ;({ run, again } = await housekeepStep(ports, { ...round, run }))
-    }
-  } catch (error) {
-    return finishStep(ports, { run, stepFailure: messageOf(error) })
+export interface Driver {
+  /** Calls one step, with whatever retries it needs. */
+  call<In, Out>(name: string, step: (ports: QueuePorts, input: In) => Promise<Out>, input: In): Promise<Out>
+  /** How many groups are rewritten at once. */
+  concurrency: number
+  /** Once it aborts, the run commits what it has rewritten and ends. */
+  signal?: AbortSignal
+}
+
+/** Returns a driver that calls each step once, in this process. */
+export function inProcess(ports: QueuePorts, signal?: AbortSignal): Driver {
+  return { call: (_name, step, input) => step(ports, input), concurrency: 1, signal }
+}
+
+export async function planAndRewrite({ call, concurrency, signal }: Driver, run: Run): Promise<RewrittenRound> {
+  const round = await call('plan', planStep, { run })
+  const rewrite = async (group: number): Promise<RewriteOutcome[]> => {
+    if (group > 0 && signal?.aborted) return []
+    const failed = (error: unknown) => ({ group, failure: shorten(messageOf(error)) })
+    return [await call('rewrite', rewriteStep, { run: round.run, folder: round.folder, group }).catch(failed)]
   }
-  return finishStep(ports, { run })
+  return { ...round, rewrites: (await pMap(round.groups, rewrite, { concurrency })).flat() }
+}
+
+/** Plays one round. `onStep` is given the run as each step leaves it, which is what a later failure reports. */
+export async function playRound(driver: Driver, run: Run, onStep?: (run: Run) => void) {
+  const rewritten = await planAndRewrite(driver, run)
+  onStep?.(rewritten.run)
+  const round = rewritten.hasGroups ? await driver.call('commit', commitStep, rewritten) : rewritten
+  const next = driver.signal?.aborted ? { ...round.run, workRemains: false } : round.run
+  onStep?.(next)
+  return driver.call('housekeep', housekeepStep, { ...round, run: next })
+}
+
+export async function playRun(driver: Driver, started: Run): Promise<RunReport> {
+  let run = started
+  let stepFailure: string | undefined
+  const onStep = (latest: Run): void => {
+    run = latest
+  }
+  try {
+    for (let again = true; again; ) ({ run, again } = await playRound(driver, run, onStep))
+  } catch (error) {
+    stepFailure = messageOf(error)
+  }
+  return driver.call('finish', finishStep, { run, stepFailure })
 }

@@ -11,10 +11,10 @@ export interface Ending {
   stepFailure?: string
 }
 
-/** Every look writes the whole record, so its history is short. */
+/** Every evaluation writes the whole record, so its history is short. */
 const EARLIER_RUNS = 4
 
-/** Ends every run, failed or not: records it, releases the lease and asks for the look that is owed. */
+/** Ends every run, failed or not: records it, releases the lease and queues any pending evaluation. */
 export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending): Promise<RunReport> {
   const { id, table, trigger, startedMs, rounds, totals, housekeeping } = run
   const endedMs = ports.clock.now()
@@ -22,12 +22,12 @@ export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending
   const failure = [...(reason === undefined ? [] : [reason]), ...run.failures].join('\n') || undefined
   const report: RunReport = { id, table, trigger, startedMs, endedMs, rounds, totals, housekeeping, failure }
 
-  const state = await updateTableState(ports, table, (held): TableState | undefined => {
-    // A run that was taken over has no say in the table's state.
-    if ((leaseHolder(held, endedMs) ?? id) !== id) return held
-    // A look that is owed may be for a new table of the same name.
-    if (run.tableGone) return held.owedLook && { version: 1, owedLook: held.owedLook }
-    return { ...withoutLease(held, id), pauses: pausesAfter(held, reason, endedMs), ...withRun(held, report) }
+  const state = await updateTableState(ports, table, (stored): TableState | undefined => {
+    // A run that was taken over must not change the table's state.
+    if ((leaseHolder(stored, endedMs) ?? id) !== id) return stored
+    // A pending evaluation may be for a new table of the same name.
+    if (run.tableGone) return stored.owedLook && { version: 1, owedLook: stored.owedLook }
+    return { ...withoutLease(stored, id), pauses: pausesAfter(stored, reason, endedMs), ...withRun(stored, report) }
   })
 
   // What got nowhere is paused by now, so the next run takes up other work, or none.
@@ -37,7 +37,7 @@ export async function finishStep(ports: QueuePorts, { run, stepFailure }: Ending
   return report
 }
 
-/** A replayed finish replaces its own entry. */
+/** Adds the run to the table's history. A replayed finish replaces its own entry. */
 function withRun({ lastRun, earlierRuns = [] }: TableState, report: RunReport): Partial<TableState> {
   if (!lastRun) return { lastRun: report }
   const { failure, housekeeping } = lastRun

@@ -1,15 +1,15 @@
+import { unpinForRun } from '../../maintenance/markers/snapshot-pin.ts'
 import { MAX_ROUNDS } from '../../policy/run-limits.ts'
-import { openFiles, unlessDropped } from '../due/compaction.ts'
-import { doChores } from '../due/housekeeping.ts'
+import { openFiles, unlessDropped } from '../dropped.ts'
+import { runHousekeeping } from '../due/housekeeping.ts'
 import type { StepPorts } from '../ports.ts'
 import { type Round, type Run, withFailures } from '../run.ts'
 import { renewLease } from '../state/lease.ts'
 import { roundFiles } from '../state/work-files.ts'
-import { releaseBase } from './base-hold.ts'
 
 /**
- * Ends every round, with or without groups, and says whether another follows. After the last it does the chores that
- * are due. Only this step deletes data files.
+ * Ends every round, with or without groups, and says whether another follows. After the last it runs the
+ * housekeeping jobs that are due. Only this step deletes data files.
  */
 export async function housekeepStep(ports: StepPorts, round: Round): Promise<{ run: Run; again: boolean }> {
   if (round.run.tableGone) return { run: round.run, again: false }
@@ -19,7 +19,7 @@ export async function housekeepStep(ports: StepPorts, round: Round): Promise<{ r
   const run = withFailures(round.run, round.hasGroups ? await deleteUnusedOutputs(ports, round) : [])
   // Without progress the next plan would be the same.
   if (run.workRemains && run.progressed && run.rounds < MAX_ROUNDS) return { run, again: true }
-  const done = await unlessDropped(releaseBase(ports, run).then(() => doChores(ports, run, state)))
+  const done = await unlessDropped(unpinForRun(ports, run.table).then(() => runHousekeeping(ports, run, state)))
   return { run: done ?? { ...run, tableGone: true }, again: false }
 }
 

@@ -2,22 +2,23 @@ import pMap from 'p-map'
 import { joinLocation } from '../../base/location.ts'
 import { expectVersion1 } from '../../base/versioned.ts'
 import { loadTable } from '../../iceberg/table.ts'
+import { pinForRun } from '../../maintenance/markers/snapshot-pin.ts'
 import { MAX_GROUPS_PER_ROUND } from '../../policy/run-limits.ts'
+import { unlessDropped } from '../dropped.ts'
 import { spend } from '../due/budget.ts'
-import { planDueCompaction, unlessDropped } from '../due/compaction.ts'
+import { planDueCompaction } from '../due/compaction.ts'
 import type { StepPorts } from '../ports.ts'
 import type { Round, Run } from '../run.ts'
 import { renewLease } from '../state/lease.ts'
 import { pauseNameOf } from '../state/pauses.ts'
 import { roundFiles } from '../state/work-files.ts'
-import { holdBase } from './base-hold.ts'
 
 /** Begins a round: stores the best groups for the rewrites to pick up. */
 export async function planStep(ports: StepPorts, input: { run: Run }): Promise<Round> {
   const earlier = expectVersion1<Run>(input.run, "The execution's input")
   const state = await renewLease(ports, earlier)
   const run: Run = { ...earlier, rounds: earlier.rounds + 1, progressed: false, workRemains: false }
-  // A folder for each attempt, so that a plan that was given up for lost cannot overwrite the one in use.
+  // Each attempt has its own folder, so that one that timed out but still runs cannot overwrite the plan in use.
   const folder = joinLocation(ports.deployment.workFolder, run.id, `${run.rounds}-${ports.random.uuid()}`)
 
   const plan = await unlessDropped(
@@ -27,7 +28,7 @@ export async function planStep(ports: StepPorts, input: { run: Run }): Promise<R
 
   const { planContext: job, leftAlone, warnings } = plan
   const groups = plan.groups.slice(0, MAX_GROUPS_PER_ROUND)
-  if (groups.length > 0) await unlessDropped(holdBase(ports, job))
+  if (groups.length > 0 && job.base) await unlessDropped(pinForRun(ports, job.table, job.base.snapshotId))
   const files = roundFiles(ports.store, folder)
   await spend(ports, groups)
   const sizes = groups.map((group) => ({ files: group.files.length, bytes: group.bytes }))

@@ -1,6 +1,6 @@
 import { isDamage } from '../../base/errors.ts'
 import { rewriteGroup } from '../../maintenance/compaction/rewrite.ts'
-import { openFiles } from '../due/compaction.ts'
+import { openFiles } from '../dropped.ts'
 import type { StepPorts } from '../ports.ts'
 import { type RewriteOutcome, type Run, shorten } from '../run.ts'
 import { renewLease } from '../state/lease.ts'

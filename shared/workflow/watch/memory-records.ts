@@ -1,6 +1,6 @@
 import type { RecordKey, RecordStore } from '../../base/record-store.ts'
 
-/** Records that last as long as the process. All that is in them can be found out again. */
+/** Keeps records in memory. Everything in them can be rebuilt after a restart. */
 export function memoryRecords(): RecordStore {
   const records = new Map<string, { json: string; revision: string }>()
   const idOf = ({ kind, subject }: RecordKey) => `${kind} ${subject}`

@@ -8,8 +8,8 @@ import type { WatchOptions } from './watcher.ts'
 export class PaimonWatcher {
   readonly #ports: Pick<Ports, 'store' | 'clock'>
   readonly #options: WatchOptions
-  /** Each table's problems at the last look, which are not reported again. */
-  #said = new Map<string, string[]>()
+  /** Each table's problems at the last poll, which are not reported again. */
+  #reported = new Map<string, string[]>()
   #scheduledMs = Number.NEGATIVE_INFINITY
 
   constructor(ports: Pick<Ports, 'store' | 'clock'>, options: WatchOptions) {
@@ -17,25 +17,25 @@ export class PaimonWatcher {
     this.#options = options
   }
 
-  /** Returns the tables that it knows of. Throws only if they cannot be listed. */
+  /** Maintains the tables if the schedule is due, and returns their names. Throws only if they cannot be listed. */
   async poll(): Promise<string[]> {
     const { store, clock } = this.#ports
     const { deployment, scheduleMs, signal, onEvent } = this.#options
     const { scope } = deployment
-    if (!scope.pathBased || clock.now() < this.#scheduledMs + scheduleMs) return [...this.#said.keys()]
+    if (!scope.pathBased || clock.now() < this.#scheduledMs + scheduleMs) return [...this.#reported.keys()]
     this.#scheduledMs = clock.now()
-    const said = new Map<string, string[]>()
+    const reported = new Map<string, string[]>()
     for (const table of await paimonTablesIn(store, scope.warehouse)) {
       if (signal.aborted || !isChosen(scope, table)) continue
-      if (!this.#said.has(table)) onEvent({ event: 'found', table })
-      said.set(table, await this.#attend(table))
+      if (!this.#reported.has(table)) onEvent({ event: 'found', table })
+      reported.set(table, await this.#maintain(table))
     }
-    this.#said = said
-    return [...said.keys()]
+    this.#reported = reported
+    return [...reported.keys()]
   }
 
-  /** Returns the table's problems. */
-  async #attend(table: string): Promise<string[]> {
+  /** Maintains one table, and returns its problems. */
+  async #maintain(table: string): Promise<string[]> {
     const { store, clock } = this.#ports
     const { deployment, onEvent } = this.#options
     const request = { dryRun: deployment.observeOnly }
@@ -45,7 +45,8 @@ export class PaimonWatcher {
       ...skipped.filter(({ job }) => job === 'tags').map(({ reason }) => ({ event: 'skipped' as const, reason })),
       ...errors.map(({ message }) => ({ event: 'failed' as const, reason: message })),
     ]
-    for (const problem of problems) if (!this.#said.get(table)?.includes(problem.reason)) onEvent({ ...problem, table })
+    for (const problem of problems)
+      if (!this.#reported.get(table)?.includes(problem.reason)) onEvent({ ...problem, table })
     return problems.map(({ reason }) => reason)
   }
 }

@@ -1,4 +1,4 @@
-// The stack's own looks and runs in one process. Polling stands in for events, and memory for the queue and the records.
+// Runs the stack's evaluations and runs in one process. Polling replaces events, and memory the queue and the records.
 import { messageOf } from '../../base/errors.ts'
 import { joinLocation } from '../../base/location.ts'
 import type { Ports } from '../../base/ports.ts'
@@ -9,7 +9,7 @@ import type { Deployment, EvaluationPorts } from '../ports.ts'
 import type { Run, RunReport } from '../run.ts'
 import { isChosen, listingFor } from '../scope.ts'
 import { type LastEvaluation, readTableState } from '../state/table-state.ts'
-import { playRun } from '../steps/driver.ts'
+import { inProcess, playRun } from '../steps/driver.ts'
 import { memoryRecords } from './memory-records.ts'
 import { PaimonWatcher } from './paimon-watcher.ts'
 
@@ -24,7 +24,7 @@ export type WatchEvent = { table: string } & (
 
 export interface WatchOptions {
   deployment: Deployment
-  /** Between the looks at every table, which also find the chores that are due. */
+  /** The time between scheduled evaluations, which also find the housekeeping jobs that are due. */
   scheduleMs: number
   signal: AbortSignal
   onEvent(event: WatchEvent): void
@@ -35,8 +35,8 @@ export interface WatchOptions {
 interface Watched {
   metadataLocation?: string
   scheduledMs: number
-  /** The problems of the last look, which are not reported again. */
-  said: string[]
+  /** The problems of the last evaluation, which are not reported again. */
+  reported: string[]
   runFolders: string[]
 }
 
@@ -45,21 +45,22 @@ export class Watcher {
   readonly #options: WatchOptions
   readonly #paimon: PaimonWatcher
   readonly #tables = new Map<string, Watched>()
-  readonly #owed = new Map<string, Trigger>()
+  readonly #pending = new Map<string, Trigger>()
   readonly #started: Run[] = []
 
   constructor(ports: Ports, options: WatchOptions) {
     this.#options = options
     this.#paimon = new PaimonWatcher(ports, options)
-    const send = async (looks: readonly EvaluateMessage[]) => {
-      for (const { table, trigger } of looks) this.#owed.set(table, mergeTriggers(trigger, this.#owed.get(table)))
+    const send = async (messages: readonly EvaluateMessage[]) => {
+      for (const { table, trigger } of messages)
+        this.#pending.set(table, mergeTriggers(trigger, this.#pending.get(table)))
     }
     const start = async (_name: string, { run }: { run: Run }) => void this.#started.push(run)
     const { deployment } = options
     this.#ports = { ...ports, deployment, records: memoryRecords(), queue: { send }, executions: { start } }
   }
 
-  /** Attends to each table that is new, changed or owed a look. Throws only if the tables cannot be listed. */
+  /** Evaluates each table that is new, changed or queued. Throws only if the tables cannot be listed. */
   async poll(): Promise<{ tables: number }> {
     const { catalog, clock, deployment } = this.#ports
     const { scheduleMs, signal, onEvent } = this.#options
@@ -70,17 +71,17 @@ export class Watcher {
       if (!isChosen(deployment.scope, table) || paimonTables.has(table)) continue
       listed.add(table)
       if (!this.#tables.has(table)) onEvent({ event: 'found', table })
-      const watched = this.#tables.get(table) ?? { scheduledMs: Number.NEGATIVE_INFINITY, said: [], runFolders: [] }
+      const watched = this.#tables.get(table) ?? { scheduledMs: Number.NEGATIVE_INFINITY, reported: [], runFolders: [] }
       this.#tables.set(table, watched)
 
       const isChanged = metadataLocation === undefined || metadataLocation !== watched.metadataLocation
       const isScheduled = clock.now() >= watched.scheduledMs + scheduleMs
-      const trigger = isScheduled ? 'schedule' : (this.#owed.get(table) ?? (isChanged ? 'write' : undefined))
+      const trigger = isScheduled ? 'schedule' : (this.#pending.get(table) ?? (isChanged ? 'write' : undefined))
       if (trigger === undefined) continue
       if (isScheduled) watched.scheduledMs = clock.now()
       watched.metadataLocation = metadataLocation
-      this.#owed.delete(table)
-      await this.#attend(table, trigger, watched).catch((error) => {
+      this.#pending.delete(table)
+      await this.#evaluate(table, trigger, watched).catch((error) => {
         this.#report(watched, { event: 'failed', table }, [messageOf(error)])
       })
     }
@@ -88,31 +89,31 @@ export class Watcher {
     return { tables: listed.size + paimonTables.size }
   }
 
-  async #attend(table: string, trigger: Trigger, watched: Watched): Promise<void> {
+  async #evaluate(table: string, trigger: Trigger, watched: Watched): Promise<void> {
     const { signal, onEvent } = this.#options
-    const look = await evaluateTable(this.#ports, { table, trigger })
-    if (look.outcome === 'left-alone') this.#report(watched, { event: 'skipped', table }, [look.reason])
-    if (look.outcome === 'nothing') {
+    const evaluation = await evaluateTable(this.#ports, { table, trigger })
+    if (evaluation.outcome === 'left-alone') this.#report(watched, { event: 'skipped', table }, [evaluation.reason])
+    if (evaluation.outcome === 'nothing') {
       const { lastLook } = await readTableState(this.#ports, table)
       this.#report(watched, { event: 'skipped', table }, lastLook?.reasons ?? [])
     }
-    if (look.outcome === 'observed') {
-      const { outcome, ...work } = look
+    if (evaluation.outcome === 'observed') {
+      const { outcome, ...work } = evaluation
       onEvent({ event: 'due', table, ...work })
     }
     for (const run of this.#started.splice(0)) {
       watched.runFolders.push(joinLocation(this.#ports.deployment.workFolder, run.id))
-      onEvent({ event: 'run', ...(await playRun(this.#ports, run, signal)) })
+      onEvent({ event: 'run', ...(await playRun(inProcess(this.#ports, signal), run)) })
       await this.#discardRuns(table, watched)
     }
   }
 
   #report(watched: Watched, subject: { event: 'skipped' | 'failed'; table: string }, reasons: string[]): void {
-    for (const reason of reasons) if (!watched.said.includes(reason)) this.#options.onEvent({ ...subject, reason })
-    watched.said = reasons
+    for (const reason of reasons) if (!watched.reported.includes(reason)) this.#options.onEvent({ ...subject, reason })
+    watched.reported = reasons
   }
 
-  /** Only the marks of an orphan listing outlive their run. */
+  /** Removes the folders of finished runs, except one that holds the marks of an orphan listing. */
   async #discardRuns(table: string, watched: Watched): Promise<void> {
     const { sweep } = await readTableState(this.#ports, table)
     const marks = [sweep?.last?.marks, sweep?.current?.marks]

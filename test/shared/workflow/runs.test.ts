@@ -206,7 +206,7 @@ describe('work that gets nowhere', () => {
     })
     expect(await world.look(TABLE)).toMatchObject({
       outcome: 'nothing',
-      reasons: [expect.stringMatching(/set aside until.*damaged/)],
+      reasons: [expect.stringMatching(/quarantined until.*damaged/)],
     })
 
     world.passTime(6 * MINUTE)

@@ -9,10 +9,7 @@ import { systemRandom as random } from '../../../shared/base/random.ts'
 import { evaluate } from '../../../shared/workflow/evaluate/batch.ts'
 import { evaluateTable } from '../../../shared/workflow/evaluate/evaluate-table.ts'
 import { readTableState } from '../../../shared/workflow/state/table-state.ts'
-import { commitStep } from '../../../shared/workflow/steps/commit.ts'
-import { housekeepStep } from '../../../shared/workflow/steps/housekeep.ts'
-import { planStep } from '../../../shared/workflow/steps/plan.ts'
-import { rewriteStep } from '../../../shared/workflow/steps/rewrite.ts'
+import { planAndRewrite, playRound } from '../../../shared/workflow/steps/driver.ts'
 import { startDynalite } from '../../support/dynalite.ts'
 import { MemoryStore } from '../../support/memory-store.ts'
 
@@ -65,6 +62,8 @@ export async function createWorld({ scope: chosen = {}, settings = {} } = {}) {
     deployment: { scope, settings, workFolder: 's3://work/runs' },
   }
 
+  const driver = { call: async (_name, step, input) => viaJson(await step(ports, input)), concurrency: 1 }
+
   let batches = 0
   const world = {
     ports,
@@ -104,16 +103,8 @@ export async function createWorld({ scope: chosen = {}, settings = {} } = {}) {
       await world.look(table)
       return started.at(-1)
     },
-    async planAndRewrite(run) {
-      const round = viaJson(await planStep(ports, { run }))
-      const rewrites = []
-      for (const group of round.groups) rewrites.push(await rewriteStep(ports, { ...round, group }))
-      return { ...round, rewrites }
-    },
-    async playRound(run) {
-      const round = await world.planAndRewrite(run)
-      return housekeepStep(ports, round.hasGroups ? viaJson(await commitStep(ports, round)) : round)
-    },
+    planAndRewrite: (run) => planAndRewrite(driver, run),
+    playRound: (run) => playRound(driver, run),
   }
   return world
 }

@@ -1,5 +1,6 @@
+import { loadTable } from '../../../../shared/iceberg/table.ts'
 import { commitCompaction } from '../../../../shared/maintenance/compaction/commit.ts'
-import { planCompaction } from '../../../../shared/maintenance/compaction/plan.ts'
+import { planTable } from '../../../../shared/maintenance/compaction/plan.ts'
 import { rewriteGroup } from '../../../../shared/maintenance/compaction/rewrite.ts'
 import { compactTable } from '../../../../shared/maintenance/compaction/run.ts'
 
@@ -13,8 +14,10 @@ export function compact(table, { ports = table.ports, ...request } = {}) {
   return compactTable(ports, requestOf(table, request))
 }
 
-export function plan(table, request = {}) {
-  return planCompaction(table.ports, requestOf(table, request))
+export async function plan(table, request = {}) {
+  const { ports } = table
+  const asked = requestOf(table, request)
+  return (await planTable(ports, await loadTable(ports.catalog, asked.table), asked)).plan
 }
 
 /** Plans and rewrites, passing everything through JSON as the stack does. The caller chooses when to commit. */

@@ -1,7 +1,8 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { openCatalog } from '../../../../shared/adapters/open.ts'
+import { runJob } from '../../../../shared/maintenance/job.ts'
 import { removeOrphans } from '../../../../shared/maintenance/orphans/remove.ts'
-import { applyAutomaticTags } from '../../../../shared/maintenance/tags/automatic.ts'
+import { tagsJob } from '../../../../shared/maintenance/tags/automatic.ts'
 import { startDynalite } from '../../../support/dynalite.ts'
 import { range, TestTable } from '../../../support/test-table.ts'
 import { compact } from '../compaction/steps.ts'
@@ -63,13 +64,13 @@ test('snapshots that are owed an automatic tag stay until it is made', async () 
   const table = await TestTable.create({ properties: { 'tag.automatic-creation': 'process-time' } })
   await table.appendMany(1)
   table.ports.clock.advance(DAY)
-  await applyAutomaticTags(table.ports, { table: table.name })
+  await runJob(tagsJob, table.ports, { table: table.name })
   for (const day of range(1, 4)) {
     await table.appendMany(1, { from: day * 3 })
     table.ports.clock.advance(DAY)
   }
   await expire(table)
-  expect((await applyAutomaticTags(table.ports, { table: table.name })).created).toHaveLength(3)
+  expect((await runJob(tagsJob, table.ports, { table: table.name })).created).toHaveLength(3)
 })
 
 test('an encrypted table is refused by name', async () => {

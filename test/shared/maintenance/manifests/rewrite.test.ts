@@ -3,8 +3,9 @@ import { ManifestReader } from '../../../../shared/iceberg/manifest/reader.ts'
 import { headOf } from '../../../../shared/iceberg/metadata/table-metadata.ts'
 import { loadTable } from '../../../../shared/iceberg/table.ts'
 import { compactTable } from '../../../../shared/maintenance/compaction/run.ts'
+import { isJobDue } from '../../../../shared/maintenance/job.ts'
 import { clusterManifests } from '../../../../shared/maintenance/manifests/cluster.ts'
-import { manifestRewriteIsDue, rewriteManifests } from '../../../../shared/maintenance/manifests/rewrite.ts'
+import { manifestsJob, rewriteManifests } from '../../../../shared/maintenance/manifests/rewrite.ts'
 import { readAvro } from '../../../support/peer-reader.ts'
 import { intercept } from '../../../support/ports.ts'
 import { range, rowsWith, TestTable } from '../../../support/test-table.ts'
@@ -238,7 +239,7 @@ describe('beside other writers', () => {
 test('an automatic rewrite waits for its threshold, and can be turned off', async () => {
   const { table } = await appended(3)
   const isDue = async (settings) =>
-    manifestRewriteIsDue(table.ports, await loadTable(table.ports.catalog, table.name), { settings })
+    isJobDue(manifestsJob, table.ports, await loadTable(table.ports.catalog, table.name), { settings })
   const settings = { 'firn.manifests.min-input-manifests': '4' }
   expect([await isDue({}), await isDue(settings)]).toEqual([false, false])
   expect((await rewrite(table, { automatic: true })).outcome).toBe('nothing')

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { loadTable } from '../../../../shared/iceberg/table.ts'
-import { applyAutomaticTags, automaticTagsAreDue } from '../../../../shared/maintenance/tags/automatic.ts'
+import { isJobDue, runJob } from '../../../../shared/maintenance/job.ts'
+import { tagsJob } from '../../../../shared/maintenance/tags/automatic.ts'
 import { drivenClock, intercept, memoryPorts } from '../../../support/ports.ts'
 import { rowsWith, TestTable } from '../../../support/test-table.ts'
 
@@ -29,9 +30,9 @@ async function tagged(properties, start = '2026-01-01T12:00Z') {
     /** Also checks that the look agrees with the run, before and after. */
     async run(time, layers = {}) {
       if (time) at(time)
-      const isDue = async () => automaticTagsAreDue(ports, await loadTable(ports.catalog, table.name), layers)
+      const isDue = async () => isJobDue(tagsJob, ports, await loadTable(ports.catalog, table.name), layers)
       const wasDue = await isDue()
-      const report = await applyAutomaticTags(ports, { table: table.name, ...layers })
+      const report = await runJob(tagsJob, ports, { table: table.name, ...layers })
       expect([wasDue, await isDue()]).toEqual([report.outcome === 'committed', false])
       return report
     },
@@ -122,7 +123,7 @@ describe('by process time', () => {
       if (races-- > 0) await table.append(rowsWith([2]))
       return real(...args)
     }
-    await applyAutomaticTags({ ...ports, catalog: intercept(ports.catalog, { commit }) }, { table: table.name })
+    await runJob(tagsJob, { ...ports, catalog: intercept(ports.catalog, { commit }) }, { table: table.name })
     expect([await contents(), await table.ids()]).toEqual([{ '2026-01-01': [1] }, [1, 2]])
   })
 })
@@ -196,7 +197,7 @@ test("the stack's setting counts only where the table has none, and a dry run ch
   expect((await run('2026-01-02T01:00Z', { settings })).outcome).toBe('nothing')
   await table.edit((json) => delete json.properties['tag.automatic-creation'])
   expect((await run()).outcome).toBe('nothing')
-  expect(await applyAutomaticTags(ports, { table: table.name, settings, dryRun: true })).toMatchObject({
+  expect(await runJob(tagsJob, ports, { table: table.name, settings, dryRun: true })).toMatchObject({
     outcome: 'planned',
     created: [{ name: '2026-01-01' }],
   })

@@ -85,11 +85,13 @@ test('firn status finds the stack, shows a pause, and with --run-now ends it and
   expect(await world.look('db.t')).toMatchObject({ outcome: 'paused' })
 
   const asked = await runFirn(['status', 'db.t', '--run-now'])
-  expect(asked.stdout).toMatch(/db\.t: paused.*FAILED: access denied.*Paused +for another 5 min.*asked for a look/s)
+  expect(asked.stdout).toMatch(
+    /db\.t: paused.*FAILED: access denied.*Paused +for another 5 min.*asked for an evaluation/s,
+  )
   expect(batches).toMatchObject([{ QueueUrl: world.ports.queue.address, Entries: [{ DelaySeconds: 0 }] }])
   const { looks } = await world.deliver(JSON.parse(batches[0].Entries[0].MessageBody))
   expect(looks).toMatchObject([{ table: 'db.t', outcome: 'started' }])
 
   const unknown = await runFirn(['status', 'db.other', '--state-table', TableName])
-  expect(unknown).toMatchObject({ code: 1, stderr: expect.stringContaining('has not looked at such a table') })
+  expect(unknown).toMatchObject({ code: 1, stderr: expect.stringContaining('has not evaluated such a table') })
 })

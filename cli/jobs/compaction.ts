@@ -1,6 +1,8 @@
 import { formatBytes, plural } from '../../shared/base/quantities.ts'
-import type { CompactionReport } from '../../shared/maintenance/compaction/run.ts'
-import { columns, reasons } from './layout.ts'
+import type { CompactionReport, compactionJob } from '../../shared/maintenance/compaction/run.ts'
+import { compactionOptions } from '../../shared/policy/compaction.ts'
+import { columns, reasons } from '../output/layout.ts'
+import type { Wording } from './wording.ts'
 
 function committed(report: CompactionReport): string[] {
   if (report.snapshotIds.length === 0) return []
@@ -8,7 +10,7 @@ function committed(report: CompactionReport): string[] {
   const before = `${plural(report.filesRemoved, 'file')} (${formatBytes(report.bytesRemoved)})`
   const after = `${plural(report.filesAdded, 'file')} (${formatBytes(report.bytesAdded)})`
   const { deleteFilesRemoved, deleteFilesAdded, rowsPurged } = report
-  const deletes = `Removed ${plural(deleteFilesRemoved, 'delete file')} and ${plural(rowsPurged, 'dead row')}; added ${plural(deleteFilesAdded, 'delete file')}.`
+  const deletes = `Removed ${plural(deleteFilesRemoved, 'delete file')} and ${plural(rowsPurged, 'deleted row')}; added ${plural(deleteFilesAdded, 'delete file')}.`
   return [
     `Compacted ${report.table}: ${report.filesRemoved > 0 ? `${before} became ${after}` : 'no data file was rewritten'}.`,
     ...(deleteFilesRemoved + deleteFilesAdded + rowsPurged > 0 ? [deletes] : []),
@@ -50,12 +52,33 @@ function outcome({ table, outcome, reason, groups, leftAlone }: CompactionReport
   }
 }
 
-export function describeCompaction(report: CompactionReport): string[] {
-  return [
+export const compaction: Wording<typeof compactionJob, { where?: string; rewriteAll?: boolean; branch?: string }> = {
+  command: {
+    name: 'compact',
+    description: 'merge small files and split oversized ones, in the sort order of the table',
+    activity: 'reading manifests',
+    options: compactionOptions,
+    addFlags: (command) =>
+      command
+        .option('--where <filter>', `only files that may hold such rows, as in "country = 'cn'"`)
+        .option('--rewrite-all', 'every file, whatever its size')
+        .option('--branch <name>', 'another branch than main'),
+    request: (table, { where, rewriteAll, branch }, progress) => ({
+      where,
+      rewriteAll,
+      branch,
+      onProgress: ({ filesDone, files, bytesDone, bytes }) =>
+        progress.update(
+          () => `${table}: ${filesDone} of ${files} files, ${formatBytes(bytesDone)} of ${formatBytes(bytes)}`,
+        ),
+    }),
+  },
+  describe: (report) => [
     ...committed(report),
     ...outcome(report),
     ...reasons('Failed', report.failures),
     ...reasons('Not committed', report.dropped),
     ...reasons('Left alone', report.leftAlone),
-  ]
+  ],
+  counts: {},
 }

@@ -1,0 +1,24 @@
+// The one list of jobs. `maintain`, the workflow, `watch`, `status` and the commands all read it.
+import { compactionJob } from './compaction/run.ts'
+import { expiryJob } from './expiry/expire.ts'
+import type { Job } from './job.ts'
+import { manifestsJob } from './manifests/rewrite.ts'
+import { orphansJob } from './orphans/remove.ts'
+import { tagsJob } from './tags/automatic.ts'
+
+/** Every job, in the order in which they run. */
+export const JOBS = [
+  compactionJob,
+  tagsJob, // before expiry, which could remove a snapshot that is due a tag
+  manifestsJob,
+  expiryJob,
+  orphansJob,
+] as const
+
+/** The jobs that follow compaction. The workflow runs these in one step, while it fans compaction out over many. */
+export const HOUSEKEEPING_JOBS: readonly Job[] = JOBS.filter((job) => job !== compactionJob)
+
+export type ListedJob = (typeof JOBS)[number]
+export type JobName = ListedJob['name']
+export type ReportOf<J extends Job> = Awaited<ReturnType<J['apply']>>
+export type CountOf<J extends Job> = J extends Job ? keyof ReturnType<NonNullable<J['counts']>> : never
