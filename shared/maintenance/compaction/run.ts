@@ -68,7 +68,8 @@ async function rewriteBatch(
   onProgress: (inputBytes: number) => void,
 ): Promise<GroupResult[]> {
   const errors: unknown[] = []
-  const rewritePorts = { ...ports, discard: (files: string[]) => discard(ports, files, report) }
+  const discardOutputs = async (files: string[]) => void report.warnings.push(...(await discard(ports.store, files)))
+  const rewritePorts = { ...ports, discard: discardOutputs }
   const rewrite = async (group: FileGroup): Promise<GroupResult[]> => {
     if (errors.length > 0) return []
     try {
@@ -82,7 +83,7 @@ async function rewriteBatch(
   }
   const results = (await pMap(groups, rewrite, { concurrency: policy.concurrentGroups })).flat()
   if (errors.length === 0) return results
-  await discard(ports.store, filesOf(results))
+  await discardOutputs(filesOf(results))
   throw errors[0]
 }
 
