@@ -6,7 +6,6 @@ import { isOutputTooLong } from '../base/metadata-text.ts'
 import { oncePerKey } from '../base/once-per-key.ts'
 import { compressLz4Hadoop, compressLz4Raw, decompressLz4Hadoop, decompressLz4Raw } from './lz4.ts'
 import type { ZlibCall } from './second-core.ts'
-import { inflateSmall } from './small-inflate.ts'
 import { loadZstd, type NewHead } from './zstd.ts'
 
 /** Parquet's codecs, by its names. */
@@ -73,11 +72,10 @@ function boundedOutput(size: number): zlib.ZlibOptions {
 }
 
 function inflateUpTo(bytes: Uint8Array, limit: number): Uint8Array | undefined {
-  const small = inflateSmall(bytes)
-  if (small) return small.length > limit ? undefined : small
   try {
-    // A result that fits one chunk is not copied again.
-    const chunkSize = Math.min((bytes.length + 1024) * USUAL_DEFLATE_RATIO, MAX_CHUNK_BYTES)
+    // A result that fits one chunk is not copied again. PyIceberg deflates each manifest entry by itself, and a chunk
+    // that small comes from Node's pool of buffers.
+    const chunkSize = Math.min(bytes.length * USUAL_DEFLATE_RATIO + zlib.constants.Z_MIN_CHUNK, MAX_CHUNK_BYTES)
     return zlib.inflateRawSync(bytes, { maxOutputLength: Math.max(limit, 1), chunkSize })
   } catch (error) {
     if (isOutputTooLong(error)) return undefined
