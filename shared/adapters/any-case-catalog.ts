@@ -30,8 +30,8 @@ async function resolve(catalog: Catalog, typed: string): Promise<string> {
 }
 
 /**
- * Takes a name that a person typed in another letter case, where only one table fits it.
- * A name is resolved once, so that a table dropped in mid-job is not mistaken for its namesake.
+ * Makes a catalog accept a table's name in another letter case, where only one table fits it. A name is resolved once,
+ * so that a table dropped in mid-job is not mistaken for one that differs only in case.
  */
 export function inAnyCase(catalog: Catalog): Catalog {
   const resolved = new Map<string, string>()

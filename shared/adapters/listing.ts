@@ -1,7 +1,7 @@
 import type { ListingOptions, TableListing } from '../base/catalog.ts'
 import { FirnError } from '../base/errors.ts'
 
-/** The catalog knows who is asking, and does not allow it. */
+/** The catalog authenticated firn, and refused the request. */
 export class DeniedError extends FirnError {
   override name = 'DeniedError'
 }

@@ -27,14 +27,14 @@ interface MetadataFields {
   snapshots?: { 'manifest-list'?: string }[]
 }
 
-/** With a whole UUID, since the bare UUID of Java's temporary file can begin with eight digits. */
+/** A catalog's file name. It needs the whole UUID: Java's temporary file is a bare one, which can begin with digits. */
 const NUMBERED_NAME = /^(\d{5,})-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.gz)?\.metadata\.json(\.gz)?$/i
 
 export async function readMetadata(store: ObjectStore, metadataLocation: string): Promise<TableVersion> {
   return { metadataLocation, metadataJson: metadataText(metadataLocation, await store.read(metadataLocation)) }
 }
 
-/** A busy writer can delete a version between our reading the pointer and the file, so the pointer is read again. */
+/** Loads the current metadata. If a busy writer has just deleted that file, it reads the pointer again. */
 export async function loadCurrent(store: ObjectStore, currentLocation: () => Promise<string>): Promise<TableVersion> {
   let location = await currentLocation()
   for (;;) {
@@ -83,7 +83,7 @@ export function metadataSuffix(gzip: boolean): string {
   return gzip ? '.gz.metadata.json' : '.metadata.json'
 }
 
-/** The 3 of `00003-<uuid>.metadata.json`, as catalogs name their files. */
+/** Returns the 3 of `00003-<uuid>.metadata.json`, as catalogs name their files. */
 export function catalogVersionOf(location: string): number | undefined {
   const match = NUMBERED_NAME.exec(nameOf(location))
   return match ? Number(match[1]) : undefined

@@ -54,7 +54,7 @@ export function openStore(options: S3Options = {}, vended?: VendedStores): Objec
   })
 }
 
-/** A catalog with the store for its tables, which uses whatever keys the catalog hands out. */
+/** Opens a catalog and the store for its tables, which uses any credentials that the catalog vends. */
 export async function openPorts(
   config: CatalogConfig,
   storage: S3Options,

@@ -1,6 +1,6 @@
 import { FileError } from '../base/errors.ts'
 
-/** The store turned a write down, so unlike after a timeout, nothing of it is still on its way. */
+/** The store refused a write, so unlike after a timeout, nothing of it is still in flight. */
 export class RejectedWriteError extends FileError {
   override name = 'RejectedWriteError'
 }

@@ -9,7 +9,7 @@ export interface TableName {
 const PART = /`((?:[^`]|``)+)`|([^.`]+)/gs
 const NAME = new RegExp(`^(?:${PART.source})(?:\\.(?:${PART.source}))+$`, 's')
 
-/** As in Spark's SQL, a part with a dot in it goes in backticks. */
+/** Parses `db.table`. As in Spark's SQL, a part with a dot in it goes in backticks. */
 export function splitName(name: string): TableName {
   if (!NAME.test(name) || name.includes('://')) {
     throw new UsageError(`"${name}" is not a table name in a catalog; write it as db.table`)
@@ -22,7 +22,7 @@ export function joinName(parts: string[]): string {
   return parts.map((part) => (/[.`]/.test(part) ? `\`${part.replaceAll('`', '``')}\`` : part)).join('.')
 }
 
-/** Glue and Hive have one level of namespace, and keep every name in lower case. */
+/** Parses a name for Glue or Hive, which have one level of namespace and keep every name in lower case. */
 export function databaseAndTable(name: string, catalog: string): { database: string; table: string } {
   const { namespace, table } = splitName(name.toLowerCase())
   if (namespace.length > 1) throw new UsageError(`"${name}": ${catalog} has no nested namespaces; write it as db.table`)

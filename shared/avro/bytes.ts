@@ -1,7 +1,7 @@
-/** A manifest's entries mostly repeat one snapshot id. */
+/** The last long that was decoded. A manifest's entries mostly repeat one snapshot id. */
 const lastLong = { low: 0, high: 0, value: 0n }
 
-/** Avro's primitive encodings. A read past the end throws; the container names the file. */
+/** Reads Avro's primitive encodings. A read past the end throws, and the container names the file. */
 export class AvroReader {
   readonly buffer: Buffer
   position: number
@@ -15,7 +15,7 @@ export class AvroReader {
     return this.buffer.length - this.position
   }
 
-  /** An int, or a long that must be exact as a JavaScript number. */
+  /** Reads an int, or a long that must be exact as a JavaScript number. */
   number(): number {
     // Most are a union's branch, a count or a length, and take one byte.
     const byte = this.buffer[this.position]
@@ -67,7 +67,7 @@ export class AvroReader {
     this.skipNumbers(1)
   }
 
-  /** One loop for a run of numbers, such as a metric of every column. */
+  /** Skips a run of numbers, such as one metric of every column, in one loop. */
   skipNumbers(count: number): void {
     const { buffer } = this
     let at = this.position
@@ -117,7 +117,7 @@ export class AvroReader {
     return this.buffer.toString('utf8', this.advance(this.number()), this.position)
   }
 
-  /** The item count of the next block of an array or map; 0 at the end. */
+  /** Reads the item count of the next block of an array or map, which is 0 at the end. */
   blockCount(): number {
     const count = this.number()
     if (count < 0) this.skipNumber()
@@ -137,7 +137,7 @@ export class AvroWriter {
   #buffer = Buffer.allocUnsafe(256)
   length = 0
 
-  /** May replace the buffer, so call it before naming the buffer. */
+  /** Makes room and returns where it begins. It may replace the buffer, so call it before reading `#buffer`. */
   #reserve(size: number): number {
     if (this.length + size > this.#buffer.length) {
       const larger = Buffer.allocUnsafe(Math.max(this.#buffer.length * 2, this.length + size))

@@ -1,7 +1,7 @@
 import type { AvroReader, AvroWriter } from './bytes.ts'
 import { type AvroType, skipper, takesNoBytes, unionReader } from './schema.ts'
 
-/** How one kind of value is declared, written, and read from whichever form another writer gave it. */
+/** The schema, writer and reader for one kind of value. The reader adapts to the schema that the file has. */
 export interface Codec<T> {
   schema: unknown
   write(writer: AvroWriter, value: T): void
@@ -55,7 +55,7 @@ export const bytes = primitive<Uint8Array>(
   (writer, value) => writer.bytes(value),
 )
 
-/** Writers differ on which fields are unions with null, so every field is read as if it might be one. */
+/** Reads a field that may be a union with null. Writers differ on which fields are. */
 function nullableReader<T>(codec: Codec<T>, written: AvroType): (reader: AvroReader) => T | undefined {
   if (written.kind === 'null') return () => undefined
   if (written.kind !== 'union') return codec.reader(written)
@@ -99,14 +99,14 @@ interface FieldOptions<T> {
   fallback?: T
   /** False for a field that this format version does not write. It is still read. */
   written?: boolean
-  /** For a field that this format version requires, although files of an earlier one may lack it. */
+  /** The codec to write with, where this format version requires a field that files of an earlier one may lack. */
   writeAs?: Codec<NonNullable<T>>
 }
 
 type Fields<T> = { [K in keyof T]?: [id: number, name: string, codec: Codec<T[K]>, options?: FieldOptions<T[K]>] }
 type AnyField = [id: number | undefined, name: string, codec: Codec<unknown>, options?: FieldOptions<unknown>]
 
-/** A record whose fields are matched by field id, or by name where the file has no ids. Others are skipped. */
+/** Declares a record. Fields are matched by field id, or by name where there are no ids. Others are skipped. */
 export function record<T>(recordName: string, declared: Fields<T>): Codec<T> {
   const fields = Object.entries(declared as Record<string, AnyField>).map(([key, [id, name, codec, options]]) => ({
     key,

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { deflateRawSync } from 'node:zlib'
-import { DamagedFileError, FirnError, messageOf, UnsupportedError } from '../base/errors.ts'
+import { asDamage, UnsupportedError } from '../base/errors.ts'
 import { OverLimitError } from '../base/over-limit.ts'
 import { formatBytes, plural } from '../base/quantities.ts'
 import { AvroReader, AvroWriter } from './bytes.ts'
@@ -12,11 +12,6 @@ import { parseAvroSchema } from './schema.ts'
 const MAGIC = Buffer.from('Obj\x01', 'latin1')
 const SYNC_BYTES = 16
 const BLOCK_BYTES = 256 * 1024
-
-/** Turns a failure to parse into an error that names the file. */
-function damaged(location: string, cause: unknown): FirnError {
-  return cause instanceof FirnError ? cause : new DamagedFileError(location, messageOf(cause), { cause })
-}
 
 export function isAvroFile(bytes: Uint8Array): boolean {
   return MAGIC.equals(bytes.subarray(0, MAGIC.length))
@@ -34,11 +29,11 @@ export function readAvroHeader(location: string, bytes: Uint8Array): Map<string,
   try {
     return readHeader(new AvroReader(bytes))
   } catch (cause) {
-    throw damaged(location, cause)
+    throw asDamage(location, cause)
   }
 }
 
-/** A table's manifests share a few schemas, and compiling one costs more than reading a small manifest. */
+/** Compiled readers by codec. Manifests share a few schemas, and compiling costs more than reading a small one. */
 const compiledReaders = new WeakMap<object, { schemaJson: string; read(reader: AvroReader): unknown }[]>()
 const MAX_COMPILED = 100
 
@@ -94,7 +89,7 @@ export async function readAvroFile<T>(location: string, bytes: Uint8Array, codec
     const { schemaJson, blocks } = await openAvroFile(location, bytes, { keepsBlocks: true })
     return readRecords(location, blocks, readerFor(codec, schemaJson))
   } catch (cause) {
-    throw damaged(location, cause)
+    throw asDamage(location, cause)
   }
 }
 
@@ -151,7 +146,7 @@ export class AvroFileWriter<T> {
     })
   }
 
-  /** Without the block that is still open. */
+  /** The size so far, without the block that is still open. */
   get size(): number {
     return this.#file.length
   }

@@ -83,7 +83,7 @@ function checkDepth(depth: number): void {
   if (depth > LIMITS.avroNesting) throw new RangeError(`its schema is nested more than ${LIMITS.avroNesting} deep`)
 }
 
-/** Named types that use each other can make a short schema stand for an endless one. */
+/** Limits a schema's size with its named types expanded, since a short schema can stand for an enormous one. */
 function checkExpanded(root: AvroType): AvroType {
   let types = 0
   function visit(type: AvroType, depth: number): void {
@@ -112,7 +112,7 @@ export function unionReader<T>(branches: ((reader: AvroReader) => T)[]): (reader
   }
 }
 
-/** Moves past one value of the type. */
+/** Returns a function that skips one value of the type. */
 export function skipper(type: AvroType): (reader: AvroReader) => unknown {
   switch (type.kind) {
     case 'null':

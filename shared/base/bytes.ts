@@ -14,7 +14,7 @@ export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
 }
 
-/** Runs on to the end of the memory, for hot loops: one that touches a view's last word is never well compiled again. */
+/** Returns a view to the end of the memory: V8 deoptimizes for good a hot loop that touches a view's last word. */
 export function roomyViewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset)
 }
@@ -27,7 +27,7 @@ export function sameBytes(a: Uint8Array, b: Uint8Array): boolean {
   return Buffer.compare(a, b) === 0
 }
 
-/** A cursor that throws rather than pass the end. */
+/** Reads bytes in order, and throws rather than pass the end. */
 export class ByteReader {
   readonly bytes: Uint8Array
   position = 0
@@ -45,7 +45,7 @@ export class ByteReader {
     return this.bytes[this.position++]
   }
 
-  /** Returns where the bytes passed over begin. */
+  /** Skips bytes, and returns where they begin. */
   advance(length: number): number {
     const start = this.position
     if (!(length >= 0 && length <= this.bytes.length - start)) throw new FormatError('data ends too early')
@@ -68,7 +68,7 @@ export class ByteReader {
     return value
   }
 
-  /** Exact up to 2^53. */
+  /** Reads an unsigned varint, which is exact up to 2^53. */
   varint(): number {
     let value = 0
     for (let shift = 0; shift < 28; shift += 7) {
@@ -122,13 +122,13 @@ export class ByteWriter {
     this.length += bytes.length
   }
 
-  /** A view, good until the next write. */
+  /** Returns a view that is valid until the next write. */
   written(): Uint8Array {
     return this.bytes.subarray(0, this.length)
   }
 }
 
-/** The same array if it is long enough, or else a longer one that begins with its content. */
+/** Returns the array if it is long enough, or else a longer copy. */
 export function withCapacity<T extends Uint8Array | Int32Array>(array: T, length: number): T {
   if (length <= array.length) return array
   const grown = new (array.constructor as new (length: number) => T)(Math.max(length, array.length * 2))

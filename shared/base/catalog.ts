@@ -1,13 +1,13 @@
 export interface TableListing {
   name: string
-  /** Where the listing gives it at no further cost. */
+  /** The current metadata file, if the listing gives it at no further cost. */
   metadataLocation?: string
 }
 
 export interface ListingOptions {
-  /** The catalog may pass over a namespace that is not wanted, with all that is nested in it. */
+  /** Tells the catalog whether it may skip a namespace, with all that is nested in it. */
   wantsNamespace?(namespace: string): boolean
-  /** Passes over the namespaces that firn may not list, unless that is all of them. */
+  /** Whether to skip the namespaces that firn may not list, unless that is all of them. */
   skipClosed?: boolean
 }
 
@@ -15,11 +15,11 @@ export interface TableVersion {
   metadataLocation: string
   /** The metadata file's text, decompressed. */
   metadataJson: string
-  /** The text is a server's account of the file, and may leave things out. */
+  /** Whether the text is a server's rendering of the file, which may leave things out. */
   isSummary?: boolean
 }
 
-/** The next version of a table, in two forms, of which a catalog takes one. It names the file and writes it. */
+/** A table's next version in two forms. A catalog takes one of them, and names and writes the file. */
 export interface Proposal {
   /** Requirements and updates, as the body of a REST commit. It is text, so that 64-bit ids survive. */
   requestJson: string
@@ -42,17 +42,17 @@ export type CommitOutcome =
  * path-based table. A name that the catalog does not know throws `TableNotFoundError`.
  */
 export interface Catalog {
-  /** With no options it is complete or it throws, so that a job can rule out another table's claim on a file. */
+  /** Lists tables. With no options the list is complete or it throws, so it can show who else may own a file. */
   listTables(options?: ListingOptions): AsyncIterable<TableListing>
-  /** The pointer alone, without reading the metadata. */
+  /** Returns the metadata file's location without reading the file. */
   currentLocation(table: string): Promise<string>
   load(table: string): Promise<TableVersion>
-  /** Where the catalog hands out the keys to a table's files, `load` gives them to the store. This does so too. */
+  /** Passes the table's vended credentials to the store, as `load` also does. */
   openFiles?(table: string): Promise<void>
   /** Throws, with the reason, if `commit` would refuse this table. Lets a job stop before it does costly work. */
   assertWritable(table: string): Promise<void>
   /**
-   * Lands only if the pointer is still `baseLocation` or, in a catalog that takes updates, if the requirements hold.
+   * Commits if the pointer is still `baseLocation` or, in a catalog that takes updates, if the requirements hold.
    * Throws only where the proposal certainly did not land.
    */
   commit(table: string, baseLocation: string, proposal: Proposal): Promise<CommitOutcome>

@@ -17,7 +17,7 @@ export class TableNotFoundError extends FirnError {
   override name = 'TableNotFoundError'
 }
 
-/** Valid, but firn cannot preserve it, so it is left alone. The message is the reason. */
+/** Something is valid, but firn cannot preserve it and leaves it alone. The message is the reason. */
 export class UnsupportedError extends FirnError {
   override name = 'UnsupportedError'
 }
@@ -54,9 +54,14 @@ export class DamagedFileError extends FileError {
   }
 }
 
-/** The file is damaged or missing, which no retry mends. */
+/** Tells whether a file is damaged or missing, which no retry can fix. */
 export function isDamage(error: unknown): error is FileError {
   return error instanceof DamagedFileError || error instanceof MissingFileError
+}
+
+/** Blames a file for a failure to parse it, unless the error is already explained. */
+export function asDamage(location: string, cause: unknown): FirnError {
+  return cause instanceof FirnError ? cause : new DamagedFileError(location, messageOf(cause), { cause })
 }
 
 export function messageOf(error: unknown): string {

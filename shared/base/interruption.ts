@@ -2,7 +2,7 @@
 import { overriding } from './overriding.ts'
 import type { Ports } from './ports.ts'
 
-/** Once `signal` aborts, no more files are read or written. Deleting goes on, and so does a commit in flight. */
+/** Makes reads and writes fail once `signal` aborts. Deletes go on, and so does a commit in flight. */
 export function interruptible(ports: Ports): Ports {
   const { store, signal } = ports
   if (!signal) return ports

@@ -6,18 +6,18 @@ const LOCAL_FILE_PREFIX = /^file:(?:\/\/(?:localhost)?(?=\/)|(?=\/(?!\/)))/i
 /** The spellings of S3's scheme, all of which name the same objects. */
 export const S3_SCHEMES: readonly string[] = ['s3', 's3a', 's3n']
 
-/** In lower case. A plain path counts as `file`. */
+/** Returns the scheme in lower case. A plain path counts as `file`. */
 export function schemeOf(location: string): string {
   return SCHEME.exec(location)?.[1].toLowerCase() ?? 'file'
 }
 
-/** The path that a location names on this machine, or undefined if it is elsewhere. */
+/** Returns the path that a location names on this machine, or undefined if it is elsewhere. */
 export function localPathOf(location: string): string | undefined {
   const path = location.replace(LOCAL_FILE_PREFIX, '')
   return SCHEME.test(path) ? undefined : path
 }
 
-/** A root, such as `/` or `file:///`, keeps its slashes. */
+/** Strips trailing slashes, except from a root such as `/` or `file:///`. */
 export function withoutTrailingSlash(location: string): string {
   let end = location.length
   while (location[end - 1] === '/') end--
@@ -32,22 +32,22 @@ export function joinLocation(folder: string, ...segments: string[]): string {
   }, folder)
 }
 
-/** The folder that holds a file or folder. */
+/** Returns the folder that holds a file or folder. */
 export function parentOf(location: string): string {
   const trimmed = withoutTrailingSlash(location)
   const slash = trimmed.lastIndexOf('/')
   return slash < 0 ? '.' : withoutTrailingSlash(trimmed.slice(0, slash + 1))
 }
 
-/** The last segment. */
+/** Returns the last segment. */
 export function nameOf(location: string): string {
   const trimmed = withoutTrailingSlash(location)
   return trimmed.slice(trimmed.lastIndexOf('/') + 1)
 }
 
 /**
- * One spelling for comparison: `s3://bucket/key` or `/path`, with no trailing slash.
- * A doubled slash means nothing in a path, but is part of an object's key.
+ * Normalizes a location for comparison, to `s3://bucket/key` or `/path` with no trailing slash. A doubled slash means
+ * nothing in a path, but is part of an object's key.
  */
 export function canonicalLocation(location: string): string {
   const path = localPathOf(location)
@@ -56,7 +56,7 @@ export function canonicalLocation(location: string): string {
   return withoutTrailingSlash((S3_SCHEMES.includes(scheme) ? 's3' : scheme) + location.slice(scheme.length))
 }
 
-/** The order in which stores list: by UTF-8 bytes, which JavaScript's own string order is not. */
+/** Compares by UTF-8 bytes, which is the order in which stores list, and not JavaScript's string order. */
 export function compareLocations(a: string, b: string): number {
   const shared = Math.min(a.length, b.length)
   for (let i = 0; i < shared; i++) {

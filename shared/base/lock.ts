@@ -1,10 +1,10 @@
 /** A held lock. It is renewed in the background, but a stalled process can outlive it. */
 export interface Lease {
-  /** Aborts, or has already, once another process could have taken the lock. Ask for it just before the write. */
+  /** Returns a signal that aborts once another process could have taken the lock. Call it just before the write. */
   signal(): AbortSignal
-  /** Never throws: a lock that cannot be released runs out. */
+  /** Releases the lock, and never throws: one that cannot be released expires. */
   release(): Promise<void>
-  /** Stops renewing and lets the lock run out, for when a write may still be on its way. */
+  /** Stops renewing and lets the lock expire, for when a write may still be in flight. */
   abandon(): void
 }
 

@@ -1,21 +1,21 @@
 import { gunzipSync } from 'node:zlib'
-import { DamagedFileError, FirnError, messageOf } from './errors.ts'
+import { asDamage } from './errors.ts'
 import { OverLimitError } from './over-limit.ts'
 import { formatBytes } from './quantities.ts'
 
-/** As text. The longest string that Node can make is only a little longer. */
+/** The limit on decompressed metadata. The longest string that Node can make is only a little longer. */
 export const MAX_METADATA_BYTES = 500 * 1024 * 1024
 
 export function isGzip(bytes: Uint8Array): boolean {
   return bytes[0] === 0x1f && bytes[1] === 0x8b
 }
 
-/** Whether zlib stopped at `maxOutputLength`. */
+/** Tells whether zlib stopped at `maxOutputLength`. */
 export function isOutputTooLong(error: unknown): boolean {
   return (error as NodeJS.ErrnoException | undefined)?.code === 'ERR_BUFFER_TOO_LARGE'
 }
 
-/** The text of a table's metadata file, which may be compressed whatever its name. */
+/** Decodes a table's metadata file, which may be compressed whatever its name. */
 export function metadataText(location: string, bytes: Uint8Array): string {
   const tooLong = (): Error => new OverLimitError(location, `${formatBytes(MAX_METADATA_BYTES)} of metadata`)
   try {
@@ -23,7 +23,6 @@ export function metadataText(location: string, bytes: Uint8Array): string {
     const plain = isGzip(bytes) ? gunzipSync(bytes, { maxOutputLength: MAX_METADATA_BYTES }) : bytes
     return new TextDecoder('utf-8', { fatal: true }).decode(plain)
   } catch (cause) {
-    if (cause instanceof FirnError) throw cause
-    throw isOutputTooLong(cause) ? tooLong() : new DamagedFileError(location, messageOf(cause), { cause })
+    throw isOutputTooLong(cause) ? tooLong() : asDamage(location, cause)
   }
 }

@@ -1,7 +1,7 @@
 import { ListingRefusedError, MissingFileError } from './errors.ts'
 
 export interface ObjectInfo {
-  /** Spelled like the location or prefix that was asked for. */
+  /** The location, spelled like the one or the prefix that was asked for. */
   location: string
   size: number
   /** Epoch milliseconds, where the store knows them. */
@@ -17,7 +17,7 @@ export interface ObjectWriter {
   abort(): Promise<void>
 }
 
-/** The content is arbitrary. */
+/** A source of uninitialized memory. */
 export type Allocate = (length: number) => Uint8Array
 
 export const freshBytes: Allocate = (length) => new Uint8Array(Buffer.allocUnsafeSlow(length).buffer, 0, length)
@@ -32,25 +32,25 @@ export interface DeleteFailure {
  * A location is literal text: nothing in it is URL-decoded. Reading an absent file throws `MissingFileError`.
  */
 export interface ObjectStore {
-  /** The store may put the content into memory from `allocate`, and does not touch that once it has returned it. */
+  /** Reads a whole file, perhaps into memory from `allocate`, which the store does not touch after it returns. */
   read(location: string, allocate?: Allocate): Promise<Uint8Array>
-  /** Returns fewer bytes, or none, where the range passes the end of the file. */
+  /** Reads a range. Returns fewer bytes, or none, where it passes the end of the file. */
   readRange(location: string, offset: number, length: number): Promise<Uint8Array>
   stat(location: string): Promise<ObjectInfo | undefined>
-  /** Atomic: a reader sees the old content or the new. */
+  /** Writes atomically: a reader sees the old content or the new. */
   write(location: string, bytes: Uint8Array): Promise<void>
-  /** Atomic among writers that all use it. `exists` after a retry may be this call's own write. */
+  /** Creates a file, atomically among writers that use this call. `exists` after a retry may be its own write. */
   writeIfAbsent(location: string, bytes: Uint8Array, signal?: AbortSignal): Promise<'written' | 'exists'>
   openWriter(location: string): ObjectWriter
-  /** Every file below a folder, at any depth, in the order of the locations' UTF-8 bytes. */
+  /** Lists every file below a folder, at any depth, in the order of the locations' UTF-8 bytes. */
   list(folder: string, options?: { startAfter?: string }): AsyncIterable<ObjectInfo>
-  /** The folders directly below a folder, without a trailing slash. */
+  /** Lists the folders directly below a folder, without a trailing slash. */
   listFolders(folder: string): AsyncIterable<string>
   /** Tries every location, and returns the ones that failed. An absent file counts as deleted. */
   delete(locations: readonly string[]): Promise<DeleteFailure[]>
 }
 
-/** For a check that a commit can do without. Some catalogs hand out keys that only read and write. */
+/** Returns undefined if listing is refused, for optional checks. Some vended credentials only read and write. */
 export async function unlessUnlistable<T>(listing: Promise<T>): Promise<T | undefined> {
   try {
     return await listing

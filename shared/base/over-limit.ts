@@ -1,6 +1,6 @@
 import { DamagedFileError } from './errors.ts'
 
-/** Far beyond any real file, and so treated like a damaged one. `limit` completes "firn's limit of …". */
+/** A file far larger than any real one, which is treated as damaged. `limit` completes "firn's limit of …". */
 export class OverLimitError extends DamagedFileError {
   override name = 'OverLimitError'
 

@@ -1,4 +1,4 @@
-/** The same port with some of its methods replaced. */
+/** Returns the port with some of its methods replaced. */
 export function overriding<Port extends object>(port: Port, methods: Partial<Port>): Port {
   return new Proxy(port, {
     get(target, name) {

@@ -10,7 +10,7 @@ export interface Ports {
   catalog: Catalog
   clock: Clock
   random: Random
-  /** Without it, a group that is too large to sort in memory is left alone. */
+  /** Disk space for sorting. Without it, a group that is too large to sort in memory is left alone. */
   spill?: SpillSpace
   /** Asks a job to stop as soon as it can leave nothing behind. Its reason is the error that the job ends with. */
   signal?: AbortSignal

@@ -48,7 +48,7 @@ const DURATION_UNITS: Record<string, number> = Object.fromEntries(
   ).flatMap(([ms, names]) => names.map((name) => [name, ms])),
 )
 
-/** In milliseconds. A bare `7` or a `3M` more likely means days or months, and would delete history, so both are refused. */
+/** Parses to milliseconds. Refuses `7` and `3M`, which likely mean days and months, and would delete history. */
 export function duration(min = 0): ValueKind<number> {
   return {
     takes: `a length of time${min > 0 ? ' above zero' : ''} with its unit, such as 5m, 12 h or 3d`,
@@ -57,7 +57,7 @@ export function duration(min = 0): ValueKind<number> {
   }
 }
 
-/** For Iceberg's and Paimon's own properties, in which a bare number is milliseconds. */
+/** Also accepts a bare number as milliseconds, as Iceberg's and Paimon's own properties do. */
 export function orMilliseconds<T>(kind: ValueKind<T>): ValueKind<T> {
   return { ...kind, parse: (text) => kind.parse(/^\s*\d+\s*$/.test(text) ? `${text.trim()} ms` : text) }
 }
@@ -104,7 +104,7 @@ export function formatBytes(bytes: number): string {
   return `${Number(value.toFixed(value >= 100 ? 0 : 1))} ${units[power]}`
 }
 
-/** `3 files`, `1 file`, `12,000 rows`. */
+/** Formats a count, such as `1 file` or `12,000 rows`. */
 export function plural(count: number, noun: string): string {
   return `${String(count).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${count === 1 ? '' : 's'}`
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 
 export interface Random {
   uuid(): string
-  /** At least 0 and below 1. */
+  /** Returns a number that is at least 0 and below 1. */
   fraction(): number
 }
 

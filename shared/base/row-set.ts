@@ -18,14 +18,14 @@ export class RowSet {
     return (this.bits[Math.floor(position / 8)] & (1 << (position & 7))) !== 0
   }
 
-  /** A position outside the file names no row, and readers ignore it too. */
+  /** Adds a row. A position outside the file is ignored, as readers ignore it. */
   add(position: number): void {
     if (!(position >= 0 && position < this.rows) || this.has(position)) return
     this.bits[Math.floor(position / 8)] |= 1 << (position & 7)
     this.#count++
   }
 
-  /** Ascending. */
+  /** Yields the positions in ascending order. */
   *positions(): Generator<number> {
     for (let byte = 0; byte < this.bits.length; byte++) {
       for (let left = this.bits[byte]; left !== 0; left &= left - 1) yield byte * 8 + 31 - Math.clz32(left & -left)

@@ -6,7 +6,7 @@ const SCRATCH_BYTES = 8 * 1024 * 1024
 let scratch: ArrayBuffer | undefined
 let used = SCRATCH_BYTES
 
-/** Pages decoded during `work`, which is synchronous, must not be looked at after it. */
+/** Runs synchronous `work` with the scratch memory open. Pages decoded in it must not be used afterwards. */
 export function withScratch(work: () => void): void {
   scratch ??= new ArrayBuffer(SCRATCH_BYTES)
   used = 0
@@ -17,7 +17,7 @@ export function withScratch(work: () => void): void {
   }
 }
 
-/** Where the bytes begin in the scratch memory, or -1 if it is not open or has no room. */
+/** Claims scratch memory and returns its offset, or -1 if it is not open or has no room. */
 function claim(bytes: number): number {
   if (used + bytes >= SCRATCH_BYTES) return -1
   const offset = used
@@ -25,13 +25,13 @@ function claim(bytes: number): number {
   return offset
 }
 
-/** The content is arbitrary. */
+/** Allocates uninitialized memory, from the scratch memory if it can. */
 export function scratchBytes(length: number): Uint8Array {
   const offset = claim(length)
   return scratch && offset >= 0 ? new Uint8Array(scratch, offset, length) : new Uint8Array(length)
 }
 
-/** The content is arbitrary. */
+/** Allocates uninitialized memory, from the scratch memory if it can. */
 export function scratchInts(length: number): Int32Array {
   const offset = claim(length * 4)
   return scratch && offset >= 0 ? new Int32Array(scratch, offset, length) : new Int32Array(length)

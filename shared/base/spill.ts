@@ -1,9 +1,9 @@
 /** A file that only its maker can see, and that is gone once it is closed. */
 export interface SpillFile {
-  /** Returns where the bytes begin. Calls must not overlap. */
+  /** Appends bytes and returns their offset. Calls must not overlap. */
   append(bytes: Uint8Array): Promise<number>
   read(offset: number, length: number): Promise<Uint8Array>
-  /** Never throws. */
+  /** Closes the file, and never throws. */
   close(): Promise<void>
 }
 

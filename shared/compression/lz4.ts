@@ -10,7 +10,7 @@ const HASH_BITS = 14
 /** Hadoop's decompressor takes at most 256 KiB at once. */
 const HADOOP_FRAME_BYTES = 128 * 1024
 
-/** Returns where the output ends. */
+/** Decodes one block into `out`, and returns where its output ends. */
 function decodeBlock(block: Uint8Array, out: Uint8Array, start: number): number {
   const reader = new ByteReader(block)
   let at = start
@@ -40,7 +40,7 @@ export function decompressLz4Raw(bytes: Uint8Array, size: number): Uint8Array {
   return out.subarray(0, decodeBlock(bytes, out, 0))
 }
 
-/** Old versions of Arrow wrote bare blocks under this codec's name. */
+/** Decodes Hadoop's frames, or else a bare block, which old versions of Arrow wrote under this codec's name. */
 export function decompressLz4Hadoop(bytes: Uint8Array, size: number): Uint8Array {
   // Hadoop and Arrow frame an empty page differently.
   if (size === 0) return NO_BYTES
@@ -108,7 +108,7 @@ export function compressLz4Raw(bytes: Uint8Array): Uint8Array {
   return out.written().slice()
 }
 
-/** One block to a frame, which is the only form that both Hadoop and Arrow read. */
+/** Writes one block to a frame, which is the only form that both Hadoop and Arrow read. */
 export function compressLz4Hadoop(bytes: Uint8Array): Uint8Array {
   const out = new ByteWriter()
   let from = 0

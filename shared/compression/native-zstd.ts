@@ -6,9 +6,9 @@ import { ByteWriter, FormatError, sameBytes } from '../base/bytes.ts'
 import { scratchBytes } from '../base/scratch.ts'
 
 export interface FrameCodec {
-  /** May give a view that is good until the next call. */
+  /** Compresses, perhaps into a view that is valid only until the next call. */
   compress(bytes: Uint8Array, level: number): Uint8Array
-  /** One whole frame, into at most `capacity` bytes. */
+  /** Decompresses one whole frame into at most `capacity` bytes. */
   decompress(frame: Uint8Array, capacity: number): Uint8Array
 }
 
@@ -65,7 +65,7 @@ function pumpOf(createStream: () => ZstdStream): Pump {
   }
 }
 
-/** Nothing where this Node has no zstd, or its handle does not behave as expected. */
+/** Returns Node's zstd, or undefined where it has none or its handle does not behave as expected. */
 export function nativeZstd(): FrameCodec | undefined {
   const native = zlib as unknown as ZlibWithZstd
   const decompressor = pumpOf(() => native.createZstdDecompress())
@@ -87,7 +87,7 @@ export function nativeZstd(): FrameCodec | undefined {
   return 'createZstdCompress' in zlib && works(codec) ? codec : undefined
 }
 
-/** Frames in a row must each stand alone, and decompress in any order. */
+/** Checks that consecutive frames each stand alone, and decompress in any order. */
 function works(codec: FrameCodec): boolean {
   try {
     const texts = ['firn '.repeat(50), 'firn is old snow '.repeat(9)].map((text) => new TextEncoder().encode(text))

@@ -7,7 +7,7 @@ export const SLOT_BYTES = 5 * 1024 * 1024
 // Each slot has a word, with the length of its result or one of these.
 export const WORKING = 0
 export const FAILED = -1
-/** The place of the word that is 1 while the thread takes jobs. */
+/** The index of the word that is 1 while the thread takes jobs. */
 export const STARTED = SLOTS
 
 // zstd is asked for only where native-zstd.ts has found that a stream's handle can be driven in this way.

@@ -15,11 +15,11 @@ export interface CompressionJob {
   call: ZlibCall
   /** Does the same on this thread. */
   compressHere(bytes: Uint8Array): Uint8Array
-  /** Gets a view, which is good until it returns. */
+  /** Receives the result as a view that is valid only during the call. */
   onCompressed(compressed: Uint8Array): void
 }
 
-/** Less is not worth the handing over, and more might not fit once it is compressed. */
+/** The sizes that the thread takes. Less is not worth handing over, and more might not fit once compressed. */
 const JOB_BYTES = { least: 32 * 1024, most: SLOT_BYTES * 0.45 }
 /** The thread costs about 100 ms to start, so it waits until compression has taken this long without it. */
 const STARTING_MS = 500
@@ -40,7 +40,7 @@ export class SecondCore {
     this.patienceMs = patienceMs
   }
 
-  /** Does the job here and now, unless the thread can take a copy of it. Earlier jobs may end during this. */
+  /** Hands a copy of the job to the thread, or else runs it at once. Earlier jobs may complete during the call. */
   compress(bytes: Uint8Array, job: CompressionJob): void {
     const suitsThread = bytes.length >= JOB_BYTES.least && bytes.length <= JOB_BYTES.most
     if (suitsThread && this.handOver(bytes, job)) return

@@ -21,7 +21,7 @@ export function civilDate(epochDay: number): CivilDate {
   return { year: date.getUTCFullYear() + cycles * 400, month: date.getUTCMonth() + 1, day: date.getUTCDate() }
 }
 
-/** Undefined for a date that does not exist, such as 30 February. */
+/** Returns the days since 1970, or undefined for a date that does not exist, such as 30 February. */
 export function epochDayOf({ year, month, day }: CivilDate): number | undefined {
   const cycles = Math.floor((year - 2000) / 400)
   const epochDay = Date.UTC(year - cycles * 400, month - 1, day) / MS_IN_DAY + cycles * DAYS_IN_400_YEARS

@@ -4,7 +4,7 @@ import { headOf, type Snapshot } from './metadata/table-metadata.ts'
 import { Timeline } from './metadata/timeline.ts'
 import type { Table } from './table.ts'
 
-/** By the name of a tag or branch, or by id. */
+/** Finds a snapshot by the name of a tag or branch, or by id. */
 export function snapshotNamed({ name, metadata }: Table, text: string): Snapshot {
   const named = headOf(metadata, text)
   const byId = /^-?\d+$/.test(text) ? metadata.snapshots.get(BigInt(text)) : undefined
@@ -17,7 +17,7 @@ export function snapshotNamed({ name, metadata }: Table, text: string): Snapshot
   throw new FirnError(`${name} has no tag, branch or snapshot "${text}"; \`firn tag list\` shows its tags`)
 }
 
-/** What main was at a time as people type it. */
+/** Finds the snapshot that main pointed at, given an ISO time or how long ago. */
 export function snapshotAsOf({ name, metadata }: Table, text: string, nowMs: number): Snapshot {
   const instantMs = parsePastTime(text, nowMs)
   if (instantMs === undefined) {
@@ -31,7 +31,7 @@ export function snapshotAsOf({ name, metadata }: Table, text: string, nowMs: num
   throw new FirnError(`${name} has no snapshot from ${formatInstant(instantMs)}, or it has expired${start}`)
 }
 
-/** For a snapshot that was chosen from an earlier version of the table. */
+/** Throws if a snapshot that was chosen from an earlier version of the table has expired since. */
 export function assertStillThere({ name, metadata }: Table, { id }: Snapshot): void {
   if (!metadata.snapshots.has(id))
     throw new FirnError(`${name}: snapshot ${id} has just expired; nothing was committed`)

@@ -24,13 +24,13 @@ export function dataFolder({ location, properties }: TableMetadata): string {
   )
 }
 
-/** Spreads keys over S3's partitions: 20 bits of the name's hash, as folders. */
+/** Spreads keys over S3's partitions, with 20 bits of the name's hash as folders. */
 function hashFolders(name: string): string {
   const bits = (murmur.v3(Buffer.from(name), 0) & 0xfffff).toString(2).padStart(20, '0')
   return bits.replace(/^(.{4})(.{4})(.{4})/, '$1/$2/$3/')
 }
 
-/** Where a new data or delete file goes, by the table's layout. */
+/** Returns the location for a new data or delete file, by the table's layout. */
 export function contentLocation(
   metadata: TableMetadata,
   spec: PartitionSpec,
@@ -51,7 +51,7 @@ export function contentLocation(
   return joinLocation(folder, `${hash}${withPartitions ? '/' : '-'}${name}`)
 }
 
-/** The table's folder, going by the catalog's pointer alone. */
+/** Infers the table's folder from the catalog's pointer alone. */
 export function homeOf(metadataLocation: string): string {
   const folder = parentOf(canonicalLocation(metadataLocation))
   return nameOf(folder) === 'metadata' ? parentOf(folder) : folder

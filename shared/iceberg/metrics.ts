@@ -6,7 +6,7 @@ import { property } from './properties.ts'
 import { type Column, columnsOf, type Field, isPrimitive, type PrimitiveType } from './schema.ts'
 import { preservesOrder } from './transforms.ts'
 
-/** `full` is bounds of unlimited length. */
+/** A column's metrics mode. `full` is bounds of unlimited length. */
 export type MetricsMode = { kind: 'none' | 'counts' } | { kind: 'bounds'; length: number }
 
 /** What is known of one column of a new file. Bounds are exact, and in Iceberg's binary form. */
@@ -34,7 +34,7 @@ const metricsMode: ValueKind<MetricsMode> = {
   },
 }
 
-/** Leaves in the order in which they get default metrics: a struct's own before those of its children. */
+/** Lists the leaves in the order in which they get default metrics: a struct's own before its children's. */
 function leavesByPriority(fields: Field[]): number[] {
   const own = fields.filter(({ type }) => !('fields' in type)).map(({ id }) => id)
   return [...own, ...fields.flatMap(({ type }) => ('fields' in type ? leavesByPriority(type.fields) : []))]
@@ -56,7 +56,7 @@ export function metricsModes({ schema, properties, sortOrder }: TableMetadata): 
 
 const strictUtf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true })
 
-/** Readers decode a string bound as UTF-8, so one that is not valid would not mean what its bytes say. */
+/** Decodes a string bound. Returns undefined for invalid UTF-8, which readers would take for another value. */
 function codePointsOf(bytes: Uint8Array): number[] | undefined {
   try {
     return Array.from(strictUtf8.decode(bytes), (char) => char.codePointAt(0) ?? 0)
@@ -65,7 +65,7 @@ function codePointsOf(bytes: Uint8Array): number[] | undefined {
   }
 }
 
-/** The least sequence of at most `length` units that is above every sequence with this prefix. */
+/** Returns the least sequence of at most `length` units that is above every sequence with this prefix. */
 function raisedPrefix(
   units: number[],
   length: number,
@@ -102,13 +102,13 @@ function truncateBound(
   return kept && Buffer.from(kept.map((codePoint) => String.fromCodePoint(codePoint)).join(''))
 }
 
-/** Java compares UUIDs as two signed longs, so a range in byte order can hide rows from its filters. */
+/** Tells whether bounds are safe to write. Java compares UUIDs as signed longs, so byte order can hide rows. */
 function readersAgreeOn(type: PrimitiveType, { lower, upper }: ColumnFacts): boolean {
   if (type.kind !== 'uuid' || !lower || !upper) return true
   return Buffer.compare(lower, upper) === 0
 }
 
-/** A new file's metrics, as far as each column's mode allows. Columns in lists and maps get only their size. */
+/** Builds a new file's metrics, as each column's mode allows. Columns in lists and maps get only their size. */
 export function fileMetrics(
   modes: ReadonlyMap<Column, MetricsMode>,
   facts: ReadonlyMap<number, ColumnFacts>,

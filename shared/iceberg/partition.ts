@@ -10,7 +10,7 @@ export interface PartitionField {
   name: string
   sourceId: number
   transform: Transform
-  /** Of the partition value. Undefined where the transform or its source column is unknown. */
+  /** The type of the partition value. Undefined where the transform or its source column is unknown. */
   type: PrimitiveType | undefined
   json: JsonObject
 }
@@ -56,12 +56,12 @@ export function partitionType(field: PartitionField): PrimitiveType {
   throw new UnsupportedError(`the partition field "${field.name}" uses ${cause}`)
 }
 
-/** Equality deletes under such a spec apply to the whole table. */
+/** Tells whether a spec has only void fields, if any. Equality deletes under it apply to the whole table. */
 export function isUnpartitioned(spec: PartitionSpec): boolean {
   return spec.fields.every((field) => field.transform.kind === 'void')
 }
 
-/** Equal for two files exactly when they are in the same partition of the same spec. */
+/** Returns a key that two files share exactly when they are in the same partition of the same spec. */
 export function partitionKey(specId: number, tuple: PartitionTuple): string {
   let key = String(specId)
   for (const value of tuple) {
@@ -80,12 +80,12 @@ function spell(spec: PartitionSpec, tuple: PartitionTuple, escapeText: (text: st
   return segments.join('/')
 }
 
-/** For people. Empty for a spec with no fields. */
+/** Formats a partition for people. It is empty for a spec with no fields. */
 export function partitionLabel(spec: PartitionSpec, tuple: PartitionTuple): string {
   return spell(spec, tuple, (text) => text)
 }
 
-/** For locations: names and values are form-encoded, so no value can leave its folder. */
+/** Formats a partition as a path. Names and values are form-encoded, so no value can leave its folder. */
 export function partitionPath(spec: PartitionSpec, tuple: PartitionTuple): string {
   return spell(spec, tuple, (text) => new URLSearchParams([['', text]]).toString().slice(1))
 }

@@ -3,7 +3,7 @@ import type { ValueKind } from '../base/quantities.ts'
 
 export type Properties = ReadonlyMap<string, string>
 
-/** Undefined where the table does not set the property. */
+/** Parses a table property. Returns undefined if it is not set, and throws if it is invalid. */
 export function property<T>(properties: Properties, name: string, kind: ValueKind<T>): T | undefined {
   const text = properties.get(name)
   if (text === undefined) return undefined

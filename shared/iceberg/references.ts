@@ -24,7 +24,7 @@ const entry = record<{ status: number; file: SizedFile }>('manifest_entry', {
   file: [2, 'data_file', file],
 })
 
-/** An entry that marks its file as deleted protects nothing, and is left out. */
+/** Reads the files that a manifest keeps alive. An entry with the status deleted protects nothing. */
 export async function readLiveFiles(
   store: ObjectStore,
   manifest: Pick<ManifestFile, 'path' | 'addedFiles' | 'existingFiles'>,
@@ -44,7 +44,7 @@ export function statisticsFiles({ json }: TableMetadata): { snapshotId: bigint; 
   }))
 }
 
-/** Oldest first. */
+/** Lists the metadata log's files, oldest first. */
 export function loggedVersions({ json }: TableMetadata): string[] {
   return new JsonFields(json, 'the table metadata').objects('metadata-log').map((each) => each.string('metadata-file'))
 }
@@ -53,7 +53,7 @@ export function hintLocation({ metadataLocation }: Table): string {
   return joinLocation(parentOf(metadataLocation), 'version-hint.text')
 }
 
-/** All that the metadata file itself names. */
+/** Lists the files that the metadata file itself refers to. */
 export function metadataReferences(table: Table): string[] {
   const { metadata, metadataLocation } = table
   return [
@@ -65,7 +65,7 @@ export function metadataReferences(table: Table): string[] {
   ]
 }
 
-/** Each manifest of these snapshots once, the newest snapshot's first. Throws if a manifest list cannot be read. */
+/** Lists each manifest of these snapshots once, newest snapshot first. Throws if a manifest list cannot be read. */
 export async function manifestsOf(
   store: ObjectStore,
   metadata: TableMetadata,
@@ -90,8 +90,8 @@ export function liveFilesOf(store: ObjectStore, manifests: ManifestFile[]): Asyn
 export const NAMESAKE = 'the table has a file of this name at another path, which may be another spelling of this one'
 
 /**
- * The same for every spelling of a file's location. Links, mounts, doubled slashes and escapes can all give one file
- * two paths, so a file is never deleted while the table has another with the same key.
+ * Returns a key that every spelling of a file's location shares. Links, mounts, doubled slashes and escapes can all
+ * give one file two paths, so a file is never deleted while the table has another with the same key.
  */
 export function spellingKey(location: string): string {
   const name = nameOf(location)

@@ -49,7 +49,7 @@ export interface Column extends Field {
   path: string[]
   /** The field ids along the path. */
   ids: number[]
-  /** Inside a list or a map. */
+  /** Whether it is inside a list or a map. */
   repeated: boolean
 }
 
@@ -63,7 +63,7 @@ export function typeName(type: Type): string {
   return type.kind === 'opaque' ? type.name : type.kind
 }
 
-/** The fewest bytes that hold every decimal of this precision. */
+/** Returns the fewest bytes that hold every decimal of this precision. */
 export function decimalBytes(precision: number): number {
   return Math.ceil(((10n ** BigInt(precision) - 1n).toString(2).length + 1) / 8)
 }
@@ -118,7 +118,7 @@ export function parseSchema(schema: JsonFields): Schema {
   }
 }
 
-/** Every field, each before its own children. */
+/** Flattens the fields, each before its own children. */
 export function columnsOf(fields: Field[], parent?: Column): Column[] {
   return fields.flatMap((field) => {
     const column = {
@@ -131,7 +131,7 @@ export function columnsOf(fields: Field[], parent?: Column): Column[] {
   })
 }
 
-/** The column with this dotted name. Another letter case will do where only one column fits. */
+/** Finds a column by its dotted name. Another letter case will do where only one column fits. */
 export function findColumn(schema: Schema, name: string): Column | undefined {
   const columns = columnsOf(schema.fields)
   const exact = columns.find((column) => column.path.join('.') === name)
@@ -139,7 +139,7 @@ export function findColumn(schema: Schema, name: string): Column | undefined {
   return exact ?? (loose.length === 1 ? loose[0] : undefined)
 }
 
-/** A name as Avro allows it. Iceberg's writers spell Parquet columns the same way. */
+/** Escapes a name as Avro requires. Iceberg's writers spell Parquet columns the same way. */
 export function sanitizeName(name: string): string {
   const escaped = name.replace(/[^A-Za-z0-9_]/g, (char) => `_x${char.charCodeAt(0).toString(16).toUpperCase()}`)
   return /^\d/.test(escaped) ? `_${escaped}` : escaped

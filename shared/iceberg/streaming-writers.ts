@@ -1,6 +1,6 @@
 import type { Snapshot } from './metadata/table-metadata.ts'
 
-/** The streaming writers whose checkpoint a snapshot records, as people would name them. */
+/** Names the streaming writers whose checkpoint a snapshot records. */
 export function writersOf({ summary }: Snapshot): string[] {
   const writers = [...summary.keys()].flatMap((key) => {
     const group = /^kafka\.connect\.offsets\.(.+)/s.exec(key)?.[1]

@@ -17,7 +17,7 @@ export function parseTransform(text: string): Transform {
   return { kind: sized[1] === 'bucket' ? 'bucket' : 'truncate', width: Number(sized[2]) }
 }
 
-/** Undefined for a transform that firn does not know. */
+/** Returns the type of a transform's result, or undefined for a transform that firn does not know. */
 export function resultType(transform: Transform, source: PrimitiveType): PrimitiveType | undefined {
   switch (transform.kind) {
     case 'identity':
@@ -59,7 +59,7 @@ function epochHour(source: PrimitiveType, value: Value): number {
   return typeof value === 'bigint' ? Number(floorDivide(toMicros(source, value), 3_600_000_000n)) : Number(value) * 24
 }
 
-/** Undefined stands for null, and for the result of an unknown transform. */
+/** Transforms one value. Undefined stands for null, and for the result of an unknown transform. */
 export function applyTransform(transform: Transform, source: PrimitiveType, value: Value): Value | undefined {
   switch (transform.kind) {
     case 'identity':

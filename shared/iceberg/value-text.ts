@@ -61,7 +61,7 @@ function formatValue(type: PrimitiveType, value: Value): string {
   return String(Number(value.toPrecision(digits))).replace(/^-?\d+$/, '$&.0')
 }
 
-/** A partition value as Iceberg spells it in a path. `type` is the transform's result type. */
+/** Formats a partition value as Iceberg spells it in a path. `type` is the transform's result type. */
 export function formatPartitionValue(transform: Transform, type: PrimitiveType, value: Value | undefined): string {
   if (value === undefined) return 'null'
   if (typeof value !== 'number') return formatValue(type, value)
@@ -112,7 +112,7 @@ function parseTimeNanos(text: string): bigint | undefined {
   return BigInt(whole) * NANOS_IN_SECOND + BigInt(fraction.padEnd(9, '0'))
 }
 
-/** A time with no offset is in UTC. */
+/** Parses a timestamp, which is in UTC unless it has an offset. */
 function parseTimestampNanos(text: string): bigint | undefined {
   const match = /^([+-]?\d+-\d+-\d+)(?:[T ]([\d:.]+) ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?)?$/i.exec(text)
   if (!match) return undefined
@@ -129,7 +129,7 @@ function parseHex(text: string, size?: number): Uint8Array | undefined {
   return fits ? Buffer.from(text, 'hex') : undefined
 }
 
-/** Undefined where the text is not exactly a value of the type. Bytes are written in hexadecimal. */
+/** Parses a value, or returns undefined if the text is not exactly one of the type. Bytes are in hexadecimal. */
 export function parseValue(type: PrimitiveType, untrimmed: string): Value | undefined {
   const text = untrimmed.trim()
   switch (type.kind) {

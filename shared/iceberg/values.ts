@@ -10,7 +10,7 @@ function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
 }
 
-/** Big-endian two's complement, in `size` bytes or else as few as possible. */
+/** Encodes as big-endian two's complement, in `size` bytes or else as few as possible. */
 export function unscaledToBytes(value: bigint, size?: number): Uint8Array {
   const magnitude = value < 0n ? ~value : value
   const length = size ?? Math.floor((magnitude === 0n ? 0 : magnitude.toString(2).length) / 8) + 1
@@ -28,7 +28,7 @@ function written(size: number, write: (buffer: Buffer) => unknown): Uint8Array {
   return buffer
 }
 
-/** Iceberg's binary single-value form, as in bounds. */
+/** Encodes a value in Iceberg's binary single-value form, as in bounds. */
 export function encodeValue(type: PrimitiveType, value: Value): Uint8Array {
   if (typeof value === 'boolean') return Uint8Array.of(value ? 1 : 0)
   if (typeof value === 'string') return Buffer.from(value)
@@ -41,7 +41,7 @@ export function encodeValue(type: PrimitiveType, value: Value): Uint8Array {
   return written(4, (buffer) => buffer.writeInt32LE(value))
 }
 
-/** A date as the timestamp type that its column has since become. Other integers are only widened. */
+/** Converts a date to the timestamp type that its column was promoted to. Other integers are only widened. */
 export function promoteInt(type: PrimitiveType, value: number): bigint {
   if (type.kind === 'timestamp') return BigInt(value) * 86_400_000_000n
   if (type.kind === 'timestamp_ns') return BigInt(value) * 86_400_000_000_000n
@@ -75,7 +75,7 @@ export function decodeValue(type: PrimitiveType, bytes: Uint8Array): Value | und
   }
 }
 
-/** Iceberg's order for two values of one type: text by UTF-8 bytes, -0 before +0, NaN last. */
+/** Compares two values of one type in Iceberg's order: text by UTF-8 bytes, -0 before +0, NaN last. */
 export function compareValues(a: Value, b: Value): number {
   if (typeof a === 'string' && typeof b === 'string')
     return a === b ? 0 : Buffer.compare(Buffer.from(a), Buffer.from(b))

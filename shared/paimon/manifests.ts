@@ -24,7 +24,7 @@ const ENTRY = optional(
 type RecordOf<C> = C extends Codec<infer T> ? NonNullable<T> : never
 
 export interface DataFile {
-  /** Its own, then those of the files that go with it, such as its index. */
+  /** The file's own name, then those of the files that go with it, such as its index. */
   names: string[]
   size: number
   externalPath?: string
@@ -32,7 +32,7 @@ export interface DataFile {
 
 export interface Entry extends DataFile {
   isAdded: boolean
-  /** A file that moves up a level is deleted under one key and added under another. */
+  /** What an addition and its deletion share. A file that moves up a level gets a new key. */
   key: string
 }
 
@@ -41,7 +41,7 @@ export function assertKnownVersion(table: PaimonTable, { id, version }: Snapshot
   throw new UnsupportedError(`${table.location}: snapshot ${id} has version ${version}, which is newer than firn knows`)
 }
 
-/** The entries that are still in force after all of them, in order. */
+/** Merges additions and deletions, and returns the entries that remain, in order. */
 export function liveEntries(entries: Entry[]): Entry[] {
   const tally = new Map<string, { entry: Entry; count: number }>()
   for (const entry of entries) {
@@ -100,7 +100,7 @@ export class Manifests {
     return (await pMap(manifests, entriesOf, { concurrency: READS_AT_ONCE })).flat()
   }
 
-  /** A snapshot's live data files, and all else that it needs. Its changelog is not among them. */
+  /** Lists a snapshot's live data files, and all other files that it needs, except its changelog. */
   async contents(snapshot: Snapshot): Promise<{ data: DataFile[]; metadata: DataFile[] }> {
     assertKnownVersion(this.#table, snapshot)
     const manifests = [...(await this.list(snapshot.base)), ...(await this.list(snapshot.delta))]
@@ -111,7 +111,7 @@ export class Manifests {
   }
 }
 
-/** The files that a snapshot's JSON names. */
+/** Lists the files that a snapshot's JSON names. */
 export function ownFiles({ base, delta, indexManifest, statistics }: Snapshot): string[] {
   return [base.name, delta.name, indexManifest, statistics].filter((name) => name !== undefined)
 }

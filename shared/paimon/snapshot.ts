@@ -1,6 +1,7 @@
 // A snapshot's JSON. A tag is a copy of it, and so is the record of a long-lived changelog.
+
 import { isLosslessNumber, LosslessNumber, parse, stringify } from 'lossless-json'
-import { DamagedFileError, messageOf } from '../base/errors.ts'
+import { asDamage } from '../base/errors.ts'
 
 export interface ManifestListFile {
   name: string
@@ -8,7 +9,7 @@ export interface ManifestListFile {
 }
 
 export interface Retention {
-  /** What the clocks of its maker showed, counted as if in UTC. Paimon stores no zone. */
+  /** The creator's local time, counted as if it were UTC. Paimon stores no zone. */
   createdWallMs: number
   retainedMs: number
 }
@@ -74,7 +75,7 @@ export function parseSnapshot(location: string, bytes: Uint8Array): Snapshot {
   try {
     return snapshotOf(parse(new TextDecoder().decode(bytes)) as Record<string, unknown>)
   } catch (cause) {
-    throw new DamagedFileError(location, messageOf(cause), { cause })
+    throw asDamage(location, cause)
   }
 }
 
@@ -86,12 +87,12 @@ function retentionFields({ createdWallMs, retainedMs }: Retention): Record<strin
   }
 }
 
-/** Without a retention, a tag has no field that a snapshot lacks: Paimon up to 0.7 could not read it. */
+/** Encodes a snapshot or tag. Without a retention it has no extra field, which Paimon up to 0.7 could not read. */
 export function encodeSnapshot({ json }: Snapshot, retention?: Retention): Uint8Array {
   return new TextEncoder().encode(stringify({ ...json, ...(retention && retentionFields(retention)) }, null, 2))
 }
 
-/** Ids are used again after a rollback, and the names of manifest lists are not. */
+/** Compares by id and manifest lists, since ids are reused after a rollback. */
 export function isSameSnapshot(a: Snapshot, b: Snapshot | undefined): boolean {
   return a.id === b?.id && a.base.name === b.base.name && a.delta.name === b.delta.name
 }

@@ -1,8 +1,10 @@
 // The files of a table in Paimon's filesystem catalog.
+
 import pMap from 'p-map'
-import { DamagedFileError, FileError, MissingFileError, messageOf } from '../base/errors.ts'
+import { asDamage, FileError } from '../base/errors.ts'
 import { joinLocation, nameOf } from '../base/location.ts'
 import type { ObjectInfo, ObjectStore } from '../base/object-store.ts'
+import { unlessMissing } from '../base/object-store.ts'
 import { parseSnapshot, type Snapshot } from './snapshot.ts'
 
 export const READS_AT_ONCE = 16
@@ -21,10 +23,6 @@ export interface Schema {
   primaryKeys: string[]
   partitionKeys: string[]
   options: Map<string, string>
-}
-
-export function unlessGone<T>(reading: Promise<T>): Promise<T | undefined> {
-  return reading.catch((error) => (error instanceof MissingFileError ? undefined : Promise.reject(error)))
 }
 
 /** The main branch, or another: each has its own snapshots, tags and schemas, and all share manifests and data. */
@@ -55,16 +53,16 @@ export class PaimonTable {
     return files
   }
 
-  /** Ascending. From a listing, since the hints can be stale. */
+  /** Lists the ids in ascending order. It does not use the hints, which can be stale. */
   async ids(kind: 'snapshot' | 'changelog' | 'schema'): Promise<number[]> {
     const files = await this.#list(kind)
     return files.flatMap(({ name }) => (/^\d+$/.test(name) ? Number(name) : [])).sort((a, b) => a - b)
   }
 
-  /** Undefined where there is none, or no longer. */
+  /** Reads a snapshot, changelog or tag. Returns undefined if it does not exist. */
   async read(kind: 'snapshot' | 'changelog' | 'tag', name: string | number): Promise<Snapshot | undefined> {
     const location = this.fileOf(kind, name)
-    const bytes = await unlessGone(this.store.read(location))
+    const bytes = await unlessMissing(this.store.read(location))
     return bytes && parseSnapshot(location, bytes)
   }
 
@@ -73,7 +71,7 @@ export class PaimonTable {
     return snapshots.filter((snapshot) => snapshot !== undefined)
   }
 
-  /** By snapshot, oldest first. */
+  /** Reads all tags, oldest snapshot first. */
   async tags(): Promise<Tag[]> {
     const readTag = async ({ name, modifiedMs }: ObjectInfo & { name: string }): Promise<Tag[]> => {
       const snapshot = await this.read('tag', name)
@@ -88,11 +86,11 @@ export class PaimonTable {
     try {
       return { ...JSON.parse(text) }
     } catch (cause) {
-      throw new DamagedFileError(location, messageOf(cause), { cause })
+      throw asDamage(location, cause)
     }
   }
 
-  /** The latest, which holds the table's options. */
+  /** Reads the latest schema, which holds the table's options. */
   async schema(): Promise<Schema> {
     const id = (await this.ids('schema')).at(-1) ?? 0
     const { primaryKeys, partitionKeys, options } = await this.#readJson(this.fileOf('schema', id))
@@ -100,7 +98,7 @@ export class PaimonTable {
     return { id, primaryKeys: primaryKeys ?? [], partitionKeys: partitionKeys ?? [], options: new Map(entries) }
   }
 
-  /** The streaming readers that keep their position in the table. */
+  /** Reads the positions that streaming readers keep in the table. */
   async consumers(): Promise<{ name: string; nextSnapshot: number }[]> {
     return pMap(
       await this.#list('consumer'),
@@ -121,7 +119,7 @@ export class PaimonTable {
     return this.store.write(joinLocation(this.location, kind, hint), new TextEncoder().encode(String(id)))
   }
 
-  /** In order, and no further than the first that fails. */
+  /** Deletes files in order, and throws at the first that fails. */
   async remove(...locations: string[]): Promise<void> {
     for (const location of locations) {
       const [failure] = await this.store.delete([location])
@@ -139,7 +137,7 @@ export async function isPaimonTable(store: ObjectStore, location: string): Promi
   return false
 }
 
-/** The tables directly in a folder, and in the `NAME.db` folders that Paimon makes for a warehouse's databases. */
+/** Finds the tables directly in a folder, and in the `NAME.db` folders of a warehouse's databases. */
 export async function paimonTablesIn(store: ObjectStore, folder: string): Promise<string[]> {
   const children: string[] = []
   for await (const child of store.listFolders(folder)) children.push(child)

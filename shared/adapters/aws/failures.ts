@@ -35,7 +35,7 @@ export const wasRetried = (error: unknown): boolean => (fieldsOf(error).$metadat
 export const isThrottled = (error: unknown): boolean => THROTTLED.includes(errorName(error))
 export const isUnreachable = (error: unknown): boolean => NO_CONNECTION.includes(fieldsOf(error).code ?? '')
 
-/** The request, with all of the SDK's attempts at it, has had no effect and will have none. */
+/** Tells whether the request, in all of the SDK's attempts, has had no effect and will have none. */
 export function hadNoEffect(error: unknown): boolean {
   if (wasRetried(error)) return false
   const status = statusOf(error) ?? 0
@@ -43,7 +43,7 @@ export function hadNoEffect(error: unknown): boolean {
   return turnedDown || isUnreachable(error) || errorName(error) === 'CredentialsProviderError'
 }
 
-/** One line: what went wrong, and what to change. `permission` names the IAM actions that the call needs. */
+/** Says in one line what went wrong and what to change. `permission` names the IAM actions that the call needs. */
 export function explainFailure(error: unknown, service: string, permission: string): string {
   const name = errorName(error)
   const message = messageOf(error).replace(/\s+/g, ' ').trim()

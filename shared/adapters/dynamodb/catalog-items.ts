@@ -15,8 +15,8 @@ import {
   createDynamoDbClient,
   createTable,
   dynamoDbError,
-  isConditionFailure,
   isMissingTable,
+  metCondition,
   type TableOptions,
   type TableSchema,
 } from './table.ts'
@@ -49,7 +49,7 @@ const SCHEMA: TableSchema = {
 /** The items of a catalog table, laid out as Iceberg's `DynamoDbCatalog` and PyIceberg have them. */
 export class CatalogItems {
   readonly #client: DynamoDBClient
-  /** Without retries: the caller must see how each attempt at a swap ended. */
+  /** A client without retries, since the caller must see how each attempt at a swap ended. */
   readonly #swapClient: DynamoDBClient
   readonly #ports: Pick<Ports, 'clock' | 'random'>
   readonly table: string
@@ -61,7 +61,7 @@ export class CatalogItems {
     this.table = options.table
   }
 
-  /** A scan gives every pointer in a few requests, and finds tables whose namespace has no item. */
+  /** Lists with a scan, which gives every pointer in a few requests and finds tables whose namespace has no item. */
   async *list(): AsyncIterable<TableListing> {
     const input = {
       TableName: this.table,
@@ -102,7 +102,7 @@ export class CatalogItems {
     return { location, previousLocation: item[PREVIOUS_LOCATION]?.S, version }
   }
 
-  /** One attempt, which throws the SDK's own error. Replacing `v` is what makes a Java writer in mid-commit lose. */
+  /** Makes one attempt, and throws the SDK's own error. Replacing `v` makes a Java writer in mid-commit lose. */
   async swap(name: string, from: Pointer, location: string): Promise<void> {
     await this.#swapClient.send(
       new UpdateItemCommand({
@@ -122,7 +122,7 @@ export class CatalogItems {
     )
   }
 
-  /** Adds the DynamoDB table and the namespace too, where they are missing. False if the name is taken. */
+  /** Adds a table, and the DynamoDB table and the namespace if they are missing. Returns false if the name is taken. */
   async add(name: string, location: string): Promise<boolean> {
     const key = keyOf(name)
     const addNamespace = () => this.#putIfAbsent({ identifier: { S: 'NAMESPACE' }, namespace: key.namespace })
@@ -146,13 +146,9 @@ export class CatalogItems {
       ConditionExpression: 'attribute_not_exists(identifier) OR v = :v',
       ExpressionAttributeValues: { ':v': v },
     })
-    try {
-      await this.#client.send(command)
-      return true
-    } catch (error) {
-      if (isConditionFailure(error)) return false
+    return metCondition(this.#client.send(command)).catch((error) => {
       throw dynamoDbError(this.table, 'PutItem', error)
-    }
+    })
   }
 }
 

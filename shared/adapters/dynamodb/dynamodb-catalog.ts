@@ -7,11 +7,11 @@ import { CatalogItems } from './catalog-items.ts'
 import { dynamoDbError, isConditionFailure, type TableOptions } from './table.ts'
 
 export interface DynamoDbCatalogOptions extends TableOptions {
-  /** Lines up firn's own commits. Safety does not rest on it: the swap is conditional. */
+  /** Serializes firn's own commits. Safety does not depend on it, since the swap is conditional. */
   lock?: Lock
 }
 
-/** Interchangeable with Iceberg's `DynamoDbCatalog`. */
+/** A catalog that is interchangeable with Iceberg's `DynamoDbCatalog`. */
 export class DynamoDbCatalog extends PointerCatalog<Pointer> {
   constructor(options: DynamoDbCatalogOptions, ports: Omit<Ports, 'catalog'>) {
     super(pointersIn(new CatalogItems(options, ports), options.lock), ports)

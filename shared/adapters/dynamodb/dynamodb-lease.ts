@@ -4,7 +4,7 @@ import { Deadline } from '../deadline.ts'
 import type { Holder, LockItems } from './lock-items.ts'
 
 const HEARTBEATS_PER_LEASE = 5
-/** The rest of the lease is for a write that was cut off to arrive before the next holder looks. */
+/** The share of a lease that is used. The rest lets an aborted write arrive before the next holder reads. */
 const USABLE_SHARE = 0.8
 
 /** The locks that one owner has taken so far, kept alive by heartbeats. */
@@ -14,9 +14,9 @@ export class DynamoDbLease implements Lease {
   readonly #ports: Pick<Ports, 'clock' | 'random'>
   readonly #deadline: Deadline
   readonly #heartbeat: NodeJS.Timeout
-  /** When the last successful put of each id was sent. A rival cannot have seen it any earlier. */
+  /** When the last successful put of each id was sent. No other writer can have seen it earlier. */
   readonly #renewedMs = new Map<string, number>()
-  /** Includes ids whose put ended in an error, and so may have been taken. */
+  /** The ids to release, including those whose put ended in an error and so may have been taken. */
   readonly #claimed = new Set<string>()
   #stopped = false
   readonly #ownerId: string

@@ -22,7 +22,7 @@ interface Sighting {
 const JAVA_DEFAULTS = { leaseMs: 15_000, acquireTimeoutMs: 180_000 }
 const POLLING = { minWaitMs: 20, maxWaitMs: 500 }
 
-/** Excludes, and is excluded by, Iceberg's `DynamoDbLockManager`. Unlike that, it notices an early release. */
+/** A lock that interoperates with Iceberg's `DynamoDbLockManager`. Unlike that, it notices an early release. */
 export class DynamoDbLock implements Lock {
   readonly #options: DynamoDbLockOptions
   readonly #ports: Pick<Ports, 'clock' | 'random'>

@@ -4,7 +4,7 @@ import {
   createDynamoDbClient,
   createTable,
   dynamoDbError,
-  isConditionFailure,
+  metCondition,
   type TableOptions,
   type TableSchema,
 } from './table.ts'
@@ -50,7 +50,7 @@ export class LockItems {
     }
   }
 
-  /** Succeeds if the lock is free, or `dead` has still not renewed it, or an attempt whose reply was lost got it. */
+  /** Takes the lock if it is free, or `dead` has still not renewed it, or an attempt whose reply was lost got it. */
   take(id: string, holder: Holder, dead: Holder | undefined): Promise<boolean> {
     const condition = 'attribute_not_exists(entityId) OR ownerId = :owner'
     if (!dead) return this.#put(id, holder, condition)
@@ -84,12 +84,8 @@ export class LockItems {
       ConditionExpression: condition,
       ExpressionAttributeValues: { ':owner': { S: holder.ownerId }, ...values },
     })
-    try {
-      await this.#client.send(command)
-      return true
-    } catch (error) {
-      if (isConditionFailure(error)) return false
+    return metCondition(this.#client.send(command)).catch((error) => {
       throw dynamoDbError(this.#table, 'PutItem', error)
-    }
+    })
   }
 }

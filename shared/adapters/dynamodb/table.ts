@@ -23,11 +23,22 @@ const CREATION_POLL_MS = 250
 export const isConditionFailure = (error: unknown): boolean => errorName(error) === 'ConditionalCheckFailedException'
 export const isMissingTable = (error: unknown): boolean => errorName(error) === 'ResourceNotFoundException'
 
+/** Awaits a conditional write, and tells whether its condition held. */
+export async function metCondition(write: Promise<unknown>): Promise<boolean> {
+  try {
+    await write
+    return true
+  } catch (error) {
+    if (isConditionFailure(error)) return false
+    throw error
+  }
+}
+
 export function createDynamoDbClient(connection: Connection, overrides: { maxAttempts?: number } = {}): DynamoDBClient {
   return new DynamoDBClient({ ...clientConfig(connection, IDLE_TIMEOUT_MS), ...overrides })
 }
 
-/** `action` is the DynamoDB call that failed, such as `GetItem`. */
+/** Explains a failure. `action` is the DynamoDB call that failed, such as `GetItem`. */
 export function dynamoDbError(table: string, action: string, cause: unknown): FirnError {
   if (cause instanceof FirnError) return cause
   return new FirnError(`DynamoDB table ${table}: ${problemOf(action, cause)}`, { cause })
@@ -51,7 +62,7 @@ function problemOf(action: string, error: unknown): string {
   return errorName(error) === 'ValidationException' ? `${problem}; check that it is the right table` : problem
 }
 
-/** Creates the table, pay-per-request, unless a rival just has, and waits until it can be used. */
+/** Creates the table, pay-per-request, unless another writer just has, and waits until it can be used. */
 export async function createTable(client: DynamoDBClient, table: string, schema: TableSchema, clock: Clock) {
   try {
     await client.send(new CreateTableCommand({ ...schema, TableName: table, BillingMode: 'PAY_PER_REQUEST' }))

@@ -70,7 +70,7 @@ export class FileStore implements ObjectStore {
     return new StagedFile(location, pathOf(location))
   }
 
-  /** Links to folders are not followed: what lies behind one is not this folder's. */
+  /** Lists files without following links to folders, since what lies behind one is not this folder's. */
   async *list(folder: string, options: { startAfter?: string } = {}): AsyncIterable<ObjectInfo> {
     const { startAfter = '' } = options
     for (const location of await childrenOf(folder)) {
@@ -112,7 +112,7 @@ function infoOf(location: string): ObjectInfo | undefined {
   }
 }
 
-/** In listing order. Folders end in a slash, which sorts them where their files belong. */
+/** Lists a folder's children in order. Folders end in a slash, which sorts them where their files belong. */
 async function childrenOf(folder: string): Promise<string[]> {
   let entries: Dirent[]
   try {

@@ -17,7 +17,7 @@ export async function removeFile(path: string): Promise<void> {
   }
 }
 
-/** Hadoop's local file system fails a read when this side file is stale, and is content when there is none. */
+/** Removes the `.crc` side file. Hadoop's local file system fails a read if it is stale, but not if it is absent. */
 export function removeHadoopChecksum(path: string): Promise<void> {
   return removeFile(join(dirname(path), `.${basename(path)}.crc`))
 }
@@ -53,7 +53,7 @@ export class StagedFile implements ObjectWriter {
     })
   }
 
-  /** Like `close`, but leaves an existing file alone. */
+  /** Closes the file as `close` does, but leaves an existing file alone. */
   closeIfAbsent(signal?: AbortSignal): Promise<'written' | 'exists'> {
     return this.#orDiscard(async () => {
       await this.#flush()
@@ -121,7 +121,7 @@ async function makeFolder(folder: string): Promise<void> {
   for (let made = folder; made.length >= topmostNew.length; made = dirname(made)) await syncFolder(dirname(made))
 }
 
-/** A new name survives a power cut only once its folder is on disk. */
+/** Flushes a folder to disk, without which a new name may not survive a power cut. */
 async function syncFolder(folder: string): Promise<void> {
   let handle: FileHandle | undefined
   try {

@@ -24,7 +24,7 @@ import { databaseAndTable, joinName } from '../table-name.ts'
 export interface GlueCatalogOptions extends Connection {
   /** The account whose catalog it is. Default: the caller's. */
   catalogId?: string
-  /** The writers' own. With a lock Java sends no version, so only the lock keeps it from overwriting a commit. */
+  /** The writers' own lock. With one, Java sends no version, so only the lock keeps it from overwriting a commit. */
   lock?: Lock
 }
 
@@ -43,7 +43,7 @@ function glueError(subject: string, action: string, cause: unknown): FirnError {
   return new Failure(`${subject}: ${explainFailure(cause, 'Glue', `glue:${action}`)}`, { cause })
 }
 
-/** Interchangeable with Iceberg's `GlueCatalog`, and with Athena and Firehose. */
+/** A catalog that is interchangeable with Iceberg's `GlueCatalog`, and with Athena and Firehose. */
 export class GlueCatalog extends PointerCatalog<GluePointer> {
   constructor(options: GlueCatalogOptions, ports: Omit<Ports, 'catalog'>) {
     super(new GluePointers(options), ports)
@@ -54,7 +54,7 @@ class GluePointers implements Pointers<GluePointer> {
   readonly description = 'the Glue catalog'
   readonly checksConditions = true
   readonly #client: GlueClient
-  /** Without retries: the caller must see how each attempt at a swap ended. */
+  /** A client without retries, since the caller must see how each attempt at a swap ended. */
   readonly #swapClient: GlueClient
   readonly #catalog: { CatalogId?: string }
   readonly #lock: Lock | undefined

@@ -1,8 +1,9 @@
 import { pMapIterable } from 'p-map'
 import type { Catalog, CommitOutcome, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
-import { FirnError, MissingFileError, TableNotFoundError, UnsupportedError, UsageError } from '../../base/errors.ts'
+import { FirnError, TableNotFoundError, UnsupportedError, UsageError } from '../../base/errors.ts'
 import { localPathOf, nameOf } from '../../base/location.ts'
 import type { Lease, Lock } from '../../base/lock.ts'
+import { unlessMissing } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import { Deadline } from '../deadline.ts'
 import { absoluteLocation, realLocation } from '../files/paths.ts'
@@ -22,7 +23,7 @@ export interface HadoopCatalogOptions {
   warehouse?: string
   /** The lock that the table's other writers take. */
   lock?: Lock
-  /** The user's word that nothing else writes to the table. */
+  /** The user's assertion that nothing else writes to the table. */
   soleWriter?: boolean
 }
 
@@ -76,10 +77,7 @@ export class HadoopCatalog implements Catalog {
     const folder = this.#folderOf(table)
     const slot = folder.slot((await this.#assertPathBased(table, baseLocation)) + 1, proposal.gzip)
     const proposed = outlineOf({ metadataLocation: slot.location, metadataJson: proposal.metadataJson })
-    const base = await readOutline(store, baseLocation).catch((error) => {
-      if (error instanceof MissingFileError) return undefined
-      throw error
-    })
+    const base = await unlessMissing(readOutline(store, baseLocation))
     if (!base) return { kind: 'lost', reason: `the table is now at ${await this.currentLocation(table)}` }
     if (base.tableUuid !== undefined && base.tableUuid !== proposed.tableUuid) {
       return { kind: 'lost', reason: `${table} was dropped and created again` }
@@ -123,15 +121,15 @@ export class HadoopCatalog implements Catalog {
   }
 
   async *#tablesIn(folders: string[]): AsyncIterable<TableListing> {
-    const findings = pMapIterable(folders, (folder) => this.#lookInto(folder), { concurrency: FOLDERS_AT_ONCE })
+    const findings = pMapIterable(folders, (folder) => this.#probe(folder), { concurrency: FOLDERS_AT_ONCE })
     for await (const { table, below = [] } of findings) {
       if (table) yield table
       else yield* this.#tablesIn(below)
     }
   }
 
-  /** The table that a folder is, or the folders below it that may hold some. */
-  async #lookInto(location: string): Promise<{ table?: TableListing; below?: string[] }> {
+  /** Returns the table in a folder, or else the folders below it that may hold tables. */
+  async #probe(location: string): Promise<{ table?: TableListing; below?: string[] }> {
     const children: string[] = []
     for await (const child of this.#ports.store.listFolders(location)) children.push(child)
     if (children.some((child) => nameOf(child) === 'metadata')) {
@@ -144,7 +142,7 @@ export class HadoopCatalog implements Catalog {
     return { below: children.filter((child) => !nameOf(child).startsWith('.')) }
   }
 
-  /** Returns the file's version. */
+  /** Throws if the table belongs to another catalog. Returns the metadata file's version. */
   async #assertPathBased(table: string, metadataLocation: string): Promise<number> {
     const version = versionOf(metadataLocation)
     const trace = version === undefined ? metadataLocation : await this.#folderOf(table).traceOfCatalog()

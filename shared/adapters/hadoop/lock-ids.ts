@@ -2,8 +2,8 @@ import { canonicalLocation, joinLocation, localPathOf, S3_SCHEMES, schemeOf } fr
 import { absoluteLocation } from '../files/paths.ts'
 
 /**
- * Java locks the next metadata file under its name as Hadoop's `Path` prints it, which follows the writer's own
- * configuration. So every spelling is taken, of each name that the table is known by.
+ * Lists the lock ids for the next metadata file: every spelling of each of the table's locations. Java locks the file
+ * under its name as Hadoop's `Path` prints it, which depends on the writer's own configuration.
  */
 export function lockIds(tableLocations: readonly string[], fileName: string): string[] {
   const spellings = tableLocations.flatMap((table) => {

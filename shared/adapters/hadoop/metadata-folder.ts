@@ -1,6 +1,6 @@
-import { MissingFileError } from '../../base/errors.ts'
 import { joinLocation, nameOf } from '../../base/location.ts'
 import type { ObjectInfo, ObjectStore } from '../../base/object-store.ts'
+import { unlessMissing } from '../../base/object-store.ts'
 import { catalogVersionOf, metadataSuffix } from '../metadata-file.ts'
 
 export interface VersionFile {
@@ -34,7 +34,7 @@ export class MetadataFolder {
     return { version, location: joinLocation(this.#folder, `v${version}${metadataSuffix(gzip)}`) }
   }
 
-  /** The version that Iceberg's readers see: the last of the unbroken run that starts at the hint. */
+  /** Finds the version that Iceberg's readers see: the last of the unbroken run that starts at the hint. */
   async current(): Promise<VersionFile | undefined> {
     const hint = await this.#readHint()
     if (hint === undefined) return (await this.versions()).at(-1)
@@ -46,12 +46,12 @@ export class MetadataFolder {
     return later.findLast(({ version }, index) => version === later[0].version + index) ?? next
   }
 
-  /** Oldest first. Where a version has several files, the one that readers take. */
+  /** Lists the versions, oldest first. Where one has several files, it gives the file that readers take. */
   async versions(): Promise<VersionFile[]> {
     return (await this.versionFiles()).filter((file, index, files) => file.version !== files[index - 1]?.version)
   }
 
-  /** Oldest first, and within a version in the order that readers try them. */
+  /** Lists every version's files, oldest first, and within a version in the order that readers try them. */
   async versionFiles(): Promise<VersionFile[]> {
     const rank = ({ location }: VersionFile) => SUFFIXES.indexOf(nameOf(location).replace(/^v\d+/, ''))
     const files: VersionFile[] = []
@@ -63,7 +63,7 @@ export class MetadataFolder {
     return files.sort((a, b) => a.version - b.version || rank(a) - rank(b))
   }
 
-  /** The newest metadata file that a catalog named. Of two with one number, the later is the likelier winner. */
+  /** Finds the newest metadata file that a catalog named. Of two with one number, the later probably won. */
   async newestOfCatalog(): Promise<string | undefined> {
     const files: ObjectInfo[] = []
     for await (const file of this.#catalogFiles(':')) files.push(file)
@@ -72,13 +72,13 @@ export class MetadataFolder {
     return files.at(-1)?.location
   }
 
-  /** A catalog that takes a table over counts from 00000, so a short listing finds its trace. */
+  /** Finds a metadata file that a catalog named, if any. A catalog counts from 00000, so a short listing suffices. */
   async traceOfCatalog(): Promise<string | undefined> {
     for await (const file of this.#catalogFiles('1')) return file.location
     return undefined
   }
 
-  /** Never lowers the hint. If a stall lets our write undo a later one, that is put right at once. */
+  /** Raises the hint to `version`. If a stalled write of ours undoes a later one, that is corrected at once. */
   async raiseHint(version: number): Promise<void> {
     let newest = version
     while (((await this.#readHint()) ?? -1) < newest) {
@@ -90,13 +90,8 @@ export class MetadataFolder {
   }
 
   async #readHint(): Promise<number | undefined> {
-    try {
-      const text = new TextDecoder().decode(await this.#store.read(this.#hint)).trim()
-      return /^\d{1,15}$/.test(text) ? Number(text) : undefined
-    } catch (error) {
-      if (error instanceof MissingFileError) return undefined
-      throw error
-    }
+    const text = new TextDecoder().decode(await unlessMissing(this.#store.read(this.#hint))).trim()
+    return /^\d{1,15}$/.test(text) ? Number(text) : undefined
   }
 
   async #find(version: number): Promise<VersionFile | undefined> {
@@ -105,7 +100,7 @@ export class MetadataFolder {
     return file && { version, location: file.location }
   }
 
-  /** Those whose names sort before `end`. */
+  /** Lists the metadata files that a catalog named, and whose names sort before `end`. */
   async *#catalogFiles(end: string): AsyncIterable<ObjectInfo> {
     const startAfter = joinLocation(this.#folder, '0')
     const stopAt = joinLocation(this.#folder, end)

@@ -1,8 +1,9 @@
 import type { CommitOutcome } from '../../base/catalog.ts'
-import { MissingFileError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { messageOf, UnsupportedError } from '../../base/errors.ts'
 import { nameOf } from '../../base/location.ts'
 import type { Lease } from '../../base/lock.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
+import { unlessMissing } from '../../base/object-store.ts'
 import { type MetadataOutline, readOutline } from '../metadata-file.ts'
 import { RejectedWriteError } from '../rejected-write.ts'
 import { type MetadataFolder, type VersionFile, versionOf } from './metadata-folder.ts'
@@ -19,8 +20,8 @@ export interface SlotCommit {
 }
 
 /**
- * A free slot proves nothing, because old versions get deleted. So the base must be the newest version before the
- * put, the put must be done within the lease, and afterwards the table's history must run through the new file.
+ * Commits a version. A free slot proves nothing, because old versions get deleted. So the base must be the newest
+ * version before the put, the put must end within the lease, and then the history must run through the new file.
  */
 export async function commitToSlot(commit: SlotCommit, lease: Lease): Promise<CommitOutcome> {
   const { folder, slot } = commit
@@ -65,15 +66,12 @@ async function putIfAbsent({ store, slot, bytes, soleWriter }: SlotCommit, signa
 }
 
 async function occupantOf({ store, slot, bytes }: SlotCommit): Promise<'ours' | 'rival' | 'none'> {
-  try {
-    return Buffer.compare(await store.read(slot.location), bytes) === 0 ? 'ours' : 'rival'
-  } catch (error) {
-    if (error instanceof MissingFileError) return 'none'
-    throw error
-  }
+  const stored = await unlessMissing(store.read(slot.location))
+  if (!stored) return 'none'
+  return Buffer.compare(stored, bytes) === 0 ? 'ours' : 'rival'
 }
 
-/** Undefined if there is no sign of the proposal, nor of a later version. */
+/** Decides the outcome from the table's history. Returns undefined if it has neither the proposal nor a later one. */
 async function judgeByHistory(commit: SlotCommit, slotIsOurs: boolean): Promise<CommitOutcome | undefined> {
   const { store, folder, slot } = commit
   const landed: CommitOutcome = { kind: 'landed', metadataLocation: slot.location }
@@ -96,7 +94,7 @@ async function judgeByHistory(commit: SlotCommit, slotIsOurs: boolean): Promise<
   return unknown('other writers moved the table on during the commit, and its history does not show this version')
 }
 
-/** A version's log has the time of each predecessor that it still lists. */
+/** Tells whether a later version descends from the proposal, by the time that its metadata log gives for the slot. */
 function buildsOnProposal(later: MetadataOutline, { base, proposed, slot }: SlotCommit): boolean {
   const entry = later.log.findLast(({ location }) => versionOf(location) === slot.version)
   if (!entry || entry.timestampMs !== proposed.lastUpdatedMs) return false

@@ -8,7 +8,7 @@ export interface Address {
 const URI = /^thrift:\/\/(?:\[([\da-f:]+)\]|([\w.-]+))(?::(\d{1,5}))?\/?$/i
 const DEFAULT_PORT = 9083
 
-/** As in `hive.metastore.uris`: one or more, with commas between them. */
+/** Parses `hive.metastore.uris`: one or more addresses, with commas between them. */
 export function parseMetastoreUris(uris: string): Address[] {
   return uris.split(',').map((uri) => {
     const match = URI.exec(uri.trim())

@@ -15,9 +15,9 @@ import { fieldsOf, ints, itemsOf, type Struct, struct, text, textMap, textOf, te
 export interface HiveCatalogOptions {
   /** `thrift://host:port`, or several with commas between them. */
   uri: string
-  /** Who firn says that it is. Default: `HADOOP_USER_NAME`, or else `firn`. */
+  /** The user name that firn gives. Default: `HADOOP_USER_NAME`, or else `firn`. */
   user?: string
-  /** As the writers' `iceberg.engine.hive.lock-enabled`. A table's own property beats it. Default: true. */
+  /** The writers' `iceberg.engine.hive.lock-enabled`. A table's own property overrides it. Default: true. */
   lock?: boolean
 }
 
@@ -33,7 +33,7 @@ const CAPABILITIES = struct({ 1: ints([2]) })
 const THROWS = { alreadyExists: 1, invalidOperation: 1, noSuchTable: 2, unknownDatabase: 3 }
 const CONDITION_FAILED = 'The table has been modified'
 
-/** Interchangeable with Iceberg's `HiveCatalog`. */
+/** A catalog that is interchangeable with Iceberg's `HiveCatalog`. */
 export class HiveCatalog extends PointerCatalog<HivePointer> {
   constructor(options: HiveCatalogOptions, ports: Omit<Ports, 'catalog'>) {
     super(new HivePointers(options, ports), ports)
@@ -42,7 +42,7 @@ export class HiveCatalog extends PointerCatalog<HivePointer> {
 
 class HivePointers implements Pointers<HivePointer> {
   readonly description: string
-  /** Only since HIVE-26882, and nothing tells whether a server has that. */
+  /** A server checks conditions only since HIVE-26882, and nothing tells whether it has that. */
   readonly checksConditions = false
   readonly #metastore: Metastore
   readonly #locksByDefault: boolean
@@ -78,7 +78,7 @@ class HivePointers implements Pointers<HivePointer> {
     }
   }
 
-  /** Hive 2.3 gave these methods a form that takes a request, and Hive 4.0.1 dropped the older one. */
+  /** Calls a getter in the `_req` form of Hive 2.3 and later, or else in the older form, which Hive 4.0.1 dropped. */
   async #get(method: string, args: Struct): Promise<Value | undefined> {
     if (!this.#isBeforeRequests) {
       try {
@@ -129,12 +129,12 @@ class HivePointers implements Pointers<HivePointer> {
         }
         return this.#alter(from, table)
       },
-      // Also in doubt: a lock that is left behind would fail the table's writers for minutes.
+      // Released even in doubt: a lock that is left behind would fail the table's writers for minutes.
       end: async () => lock?.release(),
     }
   }
 
-  /** The condition goes along under the lock too, where it stops a request that arrives after the lock has gone. */
+  /** Swaps the pointer. The condition is sent under the lock too, to stop a request that outlives the lock. */
   async #alter(from: HivePointer, definition: Struct): Promise<Swap> {
     const { database, table } = databaseAndTable(from.name, 'Hive')
     const context = {

@@ -15,7 +15,7 @@ const MAX_PARAMETER_LENGTH = 4000
 export const tableNameOf = (table: Struct): string => textOf(table[1])
 export const parametersOf = (table: Struct): Parameters => textMapOf(table[9])
 
-/** Java copies these facts into the parameters, where tools and Hive's planner read them. */
+/** Returns the facts that Java copies into the parameters, where tools and Hive's planner read them. */
 function snapshotFacts(metadataJson: string): Record<string, unknown> {
   const { 'current-snapshot-id': id, snapshots = [] } = parse(metadataJson) as SnapshotFields
   const current = snapshots.find((snapshot) => String(snapshot['snapshot-id']) === String(id))
@@ -31,7 +31,7 @@ function snapshotFacts(metadataJson: string): Record<string, unknown> {
   }
 }
 
-/** Such copies as the table has are brought up to date. All else stays as it was. */
+/** Returns the table with its new pointer, and with those snapshot facts updated that it already has. */
 export function committedTable(table: Struct, pointer: Parameters, metadataJson: string): Struct {
   const parameters = { ...parametersOf(table), ...pointer }
   for (const [key, value] of Object.entries(snapshotFacts(metadataJson))) {

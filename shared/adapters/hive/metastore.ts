@@ -81,7 +81,7 @@ export class Metastore {
     this.#ports = ports
   }
 
-  /** One attempt. It throws only `MetastoreError`. */
+  /** Makes one attempt at a call. Throws only `MetastoreError`. */
   async callOnce(method: string, args: Struct): Promise<Value | undefined> {
     const socket = await this.#connect()
     const { kind, fields } = await ask(socket, method, args)
@@ -99,7 +99,7 @@ export class Metastore {
     return fields[0]
   }
 
-  /** For calls that are safe to repeat. */
+  /** Calls with retries, so the method must be idempotent. */
   async call(method: string, args: Struct): Promise<Value | undefined> {
     for (let attempt = 1; ; attempt++) {
       try {
@@ -117,8 +117,8 @@ export class Metastore {
       .split(/\n\s+at /)[0]
       .replace(/\s+/g, ' ')
       .slice(0, 600)
-    const remedy = DENIED.test(words) ? `; grant that to the user ${this.user}, or name another as the Hive user` : ''
-    return new MetastoreError(`${this.description} refused ${method} (${words})${remedy}`, failure)
+    const advice = DENIED.test(words) ? `; grant that to the user ${this.user}, or name another as the Hive user` : ''
+    return new MetastoreError(`${this.description} refused ${method} (${words})${advice}`, failure)
   }
 
   async #connect(): Promise<Socket> {
@@ -127,17 +127,17 @@ export class Metastore {
       const index = (this.#preferred + tried) % this.#addresses.length
       const socket = connect({ ...this.#addresses[index], timeout: CONNECT_TIMEOUT_MS, noDelay: true })
       socket.on('timeout', () => socket.destroy(new Error('timed out'))).on('error', () => {})
-      let remedy = 'check the host, the port and the network'
+      let advice = 'check the host, the port and the network'
       try {
         await once(socket, 'connect')
-        remedy = 'check the port, and that it asks for no Kerberos, password or TLS, which firn does not speak'
-        // A server that does not take the client's word for its user answers with an exception, and carries on.
+        advice = 'check the port, and that it asks for no Kerberos, password or TLS, which firn does not speak'
+        // A server that does not trust the client's user name answers with an exception, and carries on.
         await ask(socket, 'set_ugi', { 1: text(this.user), 2: texts([]) })
         this.#preferred = index
         return socket.setTimeout(IDLE_TIMEOUT_MS)
       } catch (error) {
         socket.destroy()
-        problem = `(${reasonOf(error)}); ${remedy}`
+        problem = `(${reasonOf(error)}); ${advice}`
       }
     }
     throw new MetastoreError(`cannot reach ${this.description} ${problem}`, 'unsent')

@@ -22,7 +22,7 @@ export class TableLock {
   readonly #database: string
   readonly #table: string
   readonly #ports: Pick<Ports, 'clock' | 'random'>
-  /** Marks our requests, so that one whose reply was lost can be found. Left alone, it would block every writer. */
+  /** Marks our requests, so that a lock whose reply was lost can be found. Otherwise it would block every writer. */
   readonly #agent: string
   #id: Value | undefined
   #mayHaveStrays = false
@@ -55,7 +55,7 @@ export class TableLock {
     }
   }
 
-  /** Renews the lock for minutes. False if it has run out. */
+  /** Renews the lock for some minutes. Returns false if it has expired. */
   async isHeld(): Promise<boolean> {
     try {
       await this.#metastore.call('heartbeat', { 1: struct({ 1: this.#id }) })
@@ -66,7 +66,7 @@ export class TableLock {
     }
   }
 
-  /** Never throws: the metastore ends a lock that is not renewed. */
+  /** Releases the lock, and never throws: the metastore expires a lock that is not renewed. */
   async release(): Promise<void> {
     const found = this.#mayHaveStrays ? await this.#findOwn().catch(() => []) : []
     for (const id of found.length > 0 ? found : [this.#id]) {
@@ -74,7 +74,7 @@ export class TableLock {
     }
   }
 
-  /** Returns the lock's state. */
+  /** Requests the lock, and returns its state. */
   async #request(): Promise<number> {
     const component = {
       1: int(EXCLUSIVE),

@@ -116,7 +116,7 @@ function writeValue(output: thrift.TProtocol, value: Value): void {
   else output.writeI32(value.scalar)
 }
 
-/** The library calls `new Buffer`, about which Node would warn the user once it is in a bundle. */
+/** Hides Node's deprecation warning about the library's `new Buffer`, which shows once it is in a bundle. */
 function quietly<T>(work: () => T): T {
   if (process.noDeprecation) return work()
   process.noDeprecation = true

@@ -25,7 +25,7 @@ interface SchemaFields {
 
 const SAME_NAME = /^(boolean|int|float|double|date|string|binary|decimal\(.*\))$/
 
-/** Undefined for what is not an Iceberg table, such as a Hive table or an Iceberg view. */
+/** Returns an entry's metadata location, or undefined for a Hive table, an Iceberg view and the like. */
 export function metadataLocationIn(parameters: Parameters = {}): string | undefined {
   return (parameters.table_type?.toLowerCase() === 'iceberg' && parameters.metadata_location) || undefined
 }
@@ -52,7 +52,7 @@ function hiveType(type: IcebergType): string {
   return `struct<${type.fields.map((field) => `${field.name}:${hiveType(field.type)}`).join(',')}>`
 }
 
-/** What a new entry holds. The columns are for show and for permissions: engines read the metadata file. */
+/** Builds a new entry. The columns are for display and permissions: engines read the metadata file. */
 export function definitionOf({ metadataLocation, metadataJson }: TableVersion) {
   const metadata = JSON.parse(metadataJson) as SchemaFields
   const schema =

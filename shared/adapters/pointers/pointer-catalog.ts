@@ -72,8 +72,8 @@ export class PointerCatalog<P extends Pointer> implements Catalog {
   }
 
   /**
-   * Throws only if no attempt can have landed. Repeating an unanswered attempt is safe, as all share one condition,
-   * and settles it: once one has passed or failed that condition, no other can pass it.
+   * Swaps the pointer, and throws only if no attempt can have landed. Repeating an unanswered attempt is safe, as all
+   * share one condition. It also decides the outcome: once one has passed or failed that condition, no other can pass.
    */
   async #swap(table: string, turn: Turn<P>, base: P, location: string): Promise<CommitOutcome> {
     let doubt: string | undefined
@@ -94,7 +94,7 @@ export class PointerCatalog<P extends Pointer> implements Catalog {
     }
   }
 
-  /** A metastore or a proxy that repeats a request by itself reports our own success as a conflict. */
+  /** Confirms a conflict. A metastore or proxy that retries by itself reports our own success as one. */
   async #checkLoss(table: string, base: P, location: string): Promise<CommitOutcome> {
     const lost: CommitOutcome = { kind: 'lost', reason: 'another writer committed first' }
     const isUnmoved = await this.currentLocation(table).then(

@@ -24,7 +24,7 @@ export type Swap =
 export interface Turn<P extends Pointer> {
   /** Sends one request, and never throws. */
   swap(from: P, location: string): Promise<Swap>
-  /** Never throws. */
+  /** Releases any lock, and never throws. `inDoubt` says that a request may still be in flight. */
   end(inDoubt: boolean): Promise<void>
 }
 
@@ -38,6 +38,6 @@ export interface Pointers<P extends Pointer> {
   pointerOf(name: string): Promise<P>
   assertWritable(pointer: P): Promise<void>
   takeTurn(name: string, proposal: Proposal): Promise<Turn<P>>
-  /** False if the name is taken. */
+  /** Adds a table. Returns false if the name is taken. */
   add(name: string, version: TableVersion): Promise<boolean>
 }

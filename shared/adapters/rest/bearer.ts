@@ -14,7 +14,7 @@ export interface Token {
 /** The part of its life after which a token is replaced. */
 const RENEW_AFTER = 0.8
 
-/** The token for a catalog's requests: the given one, or one got with OAuth2 client credentials and kept fresh. */
+/** Supplies a catalog's bearer token: the given one, or one from OAuth2 client credentials, which it renews. */
 export class Bearer {
   readonly #settings: RestSettings
   readonly #source: SecretSource
@@ -35,7 +35,7 @@ export class Bearer {
     this.#send = send
   }
 
-  /** Never returns `refused` itself, though the new token may have the same value. */
+  /** Returns a current token. It is never `refused` itself, though a new token may have the same value. */
   async token(refused?: Token): Promise<Token> {
     if (this.#token && this.#token !== refused && this.#clock.now() < this.#token.renewAtMs) return this.#token
     this.#renewal ??= this.#obtain().finally(() => {
@@ -68,9 +68,9 @@ export class Bearer {
       const lifeMs = Number(seconds) * 1000 || Number.POSITIVE_INFINITY
       return { value, secrets: [value, secret], renewAtMs: askedMs + lifeMs * RENEW_AFTER }
     }
-    const remedy = [400, 401, 403].includes(reply.status)
+    const advice = [400, 401, 403].includes(reply.status)
       ? `check ${this.#source.description}, and the OAuth2 scope (${oauth2Scope})`
       : 'check the OAuth2 server URI'
-    throw new FirnError(`${oauth2ServerUri} gave no token (${complaintIn(reply, [secret])}); ${remedy}`)
+    throw new FirnError(`${oauth2ServerUri} gave no token (${complaintIn(reply, [secret])}); ${advice}`)
   }
 }

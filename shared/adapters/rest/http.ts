@@ -29,7 +29,7 @@ const TIMEOUT_MS = 60_000
 const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|bad port)$/
 const UNTRUSTED = /CERT|^ERR_TLS|^UNABLE_TO_VERIFY/
 
-/** Throws only `TransportError`. A redirect is a reply like any other: following it could leak the credentials. */
+/** Sends one request, and throws only `TransportError`. It follows no redirect, which could leak the credentials. */
 export async function exchange({ method, url, headers, body }: HttpRequest): Promise<Reply> {
   try {
     const signal = AbortSignal.timeout(TIMEOUT_MS)
@@ -43,15 +43,15 @@ export async function exchange({ method, url, headers, body }: HttpRequest): Pro
       throw new TransportError(`cannot call ${url.origin}: a header or token has a character that HTTP forbids`, false)
     }
     const code = cause ? (cause.code ?? messageOf(cause)) : 'timed out'
-    const remedy = UNTRUSTED.test(code)
+    const advice = UNTRUSTED.test(code)
       ? 'name its certificate authority in NODE_EXTRA_CA_CERTS'
       : 'check the URL and the network'
     const neverLeft = NO_CONNECTION.test(code) || UNTRUSTED.test(code)
-    throw new TransportError(`cannot reach ${url.origin} (${code}); ${remedy}`, !neverLeft)
+    throw new TransportError(`cannot reach ${url.origin} (${code}); ${advice}`, !neverLeft)
   }
 }
 
-/** Undefined unless the text is a JSON object. Large integers are rounded. */
+/** Parses a reply, or returns undefined unless it is a JSON object. Large integers are rounded. */
 export function jsonIn<T extends object>({ text }: Reply): Partial<T> | undefined {
   try {
     const value: unknown = JSON.parse(text)
@@ -67,7 +67,7 @@ interface ErrorBody {
   message: string
 }
 
-/** The server's own words on one short line, in Iceberg's form, OAuth's or AWS's, without any secret that they echo. */
+/** Returns the server's error, in Iceberg's, OAuth's or AWS's form, as one short line with secrets masked. */
 export function complaintIn(reply: Reply, secrets: (string | undefined)[]): string {
   const { error, error_description: description, message } = jsonIn<ErrorBody>(reply) ?? {}
   const parts = typeof error === 'object' ? [error?.type, error?.message] : [error, description ?? message]
@@ -78,7 +78,7 @@ export function complaintIn(reply: Reply, secrets: (string | undefined)[]): stri
   return `${reply.status} ${words.replace(/\s+/g, ' ').slice(0, 300)}`.trim()
 }
 
-/** Whether a refusal is the catalog's own. A proxy or a gateway has other bodies, and knows nothing of tables. */
+/** Tells whether an error is the catalog's own. A proxy or gateway has other bodies, and knows nothing of tables. */
 export function isCatalogError(reply: Reply): boolean {
   const error = jsonIn<{ error: { type?: unknown; code?: unknown } }>(reply)?.error
   return typeof error?.type === 'string' && error.code !== undefined

@@ -6,7 +6,7 @@ export interface RestSecret {
   credential?: string
 }
 
-/** Nothing in here is secret. */
+/** The settings of a REST catalog. None of them is secret. */
 export interface RestSettings {
   uri: string
   /** The catalog's own name for the warehouse. */
@@ -18,7 +18,7 @@ export interface RestSettings {
   /** The AWS service to sign requests for, such as `glue`, `s3tables` or `execute-api`. */
   sigv4?: string
   headers?: Record<string, string>
-  /** Whether to ask the catalog for the keys to each table's files. Default: true. */
+  /** Whether to ask the catalog to vend credentials for each table's files. Default: true. */
   vendedCredentials?: boolean
   region?: string
 }
@@ -26,11 +26,11 @@ export interface RestSettings {
 export interface SecretSource {
   /** Where a person changes it, for error messages. */
   description: string
-  /** Called again after the server has refused it, as it may have been rotated. */
+  /** Reads the secret. It is called again after the server has refused it, as it may have been rotated. */
   read(): Promise<RestSecret>
 }
 
-/** Never quotes the text, which may hold a password. */
+/** Says what is wrong with a URL, if anything. It never quotes the text, which may hold a password. */
 export function urlProblem(text: string): string | undefined {
   if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) return 'is not an http:// or https:// URL'
   const { username, password, search } = new URL(text)

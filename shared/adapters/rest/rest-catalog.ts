@@ -20,7 +20,7 @@ import { type LoadResult, storageAccessIn, type VendedStores } from './vended-st
 
 export interface RestCatalogOptions extends RestSettings {
   secret: SecretSource
-  /** Told how to reach the files of each table that is loaded. */
+  /** Receives the vended credentials of each table that is loaded. */
   stores?: VendedStores
 }
 
@@ -111,12 +111,12 @@ export class RestCatalog implements Catalog {
     })
   }
 
-  /** A proxy that sends a request twice turns our own commit into a conflict. */
+  /** Confirms a conflict. A proxy that sends a request twice turns our own commit into one. */
   #checkLoss(table: string, requestJson: string, reason: string): Promise<CommitOutcome> {
     return this.#landedOr(table, requestJson, { kind: 'lost', reason })
   }
 
-  /** Only a snapshot can be recognised here. The commit loop knows how to look for other changes. */
+  /** Checks whether the request's snapshot is in the table. The commit loop recognizes other kinds of change. */
   async #landedOr(
     table: string,
     requestJson: string,

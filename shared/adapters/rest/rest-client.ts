@@ -38,7 +38,7 @@ const TRANSIENT = [408, 500, 502, 503, 504]
 
 const withoutSlashes = (text: string): string => text.replace(/^\/+|\/+$/g, '')
 
-/** Speaks to one REST catalog: finds its routes, proves who firn is, and repeats what is safe to repeat. */
+/** Calls one REST catalog: finds its routes, authenticates, and retries what is safe to retry. */
 export class RestClient {
   readonly #settings: RestSettings
   readonly #secret: SecretSource
@@ -62,12 +62,12 @@ export class RestClient {
     return this.#routes
   }
 
-  /** `path` follows the prefix. Any status is an answer. */
+  /** Calls `path`, which follows the prefix. No status makes it throw. */
   async call(path: string, call: Call = {}): Promise<Answer> {
     return this.#authenticated(`${(await this.routes()).base}/${path}`, call)
   }
 
-  /** `doing` completes "firn may not ...". */
+  /** Turns a failed call into an error. `doing` completes "firn may not ...". */
   failure(answer: Answer, doing: string): FirnError {
     const { uri, sigv4 } = this.#settings
     const said = answer.complaint()
@@ -130,7 +130,7 @@ export class RestClient {
     return token.value && UNAUTHENTICATED.includes(answer.status) ? send(await this.#token(token)) : answer
   }
 
-  /** A token request that went unanswered says nothing about the call that needed the token. */
+  /** Gets a token. It hides a `TransportError`, which says nothing about the call that needed the token. */
   #token(refused?: Token): Promise<Token> {
     return this.#bearer.token(refused).catch((error) => {
       throw error instanceof TransportError ? new FirnError(error.message) : error

@@ -25,7 +25,7 @@ function parseSecret(text = ''): RestSecret | undefined {
   }
 }
 
-/** `id` is the secret's name or ARN. */
+/** Reads the secret from Secrets Manager. `id` is its name or ARN. */
 export function secretInSecretsManager(id: string, region: string | undefined): SecretSource {
   const description = `the secret ${id}`
   return {

@@ -1,4 +1,4 @@
-// A REST catalog can hand out keys that open only one table's files. Jobs see one store, so the keys are chosen by location.
+// A REST catalog can vend credentials for one table's files. Jobs see one store, so they are chosen by location.
 import type { Clock } from '../../base/clock.ts'
 import { canonicalLocation, joinLocation, parentOf } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
@@ -27,9 +27,9 @@ interface TableAccess extends StorageAccess {
   renewal?: Promise<void>
 }
 
-/** Keys that come with no time are renewed this often, which is well inside the shortest that AWS issues. */
+/** The life assumed for credentials with no expiry time, which is well inside the shortest that AWS issues. */
 const DEFAULT_LIFE_MS = 10 * 60_000
-/** Each has its own connections, and a function that lives long meets many tables. */
+/** The most stores to keep. Each has its own connections, and a long-lived function meets many tables. */
 const MAX_STORES = 32
 const NAMES_A_BUCKET = /:\/\/./
 
@@ -69,14 +69,14 @@ export class VendedStores {
   readonly #byFolder = new Map<string, TableAccess>()
   readonly #stores = new Map<string, Promise<ObjectStore>>()
 
-  /** The user's `own` settings beat the catalog's. */
+  /** The user's `own` settings override the catalog's. */
   constructor(own: S3Options, clock: Clock, open: (options: S3Options) => Promise<ObjectStore>) {
     this.#own = own
     this.#clock = clock
     this.#open = open
   }
 
-  /** `renew` must end in another call of this. */
+  /** Records how to reach a table's files. `renew` must call this again. */
   learn(name: string, access: StorageAccess, renew: () => Promise<void>): void {
     const table = Object.assign(this.#tables.get(name) ?? { name }, access, { learnedMs: this.#clock.now(), renew })
     this.#tables.set(name, table)
@@ -85,7 +85,7 @@ export class VendedStores {
     for (const folder of [...access.folders, ...prefixes.map(asFolder)]) this.#byFolder.set(folder, table)
   }
 
-  /** Undefined where the catalog has said nothing about the location, so that firn's own access applies. */
+  /** Returns the store for a location, or undefined if the catalog vended nothing and firn's own access applies. */
   storeFor(location: string): Promise<ObjectStore> | undefined {
     const path = asFolder(location)
     for (let slash = path.length - 1; slash > 0; slash = path.lastIndexOf('/', slash - 1)) {
@@ -114,7 +114,7 @@ export class VendedStores {
     return store
   }
 
-  /** Renews at half of the keys' life, so that a catalog which is down for a while does not stop a rewrite. */
+  /** Renews credentials at half of their life, so that a catalog which is down for a while does not stop a rewrite. */
   async #freshGrant(table: TableAccess, prefix: string): Promise<Properties | undefined> {
     const stated = Number(table.grants.get(prefix)?.['s3.session-token-expires-at-ms'])
     const expiresMs = stated || table.learnedMs + DEFAULT_LIFE_MS

@@ -61,7 +61,7 @@ export function s3Problem(action: Action, error: unknown): string {
   return explainFailure(error, 'S3', PERMISSIONS[action])
 }
 
-/** `inDoubt` says that an earlier request of the same write may yet take effect. */
+/** Explains a failure. `inDoubt` says that an earlier request of the same write may yet take effect. */
 export function s3Error(action: Action, location: string, cause: unknown, inDoubt = false): FirnError {
   if (cause instanceof FirnError) return cause
   const isAbsent = statusOf(cause) === 404 && errorName(cause) !== 'NoSuchBucket'

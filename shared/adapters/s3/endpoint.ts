@@ -4,7 +4,7 @@ import type { Connection } from '../aws/client-config.ts'
 
 export interface S3Options extends Connection {
   pathStyle?: boolean
-  /** In place of the SDK's usual sources. It is asked before each request. */
+  /** Replaces the SDK's usual sources of credentials. It is called before each request. */
   credentials?: () => Promise<S3Credentials>
 }
 
@@ -20,7 +20,7 @@ export function customEndpoint({ endpoint }: S3Options): string | undefined {
   return process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL || undefined
 }
 
-/** An address or a bare name, such as localhost, has no subdomain for the bucket to go in. */
+/** Tells whether the host is an IP address or a bare name, such as localhost, which can have no bucket subdomain. */
 export function needsPathStyle(endpoint: string): boolean {
   if (!/^https?:\/\//i.test(endpoint) || !URL.canParse(endpoint)) {
     throw new UsageError(`the S3 endpoint "${endpoint}" is not a URL; write it as https://host or http://host:port`)

@@ -15,7 +15,7 @@ interface WireReply {
   response: { statusCode: number; headers: Record<string, string | undefined>; body: Readable }
 }
 
-/** After trouble, so many GETs are the SDK's. Their successes refill its quota of retries, and steer its rate limit. */
+/** How many GETs go through the SDK after a failure. They refill its retry quota and steer its rate limit. */
 const GETS_AFTER_TROUBLE = 500
 /** An absent file, and a range past the end. */
 const ORDINARY_REFUSALS = [404, 416]
@@ -49,7 +49,7 @@ export class ObjectGetter {
     return this.#bySdk(address, range, attempt)
   }
 
-  /** The SDK takes `failed` for its own first attempt, and so retries, redirects and names errors as it always does. */
+  /** Gets through the SDK. It takes `failed` for its first attempt, so it retries, redirects and fails as usual. */
   async #bySdk(address: S3Address, Range: string | undefined, failed?: Promise<WireReply>): Promise<Download> {
     const command = new GetObjectCommand({ ...address, Range })
     let sent: WireRequest | undefined

@@ -19,7 +19,7 @@ const QUERY = 'x-id=GetObject'
 const AUTHORIZATION = /^AWS4-HMAC-SHA256 Credential=.*\/([^/]+)\/s3\/aws4_request, SignedHeaders=([^,]+),/
 const ODD_SEGMENT = /(^|\/)\.{0,2}(\/|$)/
 
-/** A key with an empty, `.` or `..` segment is left to the SDK. */
+/** Tells whether a key has no empty, `.` or `..` segment. Other keys are left to the SDK. */
 export function isPlainKey(key: string): boolean {
   return !ODD_SEGMENT.test(key)
 }
@@ -32,8 +32,8 @@ function encodeKey(key: string): string {
 }
 
 /**
- * Undefined unless firn's own path and signature for `sent` are the SDK's to the letter. That rules out directory
- * buckets, multi-region access points and whatever else is addressed or signed in another way.
+ * Derives a route from `sent`, if firn can reproduce its path and signature exactly. That rules out directory buckets,
+ * multi-region access points and whatever else is addressed or signed in another way.
  */
 export function routeOf(sent: WireRequest, key: string, credentials: S3Credentials): Route | undefined {
   const { protocol, hostname, port, headers: sentHeaders } = sent

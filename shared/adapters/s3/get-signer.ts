@@ -11,7 +11,7 @@ export interface SignedParts {
   headers: Record<string, string>
 }
 
-/** Signature Version 4 for a GET from S3 in one region. The SDK's signer takes several times as long. */
+/** Signs a GET from S3 in one region with Signature Version 4. The SDK's signer takes several times as long. */
 export class GetSigner {
   readonly #region: string
   #derived: { scope: string; secret: string; key: KeyObject } | undefined

@@ -24,7 +24,7 @@ import type { S3Options } from './endpoint.ts'
 import { type Download, ObjectGetter } from './get-object.ts'
 import { S3Writer } from './s3-writer.ts'
 
-/** For what the SDK does not retry: a body cut short, and a conditional put that met another. */
+/** The waits for what the SDK does not retry: a body cut short, and a conditional put that met another. */
 const RETRY_WAITS_MS = [50, 200, 800]
 
 /** S3 and stores that speak its protocol. The scheme of a location is kept but not looked at. */

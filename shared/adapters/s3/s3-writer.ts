@@ -17,7 +17,7 @@ const PARTS_IN_FLIGHT = 4
 /** Parts double in size after so many, which keeps any file within S3's 10,000. */
 const PARTS_PER_SIZE = 2000
 
-/** One PUT for a file that fits in a part, a multipart upload for the rest. Holds five parts at most. */
+/** Uploads a file with one PUT if it fits in a part, and otherwise in parts. Holds five parts at most. */
 export class S3Writer implements ObjectWriter {
   readonly #client: S3Client
   readonly #location: string
@@ -78,7 +78,7 @@ export class S3Writer implements ObjectWriter {
     await this.#discard()
   }
 
-  /** Steps run one after another, and the first failure ends the upload. */
+  /** Runs steps one after another. The first failure ends the upload. */
   #step(work: () => Promise<void>): Promise<void> {
     this.#lastStep = this.#lastStep.then(async () => {
       try {

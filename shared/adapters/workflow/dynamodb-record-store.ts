@@ -1,6 +1,5 @@
 import {
   type AttributeValue,
-  ConditionalCheckFailedException,
   DeleteItemCommand,
   type DynamoDBClient,
   GetItemCommand,
@@ -10,6 +9,7 @@ import {
 import { FirnError } from '../../base/errors.ts'
 import type { Random } from '../../base/random.ts'
 import type { ListableRecords, RecordKey, StoredRecord } from '../../base/record-store.ts'
+import { metCondition } from '../dynamodb/table.ts'
 
 /** Items are keyed by `subject` and `kind`, and hold `json`, `revision` and the time-to-live attribute `expiresAt`. */
 export class DynamoDbRecordStore implements ListableRecords {
@@ -36,7 +36,7 @@ export class DynamoDbRecordStore implements ListableRecords {
     return { value: JSON.parse(json), revision }
   }
 
-  /** Reads the whole table, so it is for people's questions and not for the stack. */
+  /** Scans the whole table, so it is for the command and not for the stack's functions. */
   async list(kind: string): Promise<{ subject: string; value: unknown }[]> {
     const found = []
     for await (const { Items = [] } of paginateScan(
@@ -85,15 +85,5 @@ function stillAt(revision: string | undefined) {
     ConditionExpression: '#revision = :revision',
     ExpressionAttributeNames,
     ExpressionAttributeValues: { ':revision': { S: revision } },
-  }
-}
-
-async function metCondition(write: Promise<unknown>): Promise<boolean> {
-  try {
-    await write
-    return true
-  } catch (error) {
-    if (error instanceof ConditionalCheckFailedException) return false
-    throw error
   }
 }

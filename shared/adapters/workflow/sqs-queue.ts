@@ -35,7 +35,7 @@ export class SqsQueue implements Queue {
   }
 }
 
-/** For a command: a client of its own, and failures in words. */
+/** Opens a queue for the command, with its own client and with failures explained. */
 export function connectQueue(url: string, connection: Connection): Queue {
   const queue = new SqsQueue(new SQSClient({ ...clientConfig(connection, 15_000), useQueueUrlAsEndpoint: false }), url)
   return {

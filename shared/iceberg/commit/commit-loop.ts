@@ -15,11 +15,11 @@ import { restRequestJson } from './rest-request.ts'
 
 /** A change to a table, which is worked out and validated afresh against each version that it meets. */
 export interface Change {
-  /** Whether this version already has the change, from an earlier attempt or an earlier run of the same step. */
+  /** Tells whether this version already has the change, from an earlier attempt or an earlier run of the step. */
   isIn(table: Table): boolean
-  /** No updates means that there is nothing, or nothing any more, to commit. */
+  /** Builds the updates against this version. Returns none if there is nothing, or nothing any more, to commit. */
   stage(table: Table, timestampMs: number): Promise<TableUpdate[]>
-  /** What was last staged certainly did not land. */
+  /** Is called when what was last staged certainly did not land. */
   onLost?(): void
   /** Cuts the metadata log shorter than the table's properties ask. The caller deletes the files that this drops. */
   maxLoggedVersions?: number
@@ -33,7 +33,7 @@ export type CommitResult =
   /** An attempt may have landed, or may yet. Nothing that it names may be deleted. */
   | { kind: 'unknown'; table: Table; reason: string }
 
-/** Losing costs a writer nothing and would cost firn a whole rewrite, so it tries more often than Iceberg's 4 times. */
+/** More than Iceberg's 4, since giving up would cost firn a whole rewrite, and retrying costs a writer nothing. */
 const MIN_RETRIES = 10
 const MAX_WAIT_MS = 3000
 /** Well inside one Lambda. */
@@ -61,15 +61,15 @@ function isInMetadataFolder({ metadata }: Table, location: string): boolean {
   return canonicalLocation(parentOf(location)) === canonicalLocation(metadataFolder(metadata))
 }
 
-/** The user may have named an `s3a://` table as `s3://`, which its writers may be unable to open. */
+/** Spells the metadata location as the table does. Its writers may be unable to open `s3://` for `s3a://`. */
 function inOwnSpelling(table: Table): string {
   const location = table.metadataLocation
   return isInMetadataFolder(table, location) ? joinLocation(metadataFolder(table.metadata), nameOf(location)) : location
 }
 
 /**
- * The log and `write.metadata.path` are input, not authority: they could name any file. So only an earlier version of
- * this table goes, from the folder that the catalog points to.
+ * Tells whether a logged file is an earlier version of this table, in the folder that the catalog points to. Only those
+ * may be deleted, since the log and `write.metadata.path` could name any file.
  */
 async function isOldVersion({ store }: Ports, base: Table, location: string): Promise<boolean> {
   const folder = canonicalLocation(parentOf(base.metadataLocation))
@@ -81,14 +81,14 @@ async function isOldVersion({ store }: Ports, base: Table, location: string): Pr
   return !(await isForeignVersion(store, base, location))
 }
 
-/** One by one and oldest first, since a path-based table must have no gap. What stays is a harmless orphan. */
+/** Deletes oldest first, one by one, since a path-based table must have no gap. What stays is a harmless orphan. */
 async function deleteOldVersions(ports: Ports, base: Table, unlogged: string[]): Promise<void> {
   for (const location of unlogged) {
     if ((await isOldVersion(ports, base, location)) && (await ports.store.delete([location])).length > 0) return
   }
 }
 
-/** An outcome that no further attempt could change. */
+/** The result of one attempt. `isFinal` means that no further attempt could change it. */
 type Attempt = CommitResult & { isFinal?: true }
 
 async function checkBuilt(ports: Ports, base: Table, updates: TableUpdate[], location: string): Promise<Attempt> {
@@ -126,9 +126,9 @@ async function attempt(ports: Ports, base: Table, change: Change): Promise<Attem
 }
 
 /**
- * The one commit loop. Trying again after an unknown outcome is safe: the swap is conditional, so at most one
- * attempt lands on a version, and each attempt first looks for the ones before it.
- * It throws only where no attempt of this call can have landed.
+ * Commits a change, with retries. This is the only commit loop. A retry after an unknown outcome is safe: the swap is
+ * conditional, so at most one attempt lands on a version, and each attempt first checks for the ones before it. Throws
+ * only where no attempt of this call can have landed.
  */
 export async function commitChange(
   ports: Ports,

@@ -7,8 +7,8 @@ import type { TableUpdate } from '../metadata/updates.ts'
 import type { Table } from '../table.ts'
 
 /**
- * No REST requirement says "no new refs". A ref made on a snapshot just before the server removes that snapshot
- * goes with it, and only the version in between shows this. Returns the reason to keep every file, if there is one.
+ * Checks whether a REST server dropped a ref that was made on a snapshot just before its removal, and if so returns the
+ * reason to keep every file. No REST requirement says "no new refs", so only the previous version shows this.
  */
 export async function checkDroppedRefs(
   store: ObjectStore,

@@ -45,7 +45,7 @@ function restUpdates(base: TableMetadata, update: TableUpdate): JsonObject[] {
   }
 }
 
-/** A server drops any ref that has moved to a removed snapshot, so a removal rests on them all. */
+/** Lists the refs that must not have moved. For a removal that is all: a server drops refs to removed snapshots. */
 function refsReliedOn(base: TableMetadata, update: TableUpdate): string[] {
   if (update.action === 'remove-snapshots') return [...base.refs.keys()]
   return update.action === 'set-snapshot-ref' || update.action === 'remove-snapshot-ref' ? [update.name] : []

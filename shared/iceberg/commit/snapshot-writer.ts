@@ -21,7 +21,7 @@ import { headOf, type TableMetadata } from '../metadata/table-metadata.ts'
 import type { TableUpdate } from '../metadata/updates.ts'
 import { summarizeChanges } from './summary.ts'
 
-/** Entries that are read only when their turn comes, so that a commit need not hold all that it carries. */
+/** Entries to keep that are read only when they are written, so that a commit need not hold them all in memory. */
 export interface CarriedLot {
   /** Equal for two lots only if their entries are. */
   key: string
@@ -38,7 +38,7 @@ export interface SnapshotChanges {
   keptManifests: ManifestFile[]
   /** The head's other manifests. Every live entry in them is `removed`, `carried` or in `carriedLots`. */
   replacedManifests: ManifestFile[]
-  /** Written again, in this order, with their meaning unchanged. */
+  /** Entries that are written again as existing, in this order. */
   carried: ManifestEntry[]
   carriedLots?: CarriedLot[]
   summary?: Record<string, string>
@@ -61,7 +61,7 @@ function assignRowIds(manifests: ManifestFile[], firstRowId: number): { manifest
   return { manifests: assigned, addedRows: next - firstRowId }
 }
 
-/** Equal for two lists of entries exactly when a manifest written for one serves the other. */
+/** Returns a hash that two lists of entries share exactly when a manifest written for one serves the other. */
 function fingerprint({ formatVersion }: TableMetadata, entries: StoredEntry[]): string {
   const hash = createHash('sha256').update(String(formatVersion))
   for (const { status, snapshotId, dataSequenceNumber, fileSequenceNumber, file } of entries) {
@@ -82,9 +82,9 @@ export class SnapshotWriter {
   readonly #branch: string
   readonly #prefix: string
   readonly #manifestsByContent = new Map<string, NewManifest[]>()
-  /** Everything written that no attempt in doubt names. */
+  /** The files written that no attempt with an unknown outcome refers to. */
   readonly #disposable = new Set<string>()
-  /** By path, for the manifests whose counts say that they are empty. */
+  /** Whether a manifest really is empty, by path, for those whose counts say so. */
   readonly #isEmpty = new Map<string, boolean>()
   #staged: string[] = []
   #manifestCount = 0
@@ -148,7 +148,7 @@ export class SnapshotWriter {
     ]
   }
 
-  /** A manifest is dropped for being empty only once it has been read, since its counts can be wrong. */
+  /** Filters out empty manifests. Each is read first, since its counts can be wrong. */
   async withoutEmpty(metadata: TableMetadata, manifests: ManifestFile[]): Promise<ManifestFile[]> {
     const unread = manifests.filter((manifest) => !mayHaveLiveFiles(manifest) && !this.#isEmpty.has(manifest.path))
     for await (const { manifest, entries } of new ManifestReader(this.#ports.store, metadata).liveEntries(unread))
@@ -156,13 +156,13 @@ export class SnapshotWriter {
     return manifests.filter(({ path }) => !this.#isEmpty.get(path))
   }
 
-  /** The attempt last staged certainly did not land. */
+  /** Records that the attempt last staged certainly did not land. */
   markLost(): void {
     for (const path of this.#staged) this.#disposable.add(path)
     this.#staged = []
   }
 
-  /** What was written for attempts that certainly did not land, and that no other attempt uses. */
+  /** Lists the files of attempts that certainly did not land, and that no other attempt uses. */
   unusedFiles(): string[] {
     return [...this.#disposable]
   }

@@ -1,7 +1,7 @@
 import { Content, type ContentFile, isDeletionVector } from '../manifest/types.ts'
 import { partitionKey } from '../partition.ts'
 
-/** What one file counts towards, by the end of the summary key. */
+/** Returns what one file adds to each count, keyed by the end of the summary key. */
 function amountsOf(file: ContentFile): Record<string, number> {
   const size = isDeletionVector(file) ? (file.contentSize ?? file.size) : file.size
   if (file.content === Content.data) return { 'data-files': 1, records: file.recordCount, 'files-size': size }
@@ -25,7 +25,7 @@ function sumAmounts(files: ContentFile[]): Map<string, number> {
 
 const TOTALS = ['records', 'files-size', 'data-files', 'delete-files', 'position-deletes', 'equality-deletes']
 
-/** The counts of a snapshot's summary. A total is left out where the parent lacks it: it cannot be known. */
+/** Computes the counts of a snapshot's summary. A total that the parent lacks is unknown, and is left out. */
 export function summarizeChanges(
   parentSummary: ReadonlyMap<string, string> | undefined,
   addedFiles: ContentFile[],

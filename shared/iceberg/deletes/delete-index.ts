@@ -8,7 +8,7 @@ import { ANY_KEY, IMPOSSIBLE_KEY, type KeyRange, keyRange, rangesMayMeet } from 
 export const DELETE_PATH_ID = 2147483546
 export const DELETE_POSITION_ID = 2147483545
 
-/** The one data file that a position delete file or a deletion vector is about, where its entry shows that. */
+/** Returns the one data file that a position delete file or deletion vector applies to, if its entry shows that. */
 export function referencedFile(file: ContentFile): string | undefined {
   if (file.content !== Content.positionDeletes) return undefined
   if (file.referencedDataFile !== undefined) return file.referencedDataFile
@@ -17,7 +17,7 @@ export function referencedFile(file: ContentFile): string | undefined {
   return lower && upper && Buffer.compare(lower, upper) === 0 ? Buffer.from(lower).toString() : undefined
 }
 
-/** Whether a reader that goes by a position delete file's path bounds, as PyIceberg does, would open it for this file. */
+/** Tells whether a reader that prunes position deletes by path bounds, as PyIceberg does, would apply this one. */
 function boundsAdmit({ lowerBounds, upperBounds }: ContentFile, dataFile: string): boolean {
   const [lower, upper] = [lowerBounds?.get(DELETE_PATH_ID), upperBounds?.get(DELETE_PATH_ID)]
   const path = Buffer.from(dataFile)
@@ -26,7 +26,7 @@ function boundsAdmit({ lowerBounds, upperBounds }: ContentFile, dataFile: string
 
 interface KeyColumn {
   id: number
-  /** Bounds that were read as two types cannot be compared. */
+  /** The type that its bounds were decoded as. Bounds of different types cannot be compared. */
   type: string | undefined
 }
 
@@ -53,7 +53,7 @@ interface EqualityDelete {
   keys: { column: number; range: KeyRange }[]
 }
 
-/** Engines would not agree on whether this delete file applies to a data file. */
+/** A delete file that some engines would apply to a data file, and others would not. */
 export interface Dispute {
   entry: ManifestEntry
   reason: string
@@ -64,15 +64,15 @@ function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
 }
 
 /**
- * The one place that says which delete files apply to a data file, by the rules of Iceberg Java's `DeleteFileIndex`.
- * It also says where that answer rests on metrics alone, and where another engine would give another.
+ * Finds the delete files that apply to a data file, by the rules of Iceberg Java's `DeleteFileIndex`. It also says
+ * where that answer rests on metrics alone, and where another engine would give another.
  */
 export class DeleteIndex {
   readonly isEmpty: boolean
   readonly #metadata: TableMetadata
   readonly #doubts: Map<ManifestEntry, string>
   readonly #columns: KeyColumn[] = []
-  /** So that a partition's targets share one. */
+  /** Interned, so that a partition's targets share one. */
   readonly #places = new Map<string, Place>()
   readonly #global: EqualityDelete[] = []
   readonly #equalityByPartition = new Map<string, EqualityDelete[]>()
@@ -120,12 +120,12 @@ export class DeleteIndex {
     return this.#addEqualityDeletes(this.#positionDeletes(target), target, true)
   }
 
-  /** The equality deletes that would apply, but for the bounds and null counts in the manifests. */
+  /** Returns the equality deletes that only the bounds and null counts in the manifests rule out. */
   ruledOutFor(target: DeleteTarget): ManifestEntry[] {
     return this.#addEqualityDeletes([], target, false)
   }
 
-  /** What the manifests alone show to be in dispute. */
+  /** Returns the disputes that the manifests alone reveal. */
   disputesOver(target: DeleteTarget): Dispute[] {
     const isImpossible = target.ranges.includes(IMPOSSIBLE_KEY)
     const own = (this.#positionsByPath.get(target.path) ?? []).flatMap((entry) => this.disputeIfNamed(target, entry))
@@ -138,7 +138,7 @@ export class DeleteIndex {
     return [...own, ...doubted]
   }
 
-  /** For a position delete file or a vector, of any partition, that is known to name the data file. One at most. */
+  /** Returns the dispute, if any, over position deletes of any partition that are known to name the data file. */
   disputeIfNamed({ path, place, dataSequenceNumber }: DeleteTarget, entry: ManifestEntry): Dispute[] {
     const { file } = entry
     const dispute = (problem: string): Dispute[] => [
@@ -151,7 +151,7 @@ export class DeleteIndex {
     return isAsStated ? [] : dispute('its manifest entry gives other paths')
   }
 
-  /** A target from another index may lack a key column, or have it as another type. It may then hold any key. */
+  /** Adds equality deletes to `found`. A key column that the target lacks, or has as another type, matches any key. */
   #addEqualityDeletes(found: ManifestEntry[], target: DeleteTarget, meeting: boolean): ManifestEntry[] {
     const { place, dataSequenceNumber, columns } = target
     const ranges =
@@ -169,7 +169,7 @@ export class DeleteIndex {
     return found
   }
 
-  /** Its place in `#columns`. */
+  /** Returns the column's index in `#columns`, adding it if it is new. */
   #columnOf(id: number): number {
     const known = this.#columns.findIndex((column) => column.id === id)
     if (known >= 0) return known
@@ -177,7 +177,7 @@ export class DeleteIndex {
     return this.#columns.push({ id, type: type && typeName(type) }) - 1
   }
 
-  /** Path bounds that differ rule nothing out. */
+  /** Returns the position deletes that apply. Path bounds that span several files rule nothing out. */
   #positionDeletes({ path, place, dataSequenceNumber }: DeleteTarget): ManifestEntry[] {
     const applies = (entry: ManifestEntry): boolean => entry.dataSequenceNumber >= dataSequenceNumber
     const own = this.#positionsByPath.get(path)?.filter(applies) ?? []

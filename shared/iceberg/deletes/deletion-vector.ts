@@ -6,7 +6,7 @@ import { readRoaring64, writeRoaring64 } from './roaring.ts'
 
 const PUFFIN_MAGIC = Buffer.from('PFA1')
 const VECTOR_MAGIC = Buffer.from('d1d33964', 'hex')
-/** The metadata column `_pos`, which a vector is about. */
+/** The field id of the metadata column `_pos`. */
 const ROW_POSITION_ID = 2147483645
 
 /** Adds the rows of one `deletion-vector-v1` blob to `rows`. `cardinality` is what its manifest entry says. */
@@ -31,7 +31,7 @@ function encodeVector(rows: RowSet): Buffer {
   return blob
 }
 
-/** One Puffin file with a vector for each data file, and where in it each one lies. */
+/** Encodes one Puffin file with a vector for each data file, and returns each vector's range in it. */
 export function encodePuffin(vectors: { dataFile: string; rows: RowSet }[]): {
   bytes: Buffer
   ranges: { offset: number; length: number }[]

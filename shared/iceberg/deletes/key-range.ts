@@ -15,10 +15,10 @@ export interface KeyRange {
 }
 
 export const ANY_KEY: KeyRange = { mayHaveNulls: true, mayHaveValues: true, lower: undefined, upper: undefined }
-/** For metrics that contradict themselves. It rules nothing out. */
+/** The range for metrics that contradict themselves. It rules nothing out. */
 export const IMPOSSIBLE_KEY: KeyRange = { ...ANY_KEY }
 
-/** `bytes` is in the form of a manifest's bounds. */
+/** Decodes a manifest's bound for comparison. Returns undefined for a type whose bounds cannot be relied on. */
 export function comparable(type: Type | undefined, bytes: Uint8Array | undefined): Bound | undefined {
   if (!bytes || !type || !isPrimitive(type)) return undefined
   // Bounds leave NaN out, and writers disagree on the order of UUIDs.
@@ -51,13 +51,13 @@ export function keyRange({ columns }: TableMetadata, file: ContentFile, fieldId:
   }
 }
 
-/** A null key deletes null keys. */
+/** Tells whether two ranges may share a key. A null key deletes null keys. */
 export function rangesMayMeet(a: KeyRange, b: KeyRange): boolean {
   if (a.mayHaveNulls && b.mayHaveNulls) return true
   return a.mayHaveValues && b.mayHaveValues && !isBelow(a.upper, b.lower) && !isBelow(b.upper, a.lower)
 }
 
-/** Whether a file that holds the keys `found` could have the metrics `stated`. */
+/** Tells whether a file that holds the keys `found` could have the metrics `stated`. */
 export function rangeCovers(stated: KeyRange, found: KeyRange): boolean {
   if ((found.mayHaveNulls && !stated.mayHaveNulls) || (found.mayHaveValues && !stated.mayHaveValues)) return false
   return !isBelow(found.lower, stated.lower) && !isBelow(stated.upper, found.upper)

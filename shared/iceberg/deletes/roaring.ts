@@ -21,7 +21,7 @@ function take(cursor: Cursor, length: number): Buffer {
   return cursor.bytes.subarray(cursor.at - length, cursor.at)
 }
 
-/** Returns how many values it holds. */
+/** Adds one container's values to `rows`, and returns how many it holds. */
 function readContainer(cursor: Cursor, isRuns: boolean, count: number, first: number, rows: RowSet): number {
   let found = 0
   let next = 0

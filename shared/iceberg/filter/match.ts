@@ -41,12 +41,12 @@ export function bindFilter(schema: Schema, text: string): RowFilter {
   return bind(parseFilter(text))
 }
 
-/** As SQL compares, where -0 equals +0. */
+/** Compares as SQL does, where -0 equals +0. */
 function compare(a: Value, b: Value): number {
   return a === b ? 0 : compareValues(a, b)
 }
 
-/** Whether some value from `lower` to `upper` passes. */
+/** Tells whether some value from `lower` to `upper` passes. */
 function rangeMayPass(
   kind: Comparison | 'startsWith' | 'notStartsWith',
   value: Value,
@@ -108,7 +108,7 @@ function metricsMayPass(test: Test, file: ContentFile): boolean {
   return rangeMayPass(test.kind, test.value, lower, mayHaveNan ? Number.NaN : upper)
 }
 
-/** False only where a file's partition or metrics show that none of its rows passes. */
+/** Returns false only where a file's partition or metrics show that none of its rows passes. */
 export function fileMayMatch(filter: RowFilter, spec: PartitionSpec, file: ContentFile): boolean {
   if (filter.op !== 'test') {
     const matches = (operand: RowFilter): boolean => fileMayMatch(operand, spec, file)

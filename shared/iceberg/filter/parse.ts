@@ -52,7 +52,7 @@ function unquote(quoted: string): string {
   return quoted.slice(1, -1).replace(escapes, '$1')
 }
 
-/** The part of Spark SQL that names files: comparisons with literals, joined by AND, OR and NOT. */
+/** Parses a subset of Spark SQL: comparisons with literals, joined by AND, OR and NOT. */
 class Parser {
   readonly #source: string
   readonly #tokens: Token[] = []

@@ -6,7 +6,7 @@ interface Encoding<T> {
   codec: Codec<T>
   read(reader: AvroReader): T
   skip(reader: AvroReader): void
-  /** Moves past so many keys and their values. */
+  /** Skips that many keys and their values. */
   skipPairs(reader: AvroReader, pairs: number): void
 }
 
@@ -29,8 +29,8 @@ const BOUNDS: Encoding<Uint8Array> = {
 }
 
 /**
- * One metric of a file, by field id. Metrics are most of a manifest and few are ever looked at,
- * so they stay in their Avro form and are copied as they are. What could be skipped can be read without an error.
+ * One metric of a file, by field id. Metrics are most of a manifest and few are ever read, so they stay in their Avro
+ * form and are copied as they are. Skipping over them has validated them, so a later read cannot fail.
  */
 export class MetricMap<T> {
   readonly #encoding: Encoding<T>
@@ -111,7 +111,7 @@ export class MetricMap<T> {
     return undefined
   }
 
-  /** True only for the same pairs in the same order. */
+  /** Tells whether both have the same pairs in the same order. */
   equals(other: MetricMap<T>): boolean {
     const length = this.#end - this.#start
     if (other.#end - other.#start !== length) return false

@@ -20,7 +20,7 @@ import {
 } from './types.ts'
 
 const PARALLEL_READS = 16
-/** A small manifest is decoded in under a millisecond, and S3 takes some 30 ms to send it. */
+/** How many manifests to prefetch. A small one is decoded in under a millisecond, and S3 takes some 30 ms. */
 const AHEAD = { most: 64, least: 4, bytes: 128 * 1024 * 1024 }
 const DELETES = new Set<number>([Content.positionDeletes, Content.equalityDeletes])
 const listCodec = manifestFileCodec(3)
@@ -48,7 +48,7 @@ function inherit(manifest: ManifestFile, entries: StoredEntry[]): ManifestEntry[
   return entries as ManifestEntry[]
 }
 
-/** A file cut exactly between two blocks is valid Avro. Only the manifest list can tell that entries are missing. */
+/** Checks a manifest against its list's length and counts, since a file cut between two blocks is valid Avro. */
 function checkComplete(manifest: ManifestFile, length: number, entries: StoredEntry[]): void {
   const { addedFiles, existingFiles, deletedFiles } = manifest
   const counted = addedFiles !== undefined && existingFiles !== undefined && deletedFiles !== undefined
@@ -64,7 +64,7 @@ function checkComplete(manifest: ManifestFile, length: number, entries: StoredEn
   }
 }
 
-/** Deflate has no checksum, and an entry or a manifest of no known kind would be passed over as if it held no deletes. */
+/** Refuses an impossible entry. Deflate has no checksum, and an entry of unknown kind could hide deletes. */
 function checkEntry(manifest: ManifestFile, { status, file }: StoredEntry): void {
   const isOfKind = manifest.content === ManifestContent.data ? file.content === Content.data : DELETES.has(file.content)
   // Early imports gave -1 for a count that they did not know.
@@ -89,7 +89,7 @@ export class ManifestReader {
     this.#metadata = metadata
   }
 
-  /** Every row has its counts, which v1 may omit. */
+  /** Reads a snapshot's manifest list, and fills in the counts that v1 may omit. */
   async manifests(snapshot: Snapshot | undefined): Promise<ManifestFile[]> {
     if (!snapshot) return []
     const options = { concurrency: PARALLEL_READS }
@@ -117,7 +117,7 @@ export class ManifestReader {
     return { ...row, ...counts, addedSnapshotId: row.addedSnapshotId ?? author?.snapshotId ?? 0n }
   }
 
-  /** Deleted entries too. */
+  /** Reads a manifest's entries, the deleted ones too. */
   async entries(manifest: ManifestFile): Promise<ManifestEntry[]> {
     return this.#decode(manifest, await this.#fetch(manifest))
   }
@@ -137,7 +137,7 @@ export class ManifestReader {
     return inherit(manifest, entries)
   }
 
-  /** Each manifest's live entries, in order. Some are fetched ahead, but decoded only in turn, so that entries die young. */
+  /** Yields each manifest's live entries in order. It prefetches, but decodes in turn, so entries are short-lived. */
   async *liveEntries(manifests: ManifestFile[]): AsyncIterable<{ manifest: ManifestFile; entries: ManifestEntry[] }> {
     const largest = manifests.reduce((most, { length }) => Math.max(most, length), 1)
     const concurrency = Math.min(Math.max(Math.floor(AHEAD.bytes / largest), AHEAD.least), AHEAD.most)
@@ -148,7 +148,7 @@ export class ManifestReader {
   }
 }
 
-/** A list cut right after its header is valid Avro too, and would pass for an empty table. */
+/** Refuses a list cut right after its header, which is valid Avro and would pass for an empty table. */
 function checkListComplete(location: string, snapshot: Snapshot, manifests: ManifestFile[]): void {
   const files = Number(snapshot.summary.get('total-data-files') ?? 0)
   if (manifests.length === 0 && files > 0) {

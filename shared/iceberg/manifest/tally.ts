@@ -24,7 +24,7 @@ function summarize(spec: PartitionSpec, entries: StoredEntry[]): PartitionSummar
   })
 }
 
-/** What a manifest list records about a manifest's entries. */
+/** Computes what a manifest list records about a manifest's entries. */
 export function tally(spec: PartitionSpec, entries: StoredEntry[]): Tally {
   const files = [0, 0, 0]
   const rows = [0, 0, 0]
@@ -43,7 +43,7 @@ export function tally(spec: PartitionSpec, entries: StoredEntry[]): Tally {
   }
 }
 
-/** Whether a scan with a filter for this partition opens the manifest. Without summaries it always does. */
+/** Returns a test of whether a scan for one partition opens the manifest. Without summaries it always does. */
 function admission({ partitions }: ManifestFile, spec: PartitionSpec): (tuple: PartitionTuple) => boolean {
   if (partitions?.length !== spec.fields.length) return () => true
   const tests = partitions.map(({ containsNull, containsNan, lowerBound, upperBound }, i) => {
@@ -66,14 +66,14 @@ function admission({ partitions }: ManifestFile, spec: PartitionSpec): (tuple: P
   return (tuple) => tests.every((test, i) => test(tuple[i]))
 }
 
-/** False where the manifest's summaries say that it has no file in any of these partitions of its spec. They can be wrong. */
+/** Tells whether the manifest's summaries, which can be wrong, admit any of these partitions of its spec. */
 export function mayHoldPartitions(manifest: ManifestFile, spec: PartitionSpec, tuples: PartitionTuple[]): boolean {
   return tuples.some(admission(manifest, spec))
 }
 
 /**
- * How the manifest list hides live entries of this manifest from some readers, if it does. Any rewrite of the manifest
- * would bring them to light.
+ * Explains how the manifest list hides live entries of this manifest from some readers, if it does. Any rewrite of the
+ * manifest would make them visible.
  */
 export function misstatement(manifest: ManifestFile, spec: PartitionSpec, live: StoredEntry[]): string | undefined {
   if (live.length === 0) return undefined

@@ -19,7 +19,7 @@ export interface ContentFile extends FileMetrics {
   /** One of `Content`. */
   content: number
   path: string
-  /** In any letter case. */
+  /** The file format, in any letter case. */
   format: string
   specId: number
   partition: PartitionTuple
@@ -83,7 +83,7 @@ export function isLive(entry: StoredEntry): boolean {
   return entry.status !== Status.deleted
 }
 
-/** By the manifest list's counts, which can be wrong. Read the manifest before anything is removed on a no. */
+/** Goes by the manifest list's counts, which can be wrong. Read the manifest before removing anything on a no. */
 export function mayHaveLiveFiles(manifest: ManifestFile): boolean {
   return manifest.addedFiles !== 0 || manifest.existingFiles !== 0
 }
@@ -96,7 +96,7 @@ export function isDeletionVector(file: ContentFile): boolean {
   return file.content === Content.positionDeletes && file.format.toLowerCase() === 'puffin'
 }
 
-/** Names an entry's file. One Puffin file can hold many deletion vectors, so its path is not enough. */
+/** Identifies an entry's file. One Puffin file can hold many deletion vectors, so its path is not enough. */
 export function fileKey({ path, contentOffset }: Pick<ContentFile, 'path' | 'contentOffset'>): string {
   return contentOffset === undefined ? path : `${path}\0${contentOffset}`
 }

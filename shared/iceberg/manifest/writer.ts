@@ -8,10 +8,10 @@ import { entryCodec, manifestFileCodec } from './codecs.ts'
 import { tally } from './tally.ts'
 import { Content, isLive, ManifestContent, type ManifestFile, type StoredEntry } from './types.ts'
 
-/** A manifest whose commit is yet to give it a sequence number. */
+/** A manifest that has no sequence number yet, since that comes from its commit. */
 export interface NewManifest {
   row: Omit<ManifestFile, 'sequenceNumber' | 'minSequenceNumber' | 'addedSnapshotId'>
-  /** The lowest that a live entry states. Infinity where none does. */
+  /** The lowest data sequence number that a live entry states, or Infinity if none does. */
   lowestSequenceNumber: number
 }
 
@@ -35,8 +35,8 @@ function header(metadata: TableMetadata, specId: number, content: number): Recor
 }
 
 /**
- * Java orders UUIDs as two signed halves, and other readers as bytes. A manifest's partition summary suits both only
- * if its UUIDs agree in those two signs.
+ * Returns the signs of the partition's UUIDs. Java orders UUIDs as two signed halves, and other readers as bytes, so a
+ * manifest's partition summary suits both only if its UUIDs agree in those signs.
  */
 function uuidSigns(metadata: TableMetadata, { file }: StoredEntry): string {
   const { fields } = specOf(metadata, file.specId)

@@ -15,7 +15,7 @@ function parseNumber(text: string): number | bigint | LosslessNumber {
   return Number.isSafeInteger(value) ? value : BigInt(text)
 }
 
-/** Before the parser, which recurses. */
+/** Limits the nesting before the text reaches the parser, which recurses. */
 function checkNesting(text: string): void {
   for (let at = 0, depth = 0; at < text.length; at++) {
     const char = text[at]
@@ -64,7 +64,7 @@ export class JsonFields {
     return value
   }
 
-  /** Retention settings use the largest long for "forever", which may round. */
+  /** Reads an integer as a number. Retention settings use the largest long for "forever", which may round. */
   number(key: string): number {
     return Number(this.long(key))
   }
@@ -75,7 +75,7 @@ export class JsonFields {
     return BigInt(value)
   }
 
-  /** Epoch milliseconds that a `Date` can hold. */
+  /** Reads epoch milliseconds that a `Date` can hold. */
   time(key: string): number {
     const ms = this.number(key)
     if (Math.abs(ms) > MAX_TIME_MS) throw this.#wrong(key, 'a time')
@@ -94,7 +94,7 @@ export class JsonFields {
     return this.has(key) ? this.long(key) : undefined
   }
 
-  /** Empty where absent. */
+  /** Returns an empty one where the field is absent. */
   list(key: string): Json[] {
     const value = this.json[key] ?? []
     if (!Array.isArray(value)) throw this.#wrong(key, 'a list')
@@ -105,7 +105,7 @@ export class JsonFields {
     return this.list(key).map((item) => new JsonFields(item, `an entry of "${key}"`))
   }
 
-  /** Empty where absent. */
+  /** Returns an empty one where the field is absent. */
   object(key: string): JsonFields {
     return new JsonFields(this.json[key] ?? {}, `"${key}"`)
   }

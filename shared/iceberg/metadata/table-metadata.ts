@@ -1,4 +1,4 @@
-import { DamagedFileError, FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
+import { asDamage, FirnError, UnsupportedError } from '../../base/errors.ts'
 import { withoutTrailingSlash } from '../../base/location.ts'
 import { type PartitionSpec, parseSpec } from '../partition.ts'
 import { type Column, columnsOf, parseSchema, type Schema } from '../schema.ts'
@@ -87,7 +87,7 @@ function parseSnapshots(table: JsonFields): Map<bigint, Snapshot> {
   return snapshots
 }
 
-/** Jobs read these from `json` as they need them. Damage must show here, where the error can name the file. */
+/** Validates the lists that jobs later read from `json`, here where an error can name the file. */
 function checkLogs(table: JsonFields): void {
   for (const entry of table.objects('metadata-log')) entry.string('metadata-file')
   for (const entry of table.objects('snapshot-log')) {
@@ -182,12 +182,11 @@ export function parseMetadata(text: string, metadataLocation: string): TableMeta
   try {
     return viewOf(new JsonFields(parseJson(text), 'the table metadata'), metadataLocation)
   } catch (error) {
-    if (error instanceof FirnError) throw error
-    throw new DamagedFileError(metadataLocation, messageOf(error), { cause: error })
+    throw asDamage(metadataLocation, error)
   }
 }
 
-/** The metadata without its history: all that a writer of files needs, and small enough to hand to each. */
+/** Formats the metadata without its history: all that a writer of files needs, and small enough to hand to each. */
 export function formatDefinition({ json }: TableMetadata): string {
   const history = ['current-snapshot-id', 'refs', 'snapshots', 'snapshot-log', 'metadata-log']
   const statistics = ['statistics', 'partition-statistics']
@@ -206,7 +205,7 @@ export function headOf(metadata: TableMetadata, ref: string): Snapshot | undefin
   return id === undefined ? undefined : metadata.snapshots.get(id)
 }
 
-/** The snapshot, then its parent and so on, as far as history is unbroken. */
+/** Returns the snapshot, then its parent and so on, as far as history is unbroken. */
 export function ancestorsOf(metadata: TableMetadata, snapshot: Snapshot | undefined): Snapshot[] {
   const chain = new Set<Snapshot>()
   for (let at = snapshot; at && !chain.has(at); ) {

@@ -1,7 +1,7 @@
 import { JsonFields } from './json.ts'
 import type { Snapshot, TableMetadata } from './table-metadata.ts'
 
-/** What the branch main has pointed at, by the snapshot log. */
+/** The history of the branch main, by the snapshot log. */
 export class Timeline {
   readonly #snapshots: TableMetadata['snapshots']
   readonly #log: { sinceMs: number; id: bigint }[]
@@ -13,17 +13,17 @@ export class Timeline {
       .map((entry) => ({ sinceMs: entry.number('timestamp-ms'), id: entry.long('snapshot-id') }))
   }
 
-  /** Undefined for a table with no history. */
+  /** The time of the log's first entry, if it has one. */
   get startMs(): number | undefined {
     return this.#log.at(0)?.sinceMs
   }
 
-  /** Whether main was moved to this snapshot at that instant or later. */
+  /** Tells whether main was moved to this snapshot at that instant or later. */
   movedTo(id: bigint, instantMs: number): boolean {
     return this.#log.some((entry) => entry.id === id && entry.sinceMs >= instantMs)
   }
 
-  /** What a reader saw at that instant. Undefined where history no longer tells. */
+  /** Returns the snapshot that a reader saw at that instant, or undefined if the history no longer shows it. */
   at(instantMs: number): Snapshot | undefined {
     const index = this.#log.findLastIndex(({ sinceMs }) => sinceMs <= instantMs)
     if (index < 0) return undefined

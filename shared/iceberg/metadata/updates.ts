@@ -87,7 +87,7 @@ function changesOf(table: JsonFields, update: TableUpdate, timestampMs: number):
   }
 }
 
-/** Java refuses to load metadata whose times step back, which a slow clock here would cause. */
+/** Returns a commit's timestamp, never before the base's: Java refuses to load metadata whose times step back. */
 export function commitTime(base: TableMetadata, nowMs: number): number {
   return Math.max(nowMs, base.lastUpdatedMs)
 }

@@ -12,7 +12,7 @@ export function isMetadataFile(location: string): boolean {
   return /\.metadata\.json(\.gz)?$/.test(location)
 }
 
-/** The 3 of `v3.metadata.json` or `00003-<uuid>.metadata.json`. */
+/** Returns the 3 of `v3.metadata.json` or `00003-<uuid>.metadata.json`. */
 export function versionNumber(location: string): number | undefined {
   const match = /^(?:v(\d+)\.|(\d+)-[0-9a-f]{8}-)/.exec(nameOf(location))
   return match && isMetadataFile(location) ? Number(match[1] ?? match[2]) : undefined
@@ -34,7 +34,7 @@ function uuidIn(bytes: Uint8Array | undefined): string | undefined {
   }
 }
 
-/** Whether a metadata file states another UUID than the table's. */
+/** Tells whether a metadata file states another UUID than the table's. */
 export async function isForeignVersion(store: ObjectStore, { metadata }: Table, location: string): Promise<boolean> {
   const head = await unlessMissing(store.readRange(location, 0, HEAD_BYTES))
   const uuid =

@@ -1,11 +1,13 @@
 // Deletes the files that only a deleted tag held.
+
 import pMap from 'p-map'
 import { FirnError, messageOf } from '../../base/errors.ts'
 import { nameOf, parentOf } from '../../base/location.ts'
 import type { ObjectInfo } from '../../base/object-store.ts'
+import { unlessMissing } from '../../base/object-store.ts'
 import { assertKnownVersion, type DataFile, liveEntries, Manifests, ownFiles } from '../../paimon/manifests.ts'
 import { isSameSnapshot, type Snapshot } from '../../paimon/snapshot.ts'
-import { type PaimonTable, READS_AT_ONCE, unlessGone } from '../../paimon/table.ts'
+import { type PaimonTable, READS_AT_ONCE } from '../../paimon/table.ts'
 
 const FOLDERS_OF_FILES = /^(manifest|index|statistics|bucket-(\d+|postpone))$/
 
@@ -44,10 +46,10 @@ async function crossOutNeeded(table: PaimonTable, unneeded: Map<string, DataFile
   // A changelog that outlives its snapshot is read from the files that it added, unless the table writes changelog
   // files. Then its manifests went with the snapshot.
   const keepChangelog = async (changelog: Snapshot): Promise<void> => {
-    const delta = (await unlessGone(manifests.list(changelog.delta))) ?? []
-    keep([...delta, ...((await unlessGone(manifests.list(changelog.base))) ?? []), { names: ownFiles(changelog) }])
+    const delta = (await unlessMissing(manifests.list(changelog.delta))) ?? []
+    keep([...delta, ...((await unlessMissing(manifests.list(changelog.base))) ?? []), { names: ownFiles(changelog) }])
     for (const manifest of delta) {
-      keep(((await unlessGone(manifests.entries([manifest]))) ?? []).filter(({ isAdded }) => isAdded))
+      keep(((await unlessMissing(manifests.entries([manifest]))) ?? []).filter(({ isAdded }) => isAdded))
     }
   }
 
