@@ -1,9 +1,16 @@
 // Reads Parquet with hyparquet's page decoder. Its row API rounds decimals and timestamps and turns bytes into text,
 // so the decoder is told only each column's physical type.
-import { type ColumnMetaData, type DecodedArray, parquetMetadataAsync, parquetSchema, type SchemaTree } from 'hyparquet'
+import {
+  type ColumnMetaData,
+  type Compressors,
+  type DecodedArray,
+  parquetMetadataAsync,
+  parquetSchema,
+  type SchemaTree,
+} from 'hyparquet'
 import { parquetHeader, readPage } from 'hyparquet/src/column.js'
 import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js'
-import { compressors } from 'hyparquet-compressors'
+import { compressors, decompressLz4, decompressLz4Raw } from 'hyparquet-compressors'
 import { pMapIterable } from 'p-map'
 import { messageOf, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
@@ -28,8 +35,14 @@ export interface RowGroup<File> {
 
 const TAIL_BYTES = 256 * 1024
 const TAILS_AT_ONCE = 8
-/** Without an entry hyparquet uses its own Snappy, and not the library that the page engine uses. */
-const CODECS = { ...compressors, SNAPPY: undefined }
+const CODECS: Compressors = {
+  ...compressors,
+  // Without an entry hyparquet uses its own Snappy, and not the library that the page engine uses.
+  SNAPPY: undefined,
+  // These two throw at an empty block, which is what the dictionary of a column of nulls is.
+  LZ4: (bytes, size) => (size > 0 ? decompressLz4(bytes, size) : new Uint8Array()),
+  LZ4_RAW: (bytes, size) => (size > 0 ? decompressLz4Raw(bytes, size) : new Uint8Array()),
+}
 const ROOT: SchemaTree = { element: { name: '', repetition_type: 'REQUIRED' }, children: [], count: 1, path: [] }
 
 /** Returns the error that leaves a group alone. It does not say that the file is damaged: it may well be sound. */
