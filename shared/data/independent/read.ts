@@ -20,6 +20,8 @@ export interface ParquetFile extends Fallbacks {
   path: string
   size: number
   isAvro?: boolean
+  /** Written by this rewrite, so that its size on record must be right. */
+  isOutput?: boolean
 }
 
 /** Takes a leaf's entries in order. `row` counts from the start of the row group. */
@@ -91,24 +93,35 @@ function scanChunk(bytes: Uint8Array, chunk: ColumnMetaData, projection: Project
   return row + 1
 }
 
+/** Reads a file's last bytes. It asks for one more, since an imported file may have a wrong size on record. */
+async function readTail(store: ObjectStore, file: ParquetFile): Promise<{ size: number; tail: Uint8Array }> {
+  const tailOf = (size: number) =>
+    store.readRange(file.path, Math.max(0, size - TAIL_BYTES), Math.min(size, TAIL_BYTES) + 1)
+  const tail = await tailOf(file.size)
+  if (tail.length === Math.min(file.size, TAIL_BYTES)) return { size: file.size, tail }
+  if (file.isOutput) throw noOpinion(file, `it does not have the ${file.size} bytes that would be on record`)
+  const size = (await store.stat(file.path))?.size ?? 0
+  return { size, tail: await tailOf(size) }
+}
+
 /** Reads a file's footer. Its `read` serves ranges from the tail that came with it, where it can. */
 async function open<File extends ParquetFile>(store: ObjectStore, file: File) {
   if (file.isAvro) throw noOpinion(file, 'it is Avro, and hyparquet reads only Parquet')
-  const tailStart = Math.max(0, file.size - TAIL_BYTES)
-  const tail = await store.readRange(file.path, tailStart, file.size - tailStart)
+  const { size, tail } = await readTail(store, file)
+  const tailStart = size - tail.length
   const read = async (start: number, end: number): Promise<Uint8Array> =>
     start >= tailStart
       ? tail.subarray(start - tailStart, end - tailStart)
       : store.readRange(file.path, start, end - start)
   // A failure of the store is not hyparquet's, and must reach the caller as it is.
   let fetched: Promise<Uint8Array> | undefined
-  const slice = async (start: number, end = file.size): Promise<ArrayBuffer> => {
+  const slice = async (start: number, end = size): Promise<ArrayBuffer> => {
     fetched = read(start, end)
     return new Uint8Array(await fetched).buffer
   }
   try {
     const options = { initialFetchSize: TAIL_BYTES, geoparquet: false }
-    return { file, read, footer: await parquetMetadataAsync({ byteLength: file.size, slice }, options) }
+    return { file, read, footer: await parquetMetadataAsync({ byteLength: size, slice }, options) }
   } catch (error) {
     await fetched
     throw noOpinion(file, error)

@@ -31,7 +31,7 @@ interface Context extends DeleteSource {
   metadata: TableMetadata
 }
 
-/** A file on one side of the comparison. An input has a sequence number. */
+/** A file on one side of the comparison. Only an input has lineage to pass on. */
 type Compared = ParquetFile & { sequenceNumber?: number; firstRowId?: number }
 
 const ROW_ID: Field = { id: 2147483540, name: '_row_id', required: false, type: { kind: 'long' } }
@@ -73,7 +73,7 @@ async function* hashRows(
   sums: Int32Array,
 ) {
   for await (const { file, firstRow, rows, scan } of rowGroups(store, files, leaves)) {
-    const sign: 1 | -1 = file.sequenceNumber === undefined ? -1 : 1
+    const sign: 1 | -1 = file.isOutput ? -1 : 1
     const gone = deleted.get(file.path)
     const live = new Uint32Array(rows).map((_, row) => row).filter((row) => !gone?.has(firstRow + row))
     const [hashes, column] = [new RowHashes(rows), new RowHashes(rows)]
@@ -197,7 +197,7 @@ export async function verifyIndependently(
   const data = outputs.filter(({ content }) => content === Content.data)
   const deleted = await deletedRows<DataFile>(context, [...replaced, ...settled], deletes)
   // An output gets no fallbacks and inherits no lineage: it must hold every value itself.
-  const written = data.map((file) => ({ path: file.path, size: file.size, isAvro: isAvro(file) }))
+  const written = data.map((file) => ({ path: file.path, size: file.size, isAvro: isAvro(file), isOutput: true }))
   await compareRows(context, [...replaced, ...written], deleted)
   await checkPartitions(
     context,

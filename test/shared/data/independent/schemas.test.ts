@@ -85,7 +85,7 @@ test.each(range(0, Number(process.env.INDEPENDENT_SEEDS ?? 25)))('random nested 
   await expectAllRewritten(table)
 })
 
-test('an imported file passes: a name mapping, older lists, and an identity column that only the manifest has', async () => {
+test('an imported file passes: a name mapping, older lists, a partition column that it lacks, a wrong size', async () => {
   const point = { type: 'struct', fields: [field(7, 'x', 'int'), field(8, 'y', 'int', { 'initial-default': 4 })] }
   const fields = [
     field(1, 'region', 'string'),
@@ -119,6 +119,7 @@ test('an imported file passes: a name mapping, older lists, and an identity colu
     ],
   ])
     files.push(await put(table, [column], [{ items }, { items }], {}, ['eu']))
+  for (const [i, error] of [-1, 1, 50_000_000].entries()) files[i].size += error
   await table.commit(files)
   await expectAllRewritten(table)
 })
