@@ -9,7 +9,6 @@ import { loadTable } from '../../shared/iceberg/table.ts'
 import { appendFiles } from './append.ts'
 
 const COUNTRIES = ['br', 'cn', 'de']
-const ROWS_PER_FILE = 500
 const COLUMNS = [
   { name: 'id', iceberg: 'long', type: 'INT64' },
   { name: 'country', iceberg: 'string', type: 'BYTE_ARRAY', converted_type: 'UTF8' },
@@ -41,7 +40,7 @@ export async function createSampleTable(
     'sort-orders': [{ 'order-id': 0, fields: [] }],
     properties: { 'write.parquet.compression-codec': 'zstd', ...properties },
   }
-  // A path-based table must have no file with a catalog's kind of name.
+  // A path-based table must have no metadata file that is named as a catalog would name it.
   const isPathBased = name.includes('/')
   const file = joinLocation(location, 'metadata', `${isPathBased ? '' : '00000-'}${ports.random.uuid()}.metadata.json`)
   await ports.store.write(file, Buffer.from(JSON.stringify(metadata)))
@@ -49,8 +48,8 @@ export async function createSampleTable(
   if (isPathBased) await ports.store.delete([file])
 }
 
-function encodeRows(country: string, firstId: number): Uint8Array {
-  const ids = Array.from({ length: ROWS_PER_FILE }, (_, i) => firstId + i)
+function encodeRows(country: string, firstId: number, rows: number): Uint8Array {
+  const ids = Array.from({ length: rows }, (_, i) => firstId + i)
   const data = [
     ids.map(BigInt),
     ids.map(() => country),
@@ -74,25 +73,18 @@ export async function appendSampleBatch(
   ports: Ports,
   name: string,
   batchNumber: number,
-): Promise<{ files: number; rows: number }> {
+  recordCount = 500,
+): Promise<{ rows: number }> {
   const { metadata } = await loadTable(ports.catalog, name)
   const spec = specOf(metadata, metadata.defaultSpecId)
   const write = async (country: string, i: number): Promise<ContentFile> => {
-    const bytes = encodeRows(country, (batchNumber * COUNTRIES.length + i) * ROWS_PER_FILE)
+    const bytes = encodeRows(country, (batchNumber * COUNTRIES.length + i) * recordCount, recordCount)
     const partition = [country]
     const path = contentLocation(metadata, spec, partition, `${ports.random.uuid()}.parquet`)
     await ports.store.write(path, bytes)
     const size = bytes.length
-    return {
-      content: Content.data,
-      path,
-      format: 'PARQUET',
-      specId: spec.id,
-      partition,
-      recordCount: ROWS_PER_FILE,
-      size,
-    }
+    return { content: Content.data, path, format: 'PARQUET', specId: spec.id, partition, recordCount, size }
   }
   await appendFiles(ports, name, await Promise.all(COUNTRIES.map(write)))
-  return { files: COUNTRIES.length, rows: COUNTRIES.length * ROWS_PER_FILE }
+  return { rows: COUNTRIES.length * recordCount }
 }
