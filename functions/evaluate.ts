@@ -3,18 +3,17 @@ import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda'
 import { StepFunctionsExecutions } from '../shared/adapters/workflow/step-functions-executions.ts'
 import { messageOf } from '../shared/base/errors.ts'
 import { type Batch, type BatchResult, evaluate } from '../shared/workflow/evaluate/batch.ts'
-import { readConfig, readVariable } from './support/config.ts'
+import { config, readVariable } from './support/config.ts'
 import { decodeMessage } from './support/decode.ts'
 import { log, logged } from './support/log.ts'
 import { publish } from './support/metrics.ts'
 import { openQueuePorts } from './support/queue-ports.ts'
 import { CLIENT_OPTIONS } from './support/step-ports.ts'
 
-const config = readConfig()
 const executions = new StepFunctionsExecutions(new SFNClient(CLIENT_OPTIONS), readVariable('FIRN_STATE_MACHINE'))
-const ports = { ...(await openQueuePorts(config)), executions }
+const ports = { ...(await openQueuePorts()), executions }
 
-/** The share of the function's time in which looks may begin. */
+/** The share of the function's time in which evaluations may begin. */
 const TIME_FOR_EVALUATIONS = 0.75
 
 export const handler = logged('evaluate', evaluateBatch)
@@ -34,7 +33,7 @@ async function evaluateBatch(event: SQSEvent, context: Context): Promise<SQSBatc
   const result = await evaluate(ports, { messages, deadlineMs })
 
   const failures = [...unreadable, ...result.failures]
-  for (const look of result.looks) log('info', 'look', look)
+  for (const evaluation of result.looks) log('info', 'look', evaluation)
   for (const { subject, reason } of failures) log('error', 'look-failed', { subject, reason })
   publish({ Looks: result.looks.length, LooksFailed: failures.length })
   const failedIds = new Set(failures.flatMap(({ ids }) => ids))

@@ -1,13 +1,12 @@
 import type { Run, RunReport } from '../shared/workflow/run.ts'
 import { finishStep } from '../shared/workflow/steps/finish.ts'
-import { readConfig } from './support/config.ts'
 import { type CaughtError, describeCaught } from './support/decode.ts'
 import { log, logged } from './support/log.ts'
 import { publish } from './support/metrics.ts'
 import { openQueuePorts } from './support/queue-ports.ts'
 import { countStreaks } from './support/streaks.ts'
 
-const ports = await openQueuePorts(readConfig())
+const ports = await openQueuePorts()
 
 export const handler = logged('finish', finish)
 

@@ -1,11 +1,10 @@
 import { tuneRuntime } from '../shared/base/tune-runtime.ts'
 import { rewriteStep } from '../shared/workflow/steps/rewrite.ts'
-import { readConfig } from './support/config.ts'
 import { loggedStep } from './support/log.ts'
 import { openStepPorts } from './support/step-ports.ts'
 
 tuneRuntime()
 
-const ports = await openStepPorts(readConfig())
+const ports = await openStepPorts()
 
 export const handler = loggedStep('rewrite', rewriteStep.bind(undefined, ports), (outcome) => outcome)

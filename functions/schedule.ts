@@ -1,10 +1,9 @@
 import { scheduleEvaluations } from '../shared/workflow/evaluate/schedule.ts'
-import { readConfig } from './support/config.ts'
 import { log, logged } from './support/log.ts'
 import { publish } from './support/metrics.ts'
 import { openQueuePorts } from './support/queue-ports.ts'
 
-const ports = await openQueuePorts(readConfig())
+const ports = await openQueuePorts()
 
 export const handler = logged('schedule', async () => {
   const result = await scheduleEvaluations(ports)

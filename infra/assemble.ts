@@ -7,7 +7,7 @@ import binaryen from 'assemblyscript/binaryen'
 const folder = new URL('../shared/parquet/kernels/', import.meta.url)
 
 const FLAGS = '-O3 --noAssert --runtime minimal --enable simd --use abort= --initialMemory 512 --outFile kernels.wasm'
-/** In expressions. The compiler's own limit leaves a call for each value in most loops. */
+/** The largest function to inline, in expressions. The compiler's own limit leaves a call for each value in most loops. */
 const INLINED_SIZE = 170
 
 function inlined(binary: Uint8Array): Uint8Array {
@@ -19,7 +19,7 @@ function inlined(binary: Uint8Array): Uint8Array {
   return module.emitBinary()
 }
 
-/** In base64. */
+/** Compiles the kernels, and returns the WebAssembly module as base64. */
 export async function assembleKernels(): Promise<string> {
   let binary: string | Uint8Array = ''
   const args = ['assembly/index.ts', '--baseDir', fileURLToPath(folder), ...FLAGS.split(' ')]

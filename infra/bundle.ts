@@ -5,7 +5,7 @@ import { basename, dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { type BuildOptions, build } from 'esbuild'
 
-const root = fileURLToPath(new URL('..', import.meta.url))
+export const root = fileURLToPath(new URL('..', import.meta.url))
 const zstdWasm = join(dirname(createRequire(import.meta.url).resolve('@bokuweb/zstd-wasm')), 'zstd.wasm')
 
 // The CommonJS dependencies expect these two, which an ES module lacks. One of them also declares a `URL` of its own.
@@ -46,7 +46,7 @@ export async function bundleHandlers(): Promise<void> {
   )
 }
 
-/** Whether a handler's bundle is missing, or older than anything that goes into it. */
+/** Tells whether a handler's bundle is missing, or older than anything that goes into it. */
 export async function handlersAreStale(): Promise<boolean> {
   const sources = ['package-lock.json', 'infra/bundle.ts']
   for (const folder of ['functions', 'shared']) {
@@ -61,7 +61,7 @@ async function handlerNames(): Promise<string[]> {
   return files.filter((file) => file.endsWith('.ts')).map((file) => basename(file, '.ts'))
 }
 
-/** Zero for a file that is missing. */
+/** Returns each file's modification time, or zero where it is missing. */
 function modifiedTimes(paths: string[]): Promise<number[]> {
   return Promise.all(paths.map(async (path) => (await stat(join(root, path)).catch(() => undefined))?.mtimeMs ?? 0))
 }

@@ -1,4 +1,4 @@
-// The context keys that say which catalog the tables are in, and how to reach it.
+// Reads the context keys that say which catalog the tables are in, and how to reach it.
 import { Annotations, Fn } from 'aws-cdk-lib'
 import { Table } from 'aws-cdk-lib/aws-dynamodb'
 import { SecurityGroup, Subnet, Vpc } from 'aws-cdk-lib/aws-ec2'
@@ -76,7 +76,7 @@ export function readCatalog(scope: Construct, read: ReadContext): FirnCatalog {
   return catalogs[type]
 }
 
-/** By ids alone, so that a synth needs no look-up in the account. */
+/** Reads the VPC, subnets and security groups by id alone, so that a synth needs no lookup in the account. */
 export function readNetwork(
   scope: Construct,
   read: ReadContext,

@@ -51,7 +51,7 @@ export function propsFromContext(scope: Construct): FirnProps {
   return props
 }
 
-/** Each `firn.*` key, and each of Paimon's for tags, is a setting, so that one `-c` changes one of them and leaves the rest. */
+/** Reads each `firn.*` key, and Paimon's keys for tags, as a setting of its own, so that one `-c` changes only one. */
 function readSettings(scope: Construct): Record<string, string> {
   const entries = Object.entries(scope.node.getAllContext()).filter(([key]) => /^(firn|tag|sink)\./.test(key))
   return Object.fromEntries(entries.map(([key, value]) => [key, String(value)]))

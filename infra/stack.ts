@@ -4,13 +4,13 @@ import type { FirnCatalog } from './construct/catalog.ts'
 import { Firn } from './construct/firn.ts'
 import { propsFromContext } from './context.ts'
 
-/** With the feature flags that `cdk init` sets, so that the stack is what the construct makes in a new app. */
+/** Creates an app with the feature flags that `cdk init` sets, so that the construct behaves as in a new app. */
 export function createApp({ context, ...props }: AppProps = {}): App {
   const flags = createRequire(import.meta.url)('aws-cdk-lib/recommended-feature-flags.json')
   return new App({ ...props, context: { ...flags, ...context } })
 }
 
-/** The repository's own stack: one `Firn`, configured by context. */
+/** Creates the repository's own stack: one `Firn`, configured by context. */
 export function createStack(app: App): Stack {
   const stack = new Stack(app, 'Firn', {
     stackName: app.node.tryGetContext('stackName'),
@@ -28,7 +28,7 @@ export function createStack(app: App): Stack {
   output('LockTable', 'Kept when the stack is deleted', firn.lockTable.tableName)
   output('StateTable', 'Kept when the stack is deleted', firn.stateTable.tableName)
   output('StateMachine', 'Each run of a table is one execution', firn.stateMachine.stateMachineArn)
-  output('DeadLetterQueue', 'Looks that kept failing', firn.deadLetterQueue.queueUrl)
+  output('DeadLetterQueue', 'Evaluations that kept failing', firn.deadLetterQueue.queueUrl)
   if (firn.dashboard) output('Dashboard', 'Its name in CloudWatch', firn.dashboard.dashboardName)
   const [securityGroup] = firn.connections?.securityGroups ?? []
   if (securityGroup) output('SecurityGroup', "Let it reach the catalog's port", securityGroup.securityGroupId)

@@ -2,7 +2,7 @@ import type { CatalogConfig } from '../../shared/adapters/open.ts'
 import { FirnError } from '../../shared/base/errors.ts'
 import type { Deployment } from '../../shared/workflow/ports.ts'
 
-/** What the stack tells every function, as JSON in `FIRN_CONFIG`. */
+/** The configuration that the stack gives every function, as JSON in `FIRN_CONFIG`. */
 export interface FunctionConfig {
   catalog: CatalogConfig
   deployment: Deployment
@@ -12,9 +12,7 @@ export interface FunctionConfig {
   buckets: { name: string; location: string }[]
 }
 
-export function readConfig(): FunctionConfig {
-  return JSON.parse(readVariable('FIRN_CONFIG'))
-}
+export const config: FunctionConfig = JSON.parse(readVariable('FIRN_CONFIG'))
 
 export function readVariable(name: string): string {
   const value = process.env[name]

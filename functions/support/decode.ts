@@ -5,7 +5,7 @@ import { expectVersion1 } from '../../shared/base/versioned.ts'
 import type { Message } from '../../shared/workflow/messages.ts'
 import type { FunctionConfig } from './config.ts'
 
-/** The queue carries S3's events as EventBridge sends them, and firn's own messages. */
+/** Decodes a queue message: an S3 event as EventBridge sends it, or one of firn's own. */
 export function decodeMessage(body: string, buckets: FunctionConfig['buckets']): Message {
   const parsed = JSON.parse(body)
   if (parsed?.source === 'aws.s3') {
@@ -16,16 +16,16 @@ export function decodeMessage(body: string, buckets: FunctionConfig['buckets']):
   const message = expectVersion1<Message>(parsed, 'The message')
   if (message.kind === 'look' && typeof message.table === 'string') return message
   if (message.kind === 'write' && typeof message.location === 'string') return message
-  throw new FirnError('The message is neither a look at a table nor a written file.')
+  throw new FirnError('The message is neither a request to evaluate a table nor a written file.')
 }
 
-/** What a Catch hands on. */
+/** The error that a Step Functions `Catch` passes on. */
 export interface CaughtError {
   Error: string
   Cause?: string
 }
 
-/** Lambda's cause is JSON with the message and a stack trace. Step Functions' own is plain text. */
+/** Returns the error as one line. Lambda's cause is JSON with a stack trace, and Step Functions' own is plain text. */
 export function describeCaught({ Error: name, Cause = '' }: CaughtError): string {
   try {
     return `${name}: ${JSON.parse(Cause).errorMessage ?? Cause}`

@@ -4,12 +4,12 @@ import { messageOf } from '../../shared/base/errors.ts'
 
 const logger = new Logger()
 
-/** One line of JSON, so that a name or key cannot pass for a line of its own. */
+/** Logs one line of JSON, so that a table name or key cannot forge a log line. */
 export function log(level: 'info' | 'error', event: string, fields: object): void {
   logger[level](event, { event, ...fields })
 }
 
-/** Puts the request's id on the handler's lines, and logs what it throws, with the table and run where it has them. */
+/** Wraps a handler: adds the request id to its log lines, and logs what it throws with the table and run id. */
 export function logged<Input, Output>(
   name: string,
   handler: (input: Input, context: Context) => Promise<Output>,
@@ -27,7 +27,7 @@ export function logged<Input, Output>(
   }
 }
 
-/** Also logs each call that ends well, with its time and what `describe` makes of its output. */
+/** Wraps a step like `logged`, and also logs each success with its duration and the fields from `describe`. */
 export function loggedStep<Input, Output>(
   name: string,
   step: (input: Input) => Promise<Output>,

@@ -2,7 +2,7 @@
 
 export const METRIC_NAMESPACE = 'Firn'
 
-/** With their units. CloudWatch bills each series, so none is by table: the logs have that. */
+/** The metrics and their units. CloudWatch bills each series, so figures by table are only in the logs. */
 export const METRICS = {
   Tables: 'Count',
   Looks: 'Count',

@@ -4,7 +4,7 @@ import { METRIC_NAMESPACE, METRICS, type MetricName } from './metric-names.ts'
 /** Its one dimension, `service`, is the deployment's name, from `POWERTOOLS_SERVICE_NAME`. */
 const metrics = new Metrics({ namespace: METRIC_NAMESPACE })
 
-/** They go out as a line of the log, so they cost no request and need no permission. */
+/** Publishes metrics as a log line, which costs no request and needs no permission. */
 export function publish(values: Partial<Record<MetricName, number>>): void {
   for (const [name, value] of Object.entries(values) as [MetricName, number][]) {
     metrics.addMetric(name, METRICS[name], value)

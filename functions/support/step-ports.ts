@@ -7,11 +7,11 @@ import { systemClock as clock } from '../../shared/base/clock.ts'
 import { systemRandom as random } from '../../shared/base/random.ts'
 import { refusingPaimon } from '../../shared/maintenance/paimon/refusal.ts'
 import type { StepPorts } from '../../shared/workflow/ports.ts'
-import type { FunctionConfig } from './config.ts'
+import { config } from './config.ts'
 
 export const CLIENT_OPTIONS = clientConfig({}, 15_000)
 
-export async function openStepPorts(config: FunctionConfig): Promise<StepPorts> {
+export async function openStepPorts(): Promise<StepPorts> {
   const ports = await openPorts(config.catalog, {}, { clock, random })
   if (config.catalog.type === 'hadoop')
     ports.catalog = refusingPaimon(ports.catalog, ports.store, { changesOnly: true })

@@ -1,4 +1,4 @@
-// An alarm sees one series for all tables, so what has gone on for several runs of one table is counted here.
+// Counts each table's consecutive failures and backlog growth, since an alarm sees only one series for all tables.
 import type { StepPorts } from '../../shared/workflow/ports.ts'
 import { updateRecord } from '../../shared/workflow/state/records.ts'
 import { readTableState } from '../../shared/workflow/state/table-state.ts'
@@ -18,7 +18,7 @@ interface Streaks {
   growth: number
 }
 
-/** A table that is well has none. A replayed run counts once. */
+/** Adds a run to a table's streaks, of which a healthy table has none. A replayed run counts once. */
 export function withRun(streaks: Streaks | undefined, run: RunEnd): Streaks | undefined {
   if (streaks?.last.id === run.id) return streaks
   if (!run.failed && run.filesWaiting === 0) return undefined
@@ -34,9 +34,12 @@ export function withRun(streaks: Streaks | undefined, run: RunEnd): Streaks | un
 export async function countStreaks(ports: StepPorts, table: string, run: RunEnd) {
   const streaks = await updateRecord<Streaks>(ports, { subject: table, kind: 'streaks' }, (old) => withRun(old, run))
   // One partition or file can keep failing while the runs for the rest succeed in between.
-  const { pauses = [], setAside = [] } = run.failed ? await readTableState(ports, table) : {}
-  const setbacks = [...pauses, ...setAside]
+  const { pauses = [], setAside: quarantined = [] } = run.failed ? await readTableState(ports, table) : {}
+  const failureCounts = [...pauses, ...quarantined]
     .filter(({ untilMs }) => untilMs > ports.clock.now())
     .map(({ count }) => count)
-  return { failuresInARow: Math.max(streaks?.failures ?? 0, ...setbacks), backlogGrowthInARow: streaks?.growth ?? 0 }
+  return {
+    failuresInARow: Math.max(streaks?.failures ?? 0, ...failureCounts),
+    backlogGrowthInARow: streaks?.growth ?? 0,
+  }
 }

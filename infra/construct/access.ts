@@ -1,5 +1,5 @@
-// What each function may do. Actions are listed one by one, because CDK's own grants give a dozen where one is used.
-// The tests named privileges hold this to the calls that the handlers make.
+// Each function's IAM permissions. Actions are listed one by one, because CDK's own grants give a dozen where one is used.
+// The privileges tests check this against the calls that the handlers make.
 import type { Stack } from 'aws-cdk-lib'
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
 import type { IQueue } from 'aws-cdk-lib/aws-sqs'
@@ -25,7 +25,7 @@ const LISTERS: FunctionName[] = ['schedule', 'evaluate', 'housekeep']
 const LOADERS: FunctionName[] = ['evaluate', 'plan', 'commit', 'housekeep']
 const COMMITTERS: FunctionName[] = ['commit', 'housekeep']
 
-/** A stack that only observes starts no run. `finish` ends one that was under way when it was deployed. */
+/** The functions with permissions in an observe-only stack. `finish` ends a run that began before it was deployed. */
 const OBSERVERS: FunctionName[] = ['schedule', 'evaluate', 'finish']
 
 const GET = ['s3:GetObject']
@@ -33,7 +33,7 @@ const GET = ['s3:GetObject']
 const PUT = ['s3:PutObject', 's3:AbortMultipartUpload']
 const PUT_WHOLE = ['s3:PutObject']
 const DELETE = ['s3:DeleteObject']
-/** Without it, S3 answers a request for a missing file with "access denied". A condition on the prefix can do the same. */
+/** Without it, S3 answers a request for a missing file with "access denied". A prefix condition can cause that too. */
 const LIST = ['s3:ListBucket']
 
 const may = (who: FunctionName[], actions: string[], ...resources: string[]): Access => ({ who, actions, resources })
@@ -52,7 +52,7 @@ export function accessOf(props: ResolvedProps, resources: Resources): Access[] {
   return all.map((access) => ({ ...access, who: access.who.filter((name) => OBSERVERS.includes(name)) }))
 }
 
-/** A look tries the lock before it starts a run. */
+/** Lets `evaluate` start runs, and read the lock table, which it checks first. */
 function toStartRuns({ type }: FirnCatalog, { stateMachine, lockTable }: Resources): Access[] {
   const start = may(['evaluate'], ['states:StartExecution'], stateMachine.stateMachineArn)
   return type === 'rest' || type === 'hive'
@@ -63,7 +63,7 @@ function toStartRuns({ type }: FirnCatalog, { stateMachine, lockTable }: Resourc
 function toWarehouse(warehouse: FirnLocation, catalog: FirnCatalog['type']): Access[] {
   const isPathBased = catalog === 'hadoop'
   const files = (...patterns: string[]) => patterns.map((pattern) => below(warehouse, pattern))
-  const notes = files('*/_firn-*.json')
+  const markers = files('*/_firn-*.json')
   const versions = [
     // A path-based version is written on a condition, which takes a single request.
     isPathBased
@@ -78,8 +78,8 @@ function toWarehouse(warehouse: FirnLocation, catalog: FirnCatalog['type']): Acc
     ...(isPathBased ? [may(['schedule'], LIST, bucketArn), may(['schedule'], GET, ...files('*metadata/*'))] : []),
     may(['rewrite'], PUT, below(warehouse)),
     may(COMMITTERS, PUT, ...files('*.avro')),
-    may(['plan'], PUT_WHOLE, ...notes),
-    may(['housekeep'], PUT, ...notes),
+    may(['plan'], PUT_WHOLE, ...markers),
+    may(['housekeep'], PUT, ...markers),
     may(['housekeep'], DELETE, below(warehouse)),
     // A REST server writes the metadata files itself.
     ...(catalog === 'rest' ? [] : versions),
@@ -131,7 +131,7 @@ function toLock({ tableArn }: ITable): Access[] {
   return [may(COMMITTERS, onItems('GetItem', 'PutItem', 'DeleteItem'), tableArn)]
 }
 
-/** On every database, since orphan removal must know where the tables that are not included keep their files. */
+/** Grants on every database, since orphan removal must know where even the excluded tables keep their files. */
 function toGlue(stack: Stack, account: string | undefined, loaders: FunctionName[]): Access[] {
   const [catalog, databases, tables] = ['catalog', 'database/*', 'table/*'].map((resource) =>
     stack.formatArn({ service: 'glue', account, resource }),
@@ -146,7 +146,7 @@ function toGlue(stack: Stack, account: string | undefined, loaders: FunctionName
 
 function toRest(stack: Stack, catalog: Extract<FirnCatalog, { type: 'rest' }>): Access[] {
   const { secret, sigv4, uri, warehouse = '' } = catalog
-  // A rewrite calls the catalog only for the keys to its files.
+  // A rewrite calls the catalog only for vended credentials.
   const loaders: FunctionName[] = catalog.vendedCredentials === false ? LOADERS : [...LOADERS, 'rewrite']
   const callers: FunctionName[] = ['schedule', ...loaders]
   const access: Access[] = []

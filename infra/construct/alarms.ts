@@ -9,7 +9,7 @@ import { Construct } from 'constructs'
 import { METRIC_NAMESPACE, type MetricName } from '../../functions/support/metric-names.ts'
 import type { Functions } from './functions.ts'
 
-/** What the alarms and the dashboard watch. */
+/** The resources that the alarms and the dashboard watch. */
 export interface Watched {
   /** The deployment's name in logs and metrics. */
   service: string
@@ -24,21 +24,21 @@ export function ownMetric({ service }: Watched, metricName: MetricName, statisti
 }
 
 const IN_A_ROW = 3
-/** A look that keeps failing is in the queue for an hour, and is the dead letters' concern. */
+/** Longer than the hour for which a failing evaluation stays queued, since `DeadLetters` reports that. */
 const LONGEST_WAIT = Duration.minutes(90)
 
 export function createAlarms(parent: Construct, watched: Watched, topic: ITopic | undefined): Alarm[] {
   const scope = new Construct(parent, 'Alarms')
   const { service, functions, stateMachine, queue, deadLetterQueue } = watched
 
-  /** One datapoint at the threshold raises it, and it holds until there has been none for `holdMinutes`. */
-  function alarm(id: string, metric: Metric, threshold: number, holdMinutes: number, meaning: string): Alarm {
+  /** Creates an alarm that one datapoint at the threshold raises, and that clears after `clearMinutes` without one. */
+  function alarm(id: string, metric: Metric, threshold: number, clearMinutes: number, meaning: string): Alarm {
     const created = new Alarm(scope, id, {
       alarmDescription: `firn (${service}): ${meaning} See "${id}" in firn's docs/tasks/alarms.md.`,
       metric: metric.with({ period: Duration.minutes(5) }),
       threshold,
       comparisonOperator: ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
-      evaluationPeriods: holdMinutes / 5,
+      evaluationPeriods: clearMinutes / 5,
       datapointsToAlarm: 1,
       treatMissingData: TreatMissingData.NOT_BREACHING,
     })
@@ -51,7 +51,7 @@ export function createAlarms(parent: Construct, watched: Watched, topic: ITopic 
 
   return [
     alarm('RunFailed', stateMachine.metricFailed(), 1, 60, 'a run failed. Its execution has the cause.'),
-    // Held for longer than the longest pause, so that it does not clear between two tries.
+    // Stays raised for longer than the longest pause, so that it does not clear between two attempts.
     alarm(
       'TableKeepsFailing',
       ownMetric(watched, 'FailuresInARow', 'Maximum'),
@@ -65,7 +65,7 @@ export function createAlarms(parent: Construct, watched: Watched, topic: ITopic 
       deadLetterQueue.metricApproximateNumberOfMessagesVisible(),
       1,
       15,
-      'a look at a table kept failing. The dashboard has the reason.',
+      "a table's evaluation kept failing. The dashboard has the reason.",
     ),
     alarm(
       'BacklogGrows',
@@ -79,7 +79,7 @@ export function createAlarms(parent: Construct, watched: Watched, topic: ITopic 
       queue.metricApproximateAgeOfOldestMessage(),
       LONGEST_WAIT.toSeconds(),
       15,
-      'looks are queued faster than they are taken.',
+      'evaluations are queued faster than they are done.',
     ),
   ]
 }

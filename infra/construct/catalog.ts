@@ -1,4 +1,4 @@
-// The catalog prop: its forms, its checks, and what the functions are told of it.
+// The catalog prop: its forms, its checks, and the functions' configuration for it.
 import { Token } from 'aws-cdk-lib'
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager'
@@ -15,7 +15,7 @@ export type FirnCatalog =
   | { readonly type: 'glue'; readonly catalogId?: string }
   | {
       readonly type: 'rest'
-      /** It ends before `/v1`. */
+      /** The base URL, without `/v1`. */
       readonly uri: string
       /** The catalog's own name for the warehouse. */
       readonly warehouse?: string
@@ -27,9 +27,9 @@ export type FirnCatalog =
       readonly oauth2Scope?: string
       /** The service to sign for with each function's role, which is given the access that it needs. */
       readonly sigv4?: 'glue' | 'execute-api'
-      /** For every request. They are in the template, so they must not be secret. */
+      /** Headers for every request. They are in the template, so they must not be secret. */
       readonly headers?: Readonly<Record<string, string>>
-      /** Whether to use the keys that the catalog hands out for each table's files. Default: true. */
+      /** Whether to use the credentials that the catalog vends for each table's files. Default: true. */
       readonly vendedCredentials?: boolean
     }
   | {
@@ -42,7 +42,7 @@ export type FirnCatalog =
       readonly lock?: boolean
     }
 
-/** Throws with the remedy, and never quotes what may be a secret. */
+/** Checks the prop. Its errors say how to fix it, and never quote what may be a secret. */
 export function checkCatalog(catalog: FirnCatalog): void {
   if (!['dynamodb', 'hadoop', 'glue', 'rest', 'hive'].includes(catalog.type)) {
     throw new Error(`The catalog's type must be dynamodb, hadoop, glue, rest or hive, not "${catalog.type}".`)

@@ -1,4 +1,4 @@
-// Each check throws with the remedy.
+// Checks of single props. Each error says how to fix the prop.
 import { type Stack, Token } from 'aws-cdk-lib'
 import type { IKey } from 'aws-cdk-lib/aws-kms'
 import type { IBucket } from 'aws-cdk-lib/aws-s3'
@@ -9,7 +9,7 @@ export function within(name: string, value: number, min: number, max: number): n
   throw new Error(`${name} must be a whole number from ${min} to ${max}, not ${value}.`)
 }
 
-/** Without the slashes around it. A wildcard or a variable in it would widen the grants. */
+/** Returns the prefix without outer slashes. Refuses a wildcard or a variable, which would widen the grants. */
 export function folderIn(name: string, prefix = ''): string {
   if (/[*?]|\$\{(?!Token)|:\/\//.test(prefix)) {
     throw new Error(`${name} must be a folder in the bucket, such as "warehouse", not "${prefix}".`)
@@ -44,7 +44,7 @@ export function checkPatterns(include: readonly string[], exclude: readonly stri
   if (!Array.isArray(include) || !Array.isArray(exclude)) {
     throw new Error('include and exclude must be lists of patterns, such as ["sales.*"].')
   }
-  if (include.length === 0) throw new Error('include is empty, so no table would be looked after. Omit it for all.')
+  if (include.length === 0) throw new Error('include is empty, so no table would be maintained. Omit it for all.')
   for (const pattern of [...include, ...exclude]) {
     if (!/[.*]/.test(pattern) && !isPathBased) {
       throw new Error(`The pattern "${pattern}" matches no table. Write "db.table", or "${pattern}.*" for a database.`)

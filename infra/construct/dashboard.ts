@@ -11,8 +11,8 @@ import type { Construct } from 'constructs'
 import type { MetricName } from '../../functions/support/metric-names.ts'
 import { ownMetric, type Watched } from './alarms.ts'
 
-/** The graphs are of all tables together. The lists below them, from the logs, name the tables. */
-export function createDashboard(scope: Construct, watched: Watched, alarms: IAlarm[]): Dashboard {
+/** Creates the dashboard: graphs of all tables together, and below them log queries that name the tables. */
+export function createDashboard(scope: Construct, watched: Watched, alarms: readonly IAlarm[]): Dashboard {
   const { functions, stateMachine, queue, deadLetterQueue } = watched
   const sum = (name: MetricName, label: string) => ownMetric(watched, name, 'Sum').with({ label })
   const most = (name: MetricName, label: string) => ownMetric(watched, name, 'Maximum').with({ label })
@@ -28,7 +28,7 @@ export function createDashboard(scope: Construct, watched: Watched, alarms: IAla
   const each = Object.entries(functions)
 
   const widgets = [
-    [new AlarmStatusWidget({ title: 'Alarms', alarms, width: 24, height: 3 })],
+    [new AlarmStatusWidget({ title: 'Alarms', alarms: [...alarms], width: 24, height: 3 })],
     [
       graph('Files', [sum('FilesRemoved', 'merged'), sum('FilesAdded', 'written')]),
       graph('Bytes', [sum('BytesRewritten', 'rewritten'), sum('BytesDeleted', 'deleted')]),
@@ -44,7 +44,7 @@ export function createDashboard(scope: Construct, watched: Watched, alarms: IAla
       ),
     ],
     [
-      graph('Looks', [sum('Looks', 'taken'), sum('LooksFailed', 'failed')], [most('Tables', 'tables')]),
+      graph('Evaluations', [sum('Looks', 'done'), sum('LooksFailed', 'failed')], [most('Tables', 'tables')]),
       graph(
         'Queue',
         [
@@ -84,14 +84,14 @@ export function createDashboard(scope: Construct, watched: Watched, alarms: IAla
         'Tables left alone or paused',
         ['evaluate'],
         'filter event = "look" and (ispresent(reason) or ispresent(`reasons.0`))',
-        'fields coalesce(reason, `reasons.0`) as said',
-        'stats latest(outcome) as found, latest(said) as why by table',
+        'fields coalesce(reason, `reasons.0`) as cause',
+        'stats latest(outcome) as found, latest(cause) as why by table',
       ),
       list(
         'What would be done (observe-only)',
         ['evaluate'],
         'filter event = "look" and outcome = "observed"',
-        'stats latest(files) as filesDue, latest(bytes) as bytesDue, latest(`chores.0`) as firstChore by table',
+        'stats latest(files) as filesDue, latest(bytes) as bytesDue, latest(`chores.0`) as firstJob by table',
         'sort filesDue desc',
       ),
     ],
@@ -99,7 +99,7 @@ export function createDashboard(scope: Construct, watched: Watched, alarms: IAla
   return new Dashboard(scope, 'Dashboard', { dashboardName: nameOf(scope), defaultInterval: Duration.days(1), widgets })
 }
 
-/** Dashboards' names are shared by all regions. */
+/** Returns a name with the region in it, since all regions share one namespace for dashboards. */
 function nameOf(scope: Construct): string {
   const { stackName, region } = Stack.of(scope)
   return `${stackName}-${region}-${scope.node.addr.slice(2, 10)}`

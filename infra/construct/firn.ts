@@ -30,7 +30,7 @@ export class Firn extends Construct {
   readonly stateTable: ITable
   /** Each run of a table is one execution. */
   readonly stateMachine: IStateMachine
-  /** Looks that kept failing. */
+  /** Evaluations that kept failing. */
   readonly deadLetterQueue: IQueue
   /** In a VPC: the functions' security groups, for the rule that lets them reach the catalog. */
   readonly connections: Connections | undefined
@@ -46,7 +46,7 @@ export class Firn extends Construct {
     const { catalog, prefix, include, exclude, settings, observeOnly, dailyBytes, dataLocations } = props
     if (!props.bucket && catalog.type !== 'dynamodb' && catalog.type !== 'hadoop') {
       const warning =
-        "No bucket is given, so firn will look after only the tables in a new one. Name your tables' bucket."
+        "No bucket is given, so firn will maintain only the tables in a new one. Name your tables' bucket."
       Annotations.of(this).addWarningV2('firn:newBucket', warning)
     }
     const storage = createStorage(this, props)
@@ -69,7 +69,7 @@ export class Firn extends Construct {
       buckets: [{ name: bucket.bucketName, location: bucket.s3UrlForObject() }],
     }
     const { placement, connections } = createNetwork(this, props)
-    // As the path has it, but with the name under which the stack is deployed.
+    // The construct's path, beginning with the name under which the stack is deployed.
     const service = stack.stackName + this.node.path.slice(stack.node.path.length)
     const functions = createFunctions(this, props, { config, service, placement })
     const stateMachine = createWorkflow(this, functions, props.maxConcurrency)
@@ -77,7 +77,6 @@ export class Firn extends Construct {
     connectTriggers(this, props, { bucket, queue, functions })
     grantAccess(functions, props, { ...storage, stack, queue, stateMachine })
     const watched = { service, functions, stateMachine, queue, deadLetterQueue }
-    const alarms = createAlarms(this, watched, props.alarmTopic)
 
     this.bucket = bucket
     this.warehouse = warehouse
@@ -88,7 +87,7 @@ export class Firn extends Construct {
     this.deadLetterQueue = deadLetterQueue
     this.connections = connections
     this.functions = functions
-    this.alarms = alarms
-    this.dashboard = props.dashboard === false ? undefined : createDashboard(this, watched, alarms)
+    this.alarms = createAlarms(this, watched, props.alarmTopic)
+    this.dashboard = props.dashboard === false ? undefined : createDashboard(this, watched, this.alarms)
   }
 }

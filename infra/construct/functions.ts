@@ -16,7 +16,7 @@ export const EVALUATE_TIMEOUT = Duration.minutes(5)
 export const STEP_TIMEOUT = Duration.minutes(15)
 
 const SMALL_MEMORY = 512
-/** Lambda allows 4 KB of environment, and the names that CloudFormation fills in take up to this much less. */
+/** Lambda allows 4 KB of environment, and the rest is kept for the names that CloudFormation fills in. */
 const MAX_CONFIG_BYTES = 3000
 
 export function createFunctions(
@@ -44,8 +44,8 @@ export function createFunctions(
       timeout,
       environment: { FIRN_CONFIG: Stack.of(scope).toJsonString(config), POWERTOOLS_SERVICE_NAME: service },
       logGroup,
-      // A commit raises an event and a run queues a look, so a long backlog is a chain that Lambda would cut at about
-      // 16 links. It ends by itself: each link has either changed the table or paused what it could not change.
+      // A commit raises an event and a run queues an evaluation, so a long backlog is a loop that Lambda would stop
+      // after about 16 turns. It ends by itself: each turn either changes the table or pauses what it could not change.
       recursiveLoop: RecursiveLoop.ALLOW,
     })
     except(created, 'L1')
@@ -53,17 +53,12 @@ export function createFunctions(
   }
 
   return {
-    schedule: create('Schedule', 'queues a look at every table', SMALL_MEMORY, STEP_TIMEOUT),
+    schedule: create('Schedule', 'queues an evaluation of every table', SMALL_MEMORY, STEP_TIMEOUT),
     evaluate: create('Evaluate', 'starts a run where a table has work due', memorySize, EVALUATE_TIMEOUT),
     plan: create('Plan', 'chooses the files to merge', memorySize, STEP_TIMEOUT),
     rewrite: create('Rewrite', 'merges one group of files', rewriteMemorySize, STEP_TIMEOUT),
     commit: create('Commit', 'commits the merged files', memorySize, STEP_TIMEOUT),
-    housekeep: create(
-      'Housekeep',
-      'makes tags, rewrites manifests, expires and removes orphans',
-      memorySize,
-      STEP_TIMEOUT,
-    ),
+    housekeep: create('Housekeep', 'runs the housekeeping jobs, such as snapshot expiry', memorySize, STEP_TIMEOUT),
     // It needs no catalog, and outside the VPC it can still report a run that the network failed.
     finish: create('Finish', 'records a run and releases its lease', SMALL_MEMORY, Duration.minutes(1), {}),
   }

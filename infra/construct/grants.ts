@@ -3,7 +3,7 @@ import { accessOf, type Resources } from './access.ts'
 import type { Functions } from './functions.ts'
 import type { ResolvedProps } from './props.ts'
 
-/** What a service asks of KMS, in its caller's name, for an action on something encrypted. */
+/** The KMS actions that a service needs, on its caller's behalf, for each action on an encrypted resource. */
 const KEY_ACTIONS: [action: RegExp, keyActions: string[]][] = [
   [/^(s3:GetObject|dynamodb:|secretsmanager:|glue:Get)/, ['kms:Decrypt']],
   // A multipart upload also decrypts.
@@ -26,7 +26,7 @@ export function grantAccess(functions: Functions, props: ResolvedProps, resource
   }
 }
 
-/** Those that were named, and those that CDK knows a resource to have. */
+/** Returns the ARNs of the keys in `kmsKeys`, and of those that CDK knows a resource to have. */
 function keysOf({ kmsKeys = [], dataLocations, catalog }: ResolvedProps, resources: Resources): string[] {
   const { bucket, workBucket, catalogTable, lockTable, stateTable } = resources
   const secret = catalog.type === 'rest' ? catalog.secret : undefined

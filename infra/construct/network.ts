@@ -5,7 +5,7 @@ import type { ResolvedProps } from './props.ts'
 
 export type Placement = Pick<FunctionProps, 'vpc' | 'vpcSubnets' | 'securityGroups'>
 
-/** The functions share their security groups, so that one rule lets them all reach the catalog. */
+/** Places the functions in the VPC. They share their security groups, so that one rule lets them all reach the catalog. */
 export function createNetwork(
   scope: Construct,
   { vpc, vpcSubnets, securityGroups }: ResolvedProps,

@@ -29,19 +29,19 @@ export interface FirnProps {
   readonly lockTable?: ITable
   /** The state table that an earlier deployment left behind. Default: a new one. */
   readonly stateTable?: ITable
-  /** The tables to look after, as `db.table` patterns in which `*` stands for any text. Default: all. */
+  /** The tables to maintain, as `db.table` patterns in which `*` stands for any text. Default: all. */
   readonly include?: readonly string[]
   /** Patterns for tables to leave alone, even if they are included. */
   readonly exclude?: readonly string[]
-  /** Policy for every table, by property name, such as `firn.compaction.min-input-files`. Table properties beat it. */
+  /** Policy for every table, by property name, such as `firn.compaction.min-input-files`. Table properties override it. */
   readonly settings?: Readonly<Record<string, string>>
-  /** Logs what would be done, and has no right to change a table. Default: false. */
+  /** Logs what would be done, and has no permission to change a table. Default: false. */
   readonly observeOnly?: boolean
   /** The most input to rewrite in a UTC day, for all tables together. Default: no limit. */
   readonly dailyBytes?: Size
-  /** When every table is looked at, written to or not. Default: hourly. */
+  /** When every table is evaluated, written to or not. Default: hourly. */
   readonly schedule?: Schedule
-  /** The wait between a write and the look that it causes, up to 15 minutes. Default: one minute. */
+  /** The wait between a write and the evaluation that it causes, up to 15 minutes. Default: one minute. */
   readonly eventDelay?: Duration
   /** Megabytes for the functions that read tables. Default: 2,048 to rewrite, and 3,008 to plan and commit. */
   readonly memorySize?: number
@@ -59,7 +59,7 @@ export interface FirnProps {
   readonly kmsKeys?: readonly IKey[]
   /** Encrypts the buckets and DynamoDB tables that the construct creates. Default: keys that AWS manages. */
   readonly encryptionKey?: IKey
-  /** Is told when an alarm is raised and when it clears. Default: the alarms tell nobody. */
+  /** The topic to notify when an alarm is raised and when it clears. Default: none. */
   readonly alarmTopic?: ITopic
   /** Whether to create the CloudWatch dashboard. Default: true. */
   readonly dashboard?: boolean
@@ -67,7 +67,7 @@ export interface FirnProps {
   readonly logRetention?: RetentionDays
 }
 
-/** For callers without types, to whom a mistyped `observeOnly` would be a stack that changes tables. */
+/** Each prop's type, for JavaScript callers: a mistyped `observeOnly` would otherwise deploy a stack that changes tables. */
 const KINDS: Record<keyof FirnProps, 'object' | 'string' | 'number' | 'boolean'> = {
   bucket: 'object',
   prefix: 'string',
@@ -105,7 +105,7 @@ function checkKinds(props: FirnProps): void {
   }
 }
 
-/** Fills in the defaults, and refuses a wrong prop with the remedy. */
+/** Fills in the defaults, and refuses a wrong prop, saying how to fix it. */
 export function resolveProps(props: FirnProps, stack: Stack) {
   checkKinds(props)
   const { catalog = { type: 'dynamodb' }, include = ['*'], exclude = [], settings = {}, dataLocations = [] } = props

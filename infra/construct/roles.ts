@@ -14,7 +14,7 @@ const NETWORK_ACTIONS = [
   'ec2:UnassignPrivateIpAddresses',
 ]
 
-/** In place of Lambda's managed policies, which let a function write to every log in the account. */
+/** Creates a function's role without Lambda's managed policies, which let a function write to every log in the account. */
 export function createFunctionRole(scope: Construct, id: string, logGroup: ILogGroup, isInVpc: boolean): Role {
   const role = new Role(scope, `${id}ServiceRole`, { assumedBy: new ServicePrincipal('lambda.amazonaws.com') })
   except(role, 'IAM5')

@@ -71,7 +71,7 @@ function createBucket(scope: Construct, id: string, key: IKey | undefined, expir
   return bucket
 }
 
-/** Laid out as Iceberg's `DynamoDbCatalog` would create it. */
+/** Creates the catalog's table as Iceberg's `DynamoDbCatalog` would. */
 function createCatalogTable(scope: Construct, key: IKey | undefined): Table {
   const table = createTable(scope, 'CatalogTable', key, {
     partitionKey: text('identifier'),

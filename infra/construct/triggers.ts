@@ -39,7 +39,7 @@ export function connectTriggers(
     targets: [new SqsQueue(queue)],
   })
   new Rule(scope, 'ScheduleRule', {
-    description: 'firn: look at every table',
+    description: 'firn: evaluate every table',
     schedule: props.schedule ?? Schedule.rate(Duration.hours(1)),
     targets: [new LambdaFunction(functions.schedule)],
   })
@@ -47,9 +47,9 @@ export function connectTriggers(
   functions.evaluate.addEventSourceMapping(`SqsEventSource:${Names.nodeUniqueId(queue.node)}`, {
     eventSourceArn: queue.queueArn,
     batchSize: 100,
-    // A stream's many commits become one look.
+    // A stream's many commits become one evaluation.
     maxBatchingWindow: Duration.seconds(Math.min(Math.max(props.eventDelaySeconds, 1), 30)),
-    // The least that Lambda allows, which leaves most of a new account's 10 to the runs.
+    // The least that Lambda allows, which leaves most of a new account's 10 concurrent functions to the runs.
     maxConcurrency: 2,
     reportBatchItemFailures: true,
   })

@@ -22,7 +22,7 @@ import { EXHAUSTED } from '../../shared/workflow/state/mitigations.ts'
 import { except } from './exceptions.ts'
 import { type Functions, STEP_TIMEOUT } from './functions.ts'
 
-/** plan -> Map(rewrite) -> commit -> housekeep -> again or finish. The steps decide, and the states only route. */
+/** Creates the state machine: plan, rewrite each group, commit, housekeep, then repeat or finish. It only routes. */
 export function createWorkflow(parent: Construct, functions: Functions, maxConcurrency: number): StateMachine {
   const scope = new Construct(parent, 'Workflow')
   const plan = task(scope, 'Plan', functions.plan)
@@ -30,7 +30,7 @@ export function createWorkflow(parent: Construct, functions: Functions, maxConcu
   const housekeep = task(scope, 'Housekeep', functions.housekeep)
   const finish = task(scope, 'Finish', functions.finish)
 
-  // A crash becomes that group's outcome, so that the Map goes on. Its cause could overflow the state, and stays behind.
+  // A crash becomes that group's outcome, so that the Map goes on. Its cause could overflow the state, so it is dropped.
   const rewrite = task(scope, 'Rewrite', functions.rewrite, EXHAUSTED).addCatch(
     new Pass(scope, 'Note the crash', { parameters: { 'group.$': '$.group', 'crash.$': '$.error.Error' } }),
     { resultPath: '$.error' },
@@ -78,7 +78,7 @@ function createRole(scope: Construct, { plan, rewrite, commit, housekeep, finish
   return role
 }
 
-/** Every step can be replayed, so every error but those in `final` is retried. */
+/** Creates a step's task. Every step is idempotent, so every error but those in `final` is retried. */
 function task(scope: Construct, id: string, lambdaFunction: IFunction, final?: string[]): TaskStateBase {
   const state = new LambdaInvoke(scope, id, {
     lambdaFunction,
@@ -86,7 +86,7 @@ function task(scope: Construct, id: string, lambdaFunction: IFunction, final?: s
     retryOnServiceExceptions: false,
     taskTimeout: Timeout.duration(STEP_TIMEOUT.plus(Duration.minutes(1))),
   })
-  // Where an account allows only 10 functions at once, a step may have to sit out other tables' rewrites.
+  // Where an account allows only 10 functions at once, a step may have to wait for other tables' rewrites.
   state.addRetry({
     errors: ['Lambda.TooManyRequestsException'],
     interval: Duration.seconds(10),

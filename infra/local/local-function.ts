@@ -22,7 +22,7 @@ export class LocalFunction {
     this.#setup = setup
   }
 
-  /** Fails as Step Functions sees a Lambda fail: the error's name, and JSON as its cause. */
+  /** Calls the handler. A failure looks as it does to Step Functions: the error's name, and JSON as its cause. */
   async invoke(payload: unknown): Promise<unknown> {
     this.#sandbox ??= this.#start()
     const { worker, crashed } = this.#sandbox

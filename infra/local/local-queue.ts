@@ -9,7 +9,7 @@ interface QueueSetup {
   consume(event: { Records: { messageId: string; body: string }[] }): Promise<unknown>
 }
 
-/** Nobody watching a local run wants to sit out a minute's delay. */
+/** The cap on a message's delay, so that a local run does not wait for a minute. */
 const LONGEST_DELAY_SECONDS = 2
 
 /** A queue and its event source mapping: delay, batches, partial failures and dead letters. */

@@ -20,7 +20,7 @@ import { type ResourcesOfType, synthesize } from './template.ts'
 export interface LocalStackOptions {
   /** An empty folder, which gets a folder for each bucket. */
   folder: string
-  /** As after `cdk deploy -c`. */
+  /** The options, as `cdk deploy -c` takes them. */
   context: Record<string, string>
   /** The endpoint of an emulator of Glue and Secrets Manager, for a catalog that needs one of them. */
   catalogServices?: string
@@ -30,7 +30,7 @@ export interface LocalStackOptions {
    */
   relay?: string
   onLog(line: string): void
-  /** Stands between each caller and the function with this name. */
+  /** Wraps every call of a function. */
   intercept?(name: string, payload: unknown, invoke: () => Promise<unknown>): Promise<unknown>
 }
 
@@ -43,14 +43,14 @@ export interface LocalStack {
   executions: readonly Execution[]
   deadLetters: readonly string[]
   fireSchedule(): Promise<void>
-  /** Resolves once every write so far has had all its consequences. */
+  /** Resolves once every write so far has been evaluated, and every run has ended. */
   settled(): Promise<void>
   stop(): Promise<void>
 }
 
 const POLL_MS = 100
 
-/** Also points this process's AWS clients at loopback, for good. */
+/** Starts the stack, and points this process's AWS clients at loopback for the rest of its life. */
 export async function startLocalStack(options: LocalStackOptions): Promise<LocalStack> {
   const resources = synthesize(options.context, join(options.folder, 'cdk.out'))
   const database = await listenOnLoopback(dynalite({ createTableMs: 0 }))

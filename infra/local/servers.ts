@@ -28,7 +28,7 @@ interface Receivers {
   startExecution(name: string, input: string): void
 }
 
-/** Takes the one call that the handlers make to SQS and the one to Step Functions, so that they run unchanged. */
+/** Serves the one call that the handlers make to SQS and the one to Step Functions, so that they run unchanged. */
 export function createCallServer({ sendMessage, startExecution }: Receivers): Server {
   return createServer(async (request, response) => {
     const reply = (status: number, body: object) => response.writeHead(status).end(JSON.stringify(body))

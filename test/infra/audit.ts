@@ -1,4 +1,4 @@
-// Holds what the functions needed against what the template gives them.
+// Compares the permissions that the functions needed with those that the template grants.
 import type { ResourcesOfType } from '../../infra/local/template.ts'
 import { matchesPattern } from '../../shared/workflow/scope.ts'
 import type { Need } from './relay.ts'

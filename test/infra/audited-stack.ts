@@ -1,4 +1,4 @@
-// The local stack behind the relay, and work that makes its handlers use every right that they have.
+// The local stack behind the relay, and work that makes its handlers use every permission that they have.
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -77,7 +77,7 @@ export async function deploy(options, catalogServices?: string) {
       await createSampleTable(ports, table, `${stack.warehouse}/db/${name}`, properties)
       return table
     },
-    /** A look at a table that has been dropped, and an event whose commit has yet to come. */
+    /** An evaluation of a table that has been dropped, and an event whose commit has yet to come. */
     async sendStrayMessages() {
       await updateTableState(ports, nameOf('dropped'), (state) => ({ ...state, owedLook: 'write' }))
       const location = `${stack.warehouse}/db/new/metadata/00000-${ports.random.uuid()}.metadata.json`
@@ -96,7 +96,7 @@ export async function deploy(options, catalogServices?: string) {
   return world
 }
 
-/** A compaction that also deletes old metadata files, then every chore. */
+/** A compaction that also deletes old metadata files, then every housekeeping job. */
 export async function doEveryKindOfWork(world) {
   const { ports, before } = world
   const table = await world.createTable('events', {
@@ -109,7 +109,7 @@ export async function doEveryKindOfWork(world) {
     delete before.finish
     return updateTableState(ports, table, (state) => ({ ...state, owedLook: 'write' }))
   }
-  // A second manifest, for the chore that merges them.
+  // A second manifest, for the job that merges them.
   before.housekeep = async () => {
     delete before.housekeep
     await appendSampleBatch(ports, table, 0)

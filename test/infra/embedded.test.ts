@@ -95,13 +95,29 @@ test("the schedule alone compacts a table, and neither firn's own event nor the 
   expect(await inspect(table)).toMatchObject({ dataFiles: partitions, rows })
 })
 
+test('the bundled rewrite runs the independent check where a table asks for it', async () => {
+  const { table, partitions, rows } = await unnoticedTable('checked', {
+    properties: { 'firn.compaction.verify': 'independent' },
+  })
+  const plans = []
+  interceptors.rewrite = async ({ folder: work }, invoke) => {
+    for await (const { location } of stack.ports.store.list(work))
+      plans.push(Buffer.from(await stack.ports.store.read(location)).toString())
+    return invoke()
+  }
+  await scheduleAndSettle()
+  expect(plans.join()).toContain('"verifyIndependently":true')
+  expect(statuses()).toEqual(['succeeded'])
+  expect(await inspect(table)).toMatchObject({ dataFiles: partitions, rows })
+})
+
 test('a write during a run is compacted by a second run after it', async () => {
   const { table, partitions, rows } = await unnoticedTable('busy')
   let lateRows = 0
   interceptors.finish = async (_, invoke) => {
     delete interceptors.finish
     lateRows = await append(table, 5)
-    // Every event is used up before the run ends, so only the word left for it can cause another look.
+    // Every event is used up before the run ends, so only the evaluation that it left pending can start another run.
     const last = await stack.ports.catalog.currentLocation(table)
     await expect.poll(() => delivered.some((key) => last.endsWith(key)), { timeout: 20_000 }).toBe(true)
     return invoke()
@@ -181,7 +197,7 @@ test('a step that keeps failing fails the run with its cause, releases the lease
   expect(await inspect(table)).toMatchObject({ dataFiles: partitions * 5 })
 })
 
-test('a look that keeps failing ends as the only dead letter', async () => {
+test('an evaluation that keeps failing ends as the only dead letter', async () => {
   const { table } = await unnoticedTable('unreadable')
   await stack.ports.store.write(await stack.ports.catalog.currentLocation(table), new Uint8Array(10))
   await scheduleAndSettle()

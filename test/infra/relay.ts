@@ -1,4 +1,4 @@
-// Stands between the functions and AWS's services, and notes what IAM would ask of each request.
+// Stands between the functions and AWS's services, and records what IAM would ask of each request.
 import { join } from 'node:path'
 import { FileStore } from '../../shared/adapters/files/file-store.ts'
 import { type Call, s3Failure, startFaultServer } from '../shared/adapters/fault-server.ts'

@@ -303,7 +303,7 @@ test.each([
     (stack) => ({ bucket: Bucket.fromBucketAttributes(stack, 'B', { bucketName: 'far', region: 'eu-west-1' }) }),
     /must share a region/,
   ],
-])('a wrong prop fails at synth with the remedy: %#', (props, message) => {
+])('a wrong prop fails at synth, and says how to fix it: %#', (props, message) => {
   const stack = new Stack(appWith(), 'Lake', { env: { region: 'us-east-1' } })
   expect(() => new Firn(stack, 'Firn', props(stack))).toThrow(message)
 })
@@ -337,6 +337,6 @@ test.each([
   [{ maxConcurrency: 41 }, /from 1 to 40/],
   [{ 'firn.compaction.min-input-file': 3 }, /firn\.compaction\.min-input-file\b/],
   [{ 'firn.compaction.min-input-files': 'few' }, /few/],
-])('a wrong option fails at synth with the remedy: %#', (context, message) => {
+])('a wrong option fails at synth, and says how to fix it: %#', (context, message) => {
   expect(() => stackWith(context)).toThrow(message)
 })

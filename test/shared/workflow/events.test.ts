@@ -133,7 +133,7 @@ describe('a batch', () => {
 
   test.each([
     ['{"version":2,"kind":"look","table":"db.t"}', /version 2/],
-    ['{"version":1,"kind":"look"}', /neither a look/],
+    ['{"version":1,"kind":"look"}', /neither a request to evaluate/],
     ['null', /no version/],
   ])('refuses the message %s', (body, reason) => {
     expect(() => decodeMessage(body, [])).toThrow(reason)
