@@ -43,7 +43,7 @@ test("the demo compacts its table, keeps every row, and ignores the user's own A
   const own = await TestTable.create({ location, ports: await openFolder(location) })
   await own.appendMany(5)
   const [program, ...args] = stdout.trim().split('\n').at(-1).trim().replace('path/to/table', location).split(' ')
-  expect((await promisify(execFile)(program, args)).stdout).toContain('5 files')
+  expect((await promisify(execFile)(program, args)).stdout).toContain(`Would rewrite 1 group of ${location}`)
   expect(await own.dataFiles()).toHaveLength(5)
 })
 
