@@ -13,7 +13,7 @@ const probability: ValueKind<number> = {
   parse: (text) => (Number(text) > 0 && Number(text) < 1 ? Number(text) : undefined),
 }
 
-/** A field of a struct in a list or a map also goes by its name without `element` or `value`. */
+/** Finds a column. A field of a struct in a list or a map also goes by its name without `element` or `value`. */
 function columnNamed(schema: Schema, name: string): Column | undefined {
   const columns = new Map(columnsOf(schema.fields).map((column) => [column.id, column]))
   const shortName = ({ path, ids }: Column): string => {
@@ -27,7 +27,7 @@ function columnNamed(schema: Schema, name: string): Column | undefined {
   return findColumn(schema, name) ?? [...columns.values()].find((column) => shortName(column) === name)
 }
 
-/** The bloom filters that the table asks for, by field id, and a warning for each that it cannot have. */
+/** Returns the bloom filters that the table asks for, by field id, and a warning for each that it cannot have. */
 export function bloomSettings({ schema, properties }: TableMetadata): {
   filters: Map<number, BloomFilterSettings>
   warnings: string[]

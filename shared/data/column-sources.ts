@@ -1,4 +1,4 @@
-// Where a column's values come from when a file does not have it by field id: the spec's rules of projection.
+// The spec's column projection rules: where values come from when a file lacks a field id.
 import { messageOf, PropertyError, UnsupportedError } from '../base/errors.ts'
 import { isObject, type Json, JsonFields, parseJson } from '../iceberg/metadata/json.ts'
 import type { TableMetadata } from '../iceberg/metadata/table-metadata.ts'
@@ -44,7 +44,7 @@ function defaultOf({ path, type, initialDefault }: Column): Uint8Array | undefin
   throw new UnsupportedError(`the column ${path.join('.')} has a default that firn cannot write as ${typeName(type)}`)
 }
 
-/** For the files of one partition. An identity partition value beats a default, even where it is null. */
+/** Returns a partition's constants and the name mapping. An identity partition value, even null, beats a default. */
 export function columnSources(
   metadata: TableMetadata,
   spec?: PartitionSpec,

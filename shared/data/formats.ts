@@ -1,4 +1,4 @@
-// The formats of data and delete files. The page engine works on Parquet, so any other is converted on the way in and out.
+// The formats of data and delete files. The page engine works on Parquet, so others are converted on the way.
 import { UnsupportedError } from '../base/errors.ts'
 import type { Allocate, ObjectStore } from '../base/object-store.ts'
 import { formatJson } from '../iceberg/metadata/json.ts'
@@ -20,7 +20,7 @@ interface DataFormat {
   sink(destination: Destination): DataSink | Promise<DataSink>
 }
 
-/** By the lower-case name, which is also the files' extension. */
+/** Keyed by the lower-case name, which is also the files' extension. */
 const FORMATS: Record<string, DataFormat> = {
   parquet: { open: FileBytes.open, heldBytes: (size) => (size > SMALL_FILE_BYTES ? 0 : size), sink: parquetSink },
   // An Avro file is held whole, beside a Parquet copy of about its size.

@@ -1,4 +1,4 @@
-// How an Iceberg table's schema and properties become Parquet, and how a written file becomes a manifest entry.
+// Maps an Iceberg table's schema and properties to Parquet, and a written file's statistics to manifest metrics.
 import { UnsupportedError } from '../base/errors.ts'
 import { integer, oneOf, size, type ValueKind } from '../base/quantities.ts'
 import { VERSION } from '../base/version.ts'
@@ -53,7 +53,7 @@ export function leafType(type: PrimitiveType): Pick<LeafNode, 'physicalType' | '
 
 const EDGE_ALGORITHMS = ['SPHERICAL', 'VINCENTY', 'THOMAS', 'ANDOYER', 'KARNEY'] as const
 
-/** The v3 types whose values are carried through as bytes. */
+/** Maps the v3 types whose values are copied as bytes. */
 function opaqueType(
   column: string,
   type: string,
@@ -122,7 +122,7 @@ export function compressionLevel(codec: Codec): ValueKind<number> {
   return { ...kind, takes: `a level of at most ${max} for ${codec.toLowerCase()}`, parse }
 }
 
-/** The table's `write.parquet.*` properties, with Iceberg's defaults. */
+/** Reads the table's `write.parquet.*` properties, with Iceberg's defaults. */
 export function writeSettings(
   properties: Properties,
   keyValueMetadata: Record<string, string>,
@@ -145,14 +145,14 @@ export function writeSettings(
   }
 }
 
-/** Parquet's plain form is Iceberg's binary form, but for decimals. */
+/** Encodes a value in Parquet's plain form, which is Iceberg's binary form except for decimals. */
 export function plainValue(type: PrimitiveType, value: Value): Uint8Array {
   if (type.kind !== 'decimal' || typeof value !== 'bigint') return encodeValue(type, value)
   if (type.precision > 18) return unscaledToBytes(value, decimalBytes(type.precision))
   return unscaledToBytes(value, type.precision > 9 ? 8 : 4).reverse()
 }
 
-/** A plain value in the form of a manifest's bounds. */
+/** Converts a plain value to the form of a manifest's bounds. */
 export function toBound({ type }: Column, plain: Uint8Array | undefined): Uint8Array | undefined {
   if (!plain || type.kind !== 'decimal') return plain
   const unscaled = type.precision <= 18 ? decodeValue({ kind: 'long' }, plain) : unscaledFromBytes(plain)
@@ -165,15 +165,9 @@ export function outputMetrics(modes: ReadonlyMap<Column, MetricsMode>, output: M
   for (const column of modes.keys()) {
     const summary = summaries.get(column.id)
     if (!summary) continue
-    const { compressedBytes: bytes, valueCount, nullCount, nanCount, min, max } = summary
-    facts.set(column.id, {
-      bytes,
-      valueCount,
-      nullCount,
-      nanCount,
-      lower: toBound(column, min),
-      upper: toBound(column, max),
-    })
+    const { compressedBytes: bytes, valueCount, nullCount, nanCount } = summary
+    const [lower, upper] = [toBound(column, summary.min), toBound(column, summary.max)]
+    facts.set(column.id, { bytes, valueCount, nullCount, nanCount, lower, upper })
   }
   return fileMetrics(modes, facts)
 }

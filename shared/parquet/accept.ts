@@ -1,7 +1,6 @@
 import { FirnError, UnsupportedError } from '../base/errors.ts'
 import type { RowSet } from '../base/row-set.ts'
 import type { Planner } from './column-plan.ts'
-import type { RowGroupMetadata } from './format/footer.ts'
 import { openInput, type PlannedInput, planInput, tryInput } from './input.ts'
 import type { MergeInput, MergeResult } from './merge-types.ts'
 import type { FileBytes } from './read/input-file.ts'
@@ -12,8 +11,8 @@ export interface AcceptedInput extends PlannedInput {
 }
 
 /**
- * Everything that can make an input be skipped is decided here, before any of its rows is used.
- * Undefined for a file that has no rows, or that was added to `skipped`.
+ * Opens and plans an input, and decides whether to skip it before any of its rows is used. Returns undefined for a file
+ * that has no rows, or that was added to `skipped`.
  */
 export async function acceptInput(
   input: MergeInput,
@@ -35,14 +34,5 @@ export async function acceptInput(
     if (!(error instanceof UnsupportedError)) throw error
     skipped.push({ location, reason: error.message })
     return undefined
-  }
-}
-
-/** Each row group, with the position of its first row in the file. */
-export function* rowGroupsOf({ file }: AcceptedInput): Generator<[RowGroupMetadata, number]> {
-  let position = 0
-  for (const group of file.footer.rowGroups) {
-    yield [group, position]
-    position += group.rows
   }
 }

@@ -1,11 +1,11 @@
-// Whole files in memory, to and from runs of rows. This is how rows of another format reach the engine and leave it.
+// Converts between in-memory Parquet files and runs of rows. This is how other formats enter and leave the engine.
 
 import { concatBytes } from '../base/bytes.ts'
 import { compressorFor } from '../compression/codecs.ts'
 import type { Batch } from './batch.ts'
-import { type Column, columnsOf } from './column.ts'
+import { type Column, columnsOf, fileSchemaOf } from './column.ts'
 import { Planner } from './column-plan.ts'
-import { openChunks, outputBatches } from './input.ts'
+import { openChunks, outputBatches, rowGroupsOf } from './input.ts'
 import type { WriteSettings } from './merge-types.ts'
 import type { ParquetFile } from './read/input-file.ts'
 import { fetchRows } from './read/row-group-reader.ts'
@@ -25,7 +25,7 @@ export interface FlatBatch extends Batch {
 
 const RUN_ROWS = 2000
 
-/** `runs` have the same rows of every column, and may reuse their memory. */
+/** Encodes a Parquet file in memory. Each run has the same rows of every column, and may reuse its memory. */
 export async function encodeBatches(
   fields: SchemaNode[],
   settings: WriteSettings,
@@ -42,16 +42,13 @@ export async function encodeBatches(
   for (const run of runs) {
     group ??= new RowGroupBuilder(columns, format, settings.rowGroupBytes, 'sample', new PageMemory())
     group.addBatches(
-      run.map((batch, i) => {
-        const { maxRepetition, maxDefinition } = columns[i]
-        return [
-          {
-            ...batch,
-            repetition: maxRepetition > 0 ? batch.repetition : undefined,
-            definition: maxDefinition > 0 ? batch.definition : undefined,
-          },
-        ]
-      }),
+      run.map(({ repetition, definition, ...batch }, i) => [
+        {
+          ...batch,
+          repetition: columns[i].maxRepetition > 0 ? repetition : undefined,
+          definition: columns[i].maxDefinition > 0 ? definition : undefined,
+        },
+      ]),
     )
     if (!group.isFull(() => Number.POSITIVE_INFINITY)) continue
     await file.writeRowGroup(group.rows, group.finish())
@@ -88,17 +85,15 @@ function flatten(batches: Batch[], { width, maxDefinition }: Column): FlatBatch 
   }
 }
 
-/** A file's rows in order, a few thousand at a time. */
+/** Decodes a file's rows in order, a few thousand at a time. */
 export async function* decodeBatches(file: ParquetFile, fields: SchemaNode[]): AsyncGenerator<FlatBatch[]> {
-  const planned = { file, plans: new Planner({ fields, columns: columnsOf(fields) }).plan(file.footer, {}) }
-  let position = 0
-  for (const group of file.footer.rowGroups) {
+  const planned = { file, plans: new Planner(fileSchemaOf(fields)).plan(file.footer, {}) }
+  for (const [group, position] of rowGroupsOf(file)) {
     const { chunks, opened } = await openChunks(planned, group, position, file.bytes.size)
     for (let from = 0; from < group.rows; from += RUN_ROWS) {
       const to = Math.min(from + RUN_ROWS, group.rows)
       await fetchRows(opened, to)
       yield chunks.map((chunk) => flatten([...outputBatches(chunk, { from, to })], chunk.plan.target))
     }
-    position += group.rows
   }
 }

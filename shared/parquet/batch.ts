@@ -23,7 +23,7 @@ export function countLevel(levels: Uint8Array, level: number): number {
   return kernels.countBytes(copyIn(levels), levels.length, level)
 }
 
-/** What the values take in the PLAIN encoding. */
+/** Returns the values' size in the PLAIN encoding. */
 export function plainByteLength({ values, indexes }: Batch): number {
   return indexes ? pickedByteLength(values, indexes) : byteLengthOf(values)
 }

@@ -4,14 +4,14 @@ import { crc32 } from 'node:zlib'
 const POLYNOMIAL = 0xedb88320
 const X_TO_THE_8 = 1 << 23
 
-/** Of the parts end to end, as the signed number that a page header holds. */
+/** Computes the CRC-32 of the joined parts, as the signed number that a page header holds. */
 export function checksumOf(parts: readonly Uint8Array[]): number {
   let crc = 0
   for (const part of parts) crc = extendChecksum(crc, part)
   return crc | 0
 }
 
-/** zlib starts afresh when it is given an empty array that has no memory. */
+/** Continues a checksum. Skips an empty array, since zlib starts afresh when it is given one that has no memory. */
 export function extendChecksum(crc: number, bytes: Uint8Array): number {
   return bytes.length > 0 ? crc32(bytes, crc) : crc
 }
@@ -27,7 +27,7 @@ function multiply(a: number, b: number): number {
 const SHIFTS = [X_TO_THE_8]
 while (SHIFTS.length < 32) SHIFTS.push(multiply(SHIFTS[SHIFTS.length - 1], SHIFTS[SHIFTS.length - 1]))
 
-/** What a checksum becomes when the bytes before its last `tailBytes` are replaced, without reading those again. */
+/** Updates a checksum for new bytes before its last `tailBytes`, without reading that tail again. */
 export function withNewHead(crc: number, oldHead: Uint8Array, newHead: Uint8Array, tailBytes: number): number {
   let change = checksumOf([oldHead]) ^ checksumOf([newHead])
   for (let bit = 0; tailBytes >>> bit > 0; bit++) if ((tailBytes >>> bit) & 1) change = multiply(SHIFTS[bit], change)

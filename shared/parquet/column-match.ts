@@ -1,8 +1,7 @@
 // Finds each wanted column in an input's schema. What it finds holds for every file with that schema.
 import { UnsupportedError } from '../base/errors.ts'
-import { type Column, columnsOf } from './column.ts'
+import { type Column, columnsOf, type FileSchema } from './column.ts'
 import { type Conversion, conversionOf, describeType } from './conversions.ts'
-import type { FileSchema } from './format/footer.ts'
 import type { NameMapping } from './merge-types.ts'
 import type { GroupNode, SchemaNode } from './schema.ts'
 import { hasFieldIds, standardLayout, withMappedIds } from './standard-layout.ts'
@@ -14,16 +13,16 @@ export interface Pair {
 
 export interface ColumnMatch {
   target: Column
-  /** The fields on the way to the leaf that the input has, from the top. */
+  /** The fields on the path to the leaf that the input has, from the top. */
   found: Pair[]
-  /** The rest of the way. */
+  /** The remaining fields on that path, which the input lacks. */
   lacked: SchemaNode[]
   /** The leaf itself or, for one that is lacked, a leaf whose levels tell where its ancestors are null or repeat. */
   source: Column | undefined
   conversion?: Conversion
 }
 
-/** A match for each target column, in order. Throws an `UnsupportedError` with the reason where there is none. */
+/** Matches each target column, in order. Throws an `UnsupportedError` with the reason where one has no match. */
 export function matchColumns(target: FileSchema, input: FileSchema, nameMapping?: NameMapping[]): ColumnMatch[] {
   let fields = standardLayout(input.fields)
   // As in Iceberg Java, a single id anywhere in the file turns the mapping off.
@@ -88,7 +87,7 @@ class Matcher {
     this.matches.push({ ...match, target: this.target.columns[this.matches.length] })
   }
 
-  /** Nothing only where it is certain that the file was written without the field. */
+  /** Finds a field among its siblings. Returns undefined only if the file was certainly written without it. */
   private find(node: SchemaNode, offered: SchemaNode[], path: SchemaNode[]): SchemaNode | undefined {
     const { fieldId } = node
     const matches = offered.filter((field) =>
@@ -124,7 +123,7 @@ class Matcher {
   }
 }
 
-/** Iceberg wrote variants before Parquet had an annotation for them. */
+/** Tells whether two groups are of one kind. Iceberg wrote variants before Parquet had an annotation for them. */
 function isSameKind(source: GroupNode, target: GroupNode): boolean {
   const [offered, wanted] = [source.logicalType?.type, target.logicalType?.type]
   return offered === wanted || (offered === undefined && wanted === 'VARIANT')

@@ -1,10 +1,10 @@
 // Decides, from footers alone, how each output column is made from an input. `convertBatch` carries that out.
 import { FirnError, UnsupportedError } from '../base/errors.ts'
-import { type Column, nameOf } from './column.ts'
+import { type Column, type FileSchema, nameOf } from './column.ts'
 import { type ColumnMatch, labelOf, matchColumns, type Pair } from './column-match.ts'
 import type { Conversion } from './conversions.ts'
 import { CODECS, Encoding } from './format/constants.ts'
-import type { FileSchema, Footer } from './format/footer.ts'
+import type { Footer } from './format/footer.ts'
 import type { Backfill, MergeInput, NameMapping } from './merge-types.ts'
 import { isTrustedColumn } from './read/stated-statistics.ts'
 import { hasFieldIds } from './standard-layout.ts'
@@ -21,7 +21,7 @@ export interface ColumnPlan {
   backfill?: Backfill & { start: number }
 }
 
-/** What an input tells the planner beside its footer. */
+/** What the planner needs of an input beside its footer. */
 type ColumnHints = Pick<MergeInput, 'requiresAllColumns' | 'constants' | 'nameMapping' | 'backfills'>
 
 export interface Fill {
@@ -35,12 +35,12 @@ export interface Fill {
 export const FORBIDDEN = 0xff
 const KNOWN_ENCODINGS = new Set<number>(Object.values(Encoding))
 
-/** Whether the input's pages mean the same in the output as they stand, apart from any nulls to backfill. */
+/** Tells whether the input's pages mean the same in the output as they stand, apart from any nulls to backfill. */
 export function isVerbatim(plan: ColumnPlan): boolean {
   return plan.definitions === undefined && plan.conversion?.keepsBytes === true
 }
 
-/** Whether only a look at the column's pages can tell that the plan works for this file. */
+/** Tells whether the column must be decoded to know that the plan works for this file. */
 export function needsTrial({ source, conversion, definitions }: ColumnPlan, { rowGroups, createdBy }: Footer): boolean {
   if (conversion?.mayRefuse) return true
   if (!source || !definitions?.includes(FORBIDDEN)) return false
@@ -64,7 +64,7 @@ export class Planner {
     this.schema = schema
   }
 
-  /** A plan for each column, in order. Throws an `UnsupportedError` with the reason where there is none. */
+  /** Plans each column, in order. Throws an `UnsupportedError` with the reason where one cannot be read exactly. */
   plan(footer: Footer, input: ColumnHints): ColumnPlan[] {
     const { columns } = this.match(footer.schema, input.nameMapping)
     const plans = columns.map((each) => ('lacked' in each ? planFill(each, input) : each))
@@ -110,7 +110,7 @@ function planFill({ target, source, found, lacked }: ColumnMatch, input: ColumnH
   return { target, source, definitions, fill: { value, maxRepetition } }
 }
 
-/** The output's definition level for each of the input's at which a field of the path is null or empty. */
+/** Maps each input definition level at which a field of the path is null or empty to the output's level. */
 function nullLevels(path: Pair[]): number[] {
   const levels: number[] = []
   let level = 0

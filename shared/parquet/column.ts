@@ -16,6 +16,11 @@ export interface Column {
   order: SortOrder
 }
 
+export interface FileSchema {
+  fields: SchemaNode[]
+  columns: Column[]
+}
+
 const WIDTHS: Partial<Record<PhysicalType, number>> = {
   BOOLEAN: 1,
   INT32: 4,
@@ -41,6 +46,10 @@ export function columnsOf(fields: readonly SchemaNode[]): Column[] {
   }
   for (const field of fields) visit(field, { path: [], maxDefinition: 0, maxRepetition: 0 })
   return columns
+}
+
+export function fileSchemaOf(fields: SchemaNode[]): FileSchema {
+  return { fields, columns: columnsOf(fields) }
 }
 
 export function widthOf({ physicalType, typeLength }: LeafNode): number {

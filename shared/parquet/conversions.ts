@@ -1,4 +1,4 @@
-// Which stored types can stand for which wanted ones. Each conversion is exact, or refuses the value.
+// Decides which stored types can be read as which wanted ones. Each conversion is exact, or refuses the value.
 import { widthOf } from './column.ts'
 import { describeLogicalType } from './format/logical-types.ts'
 import type { LeafNode, LogicalType, SchemaNode, TimeUnit } from './schema.ts'
@@ -13,7 +13,7 @@ import {
 import type { Values } from './values.ts'
 
 export interface Conversion {
-  /** Absent where the bytes need no look. Throws an `InexactError` at a value that it cannot convert. */
+  /** Converts or checks values, and throws an `InexactError` at one that does not fit. Absent where neither is needed. */
   apply?(values: Values): Values
   /** The bytes mean the same in both types, so pages can be spliced. */
   keepsBytes: boolean
@@ -28,7 +28,7 @@ const mostly = (apply: Conversion['apply']): Conversion => ({ apply, keepsBytes:
 const PER_SECOND: Record<TimeUnit, number> = { MILLIS: 1e3, MICROS: 1e6, NANOS: 1e9 }
 const SECONDS_PER_DAY = 86_400
 
-/** Equivalent spellings of a type have the same description. */
+/** Describes a type, in the same words for all equivalent spellings. */
 export function describeType(node: SchemaNode): string {
   const logical = node.logicalType && describeLogicalType(node.logicalType)
   if ('children' in node) return logical ?? 'group'
@@ -40,7 +40,7 @@ function storageOf({ physicalType, typeLength }: LeafNode): string {
   return physicalType === 'FIXED_LEN_BYTE_ARRAY' ? `${physicalType}(${typeLength})` : physicalType
 }
 
-/** Nothing where the source's values cannot be had in the target's type. */
+/** Returns the conversion, or undefined if the source's values cannot be read as the target's type. */
 export function conversionOf(source: LeafNode, target: LeafNode): Conversion | undefined {
   if (describeType(source) === describeType(target)) return SAME
   const [stored, wanted] = [source.logicalType, target.logicalType]

@@ -11,7 +11,7 @@ import { fixedValues, LENGTH_BYTES, noValues, type Values } from './values.ts'
 /** By the input's dictionary, so that each is converted once, and a writer sees the same one for every page. */
 const convertedDictionaries = new WeakMap<Values, Values>()
 
-/** `position` is that of the batch's first row in its file. Throws an `UnsupportedError` at a cell that does not fit. */
+/** Converts a batch whose first row is at `position` in its file. Throws `UnsupportedError` at a cell that does not fit. */
 export function convertBatch(plan: ColumnPlan, batch: Batch, position: number): Batch {
   let converted = batch
   try {
@@ -26,7 +26,7 @@ export function convertBatch(plan: ColumnPlan, batch: Batch, position: number): 
   return replaceNulls(converted, backfill.start + backfill.step * position, backfill.step)
 }
 
-/** Stands in for the source of a column that needs none. */
+/** Makes a placeholder batch for a column that has no source. */
 export function blankRows(rows: number): Batch {
   return {
     entries: rows,
@@ -85,7 +85,7 @@ function oneValue(content: Uint8Array, width: number): Values {
   return { count: 1, width, bytes, offsets: Int32Array.of(0, bytes.length) }
 }
 
-/** For a top-level INT64 column. */
+/** Backfills the nulls of a top-level INT64 column. */
 function replaceNulls(batch: Batch, start: number, step: number): Batch {
   const { entries, definition, indexes } = batch
   const stored = viewOf(batch.values.bytes)

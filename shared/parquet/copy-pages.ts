@@ -1,4 +1,4 @@
-// Takes rows of one input chunk into an output chunk, each page by the cheapest way that is right.
+// Copies rows of one input chunk into an output chunk, each page by the cheapest way that is correct.
 import { FormatError } from '../base/bytes.ts'
 import type { Codec } from '../compression/codecs.ts'
 import { isVerbatim } from './column-plan.ts'
@@ -14,7 +14,7 @@ import { statisticsOf } from './statistics.ts'
 import type { Tally } from './verify.ts'
 import type { ChunkWriter } from './write/chunk-writer.ts'
 
-/** What a merge counts as it goes. */
+/** The counts that a merge keeps. */
 export interface Ledger {
   pages: PageCounts
   tally: Tally
@@ -23,7 +23,7 @@ export interface Ledger {
 /** For fewer values, working out the statistics is quicker than reading them. */
 const MIN_STATED_ENTRIES = 500
 
-/** Returns whether every page was spliced as it stood. */
+/** Splices, remaps or recodes the range's pages. Returns whether every page was spliced unchanged. */
 export function copyPages(
   input: InputChunk,
   range: RowRange,
@@ -74,10 +74,7 @@ export function copyPages(
     const read = keptRows(range, page, reader.decode(page))
     const all = convertBatch(plan, read, input.position + row)
     const batch = dropRows(all, range.dropped, row)
-    if (batch !== all) {
-      const entries = all.entries - batch.entries
-      tally.drop(plan.target, entries - (all.rows - batch.rows), entries - (all.present - batch.present))
-    }
+    if (batch !== all) tally.drop(plan.target, all, batch)
     const isWorthAsking = trusted && batch.entries >= MIN_STATED_ENTRIES && isUnchanged(page)
     const stated = isWorthAsking ? statedStatistics(trusted, page, isWhole) : undefined
     writer.append(batch, stated?.nulls === batch.entries - batch.present ? stated : undefined)

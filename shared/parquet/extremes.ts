@@ -1,5 +1,5 @@
-// What some columns of a file really hold: whether there are nulls, and the least and greatest value.
-import { type Column, columnsOf } from './column.ts'
+// Checks what some columns of a file really hold: whether there are nulls, and the least and greatest value.
+import { type Column, columnsOf, fileSchemaOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import { blame, openInput, planInput } from './input.ts'
 import type { FileInput } from './merge-types.ts'
@@ -10,11 +10,11 @@ import type { SchemaNode } from './schema.ts'
 import type { ColumnSlice } from './slices.ts'
 import { type Statistics, statisticsOf } from './statistics.ts'
 
-/** Judges some of the rows of one leaf. */
+/** Tests the statistics of some rows of one leaf. */
 type Fits = (column: Column, part: Statistics) => boolean
 
 function footerFits(file: ParquetFile, input: FileInput, fields: SchemaNode[], fits: Fits): boolean {
-  const { plans } = planInput(file, input, new Planner({ fields, columns: columnsOf(fields) }))
+  const { plans } = planInput(file, input, new Planner(fileSchemaOf(fields)))
   return plans.every(({ source, target, conversion }) =>
     file.footer.rowGroups.every(({ rows, chunks }) => {
       const stated = source && conversion?.keepsBytes ? chunks[source.index].statistics : undefined
@@ -31,7 +31,7 @@ function statisticsOfSlice({ values, picks }: ColumnSlice, column: Column): Stat
   return statisticsOf({ entries: picks.length, present: indexes.length, values, indexes }, column)
 }
 
-/** Whether all rows of these columns fit. A large file's footer can say yes, and only its values can say no. */
+/** Tells whether all rows of these columns pass `fits`. A large file's footer can say yes, but only values can say no. */
 export async function columnsFit(input: FileInput, fields: SchemaNode[], fits: Fits): Promise<boolean> {
   const { location, size, rowCount } = input
   const leaves = columnsOf(fields)

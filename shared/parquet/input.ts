@@ -1,8 +1,9 @@
-// An input file, read as columns of the wanted schema.
+// Reads an input file as columns of the wanted schema.
 
 import { FormatError } from '../base/bytes.ts'
 import { DamagedFileError, UnsupportedError } from '../base/errors.ts'
 import type { Batch } from './batch.ts'
+import { nameOf } from './column.ts'
 import { type ColumnPlan, needsTrial, type Planner } from './column-plan.ts'
 import { blankRows, convertBatch } from './convert.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
@@ -23,7 +24,7 @@ export interface InputChunk {
   /** Absent where the plan has no source. */
   open: OpenChunk | undefined
   plan: ColumnPlan
-  /** Absent where the file's statistics cannot be believed. */
+  /** Absent where the file's statistics cannot be trusted. */
   trusted: TrustedChunk | undefined
   /** Where its row group begins in the file. */
   position: number
@@ -41,7 +42,7 @@ export async function openInput(bytes: FileBytes, rowCount: number): Promise<Par
   return file
 }
 
-/** Throws an `UnsupportedError` with the reason if the file cannot be read exactly. */
+/** Plans a file's columns. Throws an `UnsupportedError` with the reason if the file cannot be read exactly. */
 export function planInput(file: ParquetFile, input: MergeInput, planner: Planner): PlannedInput {
   return { file, plans: planner.plan(file.footer, input), nanCounts: input.nanCounts }
 }
@@ -49,16 +50,28 @@ export function planInput(file: ParquetFile, input: MergeInput, planner: Planner
 /** Converts the columns in which a cell may not fit, only to throw an `UnsupportedError` if one does not. */
 export async function tryInput({ file, plans }: PlannedInput): Promise<void> {
   const doubtful = plans.filter((plan) => needsTrial(plan, file.footer))
-  if (doubtful.length === 0) return
-  for await (const { chunks, range } of stepsOf({ file, plans: doubtful })) {
+  if (doubtful.length > 0) await decodeAll({ file, plans: doubtful })
+}
+
+/** Decodes and converts every page, only to throw if one is damaged or does not fit. */
+export async function decodeAll(input: PlannedInput): Promise<void> {
+  for await (const { chunks, range } of stepsOf(input)) {
     for (const chunk of chunks) Array.from(outputBatches(chunk, range))
   }
 }
 
-/** Goes through all rows, a bounded number at a time, each of them fetched. */
-export async function* stepsOf(input: PlannedInput): AsyncGenerator<{ chunks: InputChunk[]; range: RowRange }> {
+/** Yields each row group, with the position of its first row in the file. */
+export function* rowGroupsOf({ footer }: ParquetFile): Generator<[RowGroupMetadata, number]> {
   let position = 0
-  for (const group of input.file.footer.rowGroups) {
+  for (const group of footer.rowGroups) {
+    yield [group, position]
+    position += group.rows
+  }
+}
+
+/** Yields all rows in bounded ranges, each already fetched. */
+export async function* stepsOf(input: PlannedInput): AsyncGenerator<{ chunks: InputChunk[]; range: RowRange }> {
+  for (const [group, position] of rowGroupsOf(input.file)) {
     const { chunks, opened } = await openChunks(input, group, position, WHOLE_BYTES)
     const bytes = sumOf(opened, ({ chunk }) => Math.max(chunk.length, chunk.uncompressedBytes))
     // Fetching for one step at a time would take a request for every few pages.
@@ -69,7 +82,6 @@ export async function* stepsOf(input: PlannedInput): AsyncGenerator<{ chunks: In
       if (!opened.every(({ reader }) => reader.has(to))) await fetchRows(opened, Math.min(from + rowsAhead, group.rows))
       yield { chunks, range: { from, to } }
     }
-    position += group.rows
   }
 }
 
@@ -80,7 +92,13 @@ export function blame(location: string, cause: unknown): unknown {
   return cause instanceof FormatError ? new DamagedFileError(location, cause.message, { cause }) : cause
 }
 
-/** A chunk for each plan. `opened` are those that have something to fetch. */
+/** Makes an error about a chunk's content name the column. */
+export function blameColumn({ source, target }: ColumnPlan, cause: unknown): unknown {
+  if (!(cause instanceof FormatError)) return cause
+  return new FormatError(`column ${nameOf(source ?? target)}: ${cause.message}`, { cause })
+}
+
+/** Opens a row group's chunk for each plan. `opened` are those that have something to fetch. */
 export async function openChunks(
   { file, plans, nanCounts }: PlannedInput,
   group: RowGroupMetadata,
@@ -106,7 +124,7 @@ export async function openChunks(
   return { chunks, opened }
 }
 
-/** The fetched rows of the range that are not dropped, as the output has them. */
+/** Decodes the range's fetched rows, less the dropped ones, and converts them to the output's type. */
 export function* outputBatches({ open, plan, position }: InputChunk, range: RowRange): Generator<Batch> {
   const finish = (batch: Batch, row: number) => dropRows(convertBatch(plan, batch, position + row), range.dropped, row)
   if (open) {

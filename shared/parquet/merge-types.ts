@@ -23,7 +23,7 @@ export interface WriteSettings {
   dictionaryBytes: number
   /** By field id. */
   bloomFilters?: ReadonlyMap<number, BloomFilterSettings>
-  /** For the footer's `created_by`, in the form `name version 1.2.3`. */
+  /** The footer's `created_by`, in the form `name version 1.2.3`. */
   createdBy: string
   keyValueMetadata: Record<string, string>
 }
@@ -81,7 +81,7 @@ export interface MergeRequest {
   schema: SchemaNode[]
   /** Rows keep this order. */
   inputs: MergeInput[]
-  /** Called after each input, with that input's size. */
+  /** Is called after each input, with that input's size. */
   onProgress?(inputBytes: number): void
 }
 
@@ -97,7 +97,7 @@ export interface Sink {
 
 /** One Parquet file that a sink takes. */
 export interface OutputFile {
-  /** For messages. */
+  /** What messages call it. */
   name: string
   writer: ObjectWriter
   /** Opens the closed file, so that it can be verified. */
@@ -127,7 +127,7 @@ export interface MergeOutput {
   columns: ColumnSummary[]
 }
 
-/** Input data pages by the way they took. */
+/** Counts of input data pages, by how they reached the output. */
 export interface PageCounts {
   spliced: number
   remapped: number
@@ -137,7 +137,7 @@ export interface PageCounts {
 export interface MergeResult {
   /** One for each file that the sink began, in order. */
   outputs: MergeOutput[]
-  /** Valid inputs that could not be carried over exactly. None of their rows is in the outputs. */
+  /** Valid inputs that could not be copied exactly. None of their rows is in the outputs. */
   skipped: { location: string; reason: string }[]
   pages: PageCounts
 }

@@ -1,11 +1,12 @@
 import { UnsupportedError } from '../base/errors.ts'
-import { type AcceptedInput, acceptInput, rowGroupsOf } from './accept.ts'
-import { columnsOf } from './column.ts'
+import { type AcceptedInput, acceptInput } from './accept.ts'
+import { type FileSchema, fileSchemaOf } from './column.ts'
 import { Planner } from './column-plan.ts'
-import type { FileSchema, RowGroupMetadata } from './format/footer.ts'
-import { blame, openChunks } from './input.ts'
-import type { MergeInput, MergeRequest, MergeResult, PageCounts, Sink, WriteSettings } from './merge-types.ts'
+import type { RowGroupMetadata } from './format/footer.ts'
+import { blame, openChunks, rowGroupsOf } from './input.ts'
+import type { MergeInput, MergeRequest, MergeResult, Sink, WriteSettings } from './merge-types.ts'
 import { Outputs } from './outputs.ts'
+import { noPages } from './page-counts.ts'
 import { countKept, maskOf } from './read/dropped-rows.ts'
 import type { FileBytes } from './read/input-file.ts'
 import { prefetch } from './read/prefetch.ts'
@@ -18,7 +19,7 @@ import { Tally } from './verify.ts'
  * Without rows, nothing is written.
  */
 export async function mergeParquet(request: MergeRequest, sink: Sink): Promise<MergeResult> {
-  const schema: FileSchema = { fields: request.schema, columns: columnsOf(request.schema) }
+  const schema = fileSchemaOf(request.schema)
   if (schema.columns.length === 0) throw new UnsupportedError('a Parquet file needs at least one column')
   const merge = new Merge(request.inputs, schema, sink.settings)
   const outputs = await Outputs.write(sink, schema, async (outputs) => {
@@ -33,7 +34,7 @@ export async function mergeParquet(request: MergeRequest, sink: Sink): Promise<M
 
 class Merge {
   readonly skipped: MergeResult['skipped'] = []
-  readonly pages: PageCounts = { spliced: 0, remapped: 0, recoded: 0 }
+  readonly pages = noPages()
   readonly tally = new Tally()
   private readonly settings: WriteSettings
   private readonly planner: Planner
@@ -53,7 +54,8 @@ class Merge {
       const accepted = await acceptInput(input, bytes, this.planner, this.skipped)
       if (!accepted) return
       this.upcomingBytes += bytes.size
-      for (const [group, position] of rowGroupsOf(accepted)) await this.addRowGroup(accepted, group, position, outputs)
+      for (const [group, position] of rowGroupsOf(accepted.file))
+        await this.addRowGroup(accepted, group, position, outputs)
     } catch (cause) {
       throw blame(input.location, cause)
     }

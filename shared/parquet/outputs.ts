@@ -1,7 +1,7 @@
 import { FormatError } from '../base/bytes.ts'
 import type { ObjectStore } from '../base/object-store.ts'
 import { compressorFor } from '../compression/codecs.ts'
-import type { FileSchema } from './format/footer.ts'
+import type { FileSchema } from './column.ts'
 import type { MergeOutput, OutputFile, Sink } from './merge-types.ts'
 import { FileBytes, openParquet } from './read/input-file.ts'
 import { RowGroupBuilder } from './row-group-builder.ts'
@@ -17,10 +17,10 @@ export function storedFile(store: ObjectStore, location: string): OutputFile {
   return { name: location, writer: store.openWriter(location), readBack }
 }
 
-/** The files of one merge: begins and ends their row groups, rolls them, and reads each one back. */
+/** Writes the files of one merge: begins and ends their row groups, rolls to a new file, and reads each one back. */
 export class Outputs {
   readonly finished: MergeOutput[] = []
-  /** From the footers as they were read back. */
+  /** Counts from the footers as they were read back. */
   readonly tally = new Tally()
   private readonly sink: Sink
   private readonly schema: FileSchema
@@ -53,7 +53,7 @@ export class Outputs {
     }
   }
 
-  /** The row group for the next rows. `upcomingShare` is the input still to come, over the input used so far. */
+  /** Returns the row group for the next rows. `upcomingShare` is the input still to come, over the input used so far. */
   async rowGroup(upcomingShare: number): Promise<RowGroupBuilder> {
     if (this.group?.rows && this.group.isFull((bytes) => (this.writtenBytes + bytes) * upcomingShare)) {
       const file = await this.endRowGroup(this.group)
@@ -98,7 +98,7 @@ export class Outputs {
   }
 }
 
-/** An output that does not parse must not be taken for damage in the input that happens to be open. */
+/** Reports an output that does not parse as a failed verification, and not as damage in the input that is open. */
 async function blamingOutput<T>(check: () => Promise<T>): Promise<T> {
   try {
     return await check()

@@ -2,7 +2,7 @@ import { UnsupportedError } from '../base/errors.ts'
 import type { Batch } from './batch.ts'
 import { columnsOf, nameOf } from './column.ts'
 import { Planner } from './column-plan.ts'
-import { blame, openInput, outputBatches, planInput, stepsOf } from './input.ts'
+import { blame, decodeAll, openInput, outputBatches, planInput, stepsOf } from './input.ts'
 import type { FileInput } from './merge-types.ts'
 import type { ParquetFile } from './read/input-file.ts'
 import type { SchemaNode } from './schema.ts'
@@ -10,8 +10,8 @@ import type { ColumnSlice, RowSlice } from './slices.ts'
 import { ValueBuffer } from './values.ts'
 
 /**
- * All rows in order, converted as a merge would. Leaves may lie in structs, not in lists or maps. Of a large file only
- * those columns are fetched. Every error names the file.
+ * Reads all rows in order, converted as a merge would. Leaves may lie in structs, not in lists or maps. Of a large file
+ * only those columns are fetched. Every error names the file.
  */
 export async function* readColumns(input: FileInput, schema: SchemaNode[]): AsyncIterable<RowSlice> {
   try {
@@ -25,15 +25,13 @@ export async function* readColumns(input: FileInput, schema: SchemaNode[]): Asyn
 export async function readThrough(input: FileInput): Promise<void> {
   try {
     const file = await openInput(await input.open(), input.rowCount)
-    for await (const { chunks, range } of stepsOf(planInput(file, input, new Planner(file.footer.schema)))) {
-      for (const chunk of chunks) Array.from(outputBatches(chunk, range))
-    }
+    await decodeAll(planInput(file, input, new Planner(file.footer.schema)))
   } catch (cause) {
     throw blame(input.location, cause)
   }
 }
 
-/** The same as `readColumns`, from a file that is open. */
+/** Does what `readColumns` does, on a file that is open. */
 export async function* readSlices(file: ParquetFile, input: FileInput, fields: SchemaNode[]): AsyncIterable<RowSlice> {
   const columns = columnsOf(fields)
   const repeated = columns.find(({ maxRepetition }) => maxRepetition > 0)

@@ -1,11 +1,10 @@
-import { FormatError } from '../base/bytes.ts'
 import { withScratch } from '../base/scratch.ts'
 import { secondCore } from '../compression/second-core.ts'
 import type { Batch } from './batch.ts'
 import { bloomFilterOf } from './bloom/chunk-filter.ts'
-import { type Column, nameOf } from './column.ts'
+import type { Column } from './column.ts'
 import { copyPages, type Ledger } from './copy-pages.ts'
-import { type InputChunk, outputBatches } from './input.ts'
+import { blameColumn, type InputChunk, outputBatches } from './input.ts'
 import type { Sink } from './merge-types.ts'
 import { countKept } from './read/dropped-rows.ts'
 import type { RowRange } from './read/row-range.ts'
@@ -53,20 +52,20 @@ export class RowGroupBuilder {
     this.digests = verify === 'full' ? columns.map(() => new Digest()) : undefined
   }
 
-  /** How many of the offered rows it should take next. */
+  /** Returns how many of the offered rows it should take next. */
   rowsToTake(offer: Offer): number {
     const rows = () => rowsToTake(this.targetBytes, this.estimatedBytes, offer)
     return this.isSurely(() => rows() < offer.rows) ? rows() : offer.rows
   }
 
-  /** `upcoming` gives the bytes still to come after it, from its own size. */
+  /** Tells whether it is full. `upcoming` projects the bytes still to come after it, from its own size. */
   isFull(upcoming: (bytes: number) => number): boolean {
-    const looksFull = (bytes: number) => isRowGroupFull(this.targetBytes, bytes, upcoming(bytes))
-    if (!this.isSurely(() => looksFull(this.estimatedBytes))) return false
+    const seemsFull = (bytes: number) => isRowGroupFull(this.targetBytes, bytes, upcoming(bytes))
+    if (!this.isSurely(() => seemsFull(this.estimatedBytes))) return false
     const isRough = sumOf(this.writers, (writer) => writer.guessedBytes) > this.targetBytes * GUESS_TOLERANCE
     if (!isRough || this.calibrations++ >= MAX_CALIBRATIONS) return true
     for (const writer of this.writers) writer.calibrate()
-    return looksFull(this.estimatedBytes)
+    return seemsFull(this.estimatedBytes)
   }
 
   /** Adds fetched rows. */
@@ -136,21 +135,19 @@ export class RowGroupBuilder {
     return true
   }
 
-  /** `sampledRows` are the rows that the range keeps, or 0 if it is not sampled. */
+  /** Copies one column's range. `sampledRows` are the rows that the range keeps, or 0 if it is not sampled. */
   private addChunk(chunk: InputChunk, range: RowRange, sampledRows: number, ledger: Ledger): void {
-    const { source, target } = chunk.plan
+    const { target } = chunk.plan
     try {
       const allSpliced = copyPages(chunk, range, this.writers[target.index], this.format.settings.codec, ledger)
       this.digests?.[target.index].add(outputBatches(chunk, range))
       if (sampledRows > 0 && !allSpliced) this.samples[target.index].push(this.sampleOf(chunk, range, sampledRows))
     } catch (cause) {
-      throw cause instanceof FormatError
-        ? new FormatError(`column ${nameOf(source ?? target)}: ${cause.message}`, { cause })
-        : cause
+      throw blameColumn(chunk.plan, cause)
     }
   }
 
-  /** The last rows of the range, whose page is still decoded. */
+  /** Samples the last rows of the range, whose page is still decoded. */
   private sampleOf(chunk: InputChunk, range: RowRange, kept: number): Sample {
     const rows = Math.min(SAMPLE_ROWS, kept)
     let from = range.to

@@ -21,13 +21,13 @@ interface NodeBase {
   repetition: 'REQUIRED' | 'OPTIONAL' | 'REPEATED'
   fieldId?: number
   logicalType?: LogicalType
-  /** Describes an input's annotation that `LogicalType` cannot express. Such a field is never carried over. */
+  /** An input's annotation that `LogicalType` cannot express. Such a field is never copied. */
   foreignType?: string
 }
 
 export interface LeafNode extends NodeBase {
   physicalType: PhysicalType
-  /** Of a FIXED_LEN_BYTE_ARRAY. */
+  /** The length of a FIXED_LEN_BYTE_ARRAY. */
   typeLength?: number
 }
 

@@ -1,4 +1,4 @@
-// Where row groups and files end. All sizes are bytes of output, measured or projected.
+// Decides where row groups and files end. All sizes are bytes of output, measured or projected.
 
 export interface SizeTargets {
   rowGroupBytes: number
@@ -10,7 +10,7 @@ const STRETCH = 0.2
 /** A row group or file that is within this share of its target is full. */
 const TOLERANCE = 0.05
 
-/** The size for the next row group of a file that has `written` bytes. */
+/** Returns the size for the next row group of a file that has `written` bytes. */
 export function rowGroupTarget({ rowGroupBytes, fileBytes }: SizeTargets, written: number): number {
   const room = fileBytes - written
   // A file that is already full is only taking in the last of the input.
@@ -37,7 +37,7 @@ export interface Offer {
   pageRows: number
 }
 
-/** How many of the offered rows a row group that has `bytes` should take next. */
+/** Returns how many of the offered rows a row group that has `bytes` should take next. */
 export function rowsToTake(target: number, bytes: number, { rows, rowBytes, pageRows }: Offer): number {
   if (bytes + rows * rowBytes <= target * (1 + STRETCH)) return rows
   const fitting = Math.ceil(Math.max(target - bytes, target * TOLERANCE) / rowBytes)

@@ -2,7 +2,7 @@
 import type { NameMapping } from './merge-types.ts'
 import type { GroupNode, SchemaNode } from './schema.ts'
 
-/** Every repeated field becomes the middle one of three levels. */
+/** Rewrites a schema so that every repeated field is the middle one of three levels. */
 export function standardLayout(fields: readonly SchemaNode[]): SchemaNode[] {
   return fields.map((node) => {
     if (node.repetition !== 'REPEATED') return standardize(node)
@@ -29,7 +29,7 @@ function middleOf(children: readonly SchemaNode[], name: string): GroupNode {
   return { name, repetition: 'REPEATED', children: standardLayout(children) }
 }
 
-/** The format's rules for telling a list of two levels from one of three. */
+/** Tells a two-level list from a three-level one, by the format's backward-compatibility rules. */
 function isElement({ name, children }: GroupNode, list: GroupNode): boolean {
   return (
     children.length !== 1 || children[0].repetition === 'REPEATED' || ['array', `${list.name}_tuple`].includes(name)
@@ -40,7 +40,7 @@ export function hasFieldIds(fields: readonly SchemaNode[]): boolean {
   return fields.some((node) => node.fieldId !== undefined || ('children' in node && hasFieldIds(node.children)))
 }
 
-/** For a standard layout. Elements, keys and values go by those names, whatever the file calls them. */
+/** Applies a name mapping to a standard layout. Elements, keys and values go by those names, whatever the file says. */
 export function withMappedIds(
   fields: readonly SchemaNode[],
   mapping: readonly NameMapping[],

@@ -9,7 +9,7 @@ export interface Bounds {
   max: Uint8Array
 }
 
-/** Of a page, a chunk or a file. */
+/** The statistics of a page, a chunk or a file. */
 export interface Statistics {
   entries: number
   nulls: number
@@ -48,7 +48,7 @@ function compareBytes(a: Uint8Array, b: Uint8Array): number {
   return a.length - b.length
 }
 
-/** Big-endian two's complement, of any two lengths. */
+/** Compares big-endian two's complement numbers of any two lengths. */
 function compareDecimals(a: Uint8Array, b: Uint8Array): number {
   const aSign = a[0] > 0x7f ? 0xff : 0
   const bSign = b[0] > 0x7f ? 0xff : 0
@@ -72,7 +72,7 @@ function isZero(float: Uint8Array): boolean {
   return float.every((byte, i) => (i === float.length - 1 ? byte & 0x7f : byte) === 0)
 }
 
-/** `placed` says where a dictionary is already in the kernels' memory. */
+/** Computes a batch's statistics. `placed` says where a dictionary is already in the kernels' memory. */
 export function statisticsOf(
   batch: Pick<Batch, 'entries' | 'present' | 'values' | 'indexes'>,
   { order }: Column,
@@ -87,7 +87,7 @@ export function statisticsOf(
   return { entries, nulls, nans, bounds }
 }
 
-/** Among the picked values, or among all: the address and length of each bound, and the number of NaNs. */
+/** Scans the picked values, or all, and returns the address and length of each bound, and the number of NaNs. */
 function findExtremes(
   values: Values,
   picks: Int32Array | undefined,

@@ -55,7 +55,7 @@ function setLong(target: DataView, index: number, low: number, near: number): vo
   target.setInt32(index * 8 + 4, high, true)
 }
 
-/** From INT32 or INT64, to INT64. */
+/** Multiplies INT32 or INT64 values into INT64. */
 export function scaleIntegers({ bytes, count, width }: Values, factor: number): Values {
   const scaled = allocate(count, 8)
   const [source, target] = [viewOf(bytes), viewOf(scaled.bytes)]
@@ -68,7 +68,7 @@ export function scaleIntegers({ bytes, count, width }: Values, factor: number): 
   return scaled
 }
 
-/** An INT96 is the nanoseconds of the day, and then the Julian day. */
+/** Converts INT96, which is the nanoseconds of the day and then the Julian day, to INT64 timestamps. */
 export function int96ToTimestamps({ bytes, count }: Values, perSecond: number): Values {
   const timestamps = allocate(count, 8)
   const [source, target] = [viewOf(bytes), viewOf(timestamps.bytes)]
@@ -86,7 +86,7 @@ export function int96ToTimestamps({ bytes, count }: Values, perSecond: number): 
   return timestamps
 }
 
-/** Two's complement, which is little-endian in an INT32 or INT64 and big-endian in bytes. */
+/** Resizes two's complement numbers, which are little-endian in an INT32 or INT64 and big-endian in bytes. */
 export function resizeDecimals(values: Values, isLittle: boolean, width: number, toLittle: boolean): Values {
   const resized = allocate(values.count, width)
   const [source, target] = [values.bytes, resized.bytes]

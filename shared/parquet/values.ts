@@ -44,7 +44,7 @@ export function sliceValues(values: Values, from: number, to: number): Values {
   return { count: to - from, width, bytes, offsets: offsets.subarray(from, to + 1) }
 }
 
-/** The bytes that the picked values take when laid end to end. */
+/** Counts the bytes that the picked values take when laid end to end. */
 export function pickedByteLength({ width, offsets }: Values, picks: Int32Array): number {
   if (width > 0) return picks.length * width
   let length = 0
@@ -62,7 +62,7 @@ const SHORT_VALUE = 96
 /** A pick in JavaScript takes about as long as copying this many bytes for the kernel does. */
 const BYTES_PER_PICK = 512
 
-/** Whether so few are picked that the values are not worth copying for a kernel. */
+/** Tells whether so few are picked that the values are not worth copying for a kernel. */
 export function isSparse(values: Values, picks: Int32Array): boolean {
   return byteLengthOf(values) > picks.length * BYTES_PER_PICK
 }
@@ -95,7 +95,7 @@ export class ValueBuffer {
     this.width = width
   }
 
-  /** A view, good until the next change. */
+  /** Returns a view that is valid until the next change. */
   values(): Values {
     return { count: this.count, width: this.width, bytes: this.data.written(), offsets: this.offsets }
   }

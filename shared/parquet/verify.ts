@@ -139,7 +139,7 @@ export class Tally {
     for (const [i, entries] of other.entries.entries()) this.count(i, entries, other.nulls[i])
   }
 
-  /** What a row group should come to with its `kept` rows, once `drop` has been told of the others. */
+  /** Counts what a row group should come to with its `kept` rows, once `drop` has been told of the others. */
   addInput({ file, plans }: PlannedInput, { rows, chunks }: RowGroupMetadata, kept: number): void {
     this.rows += kept
     for (const { source, target, fill, backfill } of plans) {
@@ -154,9 +154,10 @@ export class Tally {
     }
   }
 
-  /** Takes off what dropped rows held: their nulls, and their entries beyond the one that every row has. */
-  drop(column: Column, furtherEntries: number, nulls: number): void {
-    this.count(column.index, -furtherEntries, -nulls)
+  /** Subtracts what dropped rows held: their nulls, and their entries beyond the one that every row has. */
+  drop(column: Column, all: Batch, kept: Batch): void {
+    const entries = all.entries - kept.entries
+    this.count(column.index, all.rows - kept.rows - entries, all.present - kept.present - entries)
   }
 
   private count(index: number, entries: number, nulls: number): void {

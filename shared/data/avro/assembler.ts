@@ -25,7 +25,7 @@ export class Assembler {
     this.#fields = shapes.map((shape) => this.#compile(shape, 0, 0))
   }
 
-  /** The records, and where each one ends. */
+  /** Encodes the rows as records, and returns where each one ends. */
   encode(batches: FlatBatch[]): { bytes: Uint8Array; ends: Int32Array } {
     const cursors = batches.map((batch) => ({ batch, view: viewOf(batch.values.bytes), entry: 0, value: 0 }))
     const out = new ByteWriter()
@@ -40,7 +40,7 @@ export class Assembler {
     return { bytes: out.written(), ends }
   }
 
-  /** The first leaf below a field speaks for it. `defined` and `depth` are as in the shredder. */
+  /** Builds a field's encoder, which goes by the levels of its first leaf. `defined` and `depth` are as in the shredder. */
   #compile(shape: Shape, defined: number, depth: number): Assemble {
     const first = this.#compiled
     const { nullBranch } = shape

@@ -9,7 +9,7 @@ import { type Shape, shapesOf } from './shape.ts'
 import { Shredder } from './shredder.ts'
 
 const RUN_ROWS = 2000
-/** Quick to write and read, and small enough to hold. */
+/** Settings for Parquet that exists only in memory: quick to write and read, and small enough to hold. */
 export const TRANSIT_SETTINGS = writeSettings(new Map([['write.parquet.compression-codec', 'snappy']]), {})
 
 function* runsOf(shapes: Shape[], blocks: Iterable<AvroBlock>): Generator<FlatBatch[]> {
@@ -23,7 +23,7 @@ function* runsOf(shapes: Shape[], blocks: Iterable<AvroBlock>): Generator<FlatBa
   if (shredder.rows > 0) yield shredder.take()
 }
 
-/** Reads an Avro file whole, and converts it to Parquet with its own schema and field ids, so that one projection serves both. */
+/** Reads an Avro file whole as Parquet, under its own schema and field ids, so that one projection serves both. */
 export async function openAvro(store: ObjectStore, location: string): Promise<FileBytes> {
   const bytes = await store.read(location)
   try {

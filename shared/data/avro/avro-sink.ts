@@ -51,7 +51,7 @@ export function checkAvroOutput(properties: Properties, schema: SchemaNode[]): v
   avroCompression(properties)
 }
 
-/** Writes Avro data files. The engine writes and verifies small Parquet files in memory, and each becomes records. */
+/** Writes Avro data files, by converting the small Parquet files that the engine writes and verifies in memory. */
 export class AvroSink implements DataSink {
   readonly settings = { ...TRANSIT_SETTINGS, rowGroupBytes: TRANSIT_BYTES }
   readonly fileBytes = TRANSIT_BYTES
@@ -59,7 +59,7 @@ export class AvroSink implements DataSink {
   readonly #destination: Destination
   readonly #schemaJson: string
   readonly #shapes: Shape[]
-  /** Like Java's, they get no column metrics. */
+  /** The stored files. Like Java's, they get no column metrics. */
   readonly #finished: WrittenFile[] = []
   #current: { path: string; size: number; recordCount: number; writer: ObjectWriter; framing: AvroFraming } | undefined
   #runs = 0

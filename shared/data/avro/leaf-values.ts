@@ -1,11 +1,11 @@
-// One value between Avro's encoding and Parquet's plain one, as bytes: no JavaScript value is made.
+// Converts one value between Avro's encoding and Parquet's plain one, as bytes: no JavaScript value is made.
 import type { AvroReader } from '../../avro/bytes.ts'
 import type { AvroType } from '../../avro/schema.ts'
 import type { ByteWriter } from '../../base/bytes.ts'
 import type { Column } from '../../parquet/column.ts'
 
 export type ReadValue = (reader: AvroReader, out: ByteWriter) => void
-/** The value lies in `view` from `start` to `end`, with its length where that varies. */
+/** Writes the value that lies in `view` from `start` to `end`, length prefix included. */
 export type WriteValue = (view: DataView, start: number, end: number, out: ByteWriter) => void
 
 function copy(from: Uint8Array, start: number, length: number, out: ByteWriter): void {
@@ -43,7 +43,7 @@ export function writeInteger(low: number, high: number, out: ByteWriter): void {
   out.bytes[out.length++] = restLow
 }
 
-/** Avro's decimals are big-endian and as short as can be. Parquet's have the column's width, and small ones are integers. */
+/** Reads Avro's big-endian decimals of any length into the column's width, little-endian where it is an integer. */
 function decimalReader(avro: AvroType, { width, node }: Column): ReadValue {
   const isLittleEndian = node.physicalType !== 'FIXED_LEN_BYTE_ARRAY'
   return (reader, out) => {

@@ -1,4 +1,4 @@
-// An Avro schema seen as Parquet columns, and the way back.
+// Converts an Avro schema to Parquet columns, and back.
 
 import type { AvroType } from '../../avro/schema.ts'
 import { UnsupportedError } from '../../base/errors.ts'
@@ -9,7 +9,7 @@ import { leafType } from '../parquet-layout.ts'
 /** One field of an Avro record, array or map. */
 export type Shape = {
   node: SchemaNode
-  /** Of its union, which has just one other branch. Absent for a required field. */
+  /** The index of `null` in its union of two branches. Absent for a required field. */
   nullBranch: number | undefined
 } & (
   | { kind: 'leaf'; node: LeafNode; avro: AvroType }
@@ -45,12 +45,9 @@ function primitiveOf(avro: AvroType): PrimitiveType | undefined {
 
 function leafOf(name: string, avro: AvroType): ReturnType<typeof leafType> {
   const { logicalType, 'adjust-to-utc': adjusts } = avro.attributes ?? {}
-  if (avro.kind === 'long' && logicalType === 'timestamp-millis') {
-    return {
-      physicalType: 'INT64',
-      logicalType: { type: 'TIMESTAMP', unit: 'MILLIS', isAdjustedToUTC: String(adjusts) === 'true' },
-    }
-  }
+  const isAdjustedToUTC = String(adjusts) === 'true'
+  if (avro.kind === 'long' && logicalType === 'timestamp-millis')
+    return { physicalType: 'INT64', logicalType: { type: 'TIMESTAMP', unit: 'MILLIS', isAdjustedToUTC } }
   const type = primitiveOf(avro)
   if (!type)
     throw new UnsupportedError(
@@ -93,7 +90,7 @@ function shapeOf(name: string, fieldId: number | undefined, declared: AvroType):
   return { kind: 'repeated', nullBranch, fields, node: { ...node, logicalType: { type }, children: [item] } }
 }
 
-/** The fields of a record. One of the type null takes no bytes, and is left out. */
+/** Returns the shapes of a record's fields. A field of the type null takes no bytes, and is left out. */
 export function shapesOf(record: AvroType): Shape[] {
   const fields = record.kind === 'record' ? record.fields.filter(({ type }) => type.kind !== 'null') : []
   if (fields.length === 0) throw new UnsupportedError('it has a record with no fields')
@@ -160,7 +157,7 @@ function typeSchema(node: SchemaNode): unknown {
 
 const AVRO_TYPES = ['STRING', 'DATE', 'TIME', 'TIMESTAMP', 'UUID', 'DECIMAL', 'LIST', 'MAP']
 
-/** The Avro record for columns that `parquetSchema` laid out. */
+/** Builds the Avro record for columns that `parquetSchema` laid out. */
 export function avroSchemaOf(name: string, fields: SchemaNode[]): object {
   return {
     type: 'record',

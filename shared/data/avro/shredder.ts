@@ -39,7 +39,7 @@ export class Shredder {
     this.rows++
   }
 
-  /** The rows added since the last call. */
+  /** Returns the rows added since the last call. */
   take(): FlatBatch[] {
     const { rows } = this
     this.rows = 0
@@ -61,7 +61,7 @@ export class Shredder {
     })
   }
 
-  /** `defined` is the definition level of the field's parent, and `depth` the number of lists and maps around it. */
+  /** Builds a field's decoder. `defined` is its parent's definition level, and `depth` counts the lists and maps above. */
   #compile(shape: Shape, defined: number, depth: number): Shred {
     const first = this.#compiled
     const { nullBranch } = shape

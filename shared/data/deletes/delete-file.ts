@@ -8,7 +8,7 @@ export interface DeleteFile extends RecordedFile {
   /** The data sequence number. */
   sequenceNumber: number
   equalityIds?: number[]
-  /** The one data file that it is about, where its entry says. */
+  /** The referenced data file, where the manifest entry gives one. */
   dataFile?: string
   contentOffset?: number
   contentSize?: number

@@ -17,7 +17,7 @@ import { KeySet } from './key-set.ts'
 import { readPositions } from './position-files.ts'
 import { readAhead } from './read-ahead.ts'
 
-/** A data file, as far as deletes care. */
+/** A data file to which deletes may apply. */
 export interface Target {
   input: FileInput
   sequenceNumber: number
@@ -25,15 +25,15 @@ export interface Target {
   hasEqualityDeletes: boolean
 }
 
-/** What is known of one data file's deleted rows. */
+/** The deleted rows of one data file. */
 export interface DeletedRows {
-  /** By position deletes and vectors. */
+  /** The rows deleted by position deletes and deletion vectors. */
   byPosition: RowSet
   /** The position deletes and vectors that name the file. */
   sources: Set<DeleteFile>
-  /** One of them that has every row of `byPosition`. */
+  /** The one source that alone deletes every row of `byPosition`, if there is one. */
   soleSource?: DeleteFile
-  /** By any delete. */
+  /** The rows deleted by any kind of delete. */
   all: RowSet
 }
 
@@ -65,12 +65,12 @@ export class DeleteResolver {
     metadata: TableMetadata,
     { targets, deletes, memoryBytes }: { targets: Target[]; deletes: DeleteFile[]; memoryBytes: number },
   ): Promise<DeleteResolver> {
-    const dead = new DeleteResolver(store, targets)
+    const resolver = new DeleteResolver(store, targets)
     const ofKind = (kind: DeleteFile['kind']): DeleteFile[] => deletes.filter((file) => file.kind === kind)
-    await pMap(ofKind('vector'), (vector) => dead.#loadVector(vector), { concurrency: 16 })
-    await dead.#loadPositions(ofKind('position'))
-    await dead.#loadKeys(metadata, ofKind('equality'), memoryBytes)
-    return dead
+    await pMap(ofKind('vector'), (vector) => resolver.#loadVector(vector), { concurrency: 16 })
+    await resolver.#loadPositions(ofKind('position'))
+    await resolver.#loadKeys(metadata, ofKind('equality'), memoryBytes)
+    return resolver
   }
 
   #deletedRowsOf({ input }: Target): DeletedRows {
@@ -85,8 +85,8 @@ export class DeleteResolver {
     return deleted
   }
 
-  /** The set to add a delete's positions to. The plan gives the deletes of the whole group, some older than this file. */
-  #claim(file: DeleteFile, dataFile: string): RowSet | undefined {
+  /** Returns the set to add a delete file's positions to, or undefined if it does not apply, as when it is older. */
+  #positionsFor(file: DeleteFile, dataFile: string): RowSet | undefined {
     if ((file.dataFile ?? dataFile) !== dataFile) {
       throw new UnsupportedError(
         `${file.path} deletes rows of ${dataFile}, but its manifest entry gives only ${file.dataFile}, so engines disagree on those rows`,
@@ -109,7 +109,7 @@ export class DeleteResolver {
     }
     if (contentSize > LIMITS.vectorBytes)
       throw new OverLimitError(path, `${formatBytes(LIMITS.vectorBytes)} for a deletion vector`)
-    const rows = this.#claim(vector, dataFile)
+    const rows = this.#positionsFor(vector, dataFile)
     if (rows) readDeletionVector(path, await this.#store.readRange(path, contentOffset, contentSize), vector.rows, rows)
   }
 
@@ -118,7 +118,7 @@ export class DeleteResolver {
       readPositions(
         this.#store,
         files.filter(({ dataFile }) => (dataFile !== undefined) === isOwn),
-        (file, dataFile) => this.#claim(file, dataFile),
+        (file, dataFile) => this.#positionsFor(file, dataFile),
       )
     await read(true)
     const own = new Map(
@@ -182,8 +182,8 @@ export class DeleteResolver {
   }
 
   /**
-   * Undefined where no delete touches the file. `read` reads from the file if the caller has it open.
-   * Throws `UnsupportedError` if its keys cannot be read.
+   * Returns a file's deleted rows, or undefined if no delete touches it. `read` reads from the file if the caller has
+   * it open. Throws `UnsupportedError` if its keys cannot be read.
    */
   async of(location: string, read?: ReadColumns): Promise<DeletedRows | undefined> {
     const target = this.#targets.get(location)
@@ -193,7 +193,7 @@ export class DeleteResolver {
     return this.#deleted.get(location)
   }
 
-  /** Of a file that `of` has been asked for. */
+  /** Counts the deleted rows of a file on which `of` has been called. */
   countIn(location: string): number {
     return this.#deleted.get(location)?.all.count ?? 0
   }

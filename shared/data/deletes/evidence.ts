@@ -1,4 +1,4 @@
-// What delete files and data files really hold, for where a manifest's word is not enough. Each is read once.
+// Reads what delete and data files really hold, where their manifest entries cannot be trusted. Each is read once.
 
 import pMap from 'p-map'
 import { isDamage, UnsupportedError } from '../../base/errors.ts'
@@ -12,7 +12,7 @@ import { claimedFile, claimHolds, claimKey, type KeyClaim } from './key-claims.t
 import { namedDataFiles } from './position-files.ts'
 import { FILES_AT_ONCE } from './read-ahead.ts'
 
-/** Undefined where the file itself is to blame. It then proves nothing. */
+/** Runs `read`, and returns undefined if the file is damaged, missing or unsupported: such a file proves nothing. */
 export async function unlessUnreadable<T>(
   read: () => Promise<T>,
   onUnreadable?: (error: unknown) => Promise<void>,
@@ -34,7 +34,7 @@ export class Evidence {
   readonly #claims: Map<string, boolean | undefined>
   readonly #onUnreadable: OnUnreadable
 
-  /** `trueClaims` are the keys of those that rewrites have checked already. */
+  /** `trueClaims` are the `claimKey`s of the claims that rewrites have already checked. */
   constructor(store: ObjectStore, trueClaims: string[] = [], onUnreadable: OnUnreadable = async () => {}) {
     this.#claims = new Map(trueClaims.map((key) => [key, true]))
     this.#store = store
@@ -54,12 +54,12 @@ export class Evidence {
     await pMap(positionDeletes, read, { concurrency: FILES_AT_ONCE })
   }
 
-  /** The data files that a position delete file names. Undefined unless it has been read. */
+  /** Returns the data files that a position delete file names, or undefined unless it has been read. */
   namesIn({ file }: ManifestEntry): ReadonlySet<string> | undefined {
     return this.#names.get(file.path)
   }
 
-  /** Undefined if the file cannot be read. */
+  /** Checks a claim against its file. Returns undefined if the file cannot be read. */
   async holds(metadata: TableMetadata, claim: KeyClaim, sources: ColumnSources): Promise<boolean | undefined> {
     const key = claimKey(claim)
     if (this.#claims.has(key)) return this.#claims.get(key)

@@ -1,4 +1,4 @@
-// What a manifest says of a file's keys, as plain JSON, and the check of that against the file.
+// A claim is a manifest entry's bounds and null counts for a file's key columns, as JSON, to be checked against the file.
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { DeleteTarget } from '../../iceberg/deletes/delete-index.ts'
 import { comparable, type KeyRange, keyRange, rangeCovers } from '../../iceberg/deletes/key-range.ts'
@@ -44,7 +44,7 @@ export function claimOfData(target: DeleteTarget): KeyClaim {
   )
 }
 
-/** Equal for two claims about the same columns of one file. */
+/** Identifies a claim by its file and columns. */
 export function claimKey({ path, keys }: KeyClaim): string {
   return `${keys.map(({ id }) => id).sort()} ${path}`
 }

@@ -12,7 +12,7 @@ export interface KeyColumns {
   floatColumns: boolean[]
 }
 
-/** The smallest schema that holds these columns, from `depth` down. */
+/** Builds the smallest schema that holds these columns, from `depth` down. */
 function enclose(keys: Column[], depth: number): Field[] {
   return [...new Set(keys.map(({ ids }) => ids[depth]))].map((id) => {
     const inside = keys.filter(({ ids }) => ids[depth] === id)
@@ -22,7 +22,7 @@ function enclose(keys: Column[], depth: number): Field[] {
   })
 }
 
-/** Why deletes by these keys cannot be applied. A dropped column is still a key of the deletes written before. */
+/** Says why deletes by these keys cannot be applied, if so. A dropped column is still a key of earlier deletes. */
 export function keyProblem({ columns }: TableMetadata, equalityIds: readonly number[] = []): string | undefined {
   if (equalityIds.length === 0) return 'an equality delete file names no key column'
   for (const id of equalityIds) {

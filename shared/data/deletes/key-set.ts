@@ -1,3 +1,4 @@
+import { viewOf } from '../../base/bytes.ts'
 import type { ColumnSlice, RowSlice } from '../../parquet/slices.ts'
 import { startOf } from '../../parquet/values.ts'
 
@@ -8,7 +9,7 @@ const MAX_LOAD = 0.7
 const NULL = -1
 const NAN = -2
 
-/** Spells a row's key as 32-bit words. No key is the beginning of another, so comparing needs no length. */
+/** Encodes a row's key as 32-bit words. No key is a prefix of another, so comparing needs no length. */
 class KeyEncoder {
   words = new Int32Array(16)
   length = 0
@@ -17,8 +18,7 @@ class KeyEncoder {
 
   use({ columns }: RowSlice, floatColumns: readonly boolean[]): void {
     this.#columns = columns.map(({ values, picks }, i) => {
-      const view = new DataView(values.bytes.buffer, values.bytes.byteOffset, values.bytes.length)
-      return { values, picks, view, isFloat: floatColumns[i] }
+      return { values, picks, view: viewOf(values.bytes), isFloat: floatColumns[i] }
     })
   }
 
@@ -85,13 +85,13 @@ export class KeySet {
     this.#floatColumns = floatColumns
   }
 
-  /** The most memory it takes while `more` keys are added. The slots exist twice over as they grow. */
+  /** Returns the peak memory while `more` keys are added. The slots exist twice over as they grow. */
   bytesWith(more: number): number {
     const grows = this.#count + more > (this.#slots.length / 2) * MAX_LOAD
     return this.#words * 4 + this.#slots.byteLength * (grows ? 3 : 1)
   }
 
-  /** Sequence numbers must not fall from one call to the next. */
+  /** Adds the slice's keys. Sequence numbers must not decrease from one call to the next. */
   add(slice: RowSlice, sequenceNumber: number): void {
     if (this.#sequenceNumbers.at(-1) !== sequenceNumber) this.#sequenceNumbers.push(sequenceNumber)
     const sequenceIndex = this.#sequenceNumbers.length - 1
@@ -115,7 +115,7 @@ export class KeySet {
     }
   }
 
-  /** The slot that holds the row's key, or the empty one where it would go. */
+  /** Finds the slot that holds the row's key, or the empty one where it would go. */
   #find(row: number): number {
     this.#key.encode(row)
     const { words, length, hash } = this.#key

@@ -1,4 +1,5 @@
-// Reading and writing position delete files.
+// Reads and writes position delete files.
+import { viewOf } from '../../base/bytes.ts'
 import { DamagedFileError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { RowSet } from '../../base/row-set.ts'
@@ -28,7 +29,7 @@ interface Run {
   to: number
 }
 
-/** Rows are sorted by path, so a string is made only where the path changes. */
+/** Splits a slice into runs of one path. Rows are sorted by path, so a string is made only where it changes. */
 function runsOf(location: string, { values, picks }: ColumnSlice): Run[] {
   const bytes = Buffer.from(values.bytes.buffer, values.bytes.byteOffset, values.bytes.length)
   const runs: Run[] = []
@@ -53,7 +54,7 @@ function readAll(store: ObjectStore, files: readonly DeleteFile[], fields: Field
   return readAhead(store, files, () => schema)
 }
 
-/** The data files that a position delete file really names. */
+/** Reads the data files that a position delete file really names. */
 export async function namedDataFiles(store: ObjectStore, file: DeleteFile): Promise<Set<string>> {
   const paths = new Set<string>()
   for await (const { slices } of readAll(store, [file], FIELDS.slice(0, 1))) {
@@ -71,7 +72,7 @@ export async function readPositions(
   for await (const { file, slices } of readAll(store, files, FIELDS)) {
     for await (const { columns } of slices) {
       const { values, picks } = columns[1]
-      const view = new DataView(values.bytes.buffer, values.bytes.byteOffset, values.bytes.length)
+      const view = viewOf(values.bytes)
       for (const { dataFile, from, to } of runsOf(file.path, columns[0])) {
         const rows = rowsOf(file, dataFile)
         for (let row = from; rows && row < to; row++) {
@@ -99,7 +100,7 @@ function* slicesOf(dataFile: string, rows: RowSet): Generator<RowSlice> {
   }
 }
 
-/** One file of the deleted rows of one data file. Readers learn which from its full bounds. */
+/** Writes the position deletes of one data file. Readers learn which file from the untruncated bounds. */
 export async function writePositions(
   store: ObjectStore,
   properties: Properties,

@@ -9,7 +9,7 @@ import type { DeleteFile } from './delete-file.ts'
 const SMALL_FILE_ROWS = 50_000
 export const FILES_AT_ONCE = 16
 
-/** Each file's rows, in order. Small files are read many at once, and large ones a slice at a time. */
+/** Reads each file's rows, in order. Small files are read many at once, and large ones a slice at a time. */
 export function readAhead(
   store: ObjectStore,
   files: readonly DeleteFile[],

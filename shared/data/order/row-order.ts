@@ -19,7 +19,7 @@ import { bytesOf, LENGTH_BYTES, sliceValues, type Values } from '../../parquet/v
 import { plainValue } from '../parquet-layout.ts'
 import { transformValues } from './transform-values.ts'
 
-/** A Z-order has the ids of its columns. */
+/** A sort field, or a Z-order with the field ids of its columns. */
 export type SortTerm = SortField | { zOrder: number[] }
 
 const SAMPLE_ROWS = 16_384
@@ -55,8 +55,8 @@ export class TableOrder implements RowOrder {
     this.fieldIds = [...new Set(ids)]
   }
 
-  /** Learns how the columns of a Z-order are spread, from rows at even steps through all inputs. */
-  async survey(inputs: FileInput[]): Promise<void> {
+  /** Samples evenly spaced rows of all inputs, to learn the distribution of each Z-order column. */
+  async sampleRanks(inputs: FileInput[]): Promise<void> {
     const ids = [...new Set(this.#terms.flatMap((term) => ('zOrder' in term ? term.zOrder : [])))]
     if (ids.length === 0) return
     const samples = ids.map((): Uint8Array[][] => [])
@@ -95,7 +95,7 @@ export class TableOrder implements RowOrder {
     return joinParts(parts, this.#partitionFields.length, slice.rows)
   }
 
-  /** Throws `UnsupportedError` for a value that a manifest cannot hold as it is. */
+  /** Computes a row's partition tuple. Throws `UnsupportedError` for a value that a manifest cannot hold exactly. */
   partitionOf(slice: RowSlice, row: number): PartitionTuple {
     return (this.#spec?.fields ?? []).map((field) => {
       if (field.transform.kind === 'void') return undefined
@@ -104,7 +104,7 @@ export class TableOrder implements RowOrder {
     })
   }
 
-  /** Works the value out in two ways that share no code: readers trust it over the rows themselves. */
+  /** Computes the value in two ways that share no code, because readers trust it over the rows themselves. */
   #partitionValue({ name, sourceId, transform, type }: PartitionField, one: Values): Value {
     const source = this.#typeOf(sourceId)
     const stored = contentOf(one)

@@ -1,4 +1,4 @@
-// Iceberg's transforms over a column's physical values, with no BigInt, string or array for a cell.
+// Applies Iceberg's transforms to a column's physical values, with no BigInt, string or array per cell.
 
 import { viewOf } from '../../base/bytes.ts'
 import { civilDate } from '../../iceberg/calendar.ts'
@@ -6,7 +6,7 @@ import type { PrimitiveType } from '../../iceberg/schema.ts'
 import type { Transform } from '../../iceberg/transforms.ts'
 import { fixedValues, LENGTH_BYTES, startOf, type Values } from '../../parquet/values.ts'
 
-/** What `divide` last gave: the quotient's two words, and the remainder. */
+/** The result of the last `divide`: the quotient's two words, and the remainder. */
 const division = new Float64Array(3)
 
 /** Floors a 64-bit integer by a divisor below 2^32, in steps that a double holds exactly. */
@@ -30,7 +30,7 @@ function hasNanos({ kind }: PrimitiveType): boolean {
   return kind === 'timestamp_ns' || kind === 'timestamptz_ns'
 }
 
-/** Hours or days since 1970. */
+/** Computes hours or days since 1970. */
 function periodsOf({ count, bytes }: Values, source: PrimitiveType, seconds: number): Int32Array {
   const view = viewOf(bytes)
   const periods = new Int32Array(count)
@@ -45,7 +45,7 @@ function periodsOf({ count, bytes }: Values, source: PrimitiveType, seconds: num
   return periods
 }
 
-/** `months` is the length of a period. */
+/** Converts days since 1970 to periods of `months` months. */
 function calendarPeriods(days: Int32Array, months: number): Int32Array {
   const known = new Map<number, number>()
   return days.map((day) => {
@@ -64,7 +64,7 @@ function scramble(word: number): number {
   return Math.imul((product << 15) | (product >>> 17), 0x1b873593)
 }
 
-/** 32-bit Murmur3 of a range. The library's takes a whole array, which would have to be made for each cell. */
+/** Computes 32-bit Murmur3 of a range. The library's takes a whole array, which each cell would have to allocate. */
 function murmur3(view: DataView, start: number, end: number): number {
   let hash = 0
   let at = start
@@ -80,7 +80,7 @@ function murmur3(view: DataView, start: number, end: number): number {
   return hash ^ (hash >>> 16)
 }
 
-/** A big-endian number is hashed in as few bytes as hold it. */
+/** Hashes a big-endian number in the fewest bytes that hold it. */
 function hashUnscaled(view: DataView, start: number, end: number): number {
   let at = start
   while (at + 1 < end && view.getInt8(at) === view.getInt8(at + 1) >> 7) at++
@@ -120,7 +120,7 @@ function buckets(values: Values, source: PrimitiveType, count: number): Int32Arr
   return new Int32Array(values.count).map((_, i) => (hash(i) & 0x7fffffff) % count)
 }
 
-/** Two's complement of any width and either byte order: finds the remainder, and takes it off. */
+/** Subtracts the remainder from two's complement numbers of any width and either byte order. */
 function truncateNumbers({ count, width, bytes: source }: Values, isBigEndian: boolean, step: number): Values {
   const bytes = new Uint8Array(source.subarray(0, count * width))
   const towardsLow = isBigEndian ? 1 : -1
@@ -141,7 +141,7 @@ function truncateNumbers({ count, width, bytes: source }: Values, isBigEndian: b
   return fixedValues(bytes, width)
 }
 
-/** Text is cut after so many code points, and binary after so many bytes. */
+/** Cuts text after `length` code points, and binary after `length` bytes. */
 function truncateBytes({ count, bytes: source, offsets: starts }: Values, isText: boolean, length: number): Values {
   const bytes = new Uint8Array(starts[count] - starts[0])
   const view = viewOf(bytes)
@@ -158,7 +158,7 @@ function truncateBytes({ count, bytes: source, offsets: starts }: Values, isText
   return { count, width: 0, bytes, offsets }
 }
 
-/** Identity and truncate keep the physical type, and the others give 32-bit integers. The transform must suit the type. */
+/** Applies a transform that suits the type. Identity and truncate keep the physical type, and the others give INT32. */
 export function transformValues(transform: Transform, source: PrimitiveType, values: Values): Values {
   switch (transform.kind) {
     case 'bucket':

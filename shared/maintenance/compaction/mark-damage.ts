@@ -5,7 +5,7 @@ import { markDamaged } from '../markers/damage.ts'
 import { definitionOf } from './plan-context.ts'
 import type { PlanContext } from './types.ts'
 
-/** Where `error` blames one of these live files, tells later runs, so that they keep the table's history. */
+/** Writes a damage marker if `error` blames one of these live files, so that expiry keeps the table's history. */
 export async function markIfDamaged(
   store: ObjectStore,
   planContext: PlanContext,

@@ -4,6 +4,7 @@ import { parquetSchema } from '../../data/parquet-layout.ts'
 import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import type { Field } from '../../iceberg/schema.ts'
 import type { Backfill, MergeInput, PageCounts } from '../../parquet/merge-types.ts'
+import { sumOf } from '../../parquet/sum.ts'
 import type { RewriteContext } from './rewrite-context.ts'
 import type { InputFile } from './types.ts'
 import { writeRows } from './write-rows.ts'
@@ -25,8 +26,8 @@ export interface Merged {
 }
 
 /**
- * A row that stores no lineage inherits it from its file, which the rewrite replaces, so it must be written out.
- * A file from before the upgrade to v3 may have no row ids yet: its rows then get theirs from the output.
+ * Returns the row lineage to write out, since a row that stores none inherits it from the file being replaced. A file
+ * from before the upgrade to v3 may have no row ids yet: its rows then get theirs from the output.
  */
 function lineageOf({ firstRowId, sequenceNumber }: InputFile): Backfill[] {
   return [
@@ -56,8 +57,8 @@ export async function mergeFiles(
 
   const skippedPaths = new Set(written.skipped.map(({ location }) => location))
   const inputs = files.filter(({ path }) => !skippedPaths.has(path))
-  const rowsIn = inputs.reduce((sum, { path, rows }) => sum + rows - resolver.countIn(path), 0)
-  const rowsOut = written.files.reduce((sum, { recordCount }) => sum + recordCount, 0)
+  const rowsIn = sumOf(inputs, ({ path, rows }) => rows - resolver.countIn(path))
+  const rowsOut = sumOf(written.files, ({ recordCount }) => recordCount)
   if (rowsIn !== rowsOut)
     throw new FirnError(`${planContext.table}: a rewrite read ${rowsIn} live rows but wrote ${rowsOut}`)
   return {

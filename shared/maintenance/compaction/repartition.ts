@@ -1,4 +1,4 @@
-// When rows may move to the table's current partition spec. Pure.
+// Decides when rows may move to the table's current partition spec. Pure.
 
 import { sameBytes } from '../../base/bytes.ts'
 import { UnsupportedError } from '../../base/errors.ts'
@@ -12,7 +12,7 @@ import type { MergeOutput } from '../../parquet/merge-types.ts'
 import { compactionOptions } from '../../policy/compaction.ts'
 import { fieldsProblem } from './choose-order.ts'
 
-/** Compaction removes equality deletes, so their absence from the head does not show that nobody writes them. */
+/** Finds a sign that a writer upserts. Compaction removes equality deletes, so the head alone cannot rule that out. */
 function signOfUpserts({ schema, properties, snapshots }: TableMetadata, deletes: ManifestEntry[]): string | undefined {
   if (schema.identifierFieldIds.length > 0) return 'has identifier fields'
   if (deletes.some(({ file }) => file.content === Content.equalityDeletes)) return 'has equality deletes'
@@ -22,7 +22,7 @@ function signOfUpserts({ schema, properties, snapshots }: TableMetadata, deletes
   return hadSome ? 'has had equality deletes' : undefined
 }
 
-/** `isAsserted`: the user says that no writer is still on an older spec. */
+/** Says why rows cannot move, if so. `isAsserted`: the user asserts that no writer is still on an older spec. */
 export function whyRowsStay(
   metadata: TableMetadata,
   deletes: ManifestEntry[],
@@ -44,8 +44,8 @@ export function whyRowsStay(
 }
 
 /**
- * Readers take an identity partition's column from the manifest, and an imported file may hold something else under
- * that name. Moving its rows would then change what they see.
+ * Throws unless an output's identity columns equal the old partition's values. Readers take those from the manifest,
+ * and an imported file may hold something else under that name, so moving its rows would change what they see.
  */
 export function checkIdentityColumns(
   { columns }: TableMetadata,

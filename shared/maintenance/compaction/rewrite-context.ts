@@ -21,7 +21,7 @@ export interface RewriteContext extends Pick<Ports, 'spill'> {
   inputOf(file: InputFile): FileInput
   /** Names a new file in the group's partition, or in another. A replay gets other names. */
   nextLocation(suffix: string, place?: { spec: PartitionSpec; partition: PartitionTuple }): string
-  /** Every location that it gave. */
+  /** Every location that `nextLocation` has returned. */
   named: string[]
 }
 

@@ -1,4 +1,4 @@
-// Large files with deletes: count their dead rows, and free them of delete files without rewriting them where that is safe.
+// Counts the deleted rows of large data files and, where it is safe, rewrites or converts only their delete files.
 import { UnsupportedError } from '../../base/errors.ts'
 import type { LeftAlone } from '../../base/left-alone.ts'
 import type { RowSet } from '../../base/row-set.ts'
@@ -11,10 +11,10 @@ import { asPlanned, type RewriteContext } from './rewrite-context.ts'
 import type { InputFile, SettledFile } from './types.ts'
 
 export interface DeleteRewrite {
-  /** Files with so many dead rows that they are to be rewritten. */
+  /** Files with so many deleted rows that they are to be rewritten. */
   toRewrite: InputFile[]
   settled: SettledFile[]
-  /** The position deletes that the settled files need from now on. */
+  /** The new position deletes of the data files that stay. */
   newDeletes: { dataFile: string; rows: RowSet }[]
   converted: boolean
   leftAlone: LeftAlone[]
@@ -62,7 +62,7 @@ export async function examineFiles(
   return deleteRewrite
 }
 
-/** A position delete file for each data file on v2, and one Puffin file of vectors on v3. */
+/** Writes a position delete file for each data file on v2, and one Puffin file of vectors on v3. */
 export async function writePositionDeletes(
   { store, group, metadata, partition, nextLocation }: RewriteContext,
   newDeletes: DeleteRewrite['newDeletes'],

@@ -9,6 +9,7 @@ import { FILES_AT_ONCE } from '../../data/deletes/read-ahead.ts'
 import { storeFile } from '../../iceberg/manifest/stored-file.ts'
 import { fileKey } from '../../iceberg/manifest/types.ts'
 import { specOf } from '../../iceberg/metadata/table-metadata.ts'
+import { noPages } from '../../parquet/page-counts.ts'
 import { markIfDamaged } from './mark-damage.ts'
 import { type Merged, mergeFiles } from './merge-files.ts'
 import { asPlanned, openRewriteContext, type RewriteContext } from './rewrite-context.ts'
@@ -16,11 +17,11 @@ import { examineFiles, writePositionDeletes } from './rewrite-deletes.ts'
 import type { FileGroup, GroupResult, PlanContext } from './types.ts'
 
 export interface RewritePorts extends Pick<Ports, 'store' | 'random' | 'spill'> {
-  /** Takes the outputs of a failed rewrite, some of which may not exist. A rewrite deletes nothing itself. Must not throw. */
+  /** Takes the outputs of a failed rewrite, which deletes nothing itself. Some may not exist. Must not throw. */
   discard(locations: string[]): unknown
 }
 
-/** Sizes only foretell what a rewrite gains. Committing one that gained nothing would start the same one again. */
+/** Tells whether the files got better, which a plan can only predict. A useless rewrite would be planned for ever. */
 function hasGained(purpose: FileGroup['purpose'], { inputs, outputs }: Merged): boolean {
   const largest = (files: { size: number }[]): number => files.reduce((most, { size }) => Math.max(most, size), 0)
   if ((purpose !== 'merge' && purpose !== 'split') || outputs.length < inputs.length) return true
@@ -42,11 +43,11 @@ function emptyResult({ partition, specId, tuple, purpose }: FileGroup): GroupRes
     converted: false,
     unusedOutputs: [],
     leftAlone: [],
-    pages: { spliced: 0, remapped: 0, recoded: 0 },
+    pages: noPages(),
   }
 }
 
-/** Done here, where the groups run side by side, and before anything is written. The commit checks what is newer. */
+/** Checks key bounds against the files, in parallel with other groups and before any write. The commit checks newer ones. */
 async function checkClaims({ store, group, metadata, partition }: RewriteContext): Promise<string[]> {
   const evidence = new Evidence(store)
   const sources = columnSources(metadata, specOf(metadata, group.specId), partition)
@@ -58,7 +59,7 @@ async function checkClaims({ store, group, metadata, partition }: RewriteContext
   return (await pMap(group.claims ?? [], check, { concurrency: FILES_AT_ONCE })).flat()
 }
 
-async function carryOut(context: RewriteContext, onProgress?: (inputBytes: number) => void): Promise<GroupResult> {
+async function writeGroup(context: RewriteContext, onProgress?: (inputBytes: number) => void): Promise<GroupResult> {
   const { planContext, group, metadata, resolver } = context
   const trueClaims = await checkClaims(context)
   const deleteRewrite = group.purpose === 'settle' ? await examineFiles(context, onProgress) : undefined
@@ -100,7 +101,7 @@ export async function rewriteGroup(
   let context: RewriteContext | undefined
   try {
     context = await openRewriteContext(ports, planContext, group)
-    const result = await carryOut(context, onProgress)
+    const result = await writeGroup(context, onProgress)
     if (planContext.verifyIndependently) {
       const { verifyIndependently } = await import('../../data/independent/verify.ts')
       await verifyIndependently(ports.store, context.metadata, { ...planContext, ...group }, result)

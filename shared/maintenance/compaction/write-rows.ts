@@ -5,13 +5,14 @@ import { specOf } from '../../iceberg/metadata/table-metadata.ts'
 import type { PartitionTuple } from '../../iceberg/partition.ts'
 import { mergeParquet } from '../../parquet/merge.ts'
 import type { MergeRequest, MergeResult } from '../../parquet/merge-types.ts'
+import { addPages, noPages } from '../../parquet/page-counts.ts'
 import { type SectionWriter, sortParquet } from '../../parquet/sort/sort.ts'
 import { checkIdentityColumns } from './repartition.ts'
 import type { RewriteContext } from './rewrite-context.ts'
 
 type Report = Omit<MergeResult, 'outputs'>
 
-/** Writes a group's rows in the job's order, and into the current spec's partitions where the group is to move. */
+/** Writes a group's rows in the plan's order, and into the current spec's partitions if the group is repartitioned. */
 export async function writeRows(
   context: RewriteContext,
   request: MergeRequest,
@@ -23,10 +24,10 @@ export async function writeRows(
   const source = specOf(metadata, group.specId)
   const spec = moves ? specOf(metadata, metadata.defaultSpecId) : source
   const files: ContentFile[] = []
-  const total: Report = { skipped: [], pages: { spliced: 0, remapped: 0, recoded: 0 } }
-  const note = ({ skipped, pages }: Report): void => {
+  const total: Report = { skipped: [], pages: noPages() }
+  const addReport = ({ skipped, pages }: Report): void => {
     total.skipped = total.skipped.concat(skipped)
-    for (const way of ['spliced', 'remapped', 'recoded'] as const) total.pages[way] += pages[way]
+    addPages(total.pages, pages)
   }
   const onSection = async (moved: PartitionTuple, write: SectionWriter): Promise<void> => {
     const partition = moves ? moved : context.partition
@@ -40,7 +41,7 @@ export async function writeRows(
     const sortOrderId = planContext.ordering?.sortOrderId ?? 0
     for (const file of written.files)
       files.push({ ...file, content: Content.data, specId: spec.id, partition, sortOrderId })
-    note(written)
+    addReport(written)
   }
 
   const order = new TableOrder(metadata, schema, moves ? spec : undefined, planContext.ordering?.terms ?? [])
@@ -48,9 +49,9 @@ export async function writeRows(
     const nulls = spec.fields.map(() => undefined)
     await onSection(nulls, (sink) => mergeParquet(request, sink))
   } else {
-    await order.survey(inputs)
+    await order.sampleRanks(inputs)
     const labelOf = order.partitionOf.bind(order)
-    note(await sortParquet({ ...request, order, labelOf, verify, memoryBytes, spill, onSection }))
+    addReport(await sortParquet({ ...request, order, labelOf, verify, memoryBytes, spill, onSection }))
   }
   return { ...total, files }
 }

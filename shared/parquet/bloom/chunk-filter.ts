@@ -7,7 +7,7 @@ import type { OutputChunk } from '../write/chunk-writer.ts'
 import type { PageFormat } from '../write/page-encoder.ts'
 import { emptyFilter, encodeFilter, insertAll, shrunk } from './split-block.ts'
 
-/** Engines take -0 for 0 and one NaN for another, but hash only the bits of the value that they look for. */
+/** Returns both zeros and both NaNs. Engines treat each pair as equal, but hash only the bits of the one they look for. */
 function ambiguousFloats(width: number): Values {
   const words =
     width === 4
@@ -17,8 +17,8 @@ function ambiguousFloats(width: number): Values {
 }
 
 /**
- * The chunk's bloom filter with its header, if the settings ask for one. It is made from the finished pages, so it
- * holds what a reader will find, whichever way they came. Pages of dictionary indexes are not decoded.
+ * Builds the chunk's bloom filter with its header, if the settings ask for one. It is made from the finished pages, so
+ * it holds what a reader will find, spliced or not. Pages of dictionary indexes are not decoded.
  */
 export function bloomFilterOf(
   { column, dictionary, pages }: OutputChunk,

@@ -20,14 +20,14 @@ const SALTS = Int32Array.of(
   0x5c6bfb31,
 )
 
-/** Of a size that is a power of two, which some readers rely on. */
+/** Makes an empty filter whose size is a power of two, which some readers rely on. */
 export function emptyFilter(distinct: number, falsePositives: number, maxBytes: number): Int32Array {
   const wanted = -distinct / Math.log(1 - falsePositives ** (1 / BLOCK_WORDS))
   const power = Math.min(Math.ceil(Math.log2(wanted)), Math.floor(Math.log2(Math.min(maxBytes, MAX_BYTES))))
   return new Int32Array(Math.max(2 ** power, BLOCK_BYTES) / 4)
 }
 
-/** The low and the high word of each value's hash. */
+/** Computes the low and the high word of each value's hash. */
 function hashesOf(values: Values): Int32Array {
   const hashes = scratchInts(values.count * 2)
   beginCall()
@@ -65,7 +65,7 @@ function falsePositiveRate(filter: Int32Array): number {
   return (sum * BLOCK_WORDS) / filter.length
 }
 
-/** Joining neighbouring blocks gives the filter that half the size would have. Does so while the rate allows. */
+/** Halves the filter, by joining neighbouring blocks, for as long as the false positive rate allows. */
 export function shrunk(filter: Int32Array, falsePositives: number): Int32Array {
   if (filter.length === BLOCK_WORDS) return filter
   const half = new Int32Array(filter.length / 2)

@@ -34,7 +34,7 @@ function writeZigzag(out: ByteWriter, valueLow: number, valueHigh: number): void
   out.byte(low)
 }
 
-/** DELTA_BINARY_PACKED: `count` numbers of `words` words each. */
+/** Decodes DELTA_BINARY_PACKED: `count` numbers of `words` words each. */
 export function decodeDeltaIntegers(reader: ByteReader, count: number, words: number): Int32Array {
   const blockSize = reader.varint()
   const miniblocks = reader.varint()
@@ -69,7 +69,7 @@ export function decodeDeltaIntegers(reader: ByteReader, count: number, words: nu
   return out
 }
 
-/** DELTA_BINARY_PACKED, of numbers that are `width` (4 or 8) bytes each. */
+/** Encodes numbers of `width` (4 or 8) bytes each as DELTA_BINARY_PACKED. */
 export function encodeDeltaIntegers(out: ByteWriter, bytes: Uint8Array, width: number): void {
   const view = viewOf(bytes)
   const count = bytes.length / width
@@ -137,7 +137,7 @@ function packWide(out: ByteWriter, lows: Int32Array, highs: Int32Array, from: nu
   }
 }
 
-/** DELTA_BYTE_ARRAY or, without prefixes, DELTA_LENGTH_BYTE_ARRAY. */
+/** Decodes DELTA_BYTE_ARRAY or, without prefixes, DELTA_LENGTH_BYTE_ARRAY. */
 export function decodeDeltaBytes(reader: ByteReader, count: number, width: number, hasPrefixes: boolean): Values {
   const prefixes = hasPrefixes ? decodeDeltaIntegers(reader, count, 1) : new Int32Array(count)
   const suffixes = decodeDeltaIntegers(reader, count, 1)
@@ -163,7 +163,7 @@ export function decodeDeltaBytes(reader: ByteReader, count: number, width: numbe
   return { count, width, bytes, offsets }
 }
 
-/** DELTA_BYTE_ARRAY. */
+/** Encodes values as DELTA_BYTE_ARRAY. */
 export function encodeDeltaBytes(out: ByteWriter, values: Values): void {
   const { bytes, count } = values
   const header = values.width > 0 ? 0 : LENGTH_BYTES

@@ -1,16 +1,16 @@
-// The hybrid of runs and bit-packed groups that holds levels, dictionary indexes and booleans.
+// The RLE/bit-packing hybrid, which holds levels, dictionary indexes and booleans.
 import { ByteReader, type ByteWriter, FormatError } from '../../base/bytes.ts'
 import { allot, beginCall, copyIn, copyOut, kernels, type Numbers } from '../kernels/kernels.ts'
 
 const GROUP = 8
-/** By what the decoder returns. */
+/** Indexed by the code that the decoder returns. */
 const PROBLEMS = [undefined, 'data ends too early', 'a level or dictionary index is out of range']
 
 export function bitWidthOf(maxValue: number): number {
   return 32 - Math.clz32(maxValue)
 }
 
-/** Up to 32 bits, least significant first, from `bit` bits past byte `start`. */
+/** Reads up to 32 bits, least significant first, from `bit` bits past byte `start`. */
 export function readBits(bytes: Uint8Array, start: number, bit: number, width: number): number {
   let at = start + (bit >>> 3)
   let value = width > 0 ? bytes[at] >>> (bit & 7) : 0
@@ -29,14 +29,14 @@ export function decodeRle(bytes: Uint8Array, width: number, limit: number, out: 
   copyOut(to, out, 0, out.length)
 }
 
-/** Whether the data opens with one run of at least `count` times `value`, as levels without a null do. */
+/** Tells whether the data opens with one run of at least `count` times `value`, as levels without a null do. */
 export function isOneRun(bytes: Uint8Array, value: number, count: number): boolean {
   const reader = new ByteReader(bytes)
   const header = reader.varint()
   return header % 2 === 0 && header / 2 >= count && reader.byte() === value
 }
 
-/** The deprecated BIT_PACKED encoding of levels: no runs, and the most significant bit first. */
+/** Decodes the deprecated BIT_PACKED encoding of levels: no runs, and the most significant bit first. */
 export function decodeBitPacked(reader: ByteReader, width: number, limit: number, out: Uint8Array): void {
   const bytes = reader.take(Math.ceil((out.length * width) / 8))
   for (let i = 0, bit = 0; i < out.length; i++) {
@@ -52,7 +52,7 @@ export function encodeRun(out: ByteWriter, value: number, count: number, width: 
   for (let bit = 0; bit < width; bit += 8) out.byte(value >>> bit)
 }
 
-/** For widths of 1 to 24. */
+/** Encodes numbers with a bit width of 1 to 24. */
 export function encodeRle(out: ByteWriter, numbers: Numbers, width: number): void {
   beginCall()
   const from = copyIn(numbers)

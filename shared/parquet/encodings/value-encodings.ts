@@ -1,4 +1,4 @@
-// Between `Values` and every encoding but the dictionary's.
+// Converts between `Values` and every encoding but the dictionary's.
 import { ByteReader, type ByteWriter, FormatError, viewOf } from '../../base/bytes.ts'
 import { scratchBytes, scratchInts } from '../../base/scratch.ts'
 import type { Column } from '../column.ts'
@@ -63,7 +63,7 @@ function joinStreams(streams: Uint8Array, count: number, width: number): Values 
   return fixedValues(bytes, width)
 }
 
-/** The encoding of pages that use no dictionary, as parquet-java chooses it. */
+/** Returns the encoding of pages that use no dictionary, as parquet-java chooses it. */
 export function directEncoding(column: Column, pageVersion: 1 | 2): number {
   const type = column.node.physicalType
   if (pageVersion === 1) return Encoding.PLAIN
@@ -72,7 +72,7 @@ export function directEncoding(column: Column, pageVersion: 1 | 2): number {
   return type.endsWith('BYTE_ARRAY') ? Encoding.DELTA_BYTE_ARRAY : Encoding.PLAIN
 }
 
-/** For the encodings that `directEncoding` gives. */
+/** Encodes values in one of the encodings that `directEncoding` returns. */
 export function encodeValues(out: ByteWriter, values: Values, encoding: number, column: Column): void {
   const bytes = bytesOf(values)
   if (encoding === Encoding.DELTA_BINARY_PACKED) encodeDeltaIntegers(out, bytes, values.width)

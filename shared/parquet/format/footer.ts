@@ -1,11 +1,10 @@
 // Reads the parts of a footer that the engine uses. Statistics stay bytes.
 import { FormatError, sameBytes } from '../../base/bytes.ts'
-import { type Column, columnsOf } from '../column.ts'
-import type { SchemaNode } from '../schema.ts'
+import { type FileSchema, fileSchemaOf } from '../column.ts'
 import { readSchema } from './schema-elements.ts'
 import { ThriftReader } from './thrift.ts'
 
-/** Statistics as a file states them, to be believed only after `read/stated-statistics.ts` has judged them. */
+/** Statistics as a file states them, to be trusted only after `read/stated-statistics.ts` has checked them. */
 export interface StatedStatistics {
   nullCount: number | undefined
   nanCount: number | undefined
@@ -36,11 +35,6 @@ export interface ChunkMetadata extends ByteRange {
 export interface RowGroupMetadata {
   rows: number
   chunks: ChunkMetadata[]
-}
-
-export interface FileSchema {
-  fields: SchemaNode[]
-  columns: Column[]
 }
 
 export interface Footer {
@@ -84,8 +78,8 @@ function readFileSchema(reader: ThriftReader): FileSchema {
   if (lastSchema && sameBytes(lastSchema.bytes, reader.bytes.subarray(start, start + lastSchema.bytes.length))) {
     reader.advance(lastSchema.bytes.length)
   } else {
-    const fields = readSchema(reader)
-    lastSchema = { bytes: reader.bytes.slice(start, reader.position), schema: { fields, columns: columnsOf(fields) } }
+    const schema = fileSchemaOf(readSchema(reader))
+    lastSchema = { bytes: reader.bytes.slice(start, reader.position), schema }
   }
   return lastSchema.schema
 }
@@ -148,7 +142,7 @@ function readColumnMetadata(reader: ThriftReader, chunk: ChunkMetadata): void {
   if (dictionaryOffset > 0 && dictionaryOffset < chunk.offset) chunk.offset = dictionaryOffset
 }
 
-/** The deprecated `min` and `max` are passed over: their order was never defined. */
+/** Reads statistics, but not the deprecated `min` and `max`, whose order was never defined. */
 export function readStatistics(reader: ThriftReader): StatedStatistics {
   const stated: StatedStatistics = {
     nullCount: undefined,

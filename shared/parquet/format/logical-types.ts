@@ -58,7 +58,7 @@ const CONVERTED_TYPES: readonly (Annotation | undefined)[] = [
   'INTERVAL',
 ]
 
-/** Equal types, and only they, have equal descriptions. */
+/** Describes a logical type. Equal types, and only they, have equal descriptions. */
 export function describeLogicalType(logical: LogicalType): string {
   switch (logical.type) {
     case 'DECIMAL':

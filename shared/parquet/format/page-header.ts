@@ -104,7 +104,7 @@ function readDataHeaderV2(reader: ThriftReader, header: PageHeader): void {
 
 const writer = new ThriftWriter()
 
-/** Levels are always labelled RLE, and statistics go in the column index instead. */
+/** Encodes a page header. Levels are always labelled RLE, and statistics go in the column index instead. */
 export function encodePageHeader(header: PageHeader): Uint8Array {
   return writer.encode(() => {
     writer.i32(1, header.type)

@@ -39,7 +39,7 @@ function readPageLocation(reader: ThriftReader): PageLocation {
   return location
 }
 
-/** What the index states for each data page. */
+/** Reads the statistics that a column index states for each data page. */
 export function readColumnIndex(bytes: Uint8Array): StatedStatistics[] {
   const reader = new ThriftReader(bytes)
   const index: ColumnIndex = { nullPages: [], mins: [], maxes: [], boundaryOrder: 0, nullCounts: [] }

@@ -27,7 +27,7 @@ interface Element {
   annotation?: Annotation
 }
 
-/** The top-level fields. */
+/** Reads the schema, and returns its top-level fields. */
 export function readSchema(reader: ThriftReader): SchemaNode[] {
   const elements = reader.list(readElement)
   let next = 1

@@ -19,7 +19,7 @@ const UUID = 13
 // A leading byte-order mark is part of a name.
 const utf8 = new TextDecoder('utf-8', { ignoreBOM: true })
 
-/** Read a struct with `for (let id = reader.firstField(); id; id = reader.nextField(id))`. */
+/** Reads Thrift. Walk a struct with `for (let id = reader.firstField(); id; id = reader.nextField(id))`. */
 export class ThriftReader extends ByteReader {
   /** The wire type of the value at the cursor. */
   private type = STRUCT
@@ -29,7 +29,7 @@ export class ThriftReader extends ByteReader {
     return this.nextField(0)
   }
 
-  /** The next field's id, or 0 at the end of the struct. */
+  /** Reads the next field's id, or 0 at the end of the struct. */
   nextField(previous: number): number {
     const header = this.byte()
     if (header === 0) return 0
@@ -45,7 +45,7 @@ export class ThriftReader extends ByteReader {
     return this.zigzag()
   }
 
-  /** A size, count or offset. */
+  /** Reads a size, count or offset. */
   size(): number {
     const value = this.int()
     if (value < 0 || value > Number.MAX_SAFE_INTEGER) throw new FormatError(`${value} is not a valid size or offset`)
@@ -57,7 +57,7 @@ export class ThriftReader extends ByteReader {
     return this.type === TRUE
   }
 
-  /** In a list, a boolean takes a byte of its own. */
+  /** Reads a boolean in a list, where it takes a byte of its own. */
   boolElement(): boolean {
     return this.byte() === TRUE
   }
@@ -83,7 +83,7 @@ export class ThriftReader extends ByteReader {
     return elements
   }
 
-  /** The id of a union's member, whose content is passed over. */
+  /** Reads the id of a union's member, and skips its content. */
   unionTag(): number {
     let tag = 0
     for (let id = this.firstField(); id; id = this.nextField(id)) {
@@ -152,7 +152,7 @@ export class ThriftWriter {
   private readonly out = new ByteWriter()
   private previous = 0
 
-  /** The struct whose fields `fields` writes. The writer can be used again afterwards. */
+  /** Encodes the struct whose fields `fields` writes. The writer can be used again afterwards. */
   encode(fields: () => void): Uint8Array {
     this.out.length = 0
     this.body(fields)

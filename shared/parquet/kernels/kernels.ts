@@ -45,7 +45,7 @@ const ALLOCATING = ['allocate', 'newDictionary', 'encodeValues', 'beginSource', 
 const OUT_OF_MEMORY =
   'the page engine has run out of its 4 GiB of memory: lower max-concurrent-file-group-rewrites or write.parquet.dict-size-bytes'
 
-/** The allocator traps when the memory cannot grow, and leaves its heap in order. */
+/** Turns a trap of the allocator, whose memory cannot grow, into an error that says so. The heap stays in order. */
 function explained(kernel: Kernel): Kernel {
   return (...args) => {
     try {
@@ -76,7 +76,7 @@ export function beginCall(): void {
   if (ownBlocks.length > 0) for (const block of ownBlocks.splice(0)) kernels.release(block)
 }
 
-/** The address of that many bytes, whose content is arbitrary. */
+/** Allocates uninitialised bytes for one call, and returns their address. */
 export function allot(length: number): number {
   if (used + length + SLACK > ARGUMENT_BYTES) return ownBlocks[ownBlocks.push(kernels.allocate(length) >>> 0) - 1]
   const address = argumentStart + used
@@ -90,20 +90,20 @@ export function copyTo(address: number, array: Numbers): void {
   else bytes.set(array, address >>> 0)
 }
 
-/** The address of a copy. */
+/** Copies an array into the kernels' memory, and returns its address. */
 export function copyIn(array: Numbers): number {
   const address = allot(array.byteLength)
   copyTo(address, array)
   return address
 }
 
-/** A view, good until the next kernel runs. */
+/** Returns a view that is valid until the next kernel runs. */
 export function bytesAt(address: number, length: number): Uint8Array {
   if (bytes.length === 0) refreshViews()
   return bytes.subarray(address >>> 0, (address >>> 0) + length)
 }
 
-/** A view, good until the next kernel runs. */
+/** Returns a view that is valid until the next kernel runs. */
 export function intsAt(address: number, length: number): Int32Array {
   if (bytes.length === 0) refreshViews()
   return ints.subarray(address >>> 2, (address >>> 2) + length)

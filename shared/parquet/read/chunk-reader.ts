@@ -57,7 +57,7 @@ export class ChunkReader {
     this.fetchedBytes = this.window.remaining
   }
 
-  /** Whether the rows before `end` can be had without `fetch`. */
+  /** Tells whether the rows before `end` can be read without `fetch`. */
   has(end: number): boolean {
     // Only the next row's beginning shows that a row of a repeated column has ended.
     const needed = this.source.column.maxRepetition > 0 ? end + 1 : end
@@ -76,7 +76,7 @@ export class ChunkReader {
     }
   }
 
-  /** Ranges must come in order: pages before this one are forgotten. */
+  /** Returns the pages that overlap the range. Ranges must come in order: earlier pages are forgotten. */
   pagesIn(range: RowRange): DataPage[] {
     if (!this.has(range.to)) throw new Error('rows were read before they were fetched')
     if (range.from > 0) this.pages = this.pages.filter((page) => page.firstRow + page.rows > range.from)
@@ -146,7 +146,7 @@ export class ChunkReader {
     return compareBounds(order, found.min, stated.min) >= 0 && compareBounds(order, found.max, stated.max) <= 0
   }
 
-  /** False where the window does not hold all of the next page. */
+  /** Parses the next page. Returns false if the window does not hold all of it. */
   private parsePage(): boolean {
     const { window } = this
     const { chunk } = this.source

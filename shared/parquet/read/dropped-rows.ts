@@ -5,7 +5,7 @@ import { type Batch, countLevel } from '../batch.ts'
 import { pickedValues } from '../values.ts'
 import type { RowRange } from './row-range.ts'
 
-/** Nothing where none of these rows is dropped. */
+/** Builds the mask of these rows. Returns undefined if none of them is dropped. */
 export function maskOf({ bits }: RowSet, firstRow: number, rows: number): Uint8Array | undefined {
   let mask: Uint8Array | undefined
   for (let byte = Math.floor(firstRow / 8); byte * 8 < firstRow + rows; byte++) {
@@ -23,7 +23,7 @@ export function countKept({ from, to, dropped }: RowRange): number {
   return dropped ? countLevel(dropped.subarray(from, to), 0) : to - from
 }
 
-/** `firstRow` is the first row that begins in the batch, which may open with the rest of the one before. */
+/** Removes masked rows. `firstRow` is the first to begin in the batch, which may open with the rest of the one before. */
 export function dropRows(batch: Batch, mask: Uint8Array | undefined, firstRow: number): Batch {
   const beginsMidRow = batch.entries > 0 && batch.repetition !== undefined && batch.repetition[0] !== 0
   if (!mask?.subarray(firstRow - (beginsMidRow ? 1 : 0), firstRow + batch.rows).includes(1)) return batch

@@ -5,6 +5,7 @@ import { nameOf } from '../column.ts'
 import { ENCRYPTED_MAGIC, MAGIC, PHYSICAL_TYPES } from '../format/constants.ts'
 import { type ByteRange, type Footer, readFooter } from '../format/footer.ts'
 import { LIMITS } from '../limits.ts'
+import { sumOf } from '../sum.ts'
 
 /** A file up to this size is fetched with one request. */
 export const SMALL_FILE_BYTES = 32 * 1024 * 1024
@@ -54,7 +55,7 @@ export class FileBytes {
     return new FileBytes(end, Math.max(0, end - TAIL_BYTES), tail, fetch)
   }
 
-  /** The range, if it is at hand. */
+  /** Returns the range, if it is in memory. */
   peek(offset: number, length: number): Uint8Array | undefined {
     const from = offset - this.offset
     return from >= 0 && from + length <= this.held.length ? this.held.subarray(from, from + length) : undefined
@@ -66,7 +67,7 @@ export class FileBytes {
     return bytes
   }
 
-  /** The same file with these ranges at hand, by one request at most. */
+  /** Returns the same file with these ranges in memory, by one request at most. */
   async holding(ranges: readonly ByteRange[]): Promise<FileBytes> {
     const { offset, length } = spanOf(ranges)
     if (length === 0 || this.peek(offset, length)) return this
@@ -74,7 +75,7 @@ export class FileBytes {
   }
 }
 
-/** The smallest range that covers all of those that are not empty. */
+/** Returns the smallest range that covers all of those that are not empty. */
 export function spanOf(ranges: readonly ByteRange[]): ByteRange {
   let start = Number.POSITIVE_INFINITY
   let end = 0
@@ -110,7 +111,7 @@ export async function openParquet(bytes: FileBytes): Promise<ParquetFile> {
   if (footer.isEncrypted) throw new UnsupportedError('it is encrypted')
   footer.rowGroups = footer.rowGroups.filter(({ rows }) => rows > 0)
   checkChunks(footer, start)
-  return { bytes, footer, rows: footer.rowGroups.reduce((sum, { rows }) => sum + rows, 0) }
+  return { bytes, footer, rows: sumOf(footer.rowGroups, ({ rows }) => rows) }
 }
 
 function checkChunks({ rowGroups, schema }: Footer, dataEnd: number): void {

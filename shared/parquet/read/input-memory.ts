@@ -2,12 +2,12 @@
 const HEADROOM = 1.25
 const MAX_FREE_BLOCKS = 2
 
-/** Memory for fetched files, used again and again, since new memory costs page faults and garbage collections. */
+/** Reuses the buffers of fetched files, since new memory costs page faults and garbage collections. */
 export class InputMemory {
   private readonly own = new WeakSet<ArrayBufferLike>()
   private readonly free: ArrayBufferLike[] = []
 
-  /** The content is arbitrary. */
+  /** Returns uninitialised bytes. */
   readonly allocate = (length: number): Uint8Array => {
     const at = this.free.findIndex(({ byteLength }) => byteLength >= length && byteLength <= length * 2)
     if (at >= 0) return new Uint8Array(this.free.splice(at, 1)[0], 0, length)
@@ -16,7 +16,7 @@ export class InputMemory {
     return new Uint8Array(buffer, 0, length)
   }
 
-  /** Nothing may look at these bytes afterwards. Memory from elsewhere is left alone. */
+  /** Takes bytes back for reuse, so nothing may read them afterwards. Memory from elsewhere is ignored. */
   recycle({ buffer }: Uint8Array): void {
     if (this.own.has(buffer) && this.free.push(buffer) > MAX_FREE_BLOCKS) this.free.shift()
   }

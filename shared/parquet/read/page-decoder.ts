@@ -20,7 +20,7 @@ export function checkCrc({ header, body }: Page): void {
   if (header.crc !== undefined && (crc32(body) | 0) !== header.crc) throw new FormatError('a page fails its checksum')
 }
 
-/** All of a v1 or dictionary page, and the values of a v2 page. */
+/** Decompresses all of a v1 or dictionary page, and the values of a v2 page. */
 export function decompressPage({ header, body }: Page, compressor: Compressor): Uint8Array {
   if (header.type !== PageType.DATA_V2) return compressor.decompress(body, header.uncompressedBytes)
   const levelBytes = header.repetitionBytes + header.definitionBytes
@@ -68,7 +68,7 @@ export function decodePage(page: Page, column: Column, compressor: Compressor, d
   return { entries, rows, present, repetition, definition, maxDefinition, values, indexes }
 }
 
-/** Gives nothing where it is plain to see that every level is `max`. */
+/** Decodes levels. Returns undefined where one run shows that every level is `max`. */
 function decodeLevels(bytes: Uint8Array, max: number, entries: number): Uint8Array | undefined {
   if (max === 0 || isOneRun(bytes, max, entries)) return undefined
   const levels = scratchBytes(entries)

@@ -11,8 +11,8 @@ const FILES_PER_TURN = 16
 const MAX_BYTES = 64 * 1024 * 1024
 
 /**
- * Gives the inputs in order, while fetching those that come next: more of them each time that one is late. A file's
- * bytes are good until the next file is asked for.
+ * Yields the inputs in order, while opening those that come next: more of them each time that one is late. A file's
+ * bytes are valid until the next file is asked for.
  */
 export async function* prefetch(inputs: readonly MergeInput[]): AsyncGenerator<[MergeInput, FileBytes]> {
   const fetches: Promise<FileBytes>[] = []

@@ -65,7 +65,7 @@ export async function openRowGroup(
   return opened
 }
 
-/** Brings the rows before `end` to hand in every chunk. */
+/** Fetches the rows before `end` in every chunk. */
 export async function fetchRows(chunks: readonly OpenChunk[], end: number): Promise<void> {
   await Promise.all(chunks.filter(({ reader }) => !reader.has(end)).map(({ reader }) => reader.fetch(end)))
 }

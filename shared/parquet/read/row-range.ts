@@ -1,4 +1,4 @@
-// The one place that says which of a page's rows are wanted.
+// Decides which of a page's rows are wanted.
 import { type Batch, splitBatch } from '../batch.ts'
 
 /** Rows of one row group, counted from its start. `to` is excluded. */
@@ -24,14 +24,14 @@ export function overlaps(range: RowRange, page: PageRows): boolean {
   return page.firstRow - (page.beginsMidRow ? 1 : 0) < range.to && page.firstRow + page.rows > range.from
 }
 
-/** Whether the page is whole rows, all of them wanted. */
+/** Tells whether the page holds only whole rows, all of them wanted. */
 export function keepsWhole(range: RowRange, page: PageRows): boolean {
   const end = page.firstRow + page.rows
   if (page.beginsMidRow || page.endsMidRow || page.firstRow < range.from || end > range.to) return false
   return !range.dropped?.subarray(page.firstRow, end).includes(1)
 }
 
-/** The part of a page that lies in the range, dropped rows included. */
+/** Returns the part of a page that lies in the range, dropped rows included. */
 export function keptRows(range: RowRange, page: PageRows, decoded: Batch): Batch {
   let batch = decoded
   if (page.firstRow + page.rows > range.to) batch = splitBatch(batch, range.to - page.firstRow)[0]

@@ -1,4 +1,4 @@
-// Which of an input's statistics can be believed. Where none can, the page is decoded for them.
+// Decides which of an input's statistics can be trusted. Where none can, the page is decoded for them.
 import { viewOf } from '../../base/bytes.ts'
 import type { Column } from '../column.ts'
 import type { ChunkMetadata, StatedStatistics } from '../format/footer.ts'
@@ -6,8 +6,8 @@ import { type Bounds, compareBounds, type Statistics, toBounds } from '../statis
 import type { DataPage } from './chunk-reader.ts'
 
 /**
- * parquet-java has had ordered bounds and page indexes since 1.11. Arrow C++ had faults in the statistics of decimals,
- * dictionary arrays and nested nulls in its earlier years.
+ * Tells whether a writer's statistics are trusted. parquet-java has had ordered bounds and page indexes since 1.11.
+ * Early Arrow C++ had faults in the statistics of decimals, dictionary arrays and nested nulls.
  */
 function judgeWriter(createdBy: string): boolean {
   const [, name, major, minor] = /^(\S+) version (\d+)\.(\d+)/.exec(createdBy) ?? []
@@ -25,7 +25,7 @@ export function isTrustedWriter(createdBy: string): boolean {
   return lastWriter.isTrusted
 }
 
-/** Arrow C++ leaves null and empty lists out of some repeated columns' null counts. */
+/** Tells whether a column's statistics are trusted. Arrow C++ omits null and empty lists from some null counts. */
 export function isTrustedColumn(createdBy: string, { maxRepetition }: Column): boolean {
   return isTrustedWriter(createdBy) && (maxRepetition === 0 || !createdBy.startsWith('parquet-cpp'))
 }
@@ -40,8 +40,8 @@ export interface TrustedChunk {
 }
 
 /**
- * A page's statistics without decoding it. Those of byte strings may have been shortened, so they serve only where
- * the whole chunk goes to one place: narrowed to the chunk's own bounds, the pages' then add up to exactly those.
+ * Returns a page's statistics without decoding it. Those of byte strings may be truncated, so they serve only where the
+ * whole chunk goes to one place: narrowed to the chunk's own bounds, the pages' then add up to exactly those.
  */
 export function statedStatistics(
   trusted: TrustedChunk,

@@ -14,7 +14,7 @@ export function pickInts(all: Int32Array, places: Int32Array): Int32Array {
   return picked
 }
 
-/** `values` must begin at the start of their memory, and none may take no bytes. */
+/** Copies the picked values. `values` must begin at the start of their memory, and each must take at least a byte. */
 export function gatherValues(values: Values, picks: Int32Array): Values {
   const { width, bytes, count } = values
   if (width === 0) return gatherVariable(values, picks)

@@ -20,7 +20,7 @@ export class HeldColumn {
   /** What its values would take if they were expanded. */
   plainBytes = 0
   private readonly shape: ColumnShape
-  /** Has the values while they are few and more may come. After that the buffer has them. */
+  /** Holds the values while they are few and more may come. After that the buffer holds them. */
   private few: Dictionary | undefined
   private readonly fewMemory: number
   private hasFewValues: boolean
@@ -40,7 +40,7 @@ export class HeldColumn {
   /** One object for all gathers, because a writer remembers a dictionary by its identity. */
   private view: Values | undefined
 
-  /** Memory for `expectedRows` is set aside, which spares copies as it fills and costs nothing until it does. */
+  /** Reserves memory for `expectedRows`, which spares copies as it fills and costs nothing until it does. */
   constructor(shape: ColumnShape, expectedRows: number, fewMemory: number) {
     this.fewMemory = fewMemory
     this.expectedRows = expectedRows
@@ -67,7 +67,7 @@ export class HeldColumn {
     else fillPicks(added, batch, start, indexes)
     this.hasNulls ||= batch.present < entries
     this.isInPlace &&= countsUp(this.picks, this.entries, this.entries + entries)
-    if (repetition) this.noteRows(repetition, batch.rows)
+    if (repetition) this.recordRows(repetition, batch.rows)
     this.entries += entries
     this.rows += batch.rows
   }
@@ -77,13 +77,13 @@ export class HeldColumn {
     if (this.few) this.moveToBuffer(this.few)
   }
 
-  /** Of a sealed column that does not repeat. Any negative pick is a null. */
+  /** Returns all rows of a sealed column that does not repeat. Any negative pick is a null. */
   slice(): ColumnSlice {
     this.view ??= this.buffer.values()
     return { values: this.view, picks: this.picks.subarray(0, this.entries) }
   }
 
-  /** These rows, in this order. A batch that `standsAlone` has indexes only if its dictionary is smaller than they save. */
+  /** Gathers these rows in this order. A batch that `standsAlone` has indexes only if its dictionary saves space. */
   gather(rows: Int32Array, standsAlone: boolean): Batch {
     const { maxDefinition, maxRepetition } = this.shape
     const { picks, repetition } = maxRepetition > 0 ? this.pickRepeated(rows) : this.pickFlat(rows)
@@ -106,7 +106,7 @@ export class HeldColumn {
     return keepsIndexes ? batch : { ...batch, values: gatherValues(values, indexes), indexes: undefined }
   }
 
-  /** The batch's values then lie at `start` plus their indexes, or in a row from there. */
+  /** Stores the batch's values. They then lie at `start` plus their indexes, or consecutively from there. */
   private store(batch: Batch): { start: number; indexes: Int32Array | undefined } {
     const { values, indexes, present } = batch
     if (present === 0) return { start: 0, indexes }
@@ -140,7 +140,7 @@ export class HeldColumn {
     this.few = undefined
   }
 
-  private noteRows(levels: Uint8Array, rows: number): void {
+  private recordRows(levels: Uint8Array, rows: number): void {
     this.repetition = withCapacity(this.repetition, this.entries + levels.length)
     this.repetition.set(levels, this.entries)
     this.rowStarts = withCapacity(this.rowStarts, this.rows + rows + 1)

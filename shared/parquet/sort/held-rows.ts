@@ -9,11 +9,11 @@ import { sortByKeys } from './radix-sort.ts'
 export interface RowOrder {
   /** The leaves that keys are made from. None may lie in a list or a map. */
   fieldIds: number[]
-  /** The slice has those leaves, in that order. The same values must always give the same key. */
+  /** Encodes the keys of a slice of those leaves, in that order. The same values must always give the same key. */
   keysOf(slice: RowSlice): RowKeys
 }
 
-/** Tells what a section is, from the key columns and one of its rows. */
+/** Computes a section's label, such as its partition, from the key columns of one of its rows. */
 export type LabelOf<Label> = (slice: RowSlice, row: number) => Label
 
 /** What is the same for all rows of one sort. */
@@ -48,18 +48,18 @@ export class HeldRows {
     this.columns = shape.columns.map((column) => new HeldColumn(column, expectedRows, share))
   }
 
-  /** With what sorting them will take. */
+  /** The memory that they take, with what sorting them will need. */
   get bytes(): number {
     const keyBytes = sumOf(this.shape.keyColumns, (index) => this.columns[index].plainBytes)
     return sumOf(this.columns, ({ bytes }) => bytes) + keyBytes * 2 + this.rows * BYTES_TO_SORT_A_ROW
   }
 
-  /** Of an average row with its values expanded. */
+  /** The size of an average row with its values expanded. */
   get plainRowBytes(): number {
     return sumOf(this.columns, ({ plainBytes }) => plainBytes) / this.rows + this.columns.length / 8
   }
 
-  /** The same whole rows of every column. */
+  /** Appends the same whole rows of every column. */
   append(batches: readonly Batch[]): void {
     for (const [i, batch] of batches.entries()) this.columns[i].append(batch)
     this.rows += batches[0].rows
@@ -69,14 +69,14 @@ export class HeldRows {
     return { rows: this.rows, columns: this.shape.keyColumns.map((index) => this.columns[index].slice()) }
   }
 
-  /** No rows may be added after this. */
+  /** Sorts the rows. None may be added after this. */
   sort(): SortedRows {
     for (const column of this.columns) column.seal()
     const keys = this.shape.order.keysOf(this.keySlice())
     return { held: this, keys, rows: sortByKeys(keys) }
   }
 
-  /** For other rows than these to hold, or for the disk. */
+  /** Copies rows into batches that stand alone, for another `HeldRows` or for the disk. */
   copyOut(rows: Int32Array): Batch[] {
     return this.columns.map((column) => column.gather(rows, true))
   }

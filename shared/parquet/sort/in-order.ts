@@ -27,13 +27,13 @@ function pruned(fields: SchemaNode[], fieldIds: number[]): SchemaNode[] {
   })
 }
 
-/** The places of these leaves among a schema's. */
+/** Returns the index of each of these leaves in a schema. */
 export function placesOf(schema: SchemaNode[], fieldIds: number[]): number[] {
   const leaves = columnsOf(schema).map(({ node }) => node.fieldId)
   return fieldIds.map((id) => leaves.indexOf(id))
 }
 
-/** These leaves of a file, in this order. */
+/** Reads these leaves of a file, in this order. */
 export async function* readKeyColumns(
   input: FileInput,
   schema: SchemaNode[],
@@ -52,16 +52,16 @@ interface Span<Label> {
   label: Label
 }
 
-interface Survey<Label> {
+interface Ordering<Label> {
   schema: SchemaNode[]
   order: RowOrder
   labelOf: LabelOf<Label>
 }
 
-/** Undefined unless the file has rows, and they are in order and of one section. */
+/** Reads a file's first and last key. Returns undefined unless it has rows, all in order and of one section. */
 async function spanOf<Label>(
   input: FileInput,
-  { schema, order, labelOf }: Survey<Label>,
+  { schema, order, labelOf }: Ordering<Label>,
 ): Promise<Span<Label> | undefined> {
   let span: Span<Label> | undefined
   try {
@@ -82,20 +82,20 @@ async function spanOf<Label>(
 }
 
 /**
- * The inputs by section, lined up so that their rows are in order. Undefined as soon as one file is out of order or
- * overlaps another. What a file says about its own order is not believed.
+ * Groups the inputs by section, and lines them up so that their rows are in order. Returns undefined as soon as one
+ * file is out of order or overlaps another. A file's own sort order id is not trusted.
  */
 export async function lineUp<Input extends FileInput, Label>(
   inputs: Input[],
-  survey: Survey<Label>,
+  ordering: Ordering<Label>,
 ): Promise<{ label: Label; inputs: Input[] }[] | undefined> {
   const line: (Span<Label> & { input: Input })[] = []
   const precedes = (a?: Span<Label>, b?: Span<Label>): boolean => !a || !b || Buffer.compare(a.last, b.first) <= 0
   const filled = inputs.filter(({ rowCount }) => rowCount > 0)
-  // The first two files mostly settle it.
+  // The first two files mostly decide it.
   for (let from = 0, to = 2; from < filled.length; from = to, to += FILES_AT_ONCE * 4) {
     const some = filled.slice(from, to)
-    const spans = await pMap(some, (input) => spanOf(input, survey), { concurrency: filesAtOnce(some) })
+    const spans = await pMap(some, (input) => spanOf(input, ordering), { concurrency: filesAtOnce(some) })
     for (const [i, span] of spans.entries()) {
       const at = line.findLastIndex((other) => precedes(other, span)) + 1
       if (!span || !precedes(span, line[at])) return undefined

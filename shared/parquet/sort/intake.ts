@@ -1,10 +1,9 @@
-import { FormatError } from '../../base/bytes.ts'
 import { withScratch } from '../../base/scratch.ts'
-import { type AcceptedInput, acceptInput, rowGroupsOf } from '../accept.ts'
-import { nameOf } from '../column.ts'
+import { type AcceptedInput, acceptInput } from '../accept.ts'
+import type { FileSchema } from '../column.ts'
 import { Planner } from '../column-plan.ts'
-import type { FileSchema, RowGroupMetadata } from '../format/footer.ts'
-import { blame, type InputChunk, openChunks, outputBatches } from '../input.ts'
+import type { RowGroupMetadata } from '../format/footer.ts'
+import { blame, blameColumn, type InputChunk, openChunks, outputBatches, rowGroupsOf } from '../input.ts'
 import type { MergeInput, MergeResult, Sink } from '../merge-types.ts'
 import { countKept, dropRows, maskOf } from '../read/dropped-rows.ts'
 import type { FileBytes } from '../read/input-file.ts'
@@ -20,7 +19,7 @@ const CHECKSUM_SPACING = 61
 const STEP_BYTES = 16 * 1024 * 1024
 const STEP_ROWS = 100_000
 
-/** Reads the live rows of file after file into a sorter, and notes what the outputs must come to. */
+/** Reads the live rows of file after file into a sorter, and counts what the outputs must add up to. */
 export class Intake {
   readonly skipped: MergeResult['skipped'] = []
   readonly tally = new Tally()
@@ -40,7 +39,7 @@ export class Intake {
     try {
       const accepted = await acceptInput(input, bytes, this.planner, this.skipped)
       if (!accepted) return
-      for (const [group, position] of rowGroupsOf(accepted)) await this.addRowGroup(accepted, group, position)
+      for (const [group, position] of rowGroupsOf(accepted.file)) await this.addRowGroup(accepted, group, position)
     } catch (cause) {
       throw blame(input.location, cause)
     }
@@ -79,14 +78,13 @@ export class Intake {
   }
 
   private addChunk(chunk: InputChunk, { from, to, dropped }: RowRange, checksums: RowChecksums): void {
-    const { source, target } = chunk.plan
+    const { target } = chunk.plan
     let row = from
     let keptRows = 0
     try {
       for (const all of outputBatches(chunk, { from, to })) {
         const batch = dropRows(all, dropped, row)
-        const entries = all.entries - batch.entries
-        this.tally.drop(target, entries - (all.rows - batch.rows), entries - (all.present - batch.present))
+        this.tally.drop(target, all, batch)
         checksums.add(batch, keptRows)
         this.sorter.held.columns[target.index].append(batch)
         row += all.rows
@@ -94,8 +92,7 @@ export class Intake {
       }
       this.pages += chunk.open?.reader.pagesIn({ from, to }).filter((page) => page.firstRow >= from).length ?? 0
     } catch (cause) {
-      if (!(cause instanceof FormatError)) throw cause
-      throw new FormatError(`column ${nameOf(source ?? target)}: ${cause.message}`, { cause })
+      throw blameColumn(chunk.plan, cause)
     }
   }
 }

@@ -41,7 +41,7 @@ export function keyAt({ bytes, offsets }: KeyList, index: number): Uint8Array {
   return bytes.slice(offsets[index], offsets[index + 1])
 }
 
-/** Below zero where key `index` comes before `key`. */
+/** Compares key `index` with `key`, and returns a negative number if it comes first. */
 export function compareKey({ bytes, offsets }: KeyList, index: number, key: Uint8Array): number {
   const start = offsets[index]
   const length = Math.min(offsets[index + 1] - start, key.length)
@@ -49,7 +49,7 @@ export function compareKey({ bytes, offsets }: KeyList, index: number, key: Uint
   return 0
 }
 
-/** Floats go from -Infinity through -0 and +0 to NaN, whatever its sign and payload. */
+/** Encodes one sort term. Floats go from -Infinity through -0 and +0 to NaN, whatever its sign and payload. */
 export function encodePart({ values, picks }: ColumnSlice, order: SortOrder, direction: Direction): KeyPart {
   const list = values.width > 0 ? encodeFixed(values, order) : encodeVariable(values)
   const { bytes, offsets } = list
@@ -87,7 +87,7 @@ function encodeFixed({ count, width, bytes: source }: Values, order: SortOrder):
   return list
 }
 
-/** Two zeros end a value, and a zero within it is followed by a one. */
+/** Encodes byte strings. Two zeros end a value, and a zero within it is followed by a one. */
 function encodeVariable({ count, bytes: source, offsets: starts }: Values): KeyList {
   let zeros = 0
   for (let i = 0; i < count; i++)
@@ -107,12 +107,12 @@ function encodeVariable({ count, bytes: source, offsets: starts }: Values): KeyL
   return list
 }
 
-/** The place of a row's key in the part's list. */
+/** Returns the index of a row's key in the part's list. */
 export function pickOf({ picks, offsets }: KeyPart, row: number): number {
   return picks[row] < 0 ? offsets.length - 2 : picks[row]
 }
 
-/** Each row's parts, end to end. The first `sectionParts` of them name its section. */
+/** Joins each row's parts into one key. The first `sectionParts` of them name its section. */
 export function joinParts(parts: readonly KeyPart[], sectionParts: number, rows: number): RowKeys {
   const lengths = new Int32Array(rows)
   let sectionBytes: Int32Array | undefined
@@ -150,7 +150,7 @@ function addLengths(part: KeyPart, lengths: Int32Array): number {
   return total
 }
 
-/** Where in `rows` a new section begins, the first left out. Undefined if the rows are not in the order of their keys. */
+/** Finds where in `rows` each section after the first begins. Returns undefined if the rows are not in key order. */
 export function sectionStarts(keys: RowKeys, rows: Int32Array): number[] | undefined {
   const starts: number[] = []
   const values = { ...keys, count: keys.offsets.length - 1, width: 0 }
@@ -164,7 +164,7 @@ export function sectionStarts(keys: RowKeys, rows: Int32Array): number[] | undef
   return starts
 }
 
-/** How much of each key the one before it has too. Undefined if they are not in order. */
+/** Measures the prefix that each key shares with the one before. Returns undefined if they are not in order. */
 function sharedBytes({ bytes, offsets }: KeyList): Int32Array | undefined {
   const shared = new Int32Array(offsets.length - 1)
   for (let i = 1; i < shared.length; i++) {

@@ -12,7 +12,7 @@ interface Pairs {
   rows: Int32Array
 }
 
-/** The rows in the order of their keys. Rows with equal keys keep their order. */
+/** Returns the rows in the order of their keys. The sort is stable. */
 export function sortByKeys(keys: KeyList): Int32Array {
   const count = keys.offsets.length - 1
   const view = viewOf(keys.bytes)
@@ -32,7 +32,7 @@ export function sortByKeys(keys: KeyList): Int32Array {
   return pairs.rows
 }
 
-/** Notes each run of equal words whose keys go on at `depth`. No key is the beginning of another, so ties end together. */
+/** Queues each run of equal words whose keys go on at `depth`. No key is a prefix of another, so ties end together. */
 function pushTies(offsets: Int32Array, pairs: Pairs, from: number, to: number, depth: number, pending: number[]): void {
   const { words, rows } = pairs
   for (let start = from, end = from + 1; end <= to; end++) {
@@ -42,7 +42,7 @@ function pushTies(offsets: Int32Array, pairs: Pairs, from: number, to: number, d
   }
 }
 
-/** Returns the bits in which the words differ. */
+/** Loads each key's word at `depth`, and returns the bits in which the words differ. */
 function loadWords(view: DataView, offsets: Int32Array, pairs: Pairs, from: number, to: number, depth: number): number {
   const { words, rows } = pairs
   let varying = 0

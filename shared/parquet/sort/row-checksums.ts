@@ -27,13 +27,13 @@ export class RowChecksums {
     return new RowChecksums(chosen)
   }
 
-  /** Columns must come in order. `firstRow` is the first row that begins in the batch. */
+  /** Hashes one column's batch. Columns must come in order. `firstRow` is the first row that begins in the batch. */
   add(batch: Batch, firstRow: number): void {
     if (batch.repetition || batch.definition) this.addLevelled(batch, firstRow)
     else this.addPlain(batch, firstRow)
   }
 
-  /** Where each row is one value, the rows that are not chosen need no look. */
+  /** Hashes a batch in which each row is one value, so that the rows not chosen can be skipped. */
   private addPlain({ entries, maxDefinition, values, indexes }: Batch, firstRow: number): void {
     const { chosenRows, hashes } = this
     const view = roomyViewOf(values.bytes)
@@ -62,7 +62,7 @@ export class RowChecksums {
     }
   }
 
-  /** The hashes as a column, which is null in the other rows. */
+  /** Returns the hashes as a column, which is null in the other rows. */
   toBatch(): Batch {
     const { chosen, hashes } = this
     const kept = Int32Array.from(this.chosenRows, (row) => hashes[row])
@@ -97,7 +97,7 @@ function mix(hash: number, word: number): number {
   return product ^ (product >>> 15)
 }
 
-/** Whether the rows of these columns are the ones that the witness column was made from. Its values are as wide as indexes, so it has none. */
+/** Tells whether these rows match their checksum column, which has no indexes since its values are no wider. */
 export function checksumsAgree(columns: readonly Batch[], checksum: Batch): boolean {
   const found = new RowChecksums(checksum.definition ?? new Uint8Array(checksum.rows).fill(1))
   for (const batch of columns) found.add(batch, 0)

@@ -1,7 +1,8 @@
 import type { SpillSpace } from '../../base/spill.ts'
-import { columnsOf } from '../column.ts'
+import { fileSchemaOf } from '../column.ts'
 import { mergeParquet } from '../merge.ts'
-import type { MergeRequest, MergeResult, PageCounts, Sink } from '../merge-types.ts'
+import type { MergeRequest, MergeResult, Sink } from '../merge-types.ts'
+import { noPages } from '../page-counts.ts'
 import { prefetch } from '../read/prefetch.ts'
 import { sumOf } from '../sum.ts'
 import { VerificationError } from '../verify.ts'
@@ -20,14 +21,12 @@ export interface SortRequest<Label> extends MergeRequest, Pick<Sink, 'verify'> {
   labelOf: LabelOf<Label>
   memoryBytes: number
   spill: SpillSpace | undefined
-  /** Called for each section in turn. It must call `write` once. */
+  /** Is called for each section in turn, and must call `write` once. */
   onSection(label: Label, write: SectionWriter): Promise<void>
 }
 
-const noPages = (): PageCounts => ({ spliced: 0, remapped: 0, recoded: 0 })
-
 /**
- * A merge that puts the rows in order. Files that only need lining up are spliced. Returns what the sections did not
+ * Merges files with their rows sorted. Files that only need lining up are spliced. Returns what the sections did not
  * report themselves.
  */
 export async function sortParquet<Label>(request: SortRequest<Label>): Promise<Omit<MergeResult, 'outputs'>> {
@@ -41,7 +40,7 @@ export async function sortParquet<Label>(request: SortRequest<Label>): Promise<O
 
 async function sortRows<Label>(request: SortRequest<Label>): Promise<Omit<MergeResult, 'outputs'>> {
   const { order, schema: fields } = request
-  const schema = { fields, columns: columnsOf(fields) }
+  const schema = fileSchemaOf(fields)
   const shape = { columns: [...schema.columns, CHECKSUM_SHAPE], keyColumns: placesOf(fields, order.fieldIds), order }
   const rows = sumOf(request.inputs, ({ rowCount }) => rowCount)
   const sorter = new Sorter(shape, rows, request.memoryBytes, request.spill)
@@ -54,12 +53,8 @@ async function sortRows<Label>(request: SortRequest<Label>): Promise<Omit<MergeR
     const sorted = new SortedOutputs(sorter, schema)
     for (await sorted.advance(); sorted.next; ) {
       const label = request.labelOf(sorted.next.held.keySlice(), sorted.next.rows[0])
-      const write: SectionWriter = async (sink) => ({
-        outputs: await sorted.writeSection(sink),
-        skipped: [],
-        pages: noPages(),
-      })
-      await request.onSection(label, write)
+      const report = { skipped: [], pages: noPages() }
+      await request.onSection(label, async (sink) => ({ ...report, outputs: await sorted.writeSection(sink) }))
     }
     sorted.tally.reconcile(intake.tally, schema.columns)
     if (sorted.checksums !== intake.checksums) throw new VerificationError('a sort lost some rows and repeated others')

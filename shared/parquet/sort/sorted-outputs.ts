@@ -1,6 +1,6 @@
 import { sameBytes } from '../../base/bytes.ts'
 import { withScratch } from '../../base/scratch.ts'
-import type { FileSchema } from '../format/footer.ts'
+import type { FileSchema } from '../column.ts'
 import type { MergeOutput, Sink } from '../merge-types.ts'
 import { Outputs } from '../outputs.ts'
 import type { RowGroupBuilder } from '../row-group-builder.ts'
@@ -19,7 +19,7 @@ interface Stretch extends SortedRows {
 
 const MAX_STEP_BYTES = 32 * 1024 * 1024
 
-/** Checks the order as it goes, so that no file claims one that it lacks. */
+/** Yields the sorted rows, cut at each section. Checks their order, so that no file claims one that it lacks. */
 async function* stretchesOf(sorter: Sorter): AsyncGenerator<Stretch, undefined> {
   let last: { key: Uint8Array; section: Uint8Array } | undefined
   let rowsLeft = sorter.rows
@@ -41,7 +41,7 @@ async function* stretchesOf(sorter: Sorter): AsyncGenerator<Stretch, undefined> 
 
 /** Writes a sorter's rows one section at a time. */
 export class SortedOutputs {
-  /** From the footers as they were read back. */
+  /** Counts from the footers as they were read back. */
   readonly tally = new Tally()
   checksums = 0
   /** The first rows that are not yet written. */

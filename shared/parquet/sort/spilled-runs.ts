@@ -50,7 +50,7 @@ export class SpilledRuns {
     }
   }
 
-  /** Every row, in order, about `pieceBytes` at a time beside what is left over. */
+  /** Yields every row, in order, about `pieceBytes` at a time beside what is left over. */
   async *merged(pieceBytes: number): AsyncGenerator<SortedRows> {
     const blocks = this.blocks.toSorted((a, b) => Buffer.compare(a.firstKey, b.firstKey))
     let held = new HeldRows(this.shape, 0)

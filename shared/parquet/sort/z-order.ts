@@ -10,7 +10,7 @@ export interface RankScale {
   ranks: number[]
 }
 
-/** The keys of every `spacing`-th row, from row `first`. */
+/** Returns the keys of every `spacing`-th row, from row `first`. */
 export function sampleKeys(part: KeyPart, first: number, spacing: number): Uint8Array[] {
   const keys: Uint8Array[] = []
   for (let row = first; row < part.picks.length; row += spacing) keys.push(keyAt(part, pickOf(part, row)))
@@ -33,7 +33,7 @@ export function rankScaleOf(sample: Uint8Array[]): RankScale {
   return scale
 }
 
-/** For each key in the part's list. */
+/** Looks up the rank of each key in the part's list. */
 function ranksOf(part: KeyPart, { bounds, ranks }: RankScale): Uint16Array {
   const found = new Uint16Array(part.offsets.length - 1)
   for (let i = 0; i < found.length; i++) {

@@ -6,7 +6,7 @@ import type { Statistics } from '../statistics.ts'
 import { compressPage, type PageFormat, type RawPage, type SealedPage, seal } from './page-encoder.ts'
 import type { PageMemory } from './page-memory.ts'
 
-/** It has no bytes while it is being compressed. */
+/** A page of an output chunk. It has no bytes while it is being compressed. */
 export interface OutputPage extends Page {
   /** The encoded header and the body. */
   bytes: Uint8Array
@@ -44,7 +44,7 @@ export class ChunkPages {
     this.compressInto(this.addDataPage(raw.header, rows, statistics), raw)
   }
 
-  /** For the dictionary page, which is not among the data pages. */
+  /** Stores the dictionary page, which is not among the data pages. */
   store(raw: RawPage): OutputPage {
     const page = { header: raw.header, body: NO_BYTES, bytes: NO_BYTES }
     this.compressInto(page, raw)

@@ -105,14 +105,14 @@ export class ChunkWriter {
     if (bytes > 0) this.shrinkage = bytes / this.unfinishedBytes()
   }
 
-  /** `known` are the batch's statistics, where the input states them. */
+  /** Adds rows to be encoded. `known` are the batch's statistics, where the input states them. */
   append(batch: Batch, known?: Statistics): void {
     const { pageRowLimit } = this.format.settings
     let rest = batch
     let plainBytes: number | undefined
     while (true) {
       if (!this.dictionary) plainBytes ??= plainByteLength(batch)
-      // Pages are cut by the batch's average row, which spares a look at each.
+      // Pages are cut by the batch's average row, which spares measuring each.
       const valueBytes = plainBytes ?? batch.present * INDEX_BYTES
       const rowBytes = (valueBytes + levelBytes(batch)) / Math.max(1, batch.rows)
       const fitting = Math.floor((this.pageBytes - this.pendingBytes()) / rowBytes)
@@ -132,7 +132,7 @@ export class ChunkWriter {
     this.add(rest, rest === batch ? known : undefined)
   }
 
-  /** An input page as this chunk would have it, if it can be had without recoding and then suits. */
+  /** Adapts an input page to this chunk. Returns undefined if that takes recoding, or the page does not suit. */
   fit(page: DataPage, lacksLevels: boolean): SealedPage | undefined {
     if (!lacksLevels) return this.suits(page.header, page.rows) ? copyOfPage(page) : undefined
     const header = { ...page.header, definitionEncoding: Encoding.RLE }
@@ -140,7 +140,7 @@ export class ChunkWriter {
     return addLevels(page, this.column, this.format)
   }
 
-  /** Whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */
+  /** Tells whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */
   admitsDirect(page: DataPage, decode: () => Batch): boolean {
     if (this.dictionary && this.pages.isEmpty) {
       const batch = decode()
@@ -155,7 +155,7 @@ export class ChunkWriter {
   }
 
   /**
-   * Whether indexes into `source` mean the same here. The entries that we lack are added only if `wholeChunk` is
+   * Tells whether indexes into `source` mean the same here. The entries that we lack are added only if `wholeChunk` is
    * given, which says that all of the source's chunk is coming, and so that they will be used.
    */
   admitsIndexes(source: Values, wholeChunk: { entries: number } | undefined): boolean {
@@ -188,14 +188,14 @@ export class ChunkWriter {
     if (this.dictionary) this.fallBack()
   }
 
-  /** The chunk is whole once the second core has been drained. */
+  /** Ends the chunk, which is complete once the second core has been drained. */
   finish(): OutputChunk {
     this.endPage()
     this.closeDictionary()
     return { column: this.column, dictionary: this.dictionaryPage, pages: this.pages.dataPages }
   }
 
-  /** Whether an input page has the form and size of the pages that this chunk should have. */
+  /** Tells whether an input page has the form and size of the pages that this chunk should have. */
   private suits(header: PageHeader, rows: number): boolean {
     const { settings } = this.format
     const { pageRowLimit, pageBytes, pageVersion } = settings
@@ -251,7 +251,7 @@ export class ChunkWriter {
       const plainBytes = plainByteLength(pending.batch(dictionary.view()))
       if (!this.pays(dictionary, pending.present, plainBytes)) this.fallBack()
     }
-    // Of a dictionary's entries, only the number is looked at.
+    // Only the number of a dictionary's entries is used.
     const batch = this.pending.batch(this.dictionary?.view())
     const statistics = this.pending.statistics(batch, this.dictionary)
     this.pages.addRaw(layOutDataPage(batch, this.column, this.format.settings), batch.rows, statistics)
@@ -273,7 +273,7 @@ function levelBytes({ entries }: { entries: number }): number {
   return entries / 8
 }
 
-/** Levels in the RLE encoding, and no v2 page whose compressed part is missing, which not every reader takes. */
+/** Tells whether the levels are RLE, and a v2 page has a compressed part, without which not every reader takes it. */
 function hasUsualLayout(header: PageHeader, { maxRepetition, maxDefinition }: Column): boolean {
   return (
     (maxRepetition === 0 || header.repetitionEncoding === Encoding.RLE) &&

@@ -7,14 +7,14 @@ const SHORTENED_BYTES = 64
 const MAX_BOUND_BYTES = 4096
 
 /**
- * The bounds that may go into the file. Beside a NaN there are none: engines that sort NaN above every number would
- * skip its page for `x > 5`.
+ * Returns the bounds that may go into the file. Beside a NaN there are none: engines that sort NaN above every number
+ * would skip its page for `x > 5`.
  */
 export function publishedBounds({ bounds, nans }: Statistics): Bounds | undefined {
   return bounds && nans === 0 && Math.max(bounds.min.length, bounds.max.length) <= MAX_BOUND_BYTES ? bounds : undefined
 }
 
-/** Nothing where a page that has values has no bounds. */
+/** Builds a chunk's column index. Returns undefined if a page that has values has no bounds. */
 export function buildColumnIndex(column: Column, pages: readonly Statistics[]): ColumnIndex | undefined {
   if (column.order === 'none') return undefined
   const nullPages = pages.map(({ entries, nulls }) => entries === nulls)
@@ -56,7 +56,7 @@ function shortenMin(min: Uint8Array, isText: boolean): Uint8Array {
   return min.subarray(0, end)
 }
 
-/** A prefix with its last byte raised by one. Text stays valid UTF-8. */
+/** Truncates an upper bound to a prefix with its last byte raised by one. Text stays valid UTF-8. */
 function shortenMax(max: Uint8Array, isText: boolean): Uint8Array {
   if (max.length <= SHORTENED_BYTES) return max
   for (let end = SHORTENED_BYTES; end > 0; end--) {

@@ -18,7 +18,7 @@ const abandoned = new FinalizationRegistry<number>((table) => kernels.freeDictio
 export class Dictionary {
   count = 0
   byteLength = 0
-  /** With the hash table, the spare room and the input dictionary. */
+  /** Its memory, with the hash table, the spare room and the input dictionary. */
   memoryBytes = 0
   private table: number | undefined
   private readonly width: number
@@ -31,7 +31,7 @@ export class Dictionary {
     abandoned.register(this, this.table, this)
   }
 
-  /** The entries. Their bytes and offsets are good only until the next kernel runs. */
+  /** Returns the entries, whose bytes and offsets are valid only until the next kernel runs. */
   view(): Values {
     const { count, width } = this
     const addresses = this.addresses()
@@ -46,7 +46,7 @@ export class Dictionary {
     return { ...entries, bytes: entries.bytes.slice(), offsets: entries.offsets.slice() }
   }
 
-  /** Good until the next addition. */
+  /** Returns where the entries lie, which holds until the next addition. */
   addresses(): ValueAddresses {
     const table = this.openTable()
     return { bytes: kernels.dictionaryBytes(table), offsets: kernels.dictionaryOffsets(table) }
@@ -58,7 +58,7 @@ export class Dictionary {
     const indexes = allot(values.count * 4)
     kernels.encodeValues(this.openTable(), copyIn(bytesOf(values)), values.count, indexes)
     copyOut(indexes, out, at, values.count)
-    this.noteGrowth()
+    this.refreshSizes()
   }
 
   /** Translates indexes into another dictionary. Only the entries that they use are added. */
@@ -80,7 +80,7 @@ export class Dictionary {
     const translated = copyIn(indexes)
     kernels.remapIndexes(table, translated, indexes.length)
     copyOut(translated, out, at, indexes.length)
-    this.noteGrowth()
+    this.refreshSizes()
   }
 
   /** Frees the copy of the input dictionary, when no more indexes into it are coming. */
@@ -88,10 +88,10 @@ export class Dictionary {
     if (!this.source) return
     this.source = undefined
     kernels.beginSource(this.openTable(), 0, 0)
-    this.noteGrowth()
+    this.refreshSizes()
   }
 
-  /** Whether the shorter of the two dictionaries is the beginning of the longer. */
+  /** Tells whether the shorter of the two dictionaries is a prefix of the longer. */
   agreesWith(source: Values): boolean {
     const shared = Math.min(this.count, source.count)
     return sameBytes(bytesOf(sliceValues(this.view(), 0, shared)), bytesOf(sliceValues(source, 0, shared)))
@@ -115,7 +115,7 @@ export class Dictionary {
     return this.table
   }
 
-  private noteGrowth(): void {
+  private refreshSizes(): void {
     this.count = kernels.dictionaryCount(this.openTable())
     this.byteLength = kernels.dictionaryLength(this.openTable())
     this.memoryBytes = kernels.dictionaryMemory(this.openTable())

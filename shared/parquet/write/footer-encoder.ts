@@ -1,6 +1,6 @@
-import type { Column } from '../column.ts'
+import type { Column, FileSchema } from '../column.ts'
 import { CODECS, Encoding, PHYSICAL_TYPES } from '../format/constants.ts'
-import type { ByteRange, FileSchema } from '../format/footer.ts'
+import type { ByteRange } from '../format/footer.ts'
 import { writeSchema } from '../format/schema-elements.ts'
 import { ThriftWriter } from '../format/thrift.ts'
 import type { WriteSettings } from '../merge-types.ts'

@@ -9,12 +9,12 @@ const ALL_UNFINISHED_PAGES_BYTES = 64 * MB
 /** Smaller pages compress notably worse. */
 const LEAST_PAGE_BYTES = 64 * 1024
 
-/** For all of a row group's dictionaries together. It grows with the table's size for one. */
+/** Returns the memory for all of a row group's dictionaries together. It grows with the table's size for one. */
 export function dictionaryAllowance({ dictionaryBytes }: WriteSettings): number {
   return Math.max(ALL_DICTIONARIES_BYTES, dictionaryBytes * DICTIONARY_OVERHEAD)
 }
 
-/** Every column has an unfinished page. */
+/** Returns the page size that keeps the unfinished pages, one for each column, within their shared memory. */
 export function pageBytesAmong(columns: number, { pageBytes }: WriteSettings): number {
   return Math.min(pageBytes, Math.max(LEAST_PAGE_BYTES, Math.floor(ALL_UNFINISHED_PAGES_BYTES / columns)))
 }

@@ -27,7 +27,7 @@ export class PageBuffer {
     return this.values.data.length
   }
 
-  /** `known` are the batch's statistics, where they can be had without looking at its values. */
+  /** Adds rows. `known` are the batch's statistics, where they can be had without reading its values. */
   add(batch: Batch, dictionary: Dictionary | undefined, known: Statistics | undefined): void {
     if (batch.entries === 0) return
     if (known) this.known?.push(known)
@@ -53,7 +53,7 @@ export class PageBuffer {
     this.present += batch.present
   }
 
-  /** A view, good until the next `add`. `dictionary` has the entries, where the rows are held as indexes. */
+  /** Returns a view that is valid until the next `add`. `dictionary` has the entries, where the rows are indexes. */
   batch(dictionary: Values | undefined): Batch {
     const { entries, rows, present, column } = this
     return {

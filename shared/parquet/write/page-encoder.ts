@@ -20,7 +20,7 @@ export interface PageFormat {
 /** A page that is yet to be compressed. Its bytes are good until the next page is laid out. */
 export interface RawPage {
   header: PageHeader
-  /** Of a v2 page, which leaves them uncompressed. */
+  /** The levels of a v2 page, which stay uncompressed. */
   levels: Uint8Array
   content: Uint8Array
 }
@@ -37,7 +37,7 @@ export function dataPageType({ pageVersion }: WriteSettings): number {
   return pageVersion === 1 ? PageType.DATA : PageType.DATA_V2
 }
 
-/** The two names mean the same. Each page version gets the one that parquet-java gives it. */
+/** Returns parquet-java's name for dictionary encoding in this page version. The two names mean the same. */
 export function indexEncoding({ pageVersion }: WriteSettings): number {
   return pageVersion === 1 ? Encoding.PLAIN_DICTIONARY : Encoding.RLE_DICTIONARY
 }
@@ -87,7 +87,7 @@ export function layOutDataPage(batch: Batch, column: Column, settings: WriteSett
   return { header, levels: bytes.subarray(0, compressFrom), content: bytes.subarray(compressFrom) }
 }
 
-/** Good until the next page is laid out or compressed. */
+/** Compresses a page. The result is valid until the next page is laid out or compressed. */
 export function compressPage({ header, levels, content }: RawPage, { settings, compressor }: PageFormat): SealedPage {
   return seal(header, [
     levels,
@@ -109,7 +109,7 @@ export function copyOfPage({ header, body }: Page): SealedPage {
   return { header: { ...header, crc: header.crc ?? checksumOf([body]) }, parts: [body] }
 }
 
-/** A v1 page that has no levels, with those that say all of its values are present. Its values stay compressed. */
+/** Gives a v1 page without levels those that say all of its values are present. Its values stay compressed. */
 export function addLevels(
   { header, body }: Page,
   { maxDefinition }: Column,

@@ -14,7 +14,7 @@ export class PageMemory {
   private current = 0
   private used = 0
 
-  /** A copy of the parts, end to end, which is good until `clear`. */
+  /** Copies the parts end to end. The copy is valid until `clear`. */
   keep(parts: readonly Uint8Array[], length: number): Uint8Array {
     // In a slab, a page this large could waste too much of the one before.
     if (length > SLAB_BYTES / 4) return plainBytes(Buffer.concat(parts))

@@ -12,7 +12,7 @@ afterEach(() => vi.restoreAllMocks())
 
 const flipped = (bytes: Buffer, at: number) => Buffer.from(bytes).fill(bytes[at] ^ 0x10, at, at + 1)
 
-describe('a bad input is named, and no output is left', () => {
+describe('a bad input is named, and no output is left open', () => {
   const SMALL_FILES = { fileBytes: 3000, rowGroupBytes: 1500, pageRowLimit: 400 }
 
   test.each<[string, (bytes: Buffer) => Buffer, RegExp]>([

@@ -191,7 +191,7 @@ test('a struct that the file lacks is null, unless it has a default of its own',
 const bytes = (name, repetition = 'REQUIRED') => ({ name, repetition, physicalType: 'BYTE_ARRAY' }) as SchemaNode
 const VARIANT = group('v', 1, 'OPTIONAL', [bytes('metadata'), bytes('value')], 'VARIANT')
 
-test('a variant is carried over, unless it is shredded', async () => {
+test('a variant is copied, unless it is shredded', async () => {
   const bench = new Harness()
   // The rows of the test writer are keyed by id, and the parts of a variant are found by name.
   const parts = [

@@ -65,7 +65,7 @@ export function dictionaryLength(dictionary: Dictionary): u32 {
   return dictionary.length
 }
 
-/** All that it has allocated, near enough. */
+/** Returns about how much memory the dictionary has allocated. */
 export function dictionaryMemory(dictionary: Dictionary): u32 {
   return dictionary.capacity + dictionary.mask * (dictionary.width ? 4 : 6) + dictionary.sourceLength
 }
@@ -134,7 +134,7 @@ function translateBatch(dictionary: Dictionary, batch: u32): void {
 }
 
 /**
- * Settles the numbers that are in their first slot. It has no branch to mispredict, so the processor fetches many
+ * Resolves the numbers that are in their first slot. It has no branch to mispredict, so the processor fetches many
  * slots at once. Returns how many values are left.
  */
 function settleNumbers(dictionary: Dictionary, batch: u32): u32 {
@@ -154,7 +154,7 @@ function settleNumbers(dictionary: Dictionary, batch: u32): u32 {
   return left
 }
 
-/** Leaves all of the values, with their slots and likely entries in the cache. Each loop's reads overlap. */
+/** Hashes the values, and brings their slots and likely entries into the cache. Each loop's reads overlap. */
 function hashOthers(dictionary: Dictionary, batch: u32): u32 {
   const bytes = dictionary.bytes
   const offsets = dictionary.offsets
@@ -206,7 +206,7 @@ function lookUp(dictionary: Dictionary, batch: u32): void {
   if (dictionary.count * 2 > mask) rebuildLarger(dictionary)
 }
 
-/** Returns the new count. */
+/** Adds an entry, and returns the new count. */
 function add(dictionary: Dictionary, value: usize, size: u32): u32 {
   const end = dictionary.length + size
   if (end > dictionary.capacity) {
@@ -225,7 +225,7 @@ function rebuildLarger(dictionary: Dictionary): void {
   rebuild(dictionary, slotCount * (slotCount < SMALL_SLOTS ? 4 : 2))
 }
 
-/** Between batches the table is under half full, so it and the offsets have room for a whole batch more. */
+/** Rehashes the table. Between batches it is under half full, so it and the offsets have room for a whole batch more. */
 function rebuild(dictionary: Dictionary, slotCount: u32): void {
   const width = dictionary.width
   const mask = slotCount - 1

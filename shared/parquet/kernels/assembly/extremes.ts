@@ -1,4 +1,4 @@
-// The least and the greatest of some values. Where `picks` is 0, of the first `count`.
+// Finds the least and the greatest of the picked values or, where `picks` is 0, of the first `count`.
 // Both kernels fill five words at `result`: the address and length of each bound, and the number of NaNs.
 import { firstDifference, setWord, wordAt } from './memory'
 import { sizeOfValue, valueAt } from './values'
@@ -22,7 +22,7 @@ function flip(bits: i64, isFloat: bool, isUnsigned: bool): i64 {
   return isUnsigned ? bits ^ SIGN : bits
 }
 
-/** For widths of 4 and 8. The narrow ones are compared in the upper half of 64 bits. */
+/** Finds the bounds of numbers of 4 or 8 bytes. The narrow ones are compared in the upper half of 64 bits. */
 export function numberExtremes(
   bytes: usize,
   width: u32,
@@ -58,7 +58,7 @@ function compareBytes(a: usize, aLength: u32, b: usize, bLength: u32): i32 {
   return at < length ? i32(load<u8>(a + at)) - i32(load<u8>(b + at)) : i32(aLength - bLength)
 }
 
-/** Big-endian two's complement, of any two lengths. */
+/** Compares big-endian two's complement numbers of any two lengths. */
 function compareDecimals(a: usize, aLength: u32, b: usize, bLength: u32): i32 {
   const aSign = aLength > 0 && load<i8>(a) < 0 ? 0xff : 0
   const bSign = bLength > 0 && load<i8>(b) < 0 ? 0xff : 0
@@ -88,7 +88,7 @@ export function distinctPicks(picks: usize, count: u32, seen: usize, values: u32
   return distinct
 }
 
-/** For at least one value. */
+/** Finds the bounds of one or more byte strings or decimals. */
 export function byteExtremes(
   bytes: usize,
   offsets: usize,

@@ -7,12 +7,12 @@ function mix(hash: u64, word: u64): u64 {
   return product ^ (product >> 32)
 }
 
-/** From 1 to 8 bytes, as a number. */
+/** Loads 1 to 8 bytes as a number. */
 export function tailOf(at: usize, size: u32): u64 {
   return load<u64>(at) & (u64.MAX_VALUE >> u64(64 - (size << 3)))
 }
 
-/** What `hashOf` gives for up to 8 bytes. */
+/** Hashes up to 8 bytes, as `hashOf` would. */
 export function hashOfNumber(number: u64): u32 {
   return u32((mix(0, number) * MIXER) >> 32)
 }

@@ -20,7 +20,7 @@ export function setWord(array: usize, index: u32, word: u32): void {
   store<u32>(array + (index << 2), word)
 }
 
-/** Quicker than `memory.copy` for short values. What passes the end is overwritten by the next value. */
+/** Copies a value, quicker than `memory.copy` if it is short. What passes the end is overwritten by the next value. */
 export function copyValue(to: usize, from: usize, length: u32): void {
   let at: u32 = 0
   do {
@@ -30,7 +30,7 @@ export function copyValue(to: usize, from: usize, length: u32): void {
   } while (at < length)
 }
 
-/** Where two runs of bytes first differ, which is `length` or more if they do not. */
+/** Finds where two runs of bytes first differ, which is `length` or more if they do not. */
 export function firstDifference(a: usize, b: usize, length: u32): u32 {
   let at: u32 = 0
   do {

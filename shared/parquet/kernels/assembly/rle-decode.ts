@@ -24,7 +24,7 @@ function unpackHalf(from: usize, half: usize, masks: v128): v128 {
   return v128.and(i32x4.shr_u(i32x4.mul(lanes, v128.load(LANE_FACTORS + half)), 7), masks)
 }
 
-/** Whether all of them are below `limit`. */
+/** Unpacks numbers, and returns whether all of them are below `limit`. */
 function unpack(from: usize, width: u32, limit: u32, out: usize, count: u32, size: u32): bool {
   const mask = u32((u64(1) << u64(width)) - 1)
   const masks = i32x4.splat(mask)
@@ -52,7 +52,7 @@ function unpack(from: usize, width: u32, limit: u32, out: usize, count: u32, siz
   return i32x4.all_true(i32x4.lt_u(largest, i32x4.splat(limit)))
 }
 
-/** Whether the run's number is below `limit`. */
+/** Expands a run, and returns whether its number is below `limit`. */
 function repeat(from: usize, length: u32, limit: u32, out: usize, count: u32, size: u32): bool {
   const value = u32(load<u64>(from) & ((u64(1) << u64(length << 3)) - 1))
   const values = i32x4.splat(size === 1 ? value * 0x01010101 : value)
@@ -60,7 +60,7 @@ function repeat(from: usize, length: u32, limit: u32, out: usize, count: u32, si
   return value < limit
 }
 
-/** Returns 0, or the problem. */
+/** Decodes `count` numbers. Returns 0, or the code of the problem. */
 export function decodeRle(from: usize, end: usize, width: u32, limit: u32, out: usize, wanted: u32, size: u32): i32 {
   prepareLanes(width)
   let at = from

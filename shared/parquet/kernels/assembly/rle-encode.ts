@@ -13,7 +13,7 @@ function fourNumbers(at: usize, size: u32): v128 {
   return size === 4 ? v128.load(at) : i32x4.extend_low_i16x8_u(v128.load8x8_u(at))
 }
 
-/** Four numbers become two of twice the width, in 64 bits each. */
+/** Packs four numbers into two of twice the width, in 64 bits each. */
 function pairsOf(numbers: v128, width: u32): v128 {
   return v128.or(v128.and(numbers, i64x2.splat(0xffffffff)), i64x2.shl(i64x2.shr_u(numbers, 32), width))
 }
@@ -35,20 +35,20 @@ function pack(low: v128, high: v128, width: u32, out: usize): void {
   putPair(out, 3, width, rest, i64x2.extract_lane(second, 1))
 }
 
-/** `before` are the bits that `bit`'s byte already has. */
+/** Writes bits from `bit` on. `before` are the bits that its byte already has. */
 function putBits(out: usize, bit: u32, before: u64, bits: u64): u64 {
   const word = before | (bits << u64(bit & 7))
   store<u64>(out + (bit >> 3), word)
   return word
 }
 
-/** Returns the bits that share a byte with the next pair. */
+/** Writes a pair, and returns the bits that share a byte with the next. */
 function putPair(out: usize, place: u32, width: u32, before: u64, pair: u64): u64 {
   const bit = place * width * 2
   return putBits(out, bit, before, pair) >> u64(((bit & 7) + width * 2) & ~7)
 }
 
-/** Returns where it ends. */
+/** Writes a run, and returns where it ends. */
 function putRun(out: usize, value: u32, count: u32, width: u32): usize {
   let at = out
   let header = count << 1
@@ -58,7 +58,7 @@ function putRun(out: usize, value: u32, count: u32, width: u32): usize {
   return at + ((width + 7) >> 3)
 }
 
-/** For widths of 1 to 24. A run begins where a whole group of 8 is the same number. Returns the output's length. */
+/** Encodes at widths of 1 to 24, and returns the length. A run begins where a whole group of 8 is the same number. */
 export function encodeRle(from: usize, count: u32, size: u32, width: u32, out: usize): u32 {
   const end = from + count * size
   // The last group is padded with zeros.

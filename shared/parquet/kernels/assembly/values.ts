@@ -5,7 +5,7 @@ export function valueAt(bytes: usize, offsets: usize, width: u32, index: u32): u
   return bytes + (width ? index * width : wordAt(offsets, index))
 }
 
-/** With its length, where it has one. */
+/** Returns a value's size, with its length prefix if it has one. */
 export function sizeOfValue(value: usize, width: u32): u32 {
   return width ? width : load<u32>(value) + 4
 }

@@ -15,7 +15,7 @@ function mergeLane(hash: u64, lane: u64): u64 {
   return (hash ^ round(0, lane)) * PRIME_1 + PRIME_4
 }
 
-/** Over whole stripes of 32 bytes. */
+/** Hashes whole stripes of 32 bytes. */
 function hashStripes(from: usize, end: usize): u64 {
   let a = PRIME_1 + PRIME_2
   let b = PRIME_2

@@ -162,7 +162,7 @@ test.each(['gzip', 'zstd', 'snappy', 'uncompressed'])(
   },
 )
 
-test('Avro outputs end near the target size, and a second run is idle', async () => {
+test('Avro outputs end near the target size, and compaction is idempotent', async () => {
   const table = await TestTable.create({ properties: { ...AS_AVRO, 'write.avro.compression-codec': 'uncompressed' } })
   for (const i of range(0, 10))
     await table.commit([await avroFile(table, PLAIN, rowsWith(range(i * 8000, i * 8000 + 8000)))])

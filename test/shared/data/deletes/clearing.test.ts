@@ -118,7 +118,7 @@ describe('a large file', () => {
     [2, {}, 'firn.no-other-compactor'],
     [3, { 'firn.no-other-compactor': 'true' }, 'firn.no-position-deleters'],
   ])(
-    "keeps its equality deletes on v%i without the table's word, and says why",
+    "keeps its equality deletes on v%i without the table's assertion, and says why",
     async (formatVersion, properties, missing) => {
       const { table, large } = await tableWithLargeFile({ formatVersion, properties })
       await deleteIds(table, [1])
@@ -177,7 +177,7 @@ describe('a large file', () => {
     expect(await table.rows()).toHaveLength(1998)
   })
 
-  test('has its small position delete files merged, with no need of any word', async () => {
+  test('has its small position delete files merged, without any assertion', async () => {
     const { table, large } = await tableWithLargeFile()
     const other = await table.append(rowsWith(range(1000, 2000)))
     for (const position of range(0, 10))

@@ -140,7 +140,7 @@ describe.each([2, 3])('a conversion on v%i', (formatVersion) => {
     expect(await table.ids()).toEqual(without(range(0, 1000), 5, 9))
   })
 
-  test('is refused once the table has taken back its word', async () => {
+  test('is refused once the table has withdrawn its assertion', async () => {
     const { table, conversion } = await planned()
     await table.setProperties({ 'firn.no-other-compactor': 'false' })
     expect(await conversion.commit()).toMatchObject({
@@ -163,7 +163,7 @@ describe.each([2, 3])('a conversion on v%i', (formatVersion) => {
   })
 })
 
-test("without the table's word, a compactor that validates as Java does brings no row back", async () => {
+test("without the table's assertion, a compactor that validates as Java does brings no row back", async () => {
   const { table, large } = await tableWithLargeFile()
   const foreignOutput = await table.dataFile(rowsWith(range(0, 1000)))
   await deleteIds(table, [5])

@@ -134,7 +134,7 @@ describe('moving rows', () => {
   })
 })
 
-describe("the user's word", () => {
+describe("the user's assertion", () => {
   test.each([
     [
       'identifier fields',

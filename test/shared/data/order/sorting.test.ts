@@ -81,7 +81,7 @@ describe('which order', () => {
     [{ 'sort-order': 'id up' }, /--sort-order is "id up", but it takes/],
     [{ 'sort-order': 'id', strategy: 'binpack' }, /needs --strategy sort/],
     [{ strategy: 'sort' }, /needs --sort-order/],
-  ])('%j is a wrong call', async (flags, message) => {
+  ])('%j is a usage error', async (flags, message) => {
     const error = await compact(await shuffledTable(), { flags }).catch((thrown) => thrown)
     expect(error).toBeInstanceOf(UsageError)
     expect(error.message).toMatch(message)
