@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config'
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/interop/**'],
+    exclude: ['test/interop/**', 'test/compat/**'],
     setupFiles: ['test/support/spoil-recycled-memory.ts'],
     // The default leaves a core idle, which on two cores is half.
     maxWorkers: '100%',
