@@ -87,6 +87,12 @@ test('the linter keeps the jobs apart, also one that is new', () => {
   expect(refused([...allowed, ...forbidden])).toEqual(named(forbidden))
 })
 
+test('the linter keeps the independent check from sharing code with what it checks', () => {
+  const from = (files) => files.map((file) => ['shared/data/independent/a.ts', `shared/${file}`])
+  const forbidden = from(['parquet/b.ts', 'compression/b.ts', 'avro/b.ts', 'data/formats.ts', 'maintenance/b.ts'])
+  expect(refused([...from(['iceberg/b.ts', 'data/independent/b.ts']), ...forbidden])).toEqual(named(forbidden))
+})
+
 test('the picture in docs/architecture.md has the source folders, in their rows', () => {
   const [, picture] = readFileSync('docs/architecture.md', 'utf8').match(/```text\n(.*?)```/s)
   const drawn = picture

@@ -30,7 +30,7 @@ export interface Proposal {
 }
 
 export type CommitOutcome =
-  /** `builtJson` is set where the catalog built the metadata from the updates, and so looks after its files too. */
+  /** `builtJson` is set where the catalog built the metadata from the updates, and so manages its files too. */
   | { kind: 'landed'; metadataLocation: string; builtJson?: string }
   /** The proposal did not land and never will. */
   | { kind: 'lost'; reason: string }

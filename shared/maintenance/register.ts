@@ -29,7 +29,7 @@ async function isTaken({ catalog }: Ports, table: string): Promise<boolean> {
 
 const VERSIONED_NAME = /^(?:v(\d+)|(\d{5,})-[\da-f]{8}-[\da-f-]{27})(?:\.gz)?\.metadata\.json(?:\.gz)?$/
 
-/** Both are allowed, since each has its uses in a recovery, but they are more often mistakes. */
+/** Warns of a later version, and of another table with the same files. Both have uses in a recovery. */
 async function warningsFor({ store, catalog }: Ports, table: string, metadataLocation: string): Promise<string[]> {
   const warnings: string[] = []
   const versionOf = (location: string): number =>
@@ -49,14 +49,14 @@ async function warningsFor({ store, catalog }: Ports, table: string, metadataLoc
   return warnings
 }
 
-/** Nothing in a table says which catalogs point to it, or that its writers have moved. */
+/** Warns of the table's old pointer, since nothing in a table says whether its writers have moved. */
 function forkWarning(table: string, metadataLocation: string, { lastUpdatedMs }: TableMetadata): string {
-  const [origin, remedy] = isPathBasedVersion(metadataLocation)
+  const [origin, advice] = isPathBasedVersion(metadataLocation)
     ? ['by its path', 'Move every writer to this catalog']
     : ['through the catalog that it came from', 'Move every writer here, and drop it there without purging its files']
   return (
     `${table} may still be written to ${origin}, where this version was committed at ${formatInstant(lastUpdatedMs)}. ` +
-    `Two pointers fork its history, and maintenance of one deletes files that the other needs. ${remedy}`
+    `Two pointers fork its history, and maintenance of one deletes files that the other needs. ${advice}`
   )
 }
 

@@ -1,4 +1,4 @@
-// A table's metadata is input, not authority: it can name any file. This decides which of them firn may delete.
+// Decides which files firn may delete. A table's metadata can name any file, so it is not trusted for this.
 
 import pMap from 'p-map'
 import { canonicalLocation, joinLocation, localPathOf, nameOf, parentOf } from '../../base/location.ts'
@@ -11,7 +11,7 @@ import type { Table } from '../../iceberg/table.ts'
 import { OTHER_FORMATS } from '../preconditions/other-formats.ts'
 import { statedFolders, type TableLocations } from './table-locations.ts'
 
-/** What the operator says, as opposed to the table. */
+/** The operator's limits on deletion, which a table's metadata cannot widen. */
 export interface DeleteScope {
   /** Nothing outside these folders is deleted. Default: the named table's folder. */
   within?: string[]
@@ -21,10 +21,10 @@ export interface DeleteScope {
   tableLocations?(): Promise<TableLocations[]>
 }
 
-/** A partition's or a hash's folder. There can be millions, and on an object store each look costs a request. */
+/** Matches partition and hash folders. There can be millions, and listing each would cost a request. */
 const LAYOUT_FOLDER = /=|^[01]{4,8}$/
 
-/** Both are canonical. A folder is within itself. */
+/** Returns whether a location is the folder or lies below it. Both must be canonical. */
 export function isWithin(folder: string, location: string): boolean {
   return location === folder || location.startsWith(joinLocation(folder, ''))
 }
@@ -36,7 +36,7 @@ export class DeleteGuard {
   readonly #home: string
   readonly #own: string[]
   readonly #allowed: string[]
-  #rivals: Promise<Map<string, string>> | undefined
+  #otherTables: Promise<Map<string, string>> | undefined
 
   constructor(store: ObjectStore, table: Table, deleteScope: DeleteScope) {
     this.#store = store
@@ -47,7 +47,7 @@ export class DeleteGuard {
     this.#allowed = deleteScope.within?.map(canonicalLocation) ?? [this.#home]
   }
 
-  /** Returns the files that may be deleted, and tells `spare` of each other one. */
+  /** Returns the files that may be deleted, and reports each other one to `spare`. */
   async sift<File extends { location: string }>(
     files: readonly File[],
     spare: (location: string, reason: string) => void,
@@ -69,21 +69,21 @@ export class DeleteGuard {
     if (allowed === undefined) return `it is outside ${this.#allowed.join(' and ')}, where firn may delete`
     const top = allowed.length < root.length ? allowed : root
     if (/(^|\/)\.\.?(\/|$)/.test(folder.slice(top.length))) return 'its path has a "." or ".." in it'
-    return (await this.#rivalFor(folder)) ?? (await this.#obstacleIn(root, folder))
+    return (await this.#sharingTableFor(folder)) ?? (await this.#obstacleIn(root, folder))
   }
 
-  async #rivalFor(folder: string): Promise<string | undefined> {
-    this.#rivals ??= this.#readRivals()
-    const rivals = await this.#rivals
-    // A table that is nested in another's folder still has its own to itself.
+  async #sharingTableFor(folder: string): Promise<string | undefined> {
+    this.#otherTables ??= this.#readOtherTables()
+    const others = await this.#otherTables
+    // A table that is nested in another's folder still owns its own folder.
     const last = isWithin(this.#home, folder) ? this.#home : undefined
     for (let at = folder; ; at = parentOf(at)) {
-      if (rivals.has(at)) return `the table ${rivals.get(at)} keeps files in ${at} too`
+      if (others.has(at)) return `the table ${others.get(at)} keeps files in ${at} too`
       if (at === last || parentOf(at).length >= at.length) return undefined
     }
   }
 
-  async #readRivals(): Promise<Map<string, string>> {
+  async #readOtherTables(): Promise<Map<string, string>> {
     const { name, metadataLocation } = this.#table
     const tableLocations = (await this.#deleteScope.tableLocations?.()) ?? []
     // A command finds a table whose name was typed in another letter case.
@@ -91,11 +91,11 @@ export class DeleteGuard {
       ? tableLocations.find(({ table }) => canonicalLocation(table) === homeOf(metadataLocation))
       : (tableLocations.find(({ table }) => table === name) ??
         tableLocations.find(({ table }) => table.toLowerCase() === name.toLowerCase()))
-    const others = tableLocations.filter((claim) => claim !== self)
+    const others = tableLocations.filter((each) => each !== self)
     return new Map(others.flatMap(({ table, folders }) => folders.map((folder) => [folder, table])))
   }
 
-  /** What the storage itself shows on the way down from `root`: a link, or a table that no catalog told of. */
+  /** Looks between `root` and `folder` for a symbolic link, or for a table that no catalog lists. */
   async #obstacleIn(root: string, folder: string): Promise<string | undefined> {
     const isLocal = localPathOf(folder) !== undefined
     for (let at = folder; ; at = parentOf(at)) {
@@ -124,7 +124,7 @@ export class DeleteGuard {
   })
 }
 
-/** Unlike `parentOf`, it keeps a doubled slash from hiding a level. */
+/** Returns a file's folder. Unlike `parentOf`, it does not let a doubled slash hide a level. */
 function folderOf(location: string): string {
   return canonicalLocation(location.slice(0, location.lastIndexOf('/') + 1) || '.')
 }

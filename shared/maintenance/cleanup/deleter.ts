@@ -3,7 +3,7 @@ import type { Ports } from '../../base/ports.ts'
 import { isPathBasedVersion, versionNumber } from '../../iceberg/metadata/version-files.ts'
 import type { SizedFile } from '../../iceberg/references.ts'
 
-/** What a job deleted, or in a dry run would delete. The lists are cut short, and the counts are not. */
+/** What a job deleted, or in a dry run would delete. The lists are truncated, and the counts are not. */
 export interface DeletionReport {
   filesDeleted: number
   bytesDeleted: number
@@ -47,7 +47,7 @@ export class Deleter {
     if (++this.report.filesLeftAlone <= MAX_LISTED) this.report.leftAlone.push({ subject, reason })
   }
 
-  /** True if every one of the files is gone. */
+  /** Deletes the files, and returns whether all are gone. */
   async delete(files: readonly SizedFile[]): Promise<boolean> {
     const { report } = this
     const { dryRun, onProgress } = this.#options
@@ -68,7 +68,7 @@ export class Deleter {
     return report.filesFailed === failedBefore
   }
 
-  /** A path-based table must have no gap in its versions, so those go one by one, oldest first, until one fails. */
+  /** Deletes the files. Path-based versions go oldest first, until one fails, since they must have no gap. */
   async deleteWithVersions(files: readonly SizedFile[]): Promise<void> {
     await this.delete(files.filter(({ location }) => !isPathBasedVersion(location)))
     const versions = files.filter(({ location }) => isPathBasedVersion(location))
@@ -76,7 +76,7 @@ export class Deleter {
     for (const version of versions) if (this.mustStop() || !(await this.delete([version]))) return
   }
 
-  /** Ask only while work remains: a yes marks the report as unfinished. */
+  /** Returns whether time has run out, and if so marks the report as unfinished. Call it only while work remains. */
   mustStop(): boolean {
     const { deadlineMs } = this.#options
     this.report.unfinished ||=

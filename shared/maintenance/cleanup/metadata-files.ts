@@ -6,7 +6,7 @@ import { overriding } from '../../base/overriding.ts'
 import type { Ports } from '../../base/ports.ts'
 import { parseMetadata } from '../../iceberg/metadata/table-metadata.ts'
 
-/** Such a catalog keeps the table's state itself, and the file that it names does not protect all that is in use. */
+/** Throws if the catalog has a snapshot that its metadata file lacks. The file then cannot show what is in use. */
 function checkHasAll(table: string, file: TableVersion, summary: TableVersion): void {
   const [stored, told] = [file, summary].map((each) => parseMetadata(each.metadataJson, each.metadataLocation))
   const missing = [...told.snapshots.keys()].find((id) => !stored.snapshots.has(id))
@@ -34,7 +34,7 @@ async function loadFile(ports: Ports, table: string, missing?: string): Promise<
   }
 }
 
-/** For the jobs that delete: every load gives the metadata file itself. */
+/** Returns ports whose catalog always loads the metadata file itself, for the jobs that delete. */
 export function readingMetadataFiles(ports: Ports): Ports {
   return { ...ports, catalog: overriding(ports.catalog, { load: (table) => loadFile(ports, table) }) }
 }

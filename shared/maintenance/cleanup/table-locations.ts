@@ -20,12 +20,12 @@ const PATH_PROPERTIES = [
   'write.folder-storage.path',
 ]
 
-/** What the metadata says are the table's folders. */
+/** Returns the table's folders according to its metadata. */
 export function statedFolders({ location, properties }: TableMetadata): string[] {
   return [location, ...PATH_PROPERTIES.flatMap((name) => properties.get(name) ?? [])].map(canonicalLocation)
 }
 
-/** Loads every table of the catalog. One that cannot be read claims the folder that its pointer is in. */
+/** Returns the folders of every table in the catalog. An unreadable table gets the folder of its metadata file. */
 export function readTableLocations(catalog: Catalog): Promise<TableLocations[]> {
   const locationsOf = async ({ name, metadataLocation }: TableListing): Promise<TableLocations> => {
     try {

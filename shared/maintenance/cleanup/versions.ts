@@ -3,7 +3,7 @@ import { isPathBasedVersion, versionNumber } from '../../iceberg/metadata/versio
 import { hintLocation, loggedVersions } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
 
-/** The lowest version number that the table needs: the oldest that it logs, or the one that a stale hint names. */
+/** Returns the lowest version that the table needs: the oldest that it logs, or the one that a stale hint names. */
 export async function oldestNeededVersion(store: ObjectStore, table: Table): Promise<number> {
   const numbers = [table.metadataLocation, ...loggedVersions(table.metadata)].map((each) => versionNumber(each) ?? 0)
   const hint = isPathBasedVersion(table.metadataLocation) && (await unlessMissing(store.read(hintLocation(table))))

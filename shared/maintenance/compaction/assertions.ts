@@ -4,7 +4,7 @@ import { tableOptions } from '../../policy/table.ts'
 
 /** Which new deletes a `replace` snapshot may add to this table. */
 export interface Permissions {
-  /** Position deletes that only restate other position deletes. */
+  /** Position deletes that only replace other position deletes. */
   mayRewriteDeletes: boolean
   /** Position deletes in place of equality deletes. */
   mayConvert: boolean
@@ -13,8 +13,8 @@ export interface Permissions {
 }
 
 /**
- * Java's compaction does not look for deletes in `replace` snapshots: it would commit outputs that still hold the
- * converted rows, with the equality deletes gone. And on v3 a file has one vector, so a job that deletes by position
+ * Reads the table's assertions. Conversion needs one because Java's compaction ignores deletes in `replace` snapshots,
+ * and would bring the converted rows back. On v3 a file has one deletion vector, so a job that deletes by position
  * would fail over ours, or write a second one.
  */
 export function permissionsOf({ formatVersion, properties }: TableMetadata): Permissions {

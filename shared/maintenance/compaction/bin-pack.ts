@@ -1,4 +1,4 @@
-// Which files of a partition to rewrite, and in which groups. Pure: sizes in, groups out.
+// Chooses the files of a partition to rewrite, and groups them. Pure.
 import type { CompactionPolicy } from '../../policy/compaction.ts'
 import { isOversized, isSmall, smallFilesAreDue } from './thresholds.ts'
 import type { FileGroup } from './types.ts'
@@ -20,7 +20,7 @@ export function totalSize(files: readonly Sized[]): number {
   return files.reduce((sum, file) => sum + file.size, 0)
 }
 
-/** A remainder is spread over the other files where they grow by less than a tenth. */
+/** Estimates the number of outputs. A remainder is spread over the others if they grow by less than a tenth. */
 export function expectedOutputs(bytes: number, { targetFileSize, minFileSize, maxFileSize }: SizePolicy): number {
   const whole = Math.floor(bytes / targetFileSize)
   const remainder = bytes % targetFileSize
@@ -29,7 +29,7 @@ export function expectedOutputs(bytes: number, { targetFileSize, minFileSize, ma
   return remainder <= minFileSize && bytes / whole < largest ? whole : whole + Number(remainder > 0)
 }
 
-/** In order, so that files written close in time stay together. */
+/** Cuts files into groups within the limits. It keeps their order, so files written together stay together. */
 export function cutIntoRuns<File extends Sized>(files: File[], { maxGroupSize, maxGroupFiles }: SizePolicy): File[][] {
   const runs: File[][] = []
   let bytes = 0
@@ -51,12 +51,12 @@ export function toBin<File extends Sized>(files: File[], purpose: FileGroup['pur
   return { files, bytes, outputBytes: Math.floor(outputBytes), purpose }
 }
 
-/** Without this, two files of 56% of the target would be rewritten as two files for ever. */
+/** Rejects a merge that ends in as many files, such as of two at 56% of the target, which would repeat for ever. */
 export function hasGain({ files, bytes, purpose }: Bin<Sized>, policy: SizePolicy): boolean {
   return purpose !== 'merge' || expectedOutputs(bytes, policy) < files.length
 }
 
-/** Files of the wrong size go along with those that `isForced` picks. */
+/** Groups the files that are too small, too large or picked by `isForced`. */
 export function packPartition<File extends Sized>(
   files: File[],
   policy: SizePolicy,

@@ -20,7 +20,7 @@ export interface Candidate extends InputFile {
   wasMerged: boolean
   committedMs: number
   load?: DeleteLoad
-  /** Kept only where there are deletes, to ask the index again: a list of deletes for each file would grow quadratically. */
+  /** Its key in the delete index, kept only where there are deletes. Lists of deletes would grow quadratically. */
   target?: DeleteTarget
 }
 
@@ -29,7 +29,7 @@ export function asInput(file: Candidate): InputFile {
   return { path, size, rows, sequenceNumber, nanCounts, firstRowId, isAvro, hasEqualityDeletes }
 }
 
-/** Neighbouring files mostly agree, and so can share one result. */
+/** Caches the last result of `compute`, since neighbouring files mostly agree. */
 function rememberingLast<In, Out>(isSame: (a: In, b: In) => boolean, compute: (input: In) => Out): (input: In) => Out {
   let last: { input: In; output: Out } | undefined
   return (input) => {

@@ -25,7 +25,7 @@ function deletesOn(files: Candidate[], index: DeleteIndex): Set<ManifestEntry> {
   return deletes
 }
 
-/** The best bins that fit `max-files-to-rewrite`, the last one cut short. */
+/** Returns the best bins that fit `max-files-to-rewrite`, cutting the last one short. */
 function withinLimit(bins: Placed[], policy: CompactionPolicy): Placed[] {
   let room = policy.maxFilesToRewrite
   return bins.flatMap((bin) => {
@@ -60,7 +60,7 @@ function toGroup(metadata: TableMetadata, { partition, files, ...bin }: Placed, 
   }
 }
 
-/** Judges each partition, and orders the groups by the number of files that they do away with. */
+/** Chooses each partition's groups, and orders them by how many files they eliminate. */
 export function chooseGroups(
   metadata: TableMetadata,
   { partitions, deleteIndex }: Scan<Candidate>,
@@ -83,7 +83,7 @@ export function chooseGroups(
   const leftAlone: LeftAlone[] = []
   const allDeletes = policy.repartition ? partitions.flatMap(({ deletes }) => deletes) : []
   const whyNoMove = policy.repartition && whyRowsStay(metadata, allDeletes, policy.oldSpecWritersStopped)
-  const heldBack = new Set<number>()
+  const unmovedSpecs = new Set<number>()
   for (const [i, partition] of partitions.entries()) {
     const selected = partition.files.filter((file) => file.selected).sort((a, b) => a.sequenceNumber - b.sequenceNumber)
     if (where !== undefined && selected.length === 0) continue
@@ -95,7 +95,7 @@ export function chooseGroups(
     const dangling = partition.deletes.filter((each) => !needed.has(each)).length
     const deletes = { dangling, onSmallFiles: counts[i][0] + dangling, onLargeFiles: counts[i][1] }
     const isToMove = policy.repartition && partition.spec.id !== metadata.defaultSpecId && selected.length > 0
-    if (isToMove && whyNoMove) heldBack.add(partition.spec.id)
+    if (isToMove && whyNoMove) unmovedSpecs.add(partition.spec.id)
     const pack = (files: Candidate[]): Bin<Candidate>[] =>
       isToMove && !whyNoMove
         ? cutIntoRuns(files, policy).map((run) => toBin(run, 'repartition', policy))
@@ -120,7 +120,7 @@ export function chooseGroups(
       if (reason) leftAlone.push({ subject: file.path, reason })
     }
   }
-  for (const id of heldBack) if (whyNoMove) leftAlone.push({ subject: `partition spec ${id}`, reason: whyNoMove })
+  for (const id of unmovedSpecs) if (whyNoMove) leftAlone.push({ subject: `partition spec ${id}`, reason: whyNoMove })
 
   const mostDeletes = (files: Candidate[]): number =>
     files.reduce((most, { load }) => Math.max(most, load ? load.equalityFiles + load.positionFiles : 0), 0)

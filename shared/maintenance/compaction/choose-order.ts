@@ -1,4 +1,4 @@
-// Which order a run gives its rows. Pure.
+// Chooses the order of a run's rows. Pure.
 
 import { FirnError, UsageError } from '../../base/errors.ts'
 import type { SortTerm } from '../../data/order/row-order.ts'
@@ -13,14 +13,14 @@ import { type NamedTerm, sortOrderText } from '../../policy/sort-order.ts'
 
 export interface Ordering {
   terms: SortTerm[]
-  /** The id of the table's own order where rows in this one are in that too, and otherwise 0. */
+  /** The id of the table's sort order if these terms satisfy it, and otherwise 0. */
   sortOrderId: number
 }
 
 const DLC_KEYS = 'dlc.ao.data.govern.sorted.keys'
 const IDENTITY: Transform = { kind: 'identity' }
 
-/** Why rows cannot be ordered or partitioned by this. */
+/** Says why rows cannot be sorted or partitioned by this term, if so. */
 function termProblem(column: Column | undefined, transform: Transform, name: string): string | undefined {
   if (transform.kind === 'unknown') return `the transform "${transform.name}" is unknown`
   if (!column) return `there is no column ${name}`
@@ -31,7 +31,7 @@ function termProblem(column: Column | undefined, transform: Transform, name: str
   return `${transform.kind} does not apply to the column ${path}, of type ${typeName(column.type)}`
 }
 
-/** The first obstacle among the fields of a sort order or a partition spec. */
+/** Returns the first problem among the fields of a sort order or a partition spec. */
 export function fieldsProblem(
   { schema }: TableMetadata,
   fields: Pick<SortField, 'sourceId' | 'transform'>[],
@@ -65,7 +65,7 @@ function orderingOf({ sortOrder }: TableMetadata, all: SortTerm[]): Ordering | u
   return terms.length > 0 ? { terms, sortOrderId: isTables ? sortOrder.id : 0 } : undefined
 }
 
-/** Undefined where rows keep the order that they have. */
+/** Returns the order that the flags or the table ask for, or undefined if rows keep their order. */
 export function chooseOrder(
   metadata: TableMetadata,
   { strategy, sortOrder: named }: CompactionPolicy,

@@ -12,7 +12,7 @@ import { historyIsWhole } from './validate.ts'
 
 const NO_FILES = { added: [], removed: [] }
 
-/** What an earlier attempt committed, which may be other groups than the last one would have. */
+/** Reads what an earlier attempt committed, which may be other groups than this attempt would commit. */
 async function readLanded(
   { store }: Ports,
   { metadata }: Table,
@@ -63,12 +63,12 @@ function report(outcome: CompactionCommit['outcome'], files: Pick<Replacement, '
   }
 }
 
-/** A `settle` group is offered even with no files, for the delete files that its partition no longer needs. */
+/** Returns whether a result needs a commit. A `settle` group always does, to drop unneeded delete files. */
 export function hasOffer({ replaced, purpose }: GroupResult): boolean {
   return replaced.length > 0 || purpose === 'settle'
 }
 
-/** After an error, and only for a call that is the only one. What cannot be shown to be unused is left. */
+/** Deletes a failed call's outputs, unless its commit landed. No other call may have the same results. */
 async function abandon(
   { catalog, store }: Ports,
   planContext: PlanContext,
@@ -85,8 +85,8 @@ export function filesOf(results: GroupResult[]): string[] {
 }
 
 /**
- * Safe to replay. `runsOnce` is the caller's word that no other call has these results: only then
- * does losing every race prove that the outputs will never be committed.
+ * Commits the groups that still fit the table, and is safe to replay. `runsOnce` asserts that no other call has these
+ * results. Only then does losing every race prove that the outputs will never be committed.
  */
 export async function commitCompaction(
   ports: Ports,
@@ -117,7 +117,8 @@ export async function commitCompaction(
     result.kind === 'lost' ? allLost(groups, result.reason) : (found ?? change.staged)
   const landed = result.kind === 'landed' || result.kind === 'found'
   const isCertain = runsOnce || (result.kind !== 'lost' && historyIsWhole(result.table.metadata, base))
-  const staysRefused = (group: GroupResult): boolean => runsOnce || (landed && isCertain) || !!change.barred?.has(group)
+  const staysRefused = (group: GroupResult): boolean =>
+    runsOnce || (landed && isCertain) || !!change.recordedRefusals?.has(group)
   const givenUp = [...(isCertain ? conflicts.keys() : []), ...[...refusals.keys()].filter(staysRefused)]
   const unused = new Set([...neverOffered, ...filesOf(givenUp), ...change.writer.unusedFiles()])
   const subjectOf = ({ partition }: GroupResult): string => partition || planContext.table

@@ -1,4 +1,4 @@
-// Which files of a partition its deletes make worth the work. Pure: counts in, groups out.
+// Chooses the files of a partition that are worth work because of their deletes. Pure.
 
 import type { CompactionPolicy } from '../../policy/compaction.ts'
 import type { Permissions } from './assertions.ts'
@@ -39,7 +39,7 @@ type Rules = CompactionPolicy & Permissions
 function mustRewrite({ size, rows, load }: Loaded, deletes: PartitionDeletes, rules: Rules): boolean {
   if (!load) return false
   if (fileHasManyDeletes(load.equalityFiles + load.positionFiles, rules)) return true
-  // Deletes that a large file holds in place do not count here, or every checkpoint would start a rewrite.
+  // Deletes that a large file still needs do not count here, or every checkpoint would start a rewrite.
   if (isSmall({ size }, rules)) return partitionHasManyDeletes(deletes.onSmallFiles, rules)
   return (
     load.knownRows >= rows * rules.deleteRatio || (!rules.mayConvert && load.equalityFiles >= rules.equalityDeleteFiles)

@@ -13,7 +13,7 @@ import type { HeadFiles } from './head-files.ts'
 import { isOutput } from './plan-context.ts'
 import type { GroupResult } from './types.ts'
 
-/** Every commit reads their footers again, and must end in time to win its race. */
+/** Limits the footers that a commit reads, since it must finish in time to win its race. */
 const MAX_STAYING_FILES = 10_000
 
 export interface Disputes {
@@ -23,7 +23,7 @@ export interface Disputes {
   staying: Map<ManifestEntry, string>
 }
 
-interface Inquiry {
+interface StagedCommit {
   metadata: TableMetadata
   head: HeadFiles
   evidence: Evidence
@@ -33,13 +33,13 @@ interface Inquiry {
   leaving: ReadonlySet<ManifestEntry>
 }
 
-function note({ partitions, staying }: Disputes, places: Iterable<Place>, deletes: ManifestEntry[], reason: string) {
+function record({ partitions, staying }: Disputes, places: Iterable<Place>, deletes: ManifestEntry[], reason: string) {
   for (const { key } of places) if (!partitions.has(key)) partitions.set(key, reason)
   for (const entry of deletes) if (!staying.has(entry)) staying.set(entry, reason)
 }
 
-/** A position delete file goes only once it has been read, and names no live file that its entry does not admit. */
-async function checkPositions({ head, evidence, groups, leaving }: Inquiry, disputes: Disputes): Promise<void> {
+/** Checks that a position delete file names no live file beyond those that its entry states, before it is dropped. */
+async function checkPositions({ head, evidence, groups, leaving }: StagedCommit, disputes: Disputes): Promise<void> {
   const applied = new Set(groups.flatMap(({ appliedDeletes }) => appliedDeletes))
   // A rewrite that applied a delete file for one data file has seen that it names no other.
   const isProven = ({ file }: ManifestEntry): boolean =>
@@ -49,7 +49,7 @@ async function checkPositions({ head, evidence, groups, leaving }: Inquiry, disp
   const unproven = [...leaving].filter((entry) => !isProven(entry))
   await evidence.readNames([...new Set([...unproven, ...head.suspects])])
   const unread = unproven.filter((entry) => !evidence.namesIn(entry))
-  note(disputes, [], unread, 'it cannot be read, so nothing proves that no file needs it')
+  record(disputes, [], unread, 'it cannot be read, so nothing proves that no file needs it')
 
   const namers = new Map<string, ManifestEntry[]>()
   for (const entry of new Set([...head.deletes, ...head.suspects])) {
@@ -59,17 +59,17 @@ async function checkPositions({ head, evidence, groups, leaving }: Inquiry, disp
   for (const target of head.targets()) {
     const named = (namers.get(target.path) ?? []).flatMap((entry) => index.disputeIfNamed(target, entry))
     for (const { entry, reason } of [...index.disputesOver(target), ...named])
-      note(disputes, [target.place], [entry], reason)
+      record(disputes, [target.place], [entry], reason)
   }
 }
 
-/** Where only metrics keep an equality delete off a file that is rewritten, or let it go, both files are read. */
-async function checkMetrics(inquiry: Inquiry, disputes: Disputes): Promise<void> {
-  const { metadata, head, evidence, baseSequenceNumber, leaving } = inquiry
+/** Checks bounds against the files wherever only they rule an equality delete out, or let it be dropped. */
+async function checkMetrics(commit: StagedCommit, disputes: Disputes): Promise<void> {
+  const { metadata, head, evidence, baseSequenceNumber, leaving } = commit
   const index = head.deleteIndex
   const deletes = new Map<ManifestEntry, Set<Place>>()
   const [inputs, staying]: DeleteTarget[][] = [[], []]
-  // It is the outputs' metrics that these will meet.
+  // These will be matched against the outputs' metrics.
   const isLater = ({ file, dataSequenceNumber }: ManifestEntry): boolean =>
     file.content === Content.equalityDeletes && dataSequenceNumber > baseSequenceNumber
   for (const target of head.targets()) {
@@ -90,8 +90,8 @@ async function checkMetrics(inquiry: Inquiry, disputes: Disputes): Promise<void>
     needing: () => ManifestEntry[],
   ) => {
     const holds = await evidence.holds(metadata, claim, sources)
-    if (holds === false) note(disputes, places, needing(), describeFalseClaim(claim))
-    else if (!holds) note(disputes, [], needing(), `${claim.path} cannot be read to check its bounds`)
+    if (holds === false) record(disputes, places, needing(), describeFalseClaim(claim))
+    else if (!holds) record(disputes, [], needing(), `${claim.path} cannot be read to check its bounds`)
   }
   const checkData = (target: DeleteTarget): Promise<void> => {
     const { place } = target
@@ -106,14 +106,14 @@ async function checkMetrics(inquiry: Inquiry, disputes: Disputes): Promise<void>
     return
   }
   const reason = `only the bounds of ${staying.length} data files say that none needs it, and a commit checks at most ${MAX_STAYING_FILES}`
-  for (const target of staying) note(disputes, [], index.ruledOutFor(target), reason)
+  for (const target of staying) record(disputes, [], index.ruledOutFor(target), reason)
 }
 
-export async function findDisputes(inquiry: Inquiry): Promise<Disputes> {
-  const { misstated, deletes, suspects } = inquiry.head
+export async function findDisputes(commit: StagedCommit): Promise<Disputes> {
+  const { misstated, deletes, suspects } = commit.head
   const disputes = { partitions: new Map(misstated.partitions), staying: new Map(misstated.deletes) }
   if (deletes.length + suspects.length === 0) return disputes
-  await checkPositions(inquiry, disputes)
-  await checkMetrics(inquiry, disputes)
+  await checkPositions(commit, disputes)
+  await checkMetrics(commit, disputes)
   return disputes
 }

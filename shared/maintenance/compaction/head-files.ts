@@ -14,16 +14,16 @@ import {
 import { type Snapshot, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { isUnpartitioned, type PartitionTuple, partitionKey } from '../../iceberg/partition.ts'
 
-/** An entry takes about 2 kB. Past this many, only the inputs' entries are held of a data manifest. */
-const HELD_ENTRIES = 50_000
+/** Limits the entries in memory, about 2 kB each. Past it, only the inputs' entries of a manifest are retained. */
+const RETAINED_ENTRIES = 50_000
 
-/** A table with a backlog can have any number, and each commit would read them all. */
+/** Limits the suspect delete files that a commit reads. A table with a backlog can have any number. */
 const MAX_SUSPECTS = 1000
 
-interface Held {
-  /** All of them, or only the inputs'. */
+interface Retained {
+  /** Every live entry, or only the inputs'. */
   entries: ManifestEntry[]
-  /** The other files, which decide only which deletes must stay. Absent where there were no deletes to decide on. */
+  /** The other files, which decide only which deletes must stay. Absent if there were no deletes. */
   targets: DeleteTarget[] | undefined
   liveCount: number
   /** How the manifest list hides entries from some readers, and the keys of the manifest's partitions. */
@@ -42,12 +42,12 @@ export interface HeadFiles {
   misstated: { partitions: Map<string, string>; deletes: Map<ManifestEntry, string> }
   /** By path: the data files that were asked for. */
   data: Map<string, ManifestEntry[]>
-  /** Those and, if there are any `deletes`, every other data file of the table. */
+  /** Yields those files and, if there are any `deletes`, every other data file of the table. */
   targets(): Iterable<DeleteTarget>
   deleteIndex: DeleteIndex
-  /** False where a position delete file was read, and does not name the data file. */
+  /** Returns false if a position delete file was read, and does not name the data file. */
   mayName(deletes: ManifestEntry, dataFile: string): boolean
-  /** The head's manifests once these entries are gone. */
+  /** Returns the head's manifests without these entries. */
   without(removed: ReadonlySet<ManifestEntry>): Remainder
 }
 
@@ -57,9 +57,9 @@ export class HeadReader {
   readonly #partitions: { specId: number; tuple: PartitionTuple }[]
   readonly #keys: Set<string>
   readonly #inputs: ReadonlySet<string>
-  readonly #manifests = new Map<string, Held>()
+  readonly #manifests = new Map<string, Retained>()
   readonly #evidence: Evidence
-  #room = HELD_ENTRIES
+  #room = RETAINED_ENTRIES
 
   /** `inputs` are the paths of the data files that the commit relies on. */
   constructor(
@@ -79,8 +79,8 @@ export class HeadReader {
 
   readonly #isInput = ({ file }: ManifestEntry): boolean => this.#inputs.has(file.path)
 
-  /** Without an `index` to make targets, only the inputs are kept of a manifest that is not held whole. */
-  #hold(manifest: ManifestFile, entries: ManifestEntry[], index: DeleteIndex | undefined): Held {
+  /** Picks what to keep of a manifest. If not all of it, then the inputs and, given an `index`, the others' targets. */
+  #retain(manifest: ManifestFile, entries: ManifestEntry[], index: DeleteIndex | undefined): Retained {
     const liveCount = entries.length
     if (manifest.content === ManifestContent.deletes) return { entries, targets: [], liveCount }
     const inputs = entries.filter(this.#isInput)
@@ -94,29 +94,29 @@ export class HeadReader {
     metadata: TableMetadata,
     manifests: ManifestFile[],
     index?: DeleteIndex,
-  ): Promise<[ManifestFile, Held][]> {
+  ): Promise<[ManifestFile, Retained][]> {
     const unread = manifests.filter((manifest) => {
-      const held = this.#manifests.get(cacheKey(manifest))
-      return !held || (index && !held.targets)
+      const retained = this.#manifests.get(cacheKey(manifest))
+      return !retained || (index && !retained.targets)
     })
     for await (const { manifest, entries } of new ManifestReader(this.#store, metadata).liveEntries(unread)) {
       const reason = misstatement(manifest, specOf(metadata, manifest.specId), entries)
       const misstated = reason === undefined ? undefined : { reason, partitions: new Set(entries.map(keyOf)) }
-      this.#manifests.set(cacheKey(manifest), { ...this.#hold(manifest, entries, index), misstated })
+      this.#manifests.set(cacheKey(manifest), { ...this.#retain(manifest, entries, index), misstated })
     }
     return manifests.flatMap((manifest) => {
-      const held = this.#manifests.get(cacheKey(manifest))
-      return held ? [[manifest, held]] : []
+      const retained = this.#manifests.get(cacheKey(manifest))
+      return retained ? [[manifest, retained]] : []
     })
   }
 
-  /** By its summaries. If they are wrong an input is not found, and its group is not committed. */
+  /** Tests a manifest's partition summaries. If they are wrong, an input is missed and its group is not committed. */
   #mayHoldInputs(metadata: TableMetadata, manifest: ManifestFile): boolean {
     const tuples = this.#partitions.filter(({ specId }) => specId === manifest.specId).map(({ tuple }) => tuple)
     return tuples.length > 0 && mayHoldPartitions(manifest, specOf(metadata, manifest.specId), tuples)
   }
 
-  /** Those of the partitions come first, and then those of other specs, which is where writers misfile them. */
+  /** Lists the suspects. The partitions' own come first, then those of other specs, where writers misfile them. */
   #mayHideInputs(all: ManifestEntry[], inputs: ManifestEntry[]): ManifestEntry[] {
     const oldest = inputs.reduce((least, each) => Math.min(least, each.dataSequenceNumber), Number.POSITIVE_INFINITY)
     const specIds = new Set(this.#partitions.map(({ specId }) => specId))
@@ -181,8 +181,8 @@ export class HeadReader {
           entries.some((entry) => removed.has(entry)),
         )
         const replaced = new Set(touched.map(([manifest]) => manifest))
-        const whole = touched.filter(([, held]) => isWhole(held))
-        const partial = touched.filter(([, held]) => !isWhole(held))
+        const whole = touched.filter(([, retained]) => isWhole(retained))
+        const partial = touched.filter(([, retained]) => !isWhole(retained))
         return {
           keptManifests: manifests.filter((manifest) => !replaced.has(manifest)),
           replacedManifests: [...replaced],
@@ -198,33 +198,33 @@ function keyOf({ file }: ManifestEntry): string {
   return partitionKey(file.specId, file.partition)
 }
 
-/** A position delete file whose entry does not say which data files it is for. */
+/** Returns whether this is a position delete file whose entry does not name its data file. */
 function isShared({ file }: ManifestEntry): boolean {
   return file.content === Content.positionDeletes && referencedFile(file) === undefined
 }
 
-function isWhole({ entries, liveCount }: Held): boolean {
+function isWhole({ entries, liveCount }: Retained): boolean {
   return entries.length === liveCount
 }
 
-function inLots(manifests: [ManifestFile, Held][]): [ManifestFile, Held][][] {
-  const lots: [ManifestFile, Held][][] = []
+function inLots(manifests: [ManifestFile, Retained][]): [ManifestFile, Retained][][] {
+  const lots: [ManifestFile, Retained][][] = []
   let room = 0
-  for (const [manifest, held] of manifests) {
-    if (held.liveCount > room) {
+  for (const [manifest, retained] of manifests) {
+    if (retained.liveCount > room) {
       lots.push([])
-      room = HELD_ENTRIES
+      room = RETAINED_ENTRIES
     }
-    lots[lots.length - 1].push([manifest, held])
-    room -= held.liveCount
+    lots[lots.length - 1].push([manifest, retained])
+    room -= retained.liveCount
   }
   return lots
 }
 
-/** Data manifests that were not held whole are read a second time. */
+/** Reads the surviving entries of manifests that were not retained whole a second time. */
 function carriedLot(
   reader: ManifestReader,
-  lot: [ManifestFile, Held][],
+  lot: [ManifestFile, Retained][],
   removed: ReadonlySet<ManifestEntry>,
 ): CarriedLot {
   const manifests = lot.map(([manifest]) => manifest)
@@ -242,7 +242,7 @@ function carriedLot(
   }
 }
 
-/** Entries inherit their row ids, which a manifest from before the upgrade to v3 gets only later. */
+/** Identifies a manifest with its row ids, which one from before an upgrade to v3 gets only later. */
 function cacheKey({ path, firstRowId }: ManifestFile): string {
   return `${firstRowId} ${path}`
 }

@@ -30,24 +30,24 @@ export interface Replacement {
   refusals: Map<GroupResult, Refusal>
 }
 
-/** By each group's place among the groups. */
+/** Refusals by the index of their group. */
 export type Refusals = Record<number, Refusal>
 
 /**
- * Unlike a conflict, a refusal can pass, and a step that runs twice could then commit outputs that are being deleted.
- * So the first call's refusals are recorded, and stand for every call. This gives the ones that stand.
+ * Stores the first call's refusals, and returns those to every call. Unlike a conflict, a refusal can end, and a
+ * replayed step could then commit outputs that are being deleted.
  */
 export type RecordRefusals = (own: Refusals) => Promise<Refusals>
 
-/** One `replace` snapshot: the outputs of every group that still fits, less their inputs and the deletes that go with them. */
+/** One `replace` snapshot, which swaps the inputs and unneeded deletes of each valid group for its outputs. */
 export class ReplaceFiles implements Change {
   readonly writer: SnapshotWriter
-  /** The delete files that the attempt last staged would have dropped, had there been proof. */
+  /** The delete files that the last attempt kept for lack of proof. */
   keptDeletes: LeftAlone[] = []
-  /** Of the attempt last staged. */
+  /** What the last attempt staged. */
   staged: Replacement = { added: [], removed: [], conflicts: new Map(), refusals: new Map() }
   /** The recorded refusals. No call ever commits these groups. */
-  barred: Map<GroupResult, Refusal> | undefined
+  recordedRefusals: Map<GroupResult, Refusal> | undefined
   readonly #planContext: BasedPlan
   readonly #planned: TableMetadata
   readonly #groups: GroupResult[]
@@ -56,7 +56,7 @@ export class ReplaceFiles implements Change {
   readonly #ports: Ports
   readonly #record: RecordRefusals | undefined
   /** Why a group's outputs cannot be committed. */
-  readonly #spoiled = new Map<GroupResult, string>()
+  readonly #missingOutputs = new Map<GroupResult, string>()
 
   constructor(
     ports: Ports,
@@ -88,10 +88,10 @@ export class ReplaceFiles implements Change {
     this.#head = new HeadReader(ports.store, partitions, new Set(inputs), this.#evidence)
   }
 
-  /** A commit can come so late that its outputs were taken for orphans. Call it ahead, to keep the attempts short. */
+  /** Finds outputs that orphan removal has deleted. Call it before the commit, to keep the attempts short. */
   async checkOutputs(): Promise<void> {
     const check = async ({ group, path }: { group: GroupResult; path: string }): Promise<void> => {
-      if (!(await this.#ports.store.stat(path))) this.#spoiled.set(group, `its output ${path} has been deleted`)
+      if (!(await this.#ports.store.stat(path))) this.#missingOutputs.set(group, `its output ${path} has been deleted`)
     }
     const outputs = this.#groups.flatMap((group) => group.outputs.map(({ path }) => ({ group, path })))
     await pMap(outputs, check, { concurrency: 16 })
@@ -123,7 +123,7 @@ export class ReplaceFiles implements Change {
       const reason =
         groupConflict(versions, group, head) ??
         moveConflict(versions, this.#planContext, group, head) ??
-        this.#spoiled.get(group)
+        this.#missingOutputs.get(group)
       if (reason !== undefined) conflicts.set(group, reason)
     }
     const fitting = this.#groups.filter((group) => !conflicts.has(group))
@@ -131,8 +131,8 @@ export class ReplaceFiles implements Change {
 
     const whole = this.#changeOf(metadata, head, fitting)
     const leaving = new Set(whole.deletes)
-    const inquiry = { metadata, head, groups: fitting, leaving, baseSequenceNumber: base.sequenceNumber }
-    const disputes = await findDisputes({ ...inquiry, evidence: this.#evidence })
+    const commit = { metadata, head, groups: fitting, leaving, baseSequenceNumber: base.sequenceNumber }
+    const disputes = await findDisputes({ ...commit, evidence: this.#evidence })
     const [atRisk] = writers ? writersAtRisk(metadata, branch, writers, this.#ports.clock.now()) : []
     for (const group of fitting) {
       const partition = partitionKey(group.specId, restoreTuple(specOf(metadata, group.specId), group.tuple))
@@ -140,8 +140,8 @@ export class ReplaceFiles implements Change {
       if (reason !== undefined) refusals.set(group, { reason })
       else if (atRisk) refusals.set(group, { reason: atRisk.reason, isWaiting: true })
     }
-    this.barred ??= await this.#recordRefusals(refusals)
-    for (const [group, refusal] of this.barred) if (!conflicts.has(group)) refusals.set(group, refusal)
+    this.recordedRefusals ??= await this.#recordRefusals(refusals)
+    for (const [group, refusal] of this.recordedRefusals) if (!conflicts.has(group)) refusals.set(group, refusal)
     const accepted = fitting.filter((group) => !refusals.has(group))
     if (accepted.length === 0) return []
 
@@ -159,7 +159,7 @@ export class ReplaceFiles implements Change {
     return withLevelBranches(metadata, await this.writer.stage(metadata, changes, timestampMs))
   }
 
-  /** What these groups would add and remove, going by the manifests. */
+  /** Returns what these groups would add and remove, according to the manifests. */
   #changeOf(metadata: TableMetadata, head: HeadFiles, groups: GroupResult[]) {
     const { base } = this.#planContext
     const added = groups
@@ -171,7 +171,7 @@ export class ReplaceFiles implements Change {
 
   async #recordRefusals(own: Map<GroupResult, Refusal>): Promise<Map<GroupResult, Refusal>> {
     const numbered = this.#groups.flatMap((group, i) => (own.has(group) ? [[i, own.get(group)]] : []))
-    const standing = (await this.#record?.(Object.fromEntries(numbered))) ?? {}
-    return new Map(this.#groups.flatMap((group, i) => (i in standing ? [[group, standing[i]]] : [])))
+    const recorded = (await this.#record?.(Object.fromEntries(numbered))) ?? {}
+    return new Map(this.#groups.flatMap((group, i) => (i in recorded ? [[group, recorded[i]]] : [])))
   }
 }

@@ -5,6 +5,7 @@ import type { Ports } from '../../base/ports.ts'
 import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
 import type { Table } from '../../iceberg/table.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
+import { addPages, noPages } from '../../parquet/page-counts.ts'
 import { type CompactionPolicy, compactionOptions } from '../../policy/compaction.ts'
 import { resolveOptions } from '../../policy/option.ts'
 import { discard } from '../cleanup/discard.ts'
@@ -97,7 +98,7 @@ async function commitBatch(
   report.warnings.push(...(await discard(ports.store, commit.unusedOutputs)))
   for (const { leftAlone, pages } of results) {
     report.leftAlone = report.leftAlone.concat(leftAlone)
-    for (const way of ['spliced', 'remapped', 'recoded'] as const) report.pages[way] += pages[way]
+    addPages(report.pages, pages)
   }
   for (const total of TOTALS) report[total] += commit[total]
   for (const { subject, reason } of commit.leftAlone ?? []) report.leftAlone.push({ subject, reason })
@@ -129,7 +130,7 @@ async function apply(ports: Ports, table: Table, planned: PlannedTable, run: Com
     deleteFilesRemoved: 0,
     deleteFilesAdded: 0,
     rowsPurged: 0,
-    pages: { spliced: 0, remapped: 0, recoded: 0 },
+    pages: noPages(),
     leftAlone: plan.leftAlone,
     dropped: [],
     failures: [],

@@ -1,5 +1,5 @@
-// Merging a growing file again whenever five small ones arrive is quadratic. So an automatic run merges files of like
-// size, and leaves the last merge of a partition until it has gone quiet. Pure.
+// Size-tiered merging for automatic runs, which also leave a partition's last merge until it is quiet. Merging a
+// growing file again whenever five small ones arrive would be quadratic. Pure.
 
 import type { CompactionPolicy } from '../../policy/compaction.ts'
 import { totalSize } from './bin-pack.ts'
@@ -12,7 +12,7 @@ const NEGLIGIBLE_SHARE = 1 / 128
 
 interface Aged {
   size: number
-  /** Firn wrote it. */
+  /** Whether firn wrote it. */
   wasMerged: boolean
   /** When it was committed. 0 where that snapshot has expired. */
   committedMs: number

@@ -1,4 +1,4 @@
-// What compaction cannot preserve. Each such case is left alone, with the reason.
+// Finds what compaction cannot preserve, so that it is left alone with a reason.
 
 import { UnsupportedError } from '../../base/errors.ts'
 import { columnSources } from '../../data/column-sources.ts'
@@ -39,7 +39,7 @@ export function checkTable(metadata: TableMetadata, { verify }: CompactionPolicy
   checkCommitSettings(metadata)
 }
 
-/** Completes "it is …". */
+/** Says why firn cannot read a file, in words that follow "it is". */
 function whyUnreadable(file: ContentFile, { verify }: CompactionPolicy): string | undefined {
   if (file.keyMetadata) return 'encrypted'
   if (verify === 'independent' && isAvro(file)) return UNCHECKED_AVRO
@@ -47,7 +47,7 @@ function whyUnreadable(file: ContentFile, { verify }: CompactionPolicy): string 
   return `${file.format.toUpperCase()}, and firn reads only ${FORMAT_NAMES}`
 }
 
-/** Why a data file cannot be rewritten, given the delete files that apply to it. */
+/** Says why a data file cannot be rewritten, given the delete files that apply to it. */
 export function obstacleOf(
   metadata: TableMetadata,
   data: ContentFile,

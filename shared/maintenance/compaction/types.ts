@@ -45,7 +45,7 @@ export interface PlanContext {
   sortMemoryBytes: number
   /** Absent where rows keep their order. */
   ordering?: Ordering
-  /** As a flag gave it. The table's own word is read again at the commit. */
+  /** As a flag gave it. The table's own assertion is read again at the commit. */
   oldSpecWritersStopped?: boolean
   /** Present where the commit gives way to a writer that has come since the plan. */
   writers?: WriterPolicy
@@ -121,14 +121,14 @@ export interface GroupResult {
   /** Exactly the files whose live rows the outputs hold. */
   replaced: PlannedFile[]
   settled: SettledFile[]
-  /** New data files, and new position deletes for the settled files. */
+  /** New data files, and new position deletes for the `settled` files. */
   outputs: StoredFile[]
   /** The keys of the delete files that were read: those that may have deleted a row, and those that did not. */
   appliedDeletes: string[]
   idleDeletes: string[]
-  /** The keys of the group's claims that the files bear out, so that the commit need not read them again. */
+  /** The keys of the group's `claims` that were found true, so that the commit need not read them again. */
   trueClaims?: string[]
-  /** Equality deletes became position deletes, on the table's word that this is safe. */
+  /** Equality deletes became position deletes, because the table asserts that this is safe. */
   converted: boolean
   /** Written, but not worth a commit. */
   unusedOutputs: string[]
@@ -150,7 +150,7 @@ export interface CompactionTotals {
 /** Why a group that still fits the table is not committed. */
 export interface Refusal {
   reason: string
-  /** It gave way to a writer, as the next plan will for just as long as it must. */
+  /** It is waiting for a writer. The next plan decides afresh whether to wait. */
   isWaiting?: boolean
 }
 

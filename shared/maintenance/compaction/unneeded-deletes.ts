@@ -9,8 +9,8 @@ function isFreedFrom({ file }: ManifestEntry, settled: SettledFile, seen: Readon
 }
 
 /**
- * The delete files that no data file needs once these groups are committed. Pure.
- * Having been applied in a rewrite frees nothing: every data file that stays, and every output, gets its say.
+ * Returns the delete files that no data file needs once these groups are committed. Pure. Being applied in a rewrite is
+ * not enough: every remaining data file and every output is checked.
  */
 export function unneededDeletes(
   head: HeadFiles,
@@ -20,7 +20,7 @@ export function unneededDeletes(
   const unneeded = new Set(head.deletes)
   if (unneeded.size === 0) return []
   const replaced = new Set(groups.flatMap((group) => group.replaced.map(({ path }) => path)))
-  const claims = new Map(
+  const examined = new Map(
     groups.flatMap(({ settled, appliedDeletes, idleDeletes }) => {
       const seen = new Set([...appliedDeletes, ...idleDeletes])
       return settled.map((file) => [file.path, { file, seen }])
@@ -31,9 +31,9 @@ export function unneededDeletes(
     if (unneeded.size === 0) return []
     const { path } = target
     if (replaced.has(path)) continue
-    const claim = claims.get(path)
+    const result = examined.get(path)
     for (const each of head.deleteIndex.forTarget(target)) {
-      if (head.mayName(each, path) && !(claim && isFreedFrom(each, claim.file, claim.seen))) unneeded.delete(each)
+      if (head.mayName(each, path) && !(result && isFreedFrom(each, result.file, result.seen))) unneeded.delete(each)
     }
   }
   for (const output of outputs.filter(({ file }) => file.content === Content.data)) {

@@ -1,4 +1,4 @@
-// Whether rewritten groups still fit the table. Pure, and repeated on every attempt to commit.
+// Checks that rewritten groups still fit the table. Pure, and repeated on every attempt to commit.
 //
 // It judges the files that the head has, and not the snapshots since the plan. So it sees a delete whichever
 // operation added it, and it needs no history that somebody may have expired.
@@ -26,8 +26,8 @@ interface Versions {
 }
 
 /**
- * Whether main has gone back since the plan, wherever it is now. That can undo this job's own commit, or the conflict
- * that refused it. Either way its outputs may be being deleted, so a step that runs again must not commit them.
+ * Returns whether main was rolled back since the plan, wherever it is now. That can undo this run's commit, or the
+ * conflict that refused it. Its outputs may then be being deleted, so a replayed step must not commit them.
  */
 function hasGoneBack(planned: TableMetadata, now: TableMetadata, baseId: bigint): boolean {
   const log = new JsonFields(now.json, 'the table metadata').objects('snapshot-log')
@@ -43,7 +43,7 @@ function hasGoneBack(planned: TableMetadata, now: TableMetadata, baseId: bigint)
   })
 }
 
-/** What rules out every group at once. */
+/** Returns a conflict that rules out every group. */
 export function tableConflict(
   planned: TableMetadata,
   now: TableMetadata,
@@ -64,8 +64,8 @@ export function tableConflict(
   return endsAtGap ? undefined : rolledBack
 }
 
-/** What the group relied on that is no longer so, apart from its data files. */
-function lostFooting(now: TableMetadata, group: GroupResult, head: HeadFiles): string | undefined {
+/** Returns an assertion or a delete file that the group relied on and that is gone. */
+function brokenAssumption(now: TableMetadata, group: GroupResult, head: HeadFiles): string | undefined {
   const { mayConvert, mayRewriteDeletes, missing } = permissionsOf(now)
   const addsDeletes = group.outputs.some(({ content }) => content !== Content.data)
   if ((group.converted && !mayConvert) || (addsDeletes && !mayRewriteDeletes))
@@ -102,10 +102,10 @@ export function groupConflict(
       if (!reachesOutputs) return `rows of ${path} were deleted in the meantime`
     }
   }
-  return lostFooting(now, group, head)
+  return brokenAssumption(now, group, head)
 }
 
-/** What rules out a group whose rows change partition, beyond the deletes that would no longer reach them. */
+/** Returns a conflict that is particular to a group whose rows change partition. */
 export function moveConflict(
   { planned, now, base }: Versions,
   planContext: PlanContext,
@@ -132,8 +132,8 @@ export function moveConflict(
 }
 
 /**
- * True where the job's snapshot could not have landed and expired since the plan without leaving a gap to see.
- * Only then does its absence prove that nothing refers to the outputs.
+ * Returns whether the history since the plan has no gap in which the run's snapshot could have landed and expired. Only
+ * then does its absence prove that nothing refers to the outputs.
  */
 export function historyIsWhole({ snapshots }: TableMetadata, base: Base): boolean {
   const planned = snapshots.get(BigInt(base.snapshotId))

@@ -20,8 +20,8 @@ export interface Cleanup {
 }
 
 /**
- * Deletes what only the noted snapshots reach. A file goes before the one that names it, so whatever is left at any
- * moment can be found again from the notes. True once nothing is left.
+ * Deletes what only the markers' snapshots reach, and returns whether nothing is left. A file goes before the one that
+ * names it, so whatever is left at any moment can be found again from the markers.
  */
 export async function deleteUnreachable(cleanup: Cleanup, markers: ExpiryMarker[]): Promise<boolean> {
   const { store, table, guard, deleter } = cleanup

@@ -26,23 +26,23 @@ export function changesTable({ refs, snapshots, shortensLog }: ExpiryPlan): bool
   return refs.length > 0 || snapshots.length > 0 || shortensLog
 }
 
-/** When each snapshot last stopped being a head: at a child's commit, at a rollback, or now, as its ref goes. */
+/** Returns when each snapshot last stopped being a head: at a child's commit, a rollback, or now, as its ref goes. */
 function retirementTimes(metadata: TableMetadata, nowMs: number): Map<bigint, number> {
   const times = new Map<bigint, number>()
-  const marker = (id: bigint | undefined, atMs: number) => {
+  const retire = (id: bigint | undefined, atMs: number) => {
     if (id !== undefined) times.set(id, Math.max(times.get(id) ?? atMs, atMs))
   }
   for (const { id, parentId, timestampMs } of metadata.snapshots.values()) {
-    marker(id, timestampMs)
-    marker(parentId, timestampMs)
+    retire(id, timestampMs)
+    retire(parentId, timestampMs)
   }
   const log = new JsonFields(metadata.json, 'the table metadata').objects('snapshot-log')
-  for (let i = 1; i < log.length; i++) marker(log[i - 1].long('snapshot-id'), log[i].number('timestamp-ms'))
-  for (const { snapshotId } of metadata.refs.values()) marker(snapshotId, nowMs)
+  for (let i = 1; i < log.length; i++) retire(log[i - 1].long('snapshot-id'), log[i].number('timestamp-ms'))
+  for (const { snapshotId } of metadata.refs.values()) retire(snapshotId, nowMs)
   return times
 }
 
-/** Iceberg's retention rules, with `timeOf` as a snapshot's time. */
+/** Applies Iceberg's retention rules, with `timeOf` as a snapshot's time. */
 function retention(
   metadata: TableMetadata,
   refs: { name: string; ref: SnapshotRef; head: Snapshot }[],

@@ -1,4 +1,4 @@
-// What keeps history beyond Iceberg's own rules. Writers, readers and rewrites all walk parents from a head and stop
+// Retains history beyond Iceberg's own rules. Writers, readers and rewrites all walk parents from a head and stop
 // at the first gap, so each needs the whole chain back to its snapshot.
 
 import { FirnError } from '../../base/errors.ts'
@@ -38,7 +38,7 @@ function pinned({ refs, snapshots, location }: TableMetadata, pin: string): Snap
   )
 }
 
-/** `heads` are those of the branches that remain. */
+/** Returns the snapshots that firn retains for its own reasons. `heads` are those of the remaining branches. */
 export function retainedBeyondRules(
   metadata: TableMetadata,
   heads: Snapshot[],

@@ -37,7 +37,7 @@ interface Candidate extends SizedFile {
 class Candidates {
   readonly #byKey = new Map<string, Candidate>()
 
-  /** Returns those that are new. */
+  /** Adds the files, and returns those that are new. */
   add(files: SizedFile[]): Candidate[] {
     return files.flatMap(({ location, size }) => {
       const key = spellingKey(location)
@@ -57,7 +57,7 @@ class Candidates {
   }
 }
 
-/** What a removed snapshot names may be gone already. What a damaged file names is left for orphan removal. */
+/** Tolerates a missing or damaged file of a removed snapshot. What a damaged one names is left for orphan removal. */
 async function leniently<T>(read: Promise<T[]>, warnings: string[]): Promise<T[]> {
   try {
     return await read
@@ -91,7 +91,7 @@ async function removedManifests(
   return [...byPath.values()]
 }
 
-/** Throws if anything that `table` retains cannot be read, since that could name any of the files. */
+/** Finds what only the removed snapshots reach. Throws if a retained file is unreadable, as it could name any. */
 export async function findUnreachable(
   store: ObjectStore,
   table: Table,
@@ -101,7 +101,7 @@ export async function findUnreachable(
   const options = { concurrency: PARALLEL_READS }
   const retained = await manifestsOf(store, table.metadata, table.metadata.snapshots.values())
   const retainedPaths = new Set(retained.map(({ path }) => path))
-  const doomed = (await removedManifests(store, table, removed.snapshots, report.warnings)).filter(
+  const unretained = (await removedManifests(store, table, removed.snapshots, report.warnings)).filter(
     ({ path }) => !retainedPaths.has(path),
   )
 
@@ -113,7 +113,7 @@ export async function findUnreachable(
     manifest: candidates.add([{ location: row.path, size: row.length }]),
     content: candidates.add(await leniently(readLiveFiles(store, row), report.warnings)),
   })
-  const groups = await pMap(doomed, readGroup, options)
+  const groups = await pMap(unretained, readGroup, options)
 
   for (const location of [...metadataReferences(table), ...retainedPaths]) candidates.keep(location)
   if (groups.some(({ content }) => content.length > 0)) {

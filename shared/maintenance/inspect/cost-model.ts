@@ -52,7 +52,7 @@ export function estimateCost(groups: readonly Work[]): CostEstimate {
   }
   const rounds = Math.ceil(rewrites / MAX_GROUPS_PER_ROUND)
   const runs = Math.ceil(rounds / MAX_ROUNDS)
-  // A round plans, commits and keeps house. A run also has its look and its finish.
+  // A round has a plan, a commit and a housekeeping step. A run also has an evaluation and a finish.
   const invocations = rewrites + 3 * rounds + 2 * runs
   const transitions = rewrites + 6 * rounds + 3 * runs
   puts += 7 * rounds
@@ -66,7 +66,7 @@ export function estimateCost(groups: readonly Work[]): CostEstimate {
   return { usd: lambda.usd + s3.usd + stepFunctions.usd, lambda, s3, stepFunctions }
 }
 
-/** In S3 Standard. */
+/** Returns the monthly price of these bytes in S3 Standard. */
 export function storageUsdPerMonth(bytes: number): number {
   return (bytes / GB) * PRICE.gbMonth
 }

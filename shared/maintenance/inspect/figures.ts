@@ -1,4 +1,4 @@
-// The figures of an inspection that come from one scan. Pure: files in, counts out.
+// Computes the figures of an inspection from one scan. Pure.
 import { Content, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { ScannedPartition } from '../../iceberg/scan.ts'
@@ -39,7 +39,7 @@ export interface SizeBucket {
 
 const EDGES = [16, 64, 256, 1024, 4096, 16_384, 65_536, 262_144].map((kb) => kb * 1024)
 
-/** The policy's limits are edges too, so that no bucket mixes small files with good ones. */
+/** Buckets files by size. The policy's limits are edges too, so that no bucket mixes small files with good ones. */
 export function sizeHistogram(
   partitions: Partition[],
   { minFileSize, maxFileSize }: { minFileSize: number; maxFileSize: number },

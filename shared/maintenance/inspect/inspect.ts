@@ -42,14 +42,14 @@ export interface Inspection extends FileTotals {
   partitions: (FileTotals & { partition: string; specId: number })[]
   /** What `firn compact` would do now. */
   compaction: { groups: number; files: number; bytes: number }
-  /** Of that compaction by the stack. It is a model, not a measurement. */
+  /** What that compaction would cost on the stack, by a model and not a measurement. */
   estimatedCost: CostEstimate
   reclaimable: Reclaimable
   leftAlone: LeftAlone[]
   warnings: string[]
 }
 
-/** Reads metadata and manifests, and changes nothing. */
+/** Reports a table's health from its metadata and manifests, and changes nothing. */
 export async function inspectTable(ports: Ports, request: CompactionRequest & ReclaimRequest): Promise<Inspection> {
   const table = await loadTable(ports.catalog, request.table)
   const { metadata } = table

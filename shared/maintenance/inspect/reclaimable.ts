@@ -26,7 +26,7 @@ export interface Reclaimable {
   notes: string[]
 }
 
-/** The jobs' own dry runs, so that the figures are what the commands would delete. */
+/** Finds the reclaimable storage by the jobs' own dry runs, so that the figures match the commands'. */
 export async function findReclaimable(ports: Ports, request: ReclaimRequest): Promise<Reclaimable> {
   const { table, deleteScope, settings, overrides } = request
   const dryRun = { table, deleteScope, settings, overrides, dryRun: true }

@@ -11,7 +11,7 @@ export interface InspectionSummary {
 
 const TABLES_AT_ONCE = 4
 
-/** One table's failure stops no other. */
+/** Inspects many tables. One table's failure stops no other. */
 export async function inspectTables(
   names: string[],
   inspect: (table: string) => Promise<Inspection>,

@@ -12,7 +12,7 @@ import { compareValues } from '../../iceberg/values.ts'
 import { ENOUGH_ENTRIES, liveFiles, totalLength } from './plan.ts'
 
 const SLICE_ENTRIES = 50_000
-/** Of stored manifests. It is the tighter bound where entries have metrics for many columns. */
+/** The stored bytes in a slice. It is the tighter bound where entries have metrics for many columns. */
 const SLICE_BYTES = 16 * 1024 ** 2
 const READ_AHEAD_SLICES = 0.25
 const MAX_PARALLEL_READS = 16
@@ -40,8 +40,12 @@ function compareEntries(a: StoredEntry, b: StoredEntry): number {
   )
 }
 
-/** Each manifest's live entries, with all that they inherited spelled out. */
-function carriedEntries(reader: ManifestReader, inputs: ManifestFile[], onRead?: OnRead): AsyncIterable<StoredEntry[]> {
+/** Yields each manifest's live entries as existing ones, with inherited values filled in. */
+function existingEntries(
+  reader: ManifestReader,
+  inputs: ManifestFile[],
+  onRead?: OnRead,
+): AsyncIterable<StoredEntry[]> {
   const concurrency = inputs.reduce(
     (most, input) => Math.min(most, Math.ceil(READ_AHEAD_SLICES / slicesFor([input], SLICE_ENTRIES))),
     MAX_PARALLEL_READS,
@@ -54,10 +58,10 @@ function carriedEntries(reader: ManifestReader, inputs: ManifestFile[], onRead?:
   return pMapIterable(inputs, read, { concurrency })
 }
 
-/** Where each partition's entries begin in the sorted whole. */
+/** Returns where each partition's entries begin in the sorted whole. */
 async function partitionStarts(reader: ManifestReader, inputs: ManifestFile[]): Promise<Map<string, number>> {
   const partitions = new Map<string, { tuple: PartitionTuple; count: number }>()
-  for await (const entries of carriedEntries(reader, inputs)) {
+  for await (const entries of existingEntries(reader, inputs)) {
     for (const { file } of entries) {
       const key = partitionKey(file.specId, file.partition)
       const known = partitions.get(key)
@@ -92,7 +96,7 @@ export async function* clusterManifests(
   const sliceCount = Math.ceil(slicesFor(inputs, sliceEntries))
   if (sliceCount <= 1) {
     const all: StoredEntry[][] = []
-    for await (const entries of carriedEntries(reader, inputs, onRead)) all.push(entries)
+    for await (const entries of existingEntries(reader, inputs, onRead)) all.push(entries)
     yield* encodeManifests(metadata, all.flat().sort(compareEntries), nextLocation)
     return
   }
@@ -101,7 +105,7 @@ export async function* clusterManifests(
   const codec = entryCodec(3, specOf(metadata, inputs[0].specId))
   const slices = Array.from({ length: sliceCount }, () => new AvroFileWriter('slice', codec, {}))
   const positions = await partitionStarts(reader, inputs)
-  for await (const entries of carriedEntries(reader, inputs, onRead)) {
+  for await (const entries of existingEntries(reader, inputs, onRead)) {
     for (const entry of entries) {
       const key = partitionKey(entry.file.specId, entry.file.partition)
       const position = positions.get(key) ?? 0

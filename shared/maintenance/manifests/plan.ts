@@ -9,9 +9,9 @@ import { manifestOptions } from '../../policy/manifests.ts'
 import { type Layers, resolveOptions } from '../../policy/option.ts'
 
 const AUTOMATIC_MIN_INPUTS = 100
-/** Entries that compress well would otherwise fill the memory before they fill a manifest. */
+/** The most entries in a manifest. Those that compress well would fill the memory before they fill one. */
 export const ENOUGH_ENTRIES = 50_000
-/** In the name of each manifest that a rewrite makes. */
+/** Part of the name of each manifest that a rewrite makes. */
 export const CLUSTERED = '-clustered-m'
 
 export interface ManifestChoice extends Layers {
@@ -48,9 +48,9 @@ function whyUnsupported(metadata: TableMetadata, manifests: ManifestFile[]): str
 
 function isWorthRewriting(manifests: ManifestFile[], targetSize: number): boolean {
   // One rewrite may leave several odd sizes, as for UUID partitions. Another would only make the same again.
-  const isSettled = ({ path, addedSnapshotId }: ManifestFile): boolean =>
+  const isFromSameRewrite = ({ path, addedSnapshotId }: ManifestFile): boolean =>
     path.includes(CLUSTERED) && addedSnapshotId === manifests[0].addedSnapshotId
-  if (manifests.every(isSettled)) return false
+  if (manifests.every(isFromSameRewrite)) return false
   return manifests.length > 1 || (manifests[0].length > targetSize && liveFiles(manifests) > 1)
 }
 

@@ -24,7 +24,7 @@ export interface RewrittenGroup {
   outputs: NewManifest[]
 }
 
-/** The first commit after an upgrade to v3 gives old manifests row ids, which outputs from before it would lose. */
+/** Checks that a group's inputs are unchanged. The first commit on v3 gives them row ids, which outputs would lose. */
 function stillFits(
   { formatVersion, inputs }: RewrittenGroup,
   metadata: TableMetadata,
@@ -42,7 +42,7 @@ function stillFits(
  */
 export class ReplaceManifests implements Change {
   readonly snapshotId: bigint
-  /** Of the attempt last staged. */
+  /** The groups that the last attempt staged. */
   groups: RewrittenGroup[] = []
   /** Why a manifest, by its path, or the whole table stays as it is. */
   readonly leftAlone = new Map<string, string>()
@@ -79,7 +79,7 @@ export class ReplaceManifests implements Change {
     return [...this.#disposable, ...this.#writer.unusedFiles()]
   }
 
-  /** Does the slow part, and may be called ahead of the commit. */
+  /** Writes the new manifests. This is the slow part, and may run before the commit. */
   async rewrite(metadata: TableMetadata, groups: ManifestFile[][]): Promise<void> {
     const { store } = this.#ports
     const nextLocation = (): string => joinLocation(metadataFolder(metadata), `${this.#prefix}${this.#written++}.avro`)

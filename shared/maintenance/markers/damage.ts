@@ -1,5 +1,5 @@
-// Once a live file is damaged, the files that it was made from may hold the only sound copy of its rows, and only
-// older snapshots name them. A note beside the metadata tells every later run, of the stack or of a command.
+// Marks a damaged live file for every later run. The files that it was made from may hold the only sound copy of its
+// rows, and only older snapshots name them.
 
 import { createHash } from 'node:crypto'
 import { type FileError, FirnError } from '../../base/errors.ts'
@@ -33,7 +33,7 @@ function describeDamage({ reason, location }: Stored<DamageMarker>): string {
   return `${reason}. Unattended expiry keeps every snapshot until the file is restored or leaves the table, as by a rollback to before it. If it is sound, delete ${location}`
 }
 
-/** Its time, if it has been written again since it was found damaged. */
+/** Returns the file's modification time, if it has been written again since it was found damaged. */
 export async function rewrittenAt(store: ObjectStore, { path, modifiedMs }: DamageMarker): Promise<number | undefined> {
   try {
     const file = await store.stat(path)
@@ -45,7 +45,7 @@ export async function rewrittenAt(store: ObjectStore, { path, modifiedMs }: Dama
   }
 }
 
-/** A file that was written again may be as damaged as before, so it is read. Each version of it is read once. */
+/** Reads a file that was written again, since it may be as damaged as before. Each version is read once. */
 async function isRestored(store: ObjectStore, { location, ...marker }: Stored<DamageMarker>, dryRun?: boolean) {
   const modifiedMs = await rewrittenAt(store, marker)
   if (modifiedMs === undefined) return false
@@ -54,7 +54,7 @@ async function isRestored(store: ObjectStore, { location, ...marker }: Stored<Da
   return false
 }
 
-/** Those of the notes whose file is still live on a branch. */
+/** Returns the damage markers whose file is still live on a branch. */
 export async function unresolved(
   store: ObjectStore,
   { metadata }: Table,
@@ -70,13 +70,13 @@ export async function unresolved(
   return damage.filter(({ path }) => !gone.has(path))
 }
 
-/** Deletes the notes of damage that has been resolved, and describes the rest. */
+/** Deletes the markers of damage that has been resolved, and describes the rest. */
 export async function reviewDamage(store: ObjectStore, table: Table, dryRun?: boolean): Promise<string[]> {
   const markers = damageIn((await unlessUnlistable(readMarkers(store, table))) ?? [])
-  const standing: Stored<DamageMarker>[] = []
+  const remaining: Stored<DamageMarker>[] = []
   for (const marker of await unresolved(store, table, markers))
-    if (!(await isRestored(store, marker, dryRun))) standing.push(marker)
-  const resolved = markers.filter((marker) => !standing.includes(marker)).map(({ location }) => location)
+    if (!(await isRestored(store, marker, dryRun))) remaining.push(marker)
+  const resolved = markers.filter((marker) => !remaining.includes(marker)).map(({ location }) => location)
   if (resolved.length > 0 && !dryRun) await store.delete(resolved)
-  return standing.map(describeDamage)
+  return remaining.map(describeDamage)
 }

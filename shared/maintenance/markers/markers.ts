@@ -1,4 +1,4 @@
-// Small files beside a table's metadata, by which commands and the stack tell each other of work under way.
+// Markers are small files beside a table's metadata, by which commands and the stack tell each other of work under way.
 // Their names begin with an underscore, which every engine's orphan removal passes over.
 import { DamagedFileError, messageOf } from '../../base/errors.ts'
 import { joinLocation, parentOf } from '../../base/location.ts'
@@ -9,25 +9,25 @@ import type { Table } from '../../iceberg/table.ts'
 interface Stamp {
   version: 1
   tableUuid: string | undefined
-  /** After this time the work that the note tells of is taken to be dead. */
+  /** After this time the marked work is taken to be dead. */
   untilMs: number
 }
 
-/** Written before an expiry's commit, and deleted after the last of its files. */
+/** Lists what an expiry removes. It is written before the commit, and deleted after the last file. */
 export interface ExpiryMarker extends Stamp {
   kind: 'expiry'
   snapshots: { id: string; manifestList: string | undefined; manifests: string[] }[]
   statistics: string[]
 }
 
-/** A rewrite is reading this snapshot's files, and will validate its commit against the history since. */
+/** Pins a snapshot that a rewrite is reading. Its commit will be validated against the history since. */
 export interface RewriteMarker extends Stamp {
   kind: 'rewrite'
   snapshotId: string
   startedMs: number
 }
 
-/** A rewrite could not read this live file. The note stays until the file has been restored or has left the table. */
+/** Names a live file that a rewrite could not read, until the file is restored or leaves the table. */
 export interface DamageMarker extends Stamp {
   kind: 'damage'
   path: string
@@ -57,7 +57,7 @@ const isText = (value: unknown): boolean => typeof value === 'string'
 const isId = (value: unknown): boolean => typeof value === 'string' && /^-?\d{1,20}$/.test(value)
 const areAll = <T>(values: T[], test: (value: T) => boolean): boolean => Array.isArray(values) && values.every(test)
 
-/** Whoever can write the table can write a note. */
+/** Validates a marker's shape, since anyone who can write the table can write one. */
 function isSound(marker: Marker): boolean {
   if (typeof marker.untilMs !== 'number') return false
   if (marker.kind === 'rewrite') return isId(marker.snapshotId) && typeof marker.startedMs === 'number'
@@ -72,14 +72,14 @@ function parseMarker(location: string, bytes: Uint8Array): Marker {
   try {
     const marker = expectVersion1<Marker>(JSON.parse(Buffer.from(bytes).toString()), location)
     if (isSound(marker)) return marker
-    throw new SyntaxError("it is not one of firn's notes")
+    throw new SyntaxError("it is not one of firn's markers")
   } catch (cause) {
     if (!(cause instanceof SyntaxError)) throw cause
     throw new DamagedFileError(location, `${messageOf(cause)}; delete it`, { cause })
   }
 }
 
-/** Without those of an earlier table in the same folder. */
+/** Reads the table's markers, ignoring those of an earlier table in the same folder. */
 export async function readMarkers(
   store: ObjectStore,
   { metadataLocation, metadata }: Table,

@@ -36,12 +36,12 @@ export interface Findings {
 
 const MAX_RELOADS = 3
 
-/** As in Hadoop, but a partition's folder is not hidden by its column's name. */
+/** Applies Hadoop's rule for hidden paths, except that a partition's folder is not hidden by its column's name. */
 function isHidden(path: string): boolean {
   return path.split('/').some((part, i, all) => /^[_.]/.test(part) && !(part.includes('=') && i < all.length - 1))
 }
 
-/** Another expiry may delete what we are reading. Then the table has moved on, and its new version is read. */
+/** Adds the table's files to `referenced`. If another expiry deletes one meanwhile, it reads the newer version. */
 async function addCurrent(ports: Ports, referenced: Referenced, from: Table): Promise<Table> {
   for (let table = from, reloads = 0; ; reloads++) {
     try {
@@ -89,7 +89,7 @@ async function listCandidates(
   return found
 }
 
-/** The old files in the table's folder that are provably its own and that nothing names. Throws on any wider doubt. */
+/** Finds the old, unreferenced files that are provably the table's own. Throws on any wider doubt. */
 export async function findOrphans(ports: Ports, loaded: Table, search: Search, deleter: Deleter): Promise<Findings> {
   const { store } = ports
   const folder = canonicalLocation(loaded.metadata.location)

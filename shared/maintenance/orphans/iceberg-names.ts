@@ -17,7 +17,7 @@ const NAMES = [
   `${UUID}-version-hint\\.temp`,
 ].map((name) => new RegExp(`^${name}$`, 'i'))
 
-/** `path` is the rest of a location after the metadata folder. */
+/** Returns whether Iceberg writes such a name. `path` is relative to the metadata folder. */
 export function isIcebergName(path: string): boolean {
   return (isMetadataFile(path) && !path.includes('/')) || NAMES.some((name) => name.test(path))
 }

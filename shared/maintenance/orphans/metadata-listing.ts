@@ -1,4 +1,4 @@
-// What the metadata folder shows beyond the table's own metadata: Flink's uncommitted work, and other tables.
+// Lists what the metadata folder holds beyond the table's own metadata: Flink's uncommitted work, and other tables.
 import pMap from 'p-map'
 import { FirnError } from '../../base/errors.ts'
 import { canonicalLocation, nameOf, parentOf } from '../../base/location.ts'
@@ -49,7 +49,7 @@ export async function listMetadataFolder(
   return { pending, unlogged }
 }
 
-/** Throws if the folder is also another table's, or if the table goes on elsewhere. `table` is newer than the survey. */
+/** Throws if the folder is also another table's, or if the table goes on elsewhere. `table` is newer than the listing. */
 export async function checkSoleOwner(store: ObjectStore, table: Table, { unlogged }: MetadataListing): Promise<void> {
   const current = table.metadataLocation
   const check = async (location: string) => {

@@ -25,7 +25,7 @@ export class Referenced {
     this.#path = withoutAuthority(this.#folder)
   }
 
-  /** Throws if any of it cannot be read. */
+  /** Adds every file that this version names. Throws if any of its manifests cannot be read. */
   async addTable(table: Table): Promise<void> {
     for (const location of metadataReferences(table)) this.#add(location)
     const snapshots = [...table.metadata.snapshots.values()].filter(({ id }) => !this.#snapshots.has(id))

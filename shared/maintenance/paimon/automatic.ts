@@ -1,4 +1,4 @@
-// What a Paimon writer does about tags after each commit, for a table whose writers do not.
+// Creates and removes automatic tags as a Paimon writer would, for a table whose writers do not.
 import type { Clock } from '../../base/clock.ts'
 import { messageOf, UnsupportedError } from '../../base/errors.ts'
 import type { PaimonTable, Schema, Tag } from '../../paimon/table.ts'
@@ -12,7 +12,7 @@ import { readHistory, unfinishedRollback } from './find-snapshot.ts'
 import { freeFiles } from './free-files.ts'
 import { expiryOf, removeTag, retentionFrom, writeTag } from './tag-files.ts'
 
-/** A writer tags its commit at once, and fails if the tag appears while it does so. So it gets this long to go first. */
+/** The time that a writer gets to tag its own commit first. It fails if the tag appears while it does so. */
 const WRITERS_TURN_MS = 5000
 
 export async function findDueTags(table: PaimonTable, schema: Schema, nowMs: number) {
@@ -92,7 +92,7 @@ async function applyTags(table: PaimonTable, clock: Clock, dryRun: boolean, repo
   for (const tag of expired) if (current.get(tag.name) === tag) await remove(tag, 'its retention has ended')
 }
 
-/** All that `firn maintain` and `firn watch` do for a Paimon table. It never throws: a failure is in the report. */
+/** Maintains a Paimon table's tags for `maintain` and `watch`. It never throws: a failure is in the report. */
 export async function maintainPaimonTable(
   table: PaimonTable,
   clock: Clock,

@@ -1,4 +1,4 @@
-// Which automatic tags Paimon's own writer would make and remove. Any other choice could make that writer fail.
+// Chooses the automatic tags that Paimon's writer would make and remove. Any other choice could make that writer fail.
 import type { Snapshot } from '../../paimon/snapshot.ts'
 import type { Tag } from '../../paimon/table.ts'
 import { periodOfTag } from '../../policy/paimon.ts'
@@ -7,7 +7,7 @@ import type { TagPolicy } from '../../policy/tags.ts'
 
 const LAST_NAMED_MS = Date.UTC(9999, 0)
 
-/** The automatic tag of the latest period, from which Paimon goes on. */
+/** Returns the automatic tag of the latest period, from which Paimon continues. */
 export function latestAutomaticTag(policy: TagPolicy, tags: Tag[]): (Tag & { period: number }) | undefined {
   const automatic = tags.flatMap((tag) => {
     const period = periodOfTag(policy, tag.name)
@@ -16,7 +16,7 @@ export function latestAutomaticTag(policy: TagPolicy, tags: Tag[]): (Tag & { per
   return automatic.sort((a, b) => a.period - b.period).at(-1)
 }
 
-/** `snapshots` are those after the latest automatic tag's. With `complete`, no period is passed over. */
+/** Returns the tags due on `snapshots`, which follow the latest automatic tag. `complete` skips no period. */
 export function duePeriodTags(policy: TagPolicy, tags: Tag[], snapshots: Snapshot[], complete: boolean): Tag[] {
   const { schedule } = policy
   const taken = new Set(
@@ -35,7 +35,7 @@ export function duePeriodTags(policy: TagPolicy, tags: Tag[], snapshots: Snapsho
   return due
 }
 
-/** `snapshots` are those after the latest batch tag's. Compaction alone is no batch. */
+/** Returns the batch tag due on `snapshots`, which follow the latest one. Compaction alone is no batch. */
 export function dueBatchTags(policy: TagPolicy, snapshots: Snapshot[], nowMs: number): Tag[] {
   const { schedule, batchName, retainedMs = Number.POSITIVE_INFINITY } = policy
   const snapshot = snapshots.at(-1)
@@ -45,7 +45,7 @@ export function dueBatchTags(policy: TagPolicy, snapshots: Snapshot[], nowMs: nu
   return [{ name: batchName ?? periodName(schedule, periodAt(schedule, snapshot.timeMs)), snapshot }]
 }
 
-/** The oldest automatic tags beyond `tag.num-retained-max`. `tags` are in the order of their snapshots. */
+/** Returns the oldest automatic tags beyond `tag.num-retained-max`. `tags` are in snapshot order. */
 export function surplusTags(policy: TagPolicy, tags: Tag[]): Tag[] {
   const automatic = tags.filter(({ name }) => periodOfTag(policy, name) !== undefined)
   return automatic.slice(0, Math.max(0, automatic.length - policy.maxCount))

@@ -13,7 +13,7 @@ export async function readHistory(table: PaimonTable): Promise<History> {
   return { ids: await table.ids('snapshot'), tags: await table.tags() }
 }
 
-/** Paimon's ids have no gaps. */
+/** Describes a gap in the snapshot ids, which only an interrupted rollback leaves. */
 export function unfinishedRollback({ ids }: History): string | undefined {
   const gap = ids.findIndex((id, i) => i > 0 && id !== ids[i - 1] + 1)
   if (gap < 0) return undefined
@@ -34,7 +34,7 @@ async function snapshotAsOf(table: PaimonTable, ids: number[], asOf: string, now
   throw new FirnError(`${table.location} keeps no snapshot from ${formatInstant(timeMs)} or before; name a tag instead`)
 }
 
-/** By default the latest. A name is a tag before it is an id, and an expired snapshot is found through a tag on it. */
+/** Finds a snapshot, by default the latest. A name is tried as a tag first, and a tag also finds an expired id. */
 export async function findSnapshot(
   table: PaimonTable,
   { ids, tags }: History,

@@ -1,4 +1,4 @@
-// Deletes the files that only a deleted tag held.
+// Deletes the files that only a deleted tag needed.
 
 import pMap from 'p-map'
 import { FirnError, messageOf } from '../../base/errors.ts'
@@ -72,7 +72,7 @@ async function crossOutNeeded(table: PaimonTable, unneeded: Map<string, DataFile
   for (const branch of (await table.branches()).values()) await keepBranch(branch)
 }
 
-/** Only a listing gives the places, so nothing that a manifest says can lead out of the table's folder. */
+/** Finds the files by listing the table's folder, so that no path in a manifest can lead out of it. */
 async function locate(table: PaimonTable, files: Map<string, DataFile>, report: FreedFiles): Promise<ObjectInfo[]> {
   const places = new Map<string, ObjectInfo[]>([...files.keys()].map((name) => [name, []]))
   for await (const file of table.store.list(table.location)) places.get(nameOf(file.location))?.push(file)
@@ -89,7 +89,7 @@ async function locate(table: PaimonTable, files: Map<string, DataFile>, report: 
   })
 }
 
-/** Paimon's own expiry looks at one branch, so only a tag on main keeps it from the files of a branch's start. */
+/** Warns of branches that start at the snapshot. Only a tag on main keeps Paimon's expiry from their files. */
 async function branchWarnings(table: PaimonTable, snapshot: Snapshot): Promise<string[]> {
   const warnings: string[] = []
   for (const [name, branch] of await table.branches()) {
@@ -109,8 +109,8 @@ async function findUnneeded(table: PaimonTable, snapshot: Snapshot, goneTags: st
 }
 
 /**
- * Call it once the tag is gone, so that nobody can make a tag or branch from it meanwhile.
- * A dry run gives `asIfGone`, the tags that it would have deleted by now.
+ * Deletes the files that only this snapshot needs. Call it once its tag is gone, so that nobody can tag or branch from
+ * it meanwhile. A dry run passes `asIfGone`, the tags that it would have deleted by now.
  */
 export async function freeFiles(table: PaimonTable, snapshot: Snapshot, asIfGone?: string[]): Promise<FreedFiles> {
   const report = nothingFreed()

@@ -5,9 +5,8 @@ import { overriding } from '../../base/overriding.ts'
 import { isPaimonTable } from '../../paimon/table.ts'
 
 /**
- * A catalog of path-based tables that keeps Iceberg's jobs off Paimon's. The layout is checked first, because Paimon
- * can keep Iceberg metadata in its table's folder, and a job that trusted it would delete files that Paimon needs.
- * With `changesOnly`, a look at a table that needs no work costs no further request.
+ * Wraps a path-based catalog to refuse Paimon tables. Paimon can keep Iceberg metadata in its table's folder, and a job
+ * that trusted it would delete files that Paimon needs. With `changesOnly`, loading a table costs no extra request.
  */
 export function refusingPaimon(catalog: Catalog, store: ObjectStore, { changesOnly = false } = {}): Catalog {
   const checks = new Map<string, Promise<boolean>>()

@@ -1,4 +1,4 @@
-// Writing and removing one tag, for people and for the schedule.
+// Writes and removes one tag, manual or automatic.
 import type { Clock } from '../../base/clock.ts'
 import { FirnError } from '../../base/errors.ts'
 import { encodeSnapshot, isSameSnapshot, type Retention, type Snapshot } from '../../paimon/snapshot.ts'
@@ -10,18 +10,18 @@ export function retentionFrom(nowMs: number, retainedMs: number | undefined): Re
   return retainedMs === undefined ? undefined : { createdWallMs: wallTime(machineZone, nowMs), retainedMs }
 }
 
-/** A tag does not say in which zone it was made. Its file's time keeps a wrong guess from ending it early. */
+/** Returns when a tag expires. It has no time zone, so its file's time keeps a wrong guess from ending it early. */
 export function expiryOf({ snapshot: { retention }, modifiedMs = 0 }: Tag): number {
   if (!retention) return Number.POSITIVE_INFINITY
   return Math.max(firstInstantAt(machineZone, retention.createdWallMs), modifiedMs) + retention.retainedMs
 }
 
-async function isStillHeld(table: PaimonTable, { name, snapshot }: Tag): Promise<boolean> {
+async function isStillRetained(table: PaimonTable, { name, snapshot }: Tag): Promise<boolean> {
   if (isSameSnapshot(snapshot, await table.read('snapshot', snapshot.id))) return true
   return (await table.tags()).some((other) => other.name !== name && isSameSnapshot(snapshot, other.snapshot))
 }
 
-/** False if someone else has taken the name. `replaced` is what the tag has named until now. */
+/** Writes a tag, and returns false if someone else took the name. `replaced` is the snapshot that it named before. */
 export async function writeTag(
   table: PaimonTable,
   { schema, clock, tag, replaced }: { schema: Schema; clock: Clock; tag: Tag; replaced?: Snapshot },
@@ -36,7 +36,7 @@ export async function writeTag(
     if (!Buffer.from(bytes).equals(await store.read(location))) return false
   }
   // An expiry that began before the tag was there has not spared its files.
-  if (!isSameSnapshot(snapshot, replaced) && !(await isStillHeld(table, tag))) {
+  if (!isSameSnapshot(snapshot, replaced) && !(await isStillRetained(table, tag))) {
     await (replaced ? store.write(location, encodeSnapshot(replaced, replaced.retention)) : table.remove(location))
     throw new FirnError(`${table.location}: snapshot ${snapshot.id} expired while it was being tagged as "${name}"`)
   }

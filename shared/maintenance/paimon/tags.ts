@@ -1,4 +1,4 @@
-// The tags that people make, delete and list.
+// Creates, deletes and lists manual tags.
 import type { Clock } from '../../base/clock.ts'
 import { FirnError, UsageError } from '../../base/errors.ts'
 import { formatInstant } from '../../base/instant.ts'
@@ -66,16 +66,18 @@ function callbackWarnings(schema: Schema): string[] {
   return option ? [`${option} is set, but firn cannot run Paimon's callbacks`] : []
 }
 
-/** A second automatic tag on a snapshot would make Paimon's writers fail. */
+/** Warns if the name is a period's. Throws at a second automatic tag on a snapshot, which fails Paimon's writers. */
 function checkAutomaticName(schema: Schema, tags: Tag[], { name, snapshot }: Tag): string[] {
   const policy = tagPolicyOf(schema)
   if (!policy || policy.mode === 'batch' || periodOfTag(policy, name) === undefined) return []
-  const rival = tags.find(
+  const conflicting = tags.find(
     (other) =>
       other.name !== name && other.snapshot.id === snapshot.id && periodOfTag(policy, other.name) !== undefined,
   )
-  if (rival) {
-    throw new FirnError(`snapshot ${snapshot.id} has the automatic tag "${rival.name}", and Paimon allows it only one`)
+  if (conflicting) {
+    throw new FirnError(
+      `snapshot ${snapshot.id} has the automatic tag "${conflicting.name}", and Paimon allows it only one`,
+    )
   }
   return [
     `"${name}" is a period's name, so it counts as an automatic tag: earlier periods get none, and it may be removed`,
@@ -105,9 +107,9 @@ export async function createPaimonTag(
   const tag = { name, snapshot: { ...snapshot, retention } }
   const warnings = [...checkAutomaticName(schema, history.tags, tag), ...callbackWarnings(schema)]
   if (!dryRun && !(await writeTag(table, { schema, clock, tag, replaced: existing?.snapshot }))) {
-    const rival = request.ifNotExists && (await table.read('tag', name))
-    if (!rival) throw taken
-    return reportOf(table, 'nothing', { name, snapshot: rival })
+    const conflicting = request.ifNotExists && (await table.read('tag', name))
+    if (!conflicting) throw taken
+    return reportOf(table, 'nothing', { name, snapshot: conflicting })
   }
   const freed = existing && !dryRun ? await freeFiles(table, existing.snapshot) : nothingFreed()
   freed.warnings.push(...warnings)

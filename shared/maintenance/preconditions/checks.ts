@@ -36,7 +36,7 @@ export async function checkWritable({ catalog }: Ports, table: string, dryRun?: 
   }
 }
 
-/** The table as it is now, which is what every deletion goes by. */
+/** Loads the table again, as every deletion must. Throws if it was replaced or may no longer be deleted from. */
 export async function reload({ catalog }: Ports, earlier: Table): Promise<Table> {
   const table = await loadTable(catalog, earlier.name)
   if (earlier.metadata.uuid !== undefined && table.metadata.uuid !== earlier.metadata.uuid) {

@@ -1,5 +1,5 @@
-// A table that was registered in a catalog while its writers went on without it has two histories in one folder.
-// Each needs files that the other has let go, so nothing may be deleted until one of them is given up.
+// Detects two histories in one folder, as when a table is registered in a catalog that its writers bypass. Each needs
+// files that the other has dropped, so nothing may be deleted until one of them is given up.
 import { FirnError } from '../../base/errors.ts'
 import { nameOf, parentOf } from '../../base/location.ts'
 import { metadataText } from '../../base/metadata-text.ts'
@@ -21,7 +21,7 @@ function logOf({ json }: TableMetadata): { name: string; timestampMs: number }[]
     .map((entry) => ({ name: nameOf(entry.string('metadata-file')), timestampMs: entry.number('timestamp-ms') }))
 }
 
-/** Whether an unlogged file of the same table shows a commit that is not in our history. Pure. */
+/** Returns whether an unlogged metadata file of the same table shows a commit outside our history. Pure. */
 function isFork(ours: TableMetadata, ourNames: Set<string>, location: string, other: TableMetadata): boolean {
   const [oldest] = logOf(ours)
   // What is older than our log reaches may be our own past.
@@ -58,7 +58,7 @@ export async function checkNoForkedHistory(ports: Ports, earlier: Table): Promis
   }
 }
 
-/** A file that is gone or cut short was never anybody's current version. */
+/** Reads a metadata file, unless it is missing or truncated. Such a file was never a current version. */
 async function readUnlessBroken({ store }: Ports, location: string): Promise<TableMetadata | undefined> {
   const bytes = await unlessMissing(store.read(location))
   try {

@@ -1,5 +1,5 @@
-// Paimon, Delta UniForm and XTable write Iceberg metadata over their own live files, for other engines to read.
-// Their next sync overwrites a commit to it, and a file that it lets go is still theirs.
+// Detects Iceberg metadata that Paimon, Delta UniForm or XTable wrote over their own live files. Their next sync
+// overwrites a commit to it, and a file that it drops is still theirs.
 import { UnsupportedError } from '../../base/errors.ts'
 import { canonicalLocation, nameOf } from '../../base/location.ts'
 import { type ObjectStore, unlessUnlistable } from '../../base/object-store.ts'
@@ -8,7 +8,7 @@ import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { isPaimonTable } from '../../paimon/table.ts'
 
-/** By the folder in which each keeps its log. */
+/** Other table formats, by the folder in which each keeps its log. */
 export const OTHER_FORMATS = new Map([
   ['_delta_log', 'Delta Lake'],
   ['.hoodie', 'Hudi'],
@@ -34,7 +34,7 @@ async function signIn(store: ObjectStore, folder: string): Promise<string | unde
   return undefined
 }
 
-/** XTable can keep the metadata far from the files. */
+/** Looks for XTable's property, since XTable can keep the metadata far from the files. */
 function signInMetadata({ metadata }: Table): string | undefined {
   const isSynced = [metadata.properties, headOf(metadata, MAIN_BRANCH)?.summary].some((each) =>
     each?.has('XTABLE_METADATA'),

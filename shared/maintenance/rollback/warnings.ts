@@ -7,7 +7,7 @@ import {
 } from '../../iceberg/metadata/table-metadata.ts'
 import { writersOf } from '../../iceberg/streaming-writers.ts'
 
-/** False where expiry has cut the history short of telling. */
+/** Returns whether the target is on another line of history. False if expiry has left too little to tell. */
 function isOffMain(history: Snapshot[], lineage: Snapshot[]): boolean {
   const [head, target] = [history.at(0), lineage[0]]
   if (!head || history.includes(target) || lineage.includes(head)) return false

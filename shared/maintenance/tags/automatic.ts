@@ -1,13 +1,11 @@
 import { FirnError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
-import { commitChange } from '../../iceberg/commit/commit-loop.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
 import type { Table } from '../../iceberg/table.ts'
 import type { Layers } from '../../policy/option.ts'
 import { automaticTagPolicy } from '../../policy/tags.ts'
 import { defineJob, type JobRequest } from '../job.ts'
-import { type Outcome, outcomeOf } from '../outcome.ts'
-import { checkChangeable } from '../preconditions/checks.ts'
+import { commitOrPlan, type Outcome } from '../outcome.ts'
 import { planTags, type TagPlan } from './plan.ts'
 
 export interface AutomaticTagsReport extends Outcome {
@@ -51,21 +49,14 @@ async function apply(ports: Ports, table: Table, planned: TagPlan, request: JobR
     return { table: table.name, ...outcome, created, removed: remove, skipped: plan.skipped, warnings: plan.warnings }
   }
   if (!hasUpdates(plan)) return report({ outcome: 'nothing' })
-  if (request.dryRun) return report({ outcome: 'planned' })
-
-  await checkChangeable(ports, table)
-  const result = await commitChange(
-    ports,
-    { name: table.name, uuid: table.metadata.uuid },
-    {
-      isIn: (current) => !hasUpdates(planOf(current, request, ports.clock.now())),
-      async stage(current) {
-        plan = planOf(current, request, ports.clock.now())
-        return updatesOf(plan)
-      },
+  const outcome = await commitOrPlan(ports, table, request, {
+    isIn: (current) => !hasUpdates(planOf(current, request, ports.clock.now())),
+    async stage(current) {
+      plan = planOf(current, request, ports.clock.now())
+      return updatesOf(plan)
     },
-  )
-  return report(outcomeOf(result))
+  })
+  return report(outcome)
 }
 
 export const tagsJob = defineJob({

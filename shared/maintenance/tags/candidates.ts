@@ -1,4 +1,4 @@
-// For each mode of automatic tags: which snapshot a period's tag belongs on.
+// Finds the snapshot that each period's tag belongs on, for each mode of automatic tags.
 
 import { parseInstant } from '../../base/instant.ts'
 import {
@@ -12,7 +12,7 @@ import { Timeline } from '../../iceberg/metadata/timeline.ts'
 import { closedPeriods, closingTime, lastClosedPeriod, periodAt, periodName } from '../../policy/periods.ts'
 import type { TagPolicy } from '../../policy/tags.ts'
 
-/** Every tag makes each later metadata file larger, so a very long gap is not filled to its start. */
+/** The most periods that are filled in. Every tag makes each later metadata file larger. */
 const MAX_FILLED = 1000
 const WATERMARK_KEYS = ['watermark', 'kafka.connect.valid-through-ts']
 /** A watermark far ahead of its commit is a mistake, or the end of a stream. Its tags would push out the real ones. */
@@ -36,7 +36,7 @@ function mainOldestFirst(metadata: TableMetadata): Snapshot[] {
   return ancestorsOf(metadata, headOf(metadata, MAIN_BRANCH)).reverse()
 }
 
-/** The table as it stood when the period closed. */
+/** Picks the snapshot that was current when each period closed. */
 function byProcessTime(
   metadata: TableMetadata,
   { schedule }: TagPolicy,
@@ -59,7 +59,7 @@ function watermarkOf({ summary, timestampMs }: Snapshot, keys: string[]): number
   return watermark && watermark <= timestampMs + MAX_WATERMARK_LEAD_MS ? watermark : undefined
 }
 
-/** The first snapshot whose watermark has reached the period's close. */
+/** Picks the first snapshot whose watermark reached each period's close. */
 function byWatermark(
   metadata: TableMetadata,
   { schedule, watermarkKey }: TagPolicy,
@@ -92,7 +92,7 @@ function isWrite({ summary }: Snapshot): boolean {
   return summary.get('operation') !== 'replace'
 }
 
-/** Each day's last write. */
+/** Picks each day's last write. */
 function byBatch(metadata: TableMetadata, { schedule, batchName }: TagPolicy, newest: number | undefined): Candidate[] {
   const writes = mainOldestFirst(metadata).filter(isWrite)
   const byName = new Map<string, Candidate>()
@@ -104,7 +104,7 @@ function byBatch(metadata: TableMetadata, { schedule, batchName }: TagPolicy, ne
   return [...byName.values()].slice(-MAX_FILLED)
 }
 
-/** Oldest first. `newest` is the period of the latest automatic tag that the table has. */
+/** Returns the candidates, oldest first. `newest` is the period of the table's latest automatic tag. */
 export function candidatesOf(
   metadata: TableMetadata,
   policy: TagPolicy,

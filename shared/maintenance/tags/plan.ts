@@ -35,7 +35,7 @@ function oldestFirst(tags: Iterable<Tag>): Tag[] {
   return [...tags].filter(({ period }) => period !== undefined).sort((a, b) => Number(a.period) - Number(b.period))
 }
 
-/** Once a plan is applied, the next is empty until time passes or the table is written. */
+/** Plans the tags to set and remove. Once that is applied, the next plan is empty until time or the table moves. */
 export function planTags(metadata: TableMetadata, policy: TagPolicy, nowMs: number): TagPlan {
   const existing = automaticTags(metadata, policy)
   const { candidates, warnings } = candidatesOf(metadata, policy, oldestFirst(existing.values()).at(-1)?.period, nowMs)

@@ -1,4 +1,4 @@
-// Iceberg counts a ref's age from its snapshot, so "seven days from now" must be stored as a longer age.
+// Encodes a tag's retention. Iceberg counts a ref's age from its snapshot, so "seven days from now" is a longer age.
 //
 // That age is also the only field of a tag that every engine preserves, so it carries the mark of an automatic tag:
 // its last three digits. SQL gives ages in whole minutes, and `firn tag create` in whole seconds.
@@ -28,7 +28,7 @@ export function isAutomatic({ type, maxRefAgeMs }: SnapshotRef): boolean {
   return type === 'tag' && maxRefAgeMs !== undefined && maxRefAgeMs % 1000 === AUTOMATIC_MARK
 }
 
-/** Infinity for a tag that is kept for ever. */
+/** Returns when a tag expires, or infinity if it never does. */
 export function keptUntil(snapshot: Snapshot, maxRefAgeMs: number | undefined): number {
   return maxRefAgeMs === undefined || maxRefAgeMs >= FOR_EVER_MS
     ? Number.POSITIVE_INFINITY

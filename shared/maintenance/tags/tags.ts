@@ -1,18 +1,16 @@
-// The tags that people make, delete and list.
+// Creates, deletes and lists manual tags.
 
 import { FirnError, UsageError } from '../../base/errors.ts'
 import { formatInstant } from '../../base/instant.ts'
 import type { Ports } from '../../base/ports.ts'
 import { integer } from '../../base/quantities.ts'
-import { type Change, commitChange } from '../../iceberg/commit/commit-loop.ts'
 import { assertStillThere, snapshotAsOf, snapshotNamed } from '../../iceberg/find-snapshot.ts'
 import { MAIN_BRANCH, type SnapshotRef, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { property } from '../../iceberg/properties.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import { resolveOptions } from '../../policy/option.ts'
 import { tagOptions } from '../../policy/tags.ts'
-import { type Outcome, outcomeOf } from '../outcome.ts'
-import { checkChangeable } from '../preconditions/checks.ts'
+import { commitOrPlan, type Outcome } from '../outcome.ts'
 import { isAutomatic, keptUntil, manualTag } from './retention.ts'
 
 export interface TagInfo {
@@ -90,12 +88,6 @@ function tagNamed(table: Table, name: string): SnapshotRef | undefined {
   return ref
 }
 
-async function commitTag(ports: Ports, table: Table, dryRun: boolean | undefined, change: Change): Promise<Outcome> {
-  if (dryRun) return { outcome: 'planned' }
-  await checkChangeable(ports, table)
-  return outcomeOf(await commitChange(ports, { name: table.name, uuid: table.metadata.uuid }, change))
-}
-
 function checkName(name: string): void {
   // A JSON object cannot hold the last as a key in JavaScript.
   if (name === '' || name !== name.trim() || /\p{Cc}/u.test(name) || name === '__proto__') {
@@ -120,23 +112,23 @@ export async function createTag(ports: Ports, request: CreateTagRequest): Promis
   const retainMs = request.retainMs ?? resolveOptions({ ms: tagOptions.retainedMs }, table.metadata.properties, {}).ms
   const ref = manualTag(snapshot, retainMs === undefined ? undefined : nowMs + retainMs)
   let tag = infoOf(table.metadata, name, ref)
-  const outcome = await commitTag(ports, table, request.dryRun, {
+  const outcome = await commitOrPlan(ports, table, request, {
     isIn(current) {
       const found = tagNamed(current, name)
       return found?.snapshotId === ref.snapshotId && found.maxRefAgeMs === ref.maxRefAgeMs
     },
     async stage(current) {
-      const rival = request.replace ? undefined : tagNamed(current, name)
-      if (rival && !request.ifNotExists) throw taken()
-      if (!rival) assertStillThere(current, snapshot)
-      tag = infoOf(current.metadata, name, rival ?? ref)
-      return rival ? [] : [{ action: 'set-snapshot-ref', name, ref }]
+      const conflicting = request.replace ? undefined : tagNamed(current, name)
+      if (conflicting && !request.ifNotExists) throw taken()
+      if (!conflicting) assertStillThere(current, snapshot)
+      tag = infoOf(current.metadata, name, conflicting ?? ref)
+      return conflicting ? [] : [{ action: 'set-snapshot-ref', name, ref }]
     },
   })
   return { table: table.name, ...outcome, tag, warnings: [] }
 }
 
-/** Removes the name only. Expiry frees the files that nothing else holds. */
+/** Removes a tag's name only. Expiry deletes the files that nothing else needs. */
 export async function deleteTag(ports: Ports, request: TagRequest & { ifExists?: boolean }): Promise<TagReport> {
   const { name } = request
   const table = await loadTable(ports.catalog, request.table)
@@ -145,7 +137,7 @@ export async function deleteTag(ports: Ports, request: TagRequest & { ifExists?:
     if (request.ifExists) return { table: table.name, outcome: 'nothing', warnings: [] }
     throw new FirnError(`${table.name} has no tag "${name}"; \`firn tag list\` shows its tags`)
   }
-  const outcome = await commitTag(ports, table, request.dryRun, {
+  const outcome = await commitOrPlan(ports, table, request, {
     isIn: ({ metadata }) => !metadata.refs.has(name),
     async stage(current) {
       if (tagNamed(current, name)?.snapshotId === ref.snapshotId) return [{ action: 'remove-snapshot-ref', name }]

@@ -1,5 +1,5 @@
-// A statement of an engine built on Iceberg Java fails if a file that it changes is rewritten while it runs. Any other
-// commit only makes it retry, so firn need stay out of its partitions alone. Pure.
+// Finds the partitions that a writer is changing. A statement of Iceberg Java fails if a file that it changes is
+// rewritten while it runs. Any other commit only makes it retry, so firn need avoid only those partitions. Pure.
 import { Content } from '../../iceberg/manifest/types.ts'
 import type { Snapshot, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { ScannedPartition } from '../../iceberg/scan.ts'
@@ -10,20 +10,20 @@ import { recentCopyOnWrite } from './copy-on-write.ts'
 /** Past this many small files and delete files in a partition, a writer that never pauses is waited for no longer. */
 const MAX_BACKLOG = 200
 
-/** An upsert sink, as Flink's, deletes by position only from the files that it adds in the same commit. */
+/** Returns whether a commit deletes from older files by position. Upsert sinks, such as Flink's, do not. */
 function deletesByPosition({ summary }: Snapshot): boolean {
   const isUpsert = summary.has('flink.job-id') || Number(summary.get('added-equality-deletes')) > 0
   return !isUpsert && summary.get('operation') !== 'replace' && Number(summary.get('added-position-deletes')) > 0
 }
 
-/** Those within the window, if the last two came that close together. */
+/** Returns the merge-on-read commits within the window, if the last two came that close together. */
 function mergeOnReadCommits({ snapshots }: TableMetadata, windowMs: number, nowMs: number): Snapshot[] {
   const commits = [...snapshots.values()].filter(deletesByPosition).sort((a, b) => b.timestampMs - a.timestampMs)
   if (commits.length < 2 || commits[0].timestampMs - commits[1].timestampMs >= windowMs) return []
   return commits.filter(({ timestampMs }) => Math.abs(nowMs - timestampMs) < windowMs)
 }
 
-/** By label, the partitions in which a writer is at work, each with the reason to wait. */
+/** Returns the labels of the partitions in which a writer is at work, each with the reason to wait. */
 export function busyPartitions(
   metadata: TableMetadata,
   partitions: ScannedPartition<{ size: number; committedMs: number }>[],

@@ -1,4 +1,4 @@
-// Copy-on-write writers replace the data files that they read, and fail if firn has replaced those first.
+// Detects copy-on-write writers. They replace the data files that they read, and fail if firn has replaced those first.
 import {
   ancestorsOf,
   headOf,
@@ -22,7 +22,7 @@ function isCopyOnWrite(snapshot: Snapshot): boolean {
   return operation === 'overwrite' || (operation === 'delete' && !isJavas(snapshot))
 }
 
-/** PyIceberg makes one delete into a snapshot of whole files and, once it has rewritten the others, one of those. */
+/** Recognises one PyIceberg delete: a snapshot that drops whole files, then one that rewrites the others. */
 function isOneTransaction(later: Snapshot, earlier: Snapshot): boolean {
   return (
     later.parentId === earlier.id &&
@@ -42,7 +42,7 @@ export interface CopyOnWrite {
   history: Snapshot[]
 }
 
-/** Undefined unless main had a copy-on-write commit within the window. */
+/** Describes main's copy-on-write commits within the window, if it had any. */
 export function recentCopyOnWrite(metadata: TableMetadata, windowMs: number, nowMs: number): CopyOnWrite | undefined {
   const history = ancestorsOf(metadata, headOf(metadata, MAIN_BRANCH))
   const all = history.filter(isCopyOnWrite)

@@ -1,4 +1,4 @@
-// Write-audit-publish: work that is in the table but not yet on main, and that may not get there once main has moved.
+// Finds write-audit-publish work: it is in the table but not yet on main, and may not get there once main has moved.
 import { trueOrFalse } from '../../base/quantities.ts'
 import { JsonFields } from '../../iceberg/metadata/json.ts'
 import {
@@ -24,7 +24,7 @@ function otherBranches({ refs }: TableMetadata): [string, SnapshotRef][] {
   return [...refs].filter(([name, { type }]) => type === 'branch' && name !== MAIN_BRANCH)
 }
 
-/** On a table that is not declared for it, a branch at main's head is more likely a backup. */
+/** Returns the audit branches at main's head. Without `write.wap.enabled`, such a branch is more likely a backup. */
 function levelBranches(metadata: TableMetadata): [string, SnapshotRef][] {
   if (!trueOrFalse.parse(metadata.properties.get('write.wap.enabled') ?? '')) return []
   return otherBranches(metadata).filter(([, { snapshotId }]) => snapshotId === headOf(metadata, MAIN_BRANCH)?.id)
@@ -36,7 +36,7 @@ function mainLog({ json }: TableMetadata): { id: bigint; timestampMs: number }[]
     .map((entry) => ({ id: entry.long('snapshot-id'), timestampMs: entry.number('timestamp-ms') }))
 }
 
-/** A branch that main has left behind cannot be fast-forwarded whatever firn does. */
+/** Returns the branches that main can be fast-forwarded to. */
 function branchesAhead(metadata: TableMetadata, main: Snapshot): Unpublished[] {
   return otherBranches(metadata).flatMap(([name]) => {
     const history = ancestorsOf(metadata, headOf(metadata, name))
@@ -53,7 +53,7 @@ function branchesAhead(metadata: TableMetadata, main: Snapshot): Unpublished[] {
   })
 }
 
-/** Those that await their first write. A head that was published, or that firn made, shows a branch that is reused. */
+/** Returns the branches that await their first write. A head that was published, or is firn's, shows a reused one. */
 function newBranches(metadata: TableMetadata, main: Snapshot): Unpublished[] {
   const level = levelBranches(metadata)
   if (level.length === 0 || main.summary.get('operation') === 'replace') return []
@@ -107,7 +107,7 @@ export function unpublishedWork(metadata: TableMetadata): Unpublished[] {
 }
 
 /**
- * For a commit that changes no row. An audit branch that is level with main moves with it, since the next write to a
+ * Moves audit branches that are level with main along with it, in a commit that changes no row. The next write to a
  * branch that was left behind could never be published.
  */
 export function withLevelBranches(metadata: TableMetadata, updates: TableUpdate[]): TableUpdate[] {

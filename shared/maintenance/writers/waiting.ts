@@ -1,4 +1,4 @@
-// The writers that a commit to main would fail. Unattended runs wait for them, and a command warns. Pure.
+// Finds the writers that a commit to main would fail. Unattended runs wait for them, and a command warns. Pure.
 
 import { formatInstant } from '../../base/instant.ts'
 import type { Retained } from '../../iceberg/metadata/table-metadata.ts'
@@ -30,8 +30,8 @@ export function writersAtRisk(
   const waiting = stillWaiting(work, policy, nowMs)
   // One rejected audit a day would hold main for ever, and a staged append can be published wherever main is.
   const isOverdue = work.some((each) => each.kind === 'staged append' && !waiting.includes(each))
-  const holding = waiting.filter(({ kind }) => kind !== 'staged append' || !isOverdue)
-  const atRisk = holding.map(({ kind, name, sinceMs }) => ({
+  const blocking = waiting.filter(({ kind }) => kind !== 'staged append' || !isOverdue)
+  const atRisk = blocking.map(({ kind, name, sinceMs }) => ({
     reason: `waiting for ${name} to be published, until ${formatInstant(sinceMs + policy.publishWaitMs)} at the latest (${publishWaitMs.property})`,
     warning:
       kind === 'new branch'
@@ -47,7 +47,7 @@ export function writersAtRisk(
   return [...atRisk, writer]
 }
 
-/** What unattended expiry keeps, so that work can be published and a writer is not lost from sight. */
+/** Returns what unattended expiry retains, so that work can be published and a writer is still detected. */
 export function historyOfWriters(metadata: TableMetadata, policy: WriterPolicy, nowMs: number): Retained[] {
   const copyOnWrite = recentCopyOnWrite(metadata, policy.copyOnWriteWindowMs, nowMs)
   return [

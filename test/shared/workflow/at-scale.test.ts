@@ -3,7 +3,7 @@ import { expect, test } from 'vitest'
 import { MAX_GROUPS_PER_ROUND, MAX_ROUNDS } from '../../../shared/policy/run-limits.ts'
 import { lookCosts, scheduleCosts, workOffBacklog } from './at-scale.ts'
 
-test.each([12, 120])('looks cost the same at a table of %i manifests', async (manifests) => {
+test.each([12, 120])('evaluations cost the same at a table of %i manifests', async (manifests) => {
   expect(await lookCosts({ manifests, filesPerManifest: 10 })).toMatchObject({
     first: { outcome: 'nothing', manifests },
     unchanged: { outcome: 'unchanged', requests: 2 },
