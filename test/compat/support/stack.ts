@@ -16,6 +16,8 @@ import { startDynalite } from '../../support/dynalite.ts'
 import { TestTable } from '../../support/test-table.ts'
 import { shapeOf } from './shapes.ts'
 
+const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/
+
 function resolveReference(_key, value) {
   const join = value?.['Fn::Join']
   return value?.Ref ?? value?.['Fn::GetAtt']?.[0] ?? join?.[1].join(join[0]) ?? value
@@ -115,7 +117,7 @@ export class Stack {
     const paths = await readdir(this.#folder, { recursive: true })
     const own = paths.filter((path) => /(?<!\.metadata)\.json$/.test(path))
     const read = async (path) => JSON.parse(await readFile(join(this.#folder, path), 'utf8'))
-    return Promise.all(own.map(async (path) => [basename(path).replace(/[\da-f-]{36}/, 'ID'), await read(path)]))
+    return Promise.all(own.map(async (path) => [basename(path).replace(UUID, 'ID'), await read(path)]))
   }
 
   async items(TableName) {
