@@ -3,14 +3,7 @@ import type { ContentFile } from '../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../iceberg/metadata/table-metadata.ts'
 import type { MergeResult, Sink } from '../parquet/merge-types.ts'
 import type { SchemaNode } from '../parquet/schema.ts'
-
-/** A data or delete file, as plans and markers record it. */
-export interface RecordedFile {
-  path: string
-  size: number
-  rows: number
-  isAvro?: boolean
-}
+import type { RecordedFile } from './recorded-file.ts'
 
 export type WrittenFile = Omit<ContentFile, 'content' | 'specId' | 'partition'>
 

@@ -8,8 +8,9 @@ import { FileBytes, SMALL_FILE_BYTES } from '../parquet/read/input-file.ts'
 import type { SchemaNode } from '../parquet/schema.ts'
 import { openAvro } from './avro/avro-inputs.ts'
 import { AvroSink, checkAvroOutput } from './avro/avro-sink.ts'
-import type { DataSink, Destination, RecordedFile, WrittenFile } from './data-sink.ts'
+import type { DataSink, Destination, WrittenFile } from './data-sink.ts'
 import { parquetSink } from './parquet-sink.ts'
+import { formatOf, type RecordedFile } from './recorded-file.ts'
 
 interface DataFormat {
   open(store: ObjectStore, location: string, size: number, allocate?: Allocate): Promise<FileBytes>
@@ -34,8 +35,11 @@ export function isKnownFormat(name: string): boolean {
 }
 
 /** Describes a file to the page engine, with the `open` of its format. */
-export function fileInput(store: ObjectStore, { path, size, rows, isAvro }: RecordedFile): FileInput {
-  const { open, heldBytes } = isAvro ? FORMATS.avro : FORMATS.parquet
+export function fileInput(store: ObjectStore, file: RecordedFile): FileInput {
+  const { path, size, rows } = file
+  const format = formatOf(file)
+  if (!isKnownFormat(format)) throw new UnsupportedError(`${path} is ${format}, and firn reads only ${FORMAT_NAMES}`)
+  const { open, heldBytes } = FORMATS[format]
   return {
     location: path,
     size,

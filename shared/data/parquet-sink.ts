@@ -8,10 +8,11 @@ import { FileBytes, openParquet } from '../parquet/read/input-file.ts'
 import { bloomSettings } from './bloom-settings.ts'
 import type { DataSink, Destination } from './data-sink.ts'
 import { CODEC_PROPERTY, outputMetrics, writeSettings } from './parquet-layout.ts'
+import { formatOf } from './recorded-file.ts'
 
 /** Picks the codec for a table that names none: Java writes gzip and PyIceberg zstd, so the newest input decides. */
 async function unstatedCodec({ store, inputs }: Destination): Promise<Codec> {
-  const newest = inputs.findLast(({ isAvro }) => !isAvro)
+  const newest = inputs.findLast((file) => formatOf(file) === 'parquet')
   try {
     const file = newest && (await openParquet(await FileBytes.openTail(store, newest.path, newest.size)))
     return file && CODECS[file.footer.rowGroups[0]?.chunks[0].codec] === 'ZSTD' ? 'ZSTD' : 'GZIP'

@@ -1,5 +1,6 @@
 // A deployment replaces the functions under executions that are running, so a run can change hands after any step.
 import { describe, expect } from 'vitest'
+import { avroFile, field, PLAIN, recordOf } from '../support/avro-files.ts'
 import { scanSnapshot } from '../support/peer-reader.ts'
 import { range, rowsWith } from '../support/test-table.ts'
 import { releases, today } from './support/builds.ts'
@@ -88,6 +89,19 @@ describe.each(releases)('a run that $name started', (release) => {
         handOver(upgrade, table, (number) => [number < at ? upgrade.old : today]))
     }
   }
+
+  test("today's code knows the Avro files in its plan", async ({ stack, old }) => {
+    const table = await stack.createTable()
+    for (const id of range(0, 5)) await table.commit([await avroFile(table, PLAIN, rowsWith([id]))])
+    const key = recordOf('key', field('id', 1, 'int'))
+    await table.commit([await avroFile(table, key, [{ id: 0 }], { content: 2, equalityIds: [1] })])
+
+    const [input] = await stack.schedule(old)
+    const step = (name, payload) => stack.invoke(name === 'plan' ? old : today, name, payload)
+    expect(await stack.execute(input, step)).toBe('succeeded')
+    expect(await table.dataFiles()).toHaveLength(1)
+    expect(await table.ids()).toEqual(range(1, 5))
+  })
 
   for (const [at, step] of STEPS.entries()) {
     test(`today's code replays step ${at + 1}, ${step}, whose reply was lost`, (upgrade) =>

@@ -1,6 +1,6 @@
 import { referencedFile } from '../../iceberg/deletes/delete-index.ts'
-import { Content, isAvro, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
-import type { RecordedFile } from '../data-sink.ts'
+import { Content, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { type RecordedFile, recordFormat } from '../recorded-file.ts'
 
 /** What a plan records of a delete file or a deletion vector. */
 export interface DeleteFile extends RecordedFile {
@@ -16,7 +16,7 @@ export interface DeleteFile extends RecordedFile {
 
 export function describeDelete({ file, dataSequenceNumber }: ManifestEntry): DeleteFile {
   const { path, size, recordCount: rows, equalityIds, contentOffset, contentSize } = file
-  const described = { path, size, rows, sequenceNumber: dataSequenceNumber, isAvro: isAvro(file) || undefined }
+  const described = { path, size, rows, sequenceNumber: dataSequenceNumber, ...recordFormat(file) }
   if (file.content === Content.equalityDeletes) return { ...described, kind: 'equality', equalityIds }
   const dataFile = referencedFile(file)
   if (!isDeletionVector(file)) return { ...described, kind: 'position', dataFile }

@@ -2,13 +2,13 @@
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { DeleteTarget } from '../../iceberg/deletes/delete-index.ts'
 import { comparable, type KeyRange, keyRange, rangeCovers } from '../../iceberg/deletes/key-range.ts'
-import { isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import type { ManifestEntry } from '../../iceberg/manifest/types.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { columnsFit } from '../../parquet/extremes.ts'
 import type { ColumnSources } from '../column-sources.ts'
-import type { RecordedFile } from '../data-sink.ts'
 import { fileInput } from '../formats.ts'
 import { toBound } from '../parquet-layout.ts'
+import { type RecordedFile, recordFormat } from '../recorded-file.ts'
 import { keyColumns } from './key-columns.ts'
 
 /** JSON has no 64-bit integers. */
@@ -54,7 +54,7 @@ export function describeFalseClaim({ path }: KeyClaim): string {
 }
 
 export function claimedFile(claim: KeyClaim): RecordedFile {
-  return { path: claim.path, size: claim.size, rows: claim.recordCount, isAvro: isAvro(claim) }
+  return { path: claim.path, size: claim.size, rows: claim.recordCount, ...recordFormat(claim) }
 }
 
 export async function claimHolds(

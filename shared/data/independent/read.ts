@@ -19,7 +19,6 @@ import { type Cell, type Fallbacks, type Leaf, type Projection, project } from '
 export interface ParquetFile extends Fallbacks {
   path: string
   size: number
-  isAvro?: boolean
   /** Written by this rewrite, so that its size on record must be right. */
   isOutput?: boolean
 }
@@ -106,7 +105,6 @@ async function readTail(store: ObjectStore, file: ParquetFile): Promise<{ size: 
 
 /** Reads a file's footer. Its `read` serves ranges from the tail that came with it, where it can. */
 async function open<File extends ParquetFile>(store: ObjectStore, file: File) {
-  if (file.isAvro) throw noOpinion(file, 'it is Avro, and hyparquet reads only Parquet')
   const { size, tail } = await readTail(store, file)
   const tailStart = size - tail.length
   const read = async (start: number, end: number): Promise<Uint8Array> =>

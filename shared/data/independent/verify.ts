@@ -3,7 +3,7 @@ import { FirnError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { restoreFile, type StoredFile } from '../../iceberg/manifest/stored-file.ts'
-import { Content, type ContentFile, fileKey, isAvro, isDeletionVector } from '../../iceberg/manifest/types.ts'
+import { Content, type ContentFile, fileKey, isDeletionVector } from '../../iceberg/manifest/types.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { partitionLabel, restoreTuple, type StoredTuple } from '../../iceberg/partition.ts'
 import { type Field, isPrimitive } from '../../iceberg/schema.ts'
@@ -197,7 +197,7 @@ export async function verifyIndependently(
   const data = outputs.filter(({ content }) => content === Content.data)
   const deleted = await deletedRows<DataFile>(context, [...replaced, ...settled], deletes)
   // An output gets no fallbacks and inherits no lineage: it must hold every value itself.
-  const written = data.map((file) => ({ path: file.path, size: file.size, isAvro: isAvro(file), isOutput: true }))
+  const written = data.map((file) => ({ path: file.path, size: file.size, isOutput: true }))
   await compareRows(context, [...replaced, ...written], deleted)
   await checkPartitions(
     context,

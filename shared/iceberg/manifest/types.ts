@@ -88,10 +88,6 @@ export function mayHaveLiveFiles(manifest: ManifestFile): boolean {
   return manifest.addedFiles !== 0 || manifest.existingFiles !== 0
 }
 
-export function isAvro(file: Pick<ContentFile, 'format'>): boolean {
-  return file.format.toLowerCase() === 'avro'
-}
-
 export function isDeletionVector(file: ContentFile): boolean {
   return file.content === Content.positionDeletes && file.format.toLowerCase() === 'puffin'
 }

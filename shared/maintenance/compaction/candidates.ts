@@ -1,7 +1,8 @@
+import { type RecordedFormat, recordFormat } from '../../data/recorded-file.ts'
 import { type DeleteIndex, type DeleteTarget, referencedFile } from '../../iceberg/deletes/delete-index.ts'
 import { bindFilter, fileMayMatch } from '../../iceberg/filter/match.ts'
 import type { MetricMap } from '../../iceberg/manifest/metric-map.ts'
-import { Content, type ContentFile, isAvro, type ManifestEntry } from '../../iceberg/manifest/types.ts'
+import { Content, type ContentFile, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { type CompactionPolicy, LAMBDA_MAX_BYTES } from '../../policy/compaction.ts'
 import type { DeleteLoad } from './delete-rules.ts'
@@ -10,7 +11,8 @@ import { obstacleOf } from './support.ts'
 import type { CompactionRequest, InputFile } from './types.ts'
 
 /** What the planner keeps of a data file. */
-export interface Candidate extends InputFile {
+export interface Candidate extends Omit<InputFile, keyof RecordedFormat> {
+  recordedFormat: RecordedFormat
   /** Passes the request's filter. */
   selected: boolean
   /** Why it cannot be rewritten. */
@@ -25,8 +27,8 @@ export interface Candidate extends InputFile {
 }
 
 export function asInput(file: Candidate): InputFile {
-  const { path, size, rows, sequenceNumber, nanCounts, firstRowId, isAvro, hasEqualityDeletes } = file
-  return { path, size, rows, sequenceNumber, nanCounts, firstRowId, isAvro, hasEqualityDeletes }
+  const { path, size, rows, sequenceNumber, nanCounts, firstRowId, hasEqualityDeletes } = file
+  return { path, size, rows, sequenceNumber, nanCounts, firstRowId, hasEqualityDeletes, ...file.recordedFormat }
 }
 
 /** Caches the last result of `compute`, since neighbouring files mostly agree. */
@@ -75,6 +77,7 @@ export function describeCandidates(
     (a: ManifestEntry[], b) => a.length === b.length && a.every((each, i) => each === b[i]),
     (deletes) => loadOf(metadata, deletes),
   )
+  const formatFor = rememberingLast((a, b) => a.format === b.format, recordFormat)
   const timeOf = rememberingLast(
     (a: bigint, b) => a === b,
     (id) => metadata.snapshots.get(id)?.timestampMs ?? 0,
@@ -91,7 +94,7 @@ export function describeCandidates(
       sequenceNumber: entry.dataSequenceNumber,
       nanCounts: file.nanValueCounts && countsOf(file.nanValueCounts),
       firstRowId: file.firstRowId,
-      isAvro: isAvro(file) || undefined,
+      recordedFormat: formatFor(file),
       hasEqualityDeletes: load && load.equalityFiles > 0,
       selected: !filter || fileMayMatch(filter, specOf(metadata, file.specId), file),
       obstacle: obstacleOf(metadata, file, deletes, policy) ?? whyNotNow(file),

@@ -1,6 +1,6 @@
 import { isDamage } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
-import type { RecordedFile } from '../../data/data-sink.ts'
+import type { RecordedFile } from '../../data/recorded-file.ts'
 import { markDamaged } from '../markers/damage.ts'
 import { definitionOf } from './plan-context.ts'
 import type { PlanContext } from './types.ts'

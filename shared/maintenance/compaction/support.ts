@@ -8,19 +8,13 @@ import { parquetSchema, writeSettings } from '../../data/parquet-layout.ts'
 import { checkCommitSettings } from '../../iceberg/commit/commit-loop.ts'
 import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
 import { dataFolder } from '../../iceberg/locations.ts'
-import {
-  Content,
-  type ContentFile,
-  isAvro,
-  isDeletionVector,
-  type ManifestEntry,
-} from '../../iceberg/manifest/types.ts'
+import { Content, type ContentFile, isDeletionVector, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { metricsModes } from '../../iceberg/metrics.ts'
 import type { CompactionPolicy } from '../../policy/compaction.ts'
 
-const UNCHECKED_AVRO = 'Avro, and the independent check reads only Parquet'
+const UNCHECKED = 'and the independent check reads only Parquet'
 
 /** Throws `UnsupportedError` for a table to leave alone, and `FirnError` for a bad property, before any work is done. */
 export function checkTable(metadata: TableMetadata, { verify }: CompactionPolicy): void {
@@ -29,8 +23,8 @@ export function checkTable(metadata: TableMetadata, { verify }: CompactionPolicy
   dataFolder(metadata)
   const schema = parquetSchema(metadata.schema.fields)
   const format = outputFormat(properties)
-  if (verify === 'independent' && format.name === 'avro')
-    throw new UnsupportedError(`write.format.default is ${UNCHECKED_AVRO}`)
+  if (verify === 'independent' && format.name !== 'parquet')
+    throw new UnsupportedError(`write.format.default is ${format.name}, ${UNCHECKED}`)
   format.checkOutput?.(properties, schema)
   columnSources(metadata)
   writeSettings(properties, {}, 'ZSTD')
@@ -42,9 +36,10 @@ export function checkTable(metadata: TableMetadata, { verify }: CompactionPolicy
 /** Says why firn cannot read a file, in words that follow "it is". */
 function whyUnreadable(file: ContentFile, { verify }: CompactionPolicy): string | undefined {
   if (file.keyMetadata) return 'encrypted'
-  if (verify === 'independent' && isAvro(file)) return UNCHECKED_AVRO
-  if (isKnownFormat(file.format) || isDeletionVector(file)) return undefined
-  return `${file.format.toUpperCase()}, and firn reads only ${FORMAT_NAMES}`
+  if (isDeletionVector(file)) return undefined
+  if (!isKnownFormat(file.format)) return `${file.format.toUpperCase()}, and firn reads only ${FORMAT_NAMES}`
+  const name = verify === 'independent' ? file.format.toUpperCase() : undefined
+  return name && name !== 'PARQUET' ? `${name}, ${UNCHECKED}` : undefined
 }
 
 /** Says why a data file cannot be rewritten, given the delete files that apply to it. */

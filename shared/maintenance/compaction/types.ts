@@ -3,6 +3,7 @@
 import type { LeftAlone } from '../../base/left-alone.ts'
 import type { DeleteFile } from '../../data/deletes/delete-file.ts'
 import type { KeyClaim } from '../../data/deletes/key-claims.ts'
+import type { RecordedFile } from '../../data/recorded-file.ts'
 import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
 import type { StoredTuple } from '../../iceberg/partition.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
@@ -53,10 +54,7 @@ export interface PlanContext {
   metadataLocation?: string
 }
 
-export interface InputFile {
-  path: string
-  size: number
-  rows: number
+export interface InputFile extends RecordedFile {
   /** The data sequence number. */
   sequenceNumber: number
   /** By field id, where the manifest has them. */
@@ -64,7 +62,6 @@ export interface InputFile {
   /** On v3, once it has been assigned. */
   firstRowId?: number
   hasEqualityDeletes?: boolean
-  isAvro?: boolean
 }
 
 /** The work of one rewrite: files of one partition. */

@@ -6,6 +6,7 @@ import { type FileError, FirnError } from '../../base/errors.ts'
 import { type ObjectStore, unlessUnlistable } from '../../base/object-store.ts'
 import { unlessUnreadable } from '../../data/deletes/evidence.ts'
 import { fileInput } from '../../data/formats.ts'
+import type { RecordedFile } from '../../data/recorded-file.ts'
 import { headOf } from '../../iceberg/metadata/table-metadata.ts'
 import { liveFilesOf, manifestsOf } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
@@ -16,12 +17,12 @@ export async function markDamaged(
   store: ObjectStore,
   { metadataLocation, tableUuid }: { metadataLocation: string; tableUuid: string | undefined },
   { location: path, message: reason }: FileError,
-  { size, rows, isAvro }: Pick<DamageMarker, 'size' | 'rows' | 'isAvro'>,
+  { size, rows, format, isAvro }: RecordedFile,
 ): Promise<void> {
   const id = createHash('sha256').update(path).digest('hex').slice(0, 32)
   const modifiedMs = (await store.stat(path))?.modifiedMs
   const stamp = { version: 1, tableUuid, untilMs: Number.MAX_SAFE_INTEGER } as const
-  const marker: DamageMarker = { ...stamp, kind: 'damage', path, reason, size, rows, isAvro, modifiedMs }
+  const marker: DamageMarker = { ...stamp, kind: 'damage', path, reason, size, rows, format, isAvro, modifiedMs }
   await writeMarker(store, markerLocation(metadataLocation, 'damage', id), marker)
 }
 

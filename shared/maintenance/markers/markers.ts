@@ -4,6 +4,7 @@ import { DamagedFileError, messageOf } from '../../base/errors.ts'
 import { joinLocation, parentOf } from '../../base/location.ts'
 import { type ObjectStore, unlessMissing } from '../../base/object-store.ts'
 import { expectVersion1 } from '../../base/versioned.ts'
+import type { RecordedFile } from '../../data/recorded-file.ts'
 import type { Table } from '../../iceberg/table.ts'
 
 interface Stamp {
@@ -28,14 +29,9 @@ export interface RewriteMarker extends Stamp {
 }
 
 /** Names a live file that a rewrite could not read, until the file is restored or leaves the table. */
-export interface DamageMarker extends Stamp {
+export interface DamageMarker extends Stamp, RecordedFile {
   kind: 'damage'
-  path: string
   reason: string
-  /** As its manifest entry has them. */
-  size: number
-  rows: number
-  isAvro?: boolean
   /** Of the damaged file. Absent where it was missing. */
   modifiedMs?: number
 }

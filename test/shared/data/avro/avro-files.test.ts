@@ -1,54 +1,16 @@
 // avsc writes the Avro inputs and reads the Avro outputs.
 
-import { deflateRawSync } from 'node:zlib'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { loadFixture } from '../../../fixtures/load.ts'
-import { avroType, readAvro } from '../../../support/peer-reader.ts'
+import { avroFile, encodeAvro, field, PLAIN, recordOf } from '../../../support/avro-files.ts'
+import { readAvro } from '../../../support/peer-reader.ts'
 import { memoryPorts } from '../../../support/ports.ts'
 import { range, rowsWith, TestTable } from '../../../support/test-table.ts'
 import { compact } from '../../maintenance/compaction/steps.ts'
 import { changesSince, damageNote } from '../../maintenance/expiry/support.ts'
 
 const AS_AVRO = { 'write.format.default': 'avro' }
-const field = (name, id, type) => ({ name, 'field-id': id, type })
-const recordOf = (name, ...fields) => ({ type: 'record', name, fields })
-const PLAIN = recordOf(
-  't',
-  field('id', 1, 'int'),
-  field('region', 2, ['string', 'null']),
-  field('note', 3, ['null', 'string']),
-)
-
-function encodeAvro(schema, rows) {
-  const sync = Buffer.alloc(16, 7)
-  const meta = { 'avro.schema': JSON.stringify(schema), 'avro.codec': 'deflate' }
-  const records = deflateRawSync(Buffer.concat(rows.map((row) => avroType(schema).toBuffer(row))))
-  const parts = [
-    avroType({ type: 'map', values: 'string' }).toBuffer(meta),
-    sync,
-    avroType('int').toBuffer(rows.length),
-    avroType('bytes').toBuffer(records),
-    sync,
-  ]
-  return Buffer.concat([Buffer.from('Obj\x01'), ...parts])
-}
-
-async function avroFile(table, schema, rows, described = {}) {
-  const path = `${table.name}/data/${table.ports.random.uuid()}.avro`
-  const bytes = encodeAvro(schema, rows)
-  await table.ports.store.write(path, bytes)
-  return {
-    content: 0,
-    path,
-    format: 'AVRO',
-    specId: 0,
-    partition: [],
-    recordCount: rows.length,
-    size: bytes.length,
-    ...described,
-  }
-}
 
 async function avroRows(table) {
   const files = await table.dataFiles()

@@ -204,12 +204,12 @@ describe('where it has no opinion', () => {
     await table.commit([avro])
     expect(await compact(table, ALL)).toMatchObject({
       filesRemoved: 2,
-      leftAlone: [{ subject: avro.path, reason: 'it is Avro, and the independent check reads only Parquet' }],
+      leftAlone: [{ subject: avro.path, reason: 'it is AVRO, and the independent check reads only Parquet' }],
     })
     await table.setProperties({ 'write.format.default': 'avro' })
     expect(await plan(table, ALL)).toMatchObject({
       groups: [],
-      leftAlone: [{ reason: 'write.format.default is Avro, and the independent check reads only Parquet' }],
+      leftAlone: [{ reason: 'write.format.default is avro, and the independent check reads only Parquet' }],
     })
   })
 
