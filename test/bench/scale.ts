@@ -3,7 +3,7 @@ import assert from 'node:assert/strict'
 import { rm } from 'node:fs/promises'
 import { scratchFolder } from '../interop/support/index.ts'
 import { simulateStream } from '../shared/maintenance/compaction/stream.ts'
-import { largeEvents } from './cases.ts'
+import { events, largeEvents } from './cases.ts'
 import { measureFirn } from './contenders.ts'
 import { shallowCopy, sparkTable } from './inputs.ts'
 import { latency } from './latency.ts'
@@ -73,6 +73,24 @@ async function cores() {
   ]
 }
 
+/** Compares the deeper settings of `--verify` with the default, on the whole of `spark-400`. */
+async function verification() {
+  async function usageAt(depth) {
+    const folder = scratchFolder('verify')
+    const args = ['compact', await shallowCopy(await events(), folder), '--verify', depth]
+    const { usage, report } = await measureFirn(args, folder)
+    assert.equal(report.filesRemoved, 400)
+    await rm(folder, { recursive: true })
+    return usage
+  }
+  const [sample, full, independent] = [await usageAt('sample'), await usageAt('full'), await usageAt('independent')]
+  return [
+    { subject: 'CPU time with `full` ÷ `sample`', value: full.cpuSeconds / sample.cpuSeconds, digits: 1 },
+    { subject: 'CPU time with `independent` ÷ `sample`', value: independent.cpuSeconds / sample.cpuSeconds, digits: 1 },
+    { subject: 'With `independent`: peak MB', value: megabytes(independent.peakBytes), digits: 0 },
+  ]
+}
+
 function day() {
   const [commits, bytes] = [1440, 2 ** 20]
   const { rewritten, mostFiles, groups, files, evaluate } = simulateStream({ commits, bytes, everyMs: 60_000 })
@@ -86,9 +104,18 @@ function day() {
   ]
 }
 
-export const scaleCases = [million, tenfold, width, cores, latency, evaluations, schedule, backlog, day].map(
-  (measure) => ({
-    name: measure.name,
-    measure,
-  }),
-)
+export const scaleCases = [
+  million,
+  tenfold,
+  width,
+  cores,
+  verification,
+  latency,
+  evaluations,
+  schedule,
+  backlog,
+  day,
+].map((measure) => ({
+  name: measure.name,
+  measure,
+}))
