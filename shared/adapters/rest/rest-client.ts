@@ -16,7 +16,7 @@ export interface Call {
 }
 
 export interface Answer extends Reply {
-  /** The status and the server's words, fit for an error message. */
+  /** Returns the status and the server's words, for an error message. */
   complaint(): string
 }
 

@@ -15,7 +15,7 @@ export interface OpenChunk {
   chunk: ChunkMetadata
   codec: Codec
   reader: ChunkReader
-  /** Empty where the chunk has no column index. */
+  /** Returns the statistics of each page, or none if the chunk has no column index. */
   columnIndex(): StatedStatistics[]
 }
 

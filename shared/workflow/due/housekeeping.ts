@@ -22,7 +22,7 @@ function jobsOf({ deployment }: StepPorts, { metadata }: Table): readonly Job[] 
   return resolveOptions(tableOptions, metadata.properties, deployment).enabled ? HOUSEKEEPING_JOBS : []
 }
 
-/** Orphan removal alone keeps state between runs, because it spreads its listing over several. */
+/** Returns whether a job is due. Orphan removal goes by its stored state, since its listing spans several runs. */
 async function isDue(job: Job, ports: StepPorts, table: Table, state: TableState): Promise<boolean> {
   return job === orphansJob ? sweepIsDue(ports, table, state) : isJobDue(job, ports, table, layersOf(ports))
 }
