@@ -6,17 +6,17 @@ import { manifestsJob } from './manifests/rewrite.ts'
 import { orphansJob } from './orphans/remove.ts'
 import { tagsJob } from './tags/automatic.ts'
 
-/** Every job, in the order in which they run. */
-export const JOBS = [
-  compactionJob,
+/** The jobs that follow compaction, in the order in which they run. */
+const HOUSEKEEPING = [
   tagsJob, // before expiry, which could remove a snapshot that is due a tag
   manifestsJob,
   expiryJob,
   orphansJob,
 ] as const
 
-/** The jobs that follow compaction. The workflow runs these in one step, while it fans compaction out over many. */
-export const HOUSEKEEPING_JOBS: readonly Job[] = JOBS.filter((job) => job !== compactionJob)
+/** Compaction is always first: the workflow fans it out over many steps, and then runs the other jobs in one. */
+export const JOBS = [compactionJob, ...HOUSEKEEPING] as const
+export const HOUSEKEEPING_JOBS: readonly Job[] = HOUSEKEEPING
 
 export type ListedJob = (typeof JOBS)[number]
 export type JobName = ListedJob['name']

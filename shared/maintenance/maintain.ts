@@ -4,7 +4,7 @@ import { loadTable, type Table } from '../iceberg/table.ts'
 import { resolveOptions } from '../policy/option.ts'
 import { tableOptions } from '../policy/table.ts'
 import { compactionJob } from './compaction/run.ts'
-import { type Job, type JobRequest, runJob } from './job.ts'
+import { isJobEnabled, type Job, type JobRequest, runJob } from './job.ts'
 import { HOUSEKEEPING_JOBS, type JobName, type ListedJob, type ReportOf } from './jobs.ts'
 import { reviewDamage } from './markers/damage.ts'
 import { isFailure } from './outcome.ts'
@@ -50,7 +50,7 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
     ports.signal?.throwIfAborted()
     request.onJob?.(job.name)
     try {
-      if (job.isEnabled?.(table, request, ports.clock.now()) === false) return
+      if (!isJobEnabled(job, ports, table, request)) return
       const reason = job.whyWait?.(failed)
       if (reason !== undefined) throw new UnsupportedError(reason)
       const result = await runJob(job, ports, { ...request, ...mode })

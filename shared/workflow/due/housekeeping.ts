@@ -1,7 +1,7 @@
 // Runs the jobs that follow compaction. A scheduled evaluation asks which are due, and the housekeep step runs them.
 import { messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
-import { isJobDue, type Job, runJob } from '../../maintenance/job.ts'
+import { isJobDue, isJobEnabled, type Job, runJob } from '../../maintenance/job.ts'
 import { HOUSEKEEPING_JOBS } from '../../maintenance/jobs.ts'
 import { orphansJob } from '../../maintenance/orphans/remove.ts'
 import { isFailure } from '../../maintenance/outcome.ts'
@@ -77,7 +77,10 @@ export async function runHousekeeping(ports: StepPorts, started: Run, state: Tab
   for (const job of jobsOf(ports, table)) {
     let result: JobResult
     try {
-      if (job.whyWait?.(failed) !== undefined || !(await isDue(job, ports, table, state))) continue
+      const reason = job.whyWait?.(failed)
+      if (reason !== undefined && isJobEnabled(job, ports, table, request))
+        throw new UnsupportedError(`${job.name}: ${reason}`)
+      if (!(await isDue(job, ports, table, state))) continue
       const isLate = run !== reviewed && ports.clock.now() > deadlineMs
       result = isLate ? { unfinished: true } : await perform(job)
       if (isFailure(result.outcome)) failed.set(job.name, undefined)

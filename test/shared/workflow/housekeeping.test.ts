@@ -135,3 +135,16 @@ test('the schedule makes tags and rewrites manifests, and a bad policy for one c
   expect(housekeeping).toMatchObject({ tagsCreated: 1, manifestsRemoved: 3 })
   expect(failure).toMatch(/^orphans: .*allow-recent/)
 })
+
+test('expiry waits for a tags job that failed, and the run says why', async () => {
+  const world = await worldWith({
+    ...RECIPE,
+    'tag.automatic-creation': 'process-time',
+    'tag.creation-period': 'weekly',
+  })
+  world.passTime(6 * MINUTE)
+  const { housekeeping, failure } = await scheduled(world)
+  expect(failure).toMatch(/^tags: /)
+  expect(housekeeping.notes).toEqual(['expiry: it could remove a snapshot whose tag is still pending'])
+  expect(await snapshotCount(world)).toBe(3)
+})
