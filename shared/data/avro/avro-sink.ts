@@ -1,12 +1,11 @@
-import { crc32, deflateRawSync } from 'node:zlib'
 import { AvroReader, AvroWriter } from '../../avro/bytes.ts'
+import { type AvroCodec, blockCompressor } from '../../avro/compression.ts'
 import { AvroFraming } from '../../avro/container.ts'
 import { parseAvroSchema } from '../../avro/schema.ts'
 import { concatBytes, sameBytes } from '../../base/bytes.ts'
 import { FirnError, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectWriter } from '../../base/object-store.ts'
 import { oneOf } from '../../base/quantities.ts'
-import { compressorFor } from '../../compression/codecs.ts'
 import { type Properties, property } from '../../iceberg/properties.ts'
 import { decodeBatches, type FlatBatch } from '../../parquet/batch-files.ts'
 import type { MergeResult, OutputFile, Sink } from '../../parquet/merge-types.ts'
@@ -23,27 +22,19 @@ import { Shredder } from './shredder.ts'
 const TRANSIT_BYTES = 32 * 1024 * 1024
 const BLOCK_BYTES = 64 * 1024
 const SAMPLE_SPACING = 16
-const CODEC_NAMES = { uncompressed: 'null', gzip: 'deflate', snappy: 'snappy', zstd: 'zstandard' }
+const CODEC_NAMES = { uncompressed: 'null', gzip: 'deflate', snappy: 'snappy', zstd: 'zstandard' } as const
+/** Java's level for Avro, where Parquet's is 3. */
+const ZSTD_LEVEL = 1
 
-function avroCompression(properties: Properties): {
-  codec: keyof typeof CODEC_NAMES
-  level: number | undefined
-} {
-  const codec =
+function avroCompression(properties: Properties): { codec: AvroCodec; level: number | undefined } {
+  const name =
     property(properties, 'write.avro.compression-codec', oneOf('gzip', 'zstd', 'snappy', 'uncompressed')) ?? 'gzip'
-  return {
-    codec,
-    level: property(properties, 'write.avro.compression-level', compressionLevel(codec === 'gzip' ? 'GZIP' : 'ZSTD')),
-  }
-}
-
-async function compress({ codec, level }: ReturnType<typeof avroCompression>, bytes: Uint8Array): Promise<Uint8Array> {
-  if (codec === 'uncompressed') return bytes
-  if (codec === 'gzip') return deflateRawSync(bytes, { level })
-  if (codec === 'zstd') return (await compressorFor('ZSTD')).compress(bytes, level ?? 1)
-  const checksum = Buffer.alloc(4)
-  checksum.writeUInt32BE(crc32(bytes))
-  return concatBytes([(await compressorFor('SNAPPY')).compress(bytes), checksum])
+  const level = property(
+    properties,
+    'write.avro.compression-level',
+    compressionLevel(name === 'gzip' ? 'GZIP' : 'ZSTD'),
+  )
+  return { codec: CODEC_NAMES[name], level: level ?? (name === 'zstd' ? ZSTD_LEVEL : undefined) }
 }
 
 export function checkAvroOutput(properties: Properties, schema: SchemaNode[]): void {
@@ -121,19 +112,15 @@ export class AvroSink implements DataSink {
 
   async #addBlock(rows: number, records: Uint8Array): Promise<void> {
     const { store, metadata, header, fileBytes, nextLocation } = this.#destination
-    const compression = avroCompression(metadata.properties)
+    const { codec, level } = avroCompression(metadata.properties)
     if (this.#current && this.#current.size >= fileBytes) await this.#endFile()
     const out = new AvroWriter()
     if (!this.#current) {
       const path = nextLocation()
       this.#current = { path, size: 0, recordCount: 0, writer: store.openWriter(path), framing: new AvroFraming(path) }
-      this.#current.framing.header(out, {
-        ...header,
-        'avro.schema': this.#schemaJson,
-        'avro.codec': CODEC_NAMES[compression.codec],
-      })
+      this.#current.framing.header(out, { ...header, 'avro.schema': this.#schemaJson, 'avro.codec': codec })
     }
-    this.#current.framing.block(out, rows, await compress(compression, records))
+    this.#current.framing.block(out, rows, (await blockCompressor(codec)).compress(records, level))
     this.#current.size += out.length
     this.#current.recordCount += rows
     await this.#current.writer.write([out.finish()])

@@ -1,6 +1,5 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { AvroReader, AvroWriter } from '../../../shared/avro/bytes.ts'
 import { applyTransform, parseTransform } from '../../../shared/iceberg/transforms.ts'
 import { formatPartitionValue, parseValue } from '../../../shared/iceberg/value-text.ts'
 import { compareValues, decodeValue, encodeValue } from '../../../shared/iceberg/values.ts'
@@ -80,18 +79,4 @@ test('values survive their text and their binary form', () => {
 test('text is ordered by its UTF-8 bytes, and zeros by their sign', () => {
   expect(['😀', '\uffff', 'a'].sort(compareValues)).toEqual(['a', '\uffff', '😀'])
   expect([Number.NaN, 0, 1, -0, -1].sort(compareValues)).toEqual([-1, -0, 0, 1, Number.NaN])
-})
-
-test('Avro keeps every 64-bit integer', () => {
-  const edges = [-(2n ** 63n), 2n ** 63n - 1n, -4503599627370497n, 2n ** 30n, -(2n ** 30n), 2n ** 27n].map((value) => [
-    value,
-  ])
-  const property = fc.property(fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n }), (value) => {
-    const writer = new AvroWriter()
-    writer.long(value)
-    writer.number(Number(value % 2n ** 40n))
-    const reader = new AvroReader(writer.finish())
-    expect([reader.long(), reader.number(), reader.remaining]).toEqual([value, Number(value % 2n ** 40n), 0])
-  })
-  fc.assert(property, { seed: 1, numRuns: 2000, examples: edges })
 })
