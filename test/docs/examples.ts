@@ -102,25 +102,19 @@ async function onStack(folder, afterWrites = async (_table) => {}) {
   return { env: { FIRN_STATE_TABLE: stack.config.stateTable }, paths: { [stack.warehouse]: 's3://lake' } }
 }
 
-/** By page. An example may return the command's environment, and the paths that the page shows for its own. */
-export const EXAMPLES = {
-  'docs/getting-started/quickstart.md': events,
+const EXAMPLES = {
   'docs/tasks/alarms.md': (folder) =>
     onStack(folder, async (table) =>
       rmSync((await table.dataFiles()).find(({ path }) => path.includes('country=de')).path),
     ),
-  'docs/tasks/compact.md': events,
   'docs/tasks/delete-files.md': upserts,
   'docs/tasks/expire-snapshots.md': compacted,
-  'docs/tasks/inspect.md': events,
-  'docs/tasks/maintain.md': events,
   'docs/tasks/paimon.md': paimon,
   'docs/tasks/register.md': withCatalog,
   'docs/tasks/remove-orphans.md': withOrphans,
-  'docs/tasks/rewrite-manifests.md': events,
   'docs/tasks/rollback.md': backfilled,
-  'docs/tasks/sort.md': events,
   'docs/tasks/status.md': onStack,
-  'docs/tasks/tags.md': events,
-  'docs/tasks/watch.md': events,
 }
+
+/** Creates a page's tables. It may return the command's environment, and the paths that the page shows for its own. */
+export const createExample = (page, folder) => (EXAMPLES[page] ?? events)(folder)

@@ -8,7 +8,7 @@ import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { createProgram } from '../../cli/program.ts'
 import { command } from '../support/run-firn.ts'
-import { EXAMPLES } from './examples.ts'
+import { createExample } from './examples.ts'
 import { codeBlocks, leafCommands, PAGES, readPage } from './pages.ts'
 
 const TASKS = PAGES.filter((page) => page.startsWith('docs/tasks/'))
@@ -42,10 +42,9 @@ async function outputOf(args, cwd, env) {
 test.each(PAGES.filter((page) => codeBlocks(page, 'console').some((block) => commandsIn(block).length > 0)))(
   '%s shows what its commands print',
   async (page) => {
-    expect(Object.keys(EXAMPLES)).toContain(page)
     const folder = realpathSync(mkdtempSync(join(tmpdir(), 'firn-')))
     onTestFinished(() => rmSync(folder, { recursive: true }))
-    const { env, paths } = (await EXAMPLES[page](folder)) ?? {}
+    const { env, paths } = (await createExample(page, folder)) ?? {}
 
     let text = readPage(page)
     for (const shown of codeBlocks(page, 'console')) {
