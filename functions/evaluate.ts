@@ -33,9 +33,9 @@ async function evaluateBatch(event: SQSEvent, context: Context): Promise<SQSBatc
   const result = await evaluate(ports, { messages, deadlineMs })
 
   const failures = [...unreadable, ...result.failures]
-  for (const evaluation of result.looks) log('info', 'look', evaluation)
+  for (const evaluation of result.evaluations) log('info', 'look', evaluation)
   for (const { subject, reason } of failures) log('error', 'look-failed', { subject, reason })
-  publish({ Looks: result.looks.length, LooksFailed: failures.length })
+  publish({ Looks: result.evaluations.length, LooksFailed: failures.length })
   const failedIds = new Set(failures.flatMap(({ ids }) => ids))
   return { batchItemFailures: [...failedIds].map((itemIdentifier) => ({ itemIdentifier })) }
 }

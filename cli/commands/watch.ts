@@ -79,7 +79,7 @@ async function watch(folder: string, flags: Flags, overrides: Record<string, str
   process.once('exit', () => rmSync(workFolder, { recursive: true, force: true }))
   const [include, exclude] = [patterns(flags.include ?? '*'), patterns(flags.exclude)]
   const scope = { warehouse, pathBased: flags.catalog === undefined, include, exclude }
-  trapSignals('Stopping once the work in hand is committed.')
+  trapSignals('Stopping once the work in progress is committed.')
   const watcher = new Watcher(ports, {
     deployment: { scope, settings: {}, overrides, workFolder, observeOnly: flags.dryRun },
     scheduleMs,

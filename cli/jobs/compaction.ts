@@ -45,7 +45,7 @@ function outcome({ table, outcome, reason, groups, leftAlone }: CompactionReport
     case 'unknown':
       return [
         `It is not known whether the commit to ${table} landed: ${reason}.`,
-        'The table is sound either way, and nothing was deleted. It is safe to run the command again.',
+        'The table is intact either way, and nothing was deleted. It is safe to run the command again.',
       ]
     case 'failed':
       return [`Some groups of ${table} could not be rewritten. Their files are as they were.`]

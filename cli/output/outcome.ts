@@ -7,7 +7,7 @@ export function describeFailedCommit({ table, outcome, reason }: Outcome & { tab
   if (outcome !== 'unknown') return undefined
   return [
     `It is not known whether the commit to ${table} landed: ${reason}.`,
-    'The table is sound either way, and nothing was deleted.',
+    'The table is intact either way, and nothing was deleted.',
   ]
 }
 

@@ -56,7 +56,7 @@ function forkWarning(table: string, metadataLocation: string, { lastUpdatedMs }:
     : ['through the catalog that it came from', 'Move every writer here, and drop it there without purging its files']
   return (
     `${table} may still be written to ${origin}, where this version was committed at ${formatInstant(lastUpdatedMs)}. ` +
-    `Two pointers fork its history, and maintenance of one deletes files that the other needs. ${advice}`
+    `If writers commit in both places, the history forks, and maintenance of one side deletes files that the other needs. ${advice}`
   )
 }
 

@@ -39,7 +39,7 @@ export function evaluations() {
 
 export function schedule() {
   return atBothSizes(1000, 'tables', async (tables) => {
-    const { outcomes, requests } = (await scheduleCosts(tables)).looks
+    const { outcomes, requests } = (await scheduleCosts(tables)).evaluations
     assert.deepEqual(outcomes, Array(tables).fill('nothing'))
     return { 'requests for each': requests / tables }
   })

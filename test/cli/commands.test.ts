@@ -122,7 +122,7 @@ test('firn register puts a table in the DynamoDB catalog, and commits then go on
   expect(twin.json().warnings).toEqual([
     expect.stringContaining('is a later version'),
     expect.stringContaining('db.events has the same files'),
-    expect.stringMatching(/may still be written to by its path.*Two pointers fork its history/),
+    expect.stringMatching(/may still be written to by its path.*the history forks/),
   ])
   expect(await runFirn(['compact', table.name], options)).toMatchObject({
     code: 1,

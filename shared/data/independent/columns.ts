@@ -19,7 +19,7 @@ export interface Mapping {
 /** What readers fall back on where a file lacks field ids or columns. */
 export interface Fallbacks {
   mapping?: Mapping[]
-  /** By field id. A struct that is here is present, whatever its value. */
+  /** The values of missing columns, by field id. A struct's entry says only that the struct is not null. */
   constants?: ReadonlyMap<number, Cell>
 }
 

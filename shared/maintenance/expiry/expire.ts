@@ -43,7 +43,7 @@ export interface ExpiryReport extends DeletionReport {
 async function precautionsFor({ store, clock }: Ports, table: Table, markers: Stored<Marker>[], layers: Layers) {
   const { metadata } = table
   const damage = (await unresolved(store, table, markers)).map(({ path }) => ({
-    reason: `they may hold the only sound rows of the damaged file ${path}`,
+    reason: `they may hold the only intact copy of the rows in the damaged file ${path}`,
     snapshots: [...metadata.snapshots.values()],
   }))
   return [
@@ -124,7 +124,9 @@ async function apply(
   const { store, clock } = ports
   const deleter = new Deleter(ports, request)
   for (const { path } of request.automatic ? [] : await unresolved(store, loaded, markers))
-    deleter.report.warnings.push(`${path} is damaged, and the snapshots that expire may hold its only sound rows`)
+    deleter.report.warnings.push(
+      `${path} is damaged, and the snapshots that expire may hold the only intact copy of its rows`,
+    )
   const cutoffMs = cutoffOf(policy.olderThan, clock.now())
   if (cutoffMs > clock.now())
     deleter.report.warnings.push('older-than is in the future, so no snapshot is too young to expire')
@@ -195,7 +197,7 @@ export const expiryJob = defineJob({
   whyWait(failed) {
     if (failed.has(tagsJob.name)) return 'it could remove a snapshot whose tag is still pending'
     const metDamage = [...failed.values()].some(isDamage)
-    return metDamage ? 'older snapshots may hold the only sound rows of the damaged file' : undefined
+    return metDamage ? 'older snapshots may hold the only intact copy of the damaged rows' : undefined
   },
   deletesFiles: true,
   handlesInterruption: true,

@@ -31,7 +31,7 @@ function damageIn(markers: Stored<Marker>[]): Stored<DamageMarker>[] {
 }
 
 function describeDamage({ reason, location }: Stored<DamageMarker>): string {
-  return `${reason}. Unattended expiry keeps every snapshot until the file is restored or leaves the table, as by a rollback to before it. If it is sound, delete ${location}`
+  return `${reason}. Unattended expiry keeps every snapshot until you restore the file, or roll back to a snapshot without it. If the file is intact, delete ${location}`
 }
 
 /** Returns the file's modification time, if it has been written again since it was found damaged. */

@@ -22,7 +22,7 @@ export class Sorter {
   private runs: SpilledRuns | undefined
   private spilledRows = 0
 
-  /** `expectedRows` is an upper bound. */
+  /** Prepares to sort at most `expectedRows` rows. */
   constructor(shape: SortShape, expectedRows: number, memoryBytes: number, space: SpillSpace | undefined) {
     this.shape = shape
     this.memoryBytes = Math.min(memoryBytes, MAX_HELD_BYTES)

@@ -59,7 +59,7 @@ export class ChunkWriter {
   /** What a byte of the pending page or the dictionary is expected to come to. */
   private shrinkage = 1
 
-  /** `pageBytes` is for the pages that it encodes itself. */
+  /** Starts a column chunk. `pageBytes` limits the pages that it encodes, but not those that it splices. */
   constructor(column: Column, format: PageFormat, memory: PageMemory, pageBytes: number) {
     this.pageBytes = pageBytes
     this.pages = new ChunkPages(format, memory)

@@ -12,7 +12,7 @@ export interface Batch {
 }
 
 export interface BatchResult {
-  looks: ({ table: string } & Evaluation)[]
+  evaluations: ({ table: string } & Evaluation)[]
   /** The messages to deliver again. */
   failures: { ids: string[]; subject: string; reason: string }[]
 }
@@ -21,7 +21,7 @@ const AT_ONCE = 4
 
 /** Evaluates each table that the batch names once, however often it is named. One table's failure spares the rest. */
 export async function evaluate(ports: EvaluationPorts, { messages, deadlineMs }: Batch): Promise<BatchResult> {
-  const result: BatchResult = { looks: [], failures: [] }
+  const result: BatchResult = { evaluations: [], failures: [] }
   const attempt = (subject: string, ids: string[], work: () => Promise<void>) =>
     work().catch((error: unknown) => {
       result.failures.push({ ids, subject, reason: messageOf(error) })
@@ -50,7 +50,7 @@ export async function evaluate(ports: EvaluationPorts, { messages, deadlineMs }:
     ([table, { trigger, ids }]) =>
       attempt(table, ids, async () => {
         if (ports.clock.now() > deadlineMs) throw new Error('the batch ran out of time before this evaluation')
-        result.looks.push({ table, ...(await evaluateTable(ports, { table, trigger })) })
+        result.evaluations.push({ table, ...(await evaluateTable(ports, { table, trigger })) })
       }),
     { concurrency: AT_ONCE },
   )

@@ -19,9 +19,9 @@ test("a table's record does not grow with its files or partitions", async () => 
 })
 
 test('the schedule lists the catalog once, and each table costs the same few requests', async () => {
-  const { schedule, looks } = await scheduleCosts(250)
+  const { schedule, evaluations } = await scheduleCosts(250)
   expect(schedule).toMatchObject({ tables: 250, requests: 1 })
-  expect(looks).toEqual({ outcomes: Array(250).fill('nothing'), requests: 250 * 8, manifests: 0 })
+  expect(evaluations).toEqual({ outcomes: Array(250).fill('nothing'), requests: 250 * 8, manifests: 0 })
 })
 
 test("an execution's state grows only by the digits of its counts", async () => {

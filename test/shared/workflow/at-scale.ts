@@ -63,14 +63,14 @@ function countedStack(settings = {}) {
       Object.assign(seen, { requests: 0, manifests: 0 })
       return { ...(await work()), requests: seen.requests, manifests: seen.manifests }
     },
-    /** Returns the looks' outcomes. */
+    /** Returns the evaluations' outcomes. */
     async drainQueue() {
       const outcomes = []
       while (seen.messages.length > 0) {
         const messages = seen.messages.splice(0, BATCH_MESSAGES).map((message, i) => ({ id: String(i), message }))
-        const { looks, failures } = await evaluate(ports, { messages, deadlineMs: Number.POSITIVE_INFINITY })
+        const { evaluations, failures } = await evaluate(ports, { messages, deadlineMs: Number.POSITIVE_INFINITY })
         if (failures.length > 0) throw new Error(failures[0].reason)
-        outcomes.push(...looks.map(({ outcome }) => outcome))
+        outcomes.push(...evaluations.map(({ outcome }) => outcome))
       }
       return outcomes
     },
@@ -101,7 +101,7 @@ export async function lookCosts({ manifests, filesPerManifest }) {
   return { first, unchanged, scheduled, afterCommit: await look('write'), recordBytes: seen.recordBytes }
 }
 
-/** The schedule, and the looks that it queues, for the second time over tables that need no work. */
+/** The schedule, and the evaluations that it queues, for the second time over tables that need no work. */
 export async function scheduleCosts(tables) {
   const { ports, createTable, costOf, drainQueue } = countedStack()
   for (const n of range(0, tables)) {
@@ -111,7 +111,7 @@ export async function scheduleCosts(tables) {
   await scheduleEvaluations(ports)
   await drainQueue()
   const schedule = await costOf(() => scheduleEvaluations(ports))
-  return { schedule, looks: await costOf(async () => ({ outcomes: await drainQueue() })) }
+  return { schedule, evaluations: await costOf(async () => ({ outcomes: await drainQueue() })) }
 }
 
 /** Takes a run through the steps as the state machine does, and tells `trace` of each step's output and each group. */

@@ -42,7 +42,10 @@ async function worldOn(kind, options) {
   world.ports.catalog = opened.catalog
   return { world, ...opened }
 }
-const outcomes = ({ looks, failures }) => [...looks.map(({ table, outcome }) => `${table} ${outcome}`), ...failures]
+const outcomes = ({ evaluations, failures }) => [
+  ...evaluations.map(({ table, outcome }) => `${table} ${outcome}`),
+  ...failures,
+]
 
 test.each(Object.keys(CATALOGS))('%s: events find a table that is new, renamed and dropped', async (kind) => {
   const { world, catalog, databases, named } = await worldOn(kind)

@@ -6,7 +6,7 @@ import { evaluateMessage } from '../../../shared/workflow/messages.ts'
 import { createWorld, MINUTE } from './world.ts'
 
 const metadataFile = (folder, version) => `${folder}/metadata/0000${version}-${crypto.randomUUID()}.metadata.json`
-const outcomes = ({ looks }) => Object.fromEntries(looks.map(({ table, outcome }) => [table, outcome]))
+const outcomes = ({ evaluations }) => Object.fromEntries(evaluations.map(({ table, outcome }) => [table, outcome]))
 
 describe('finding the table of a written file', () => {
   test('many events make one look, and the catalog is listed only the first time', async () => {
@@ -15,7 +15,7 @@ describe('finding the table of a written file', () => {
     const listings = vi.spyOn(world.ports.catalog, 'listTables')
     const events = [0, 1, 1].map((version) => metadataFile('s3://lake/wh/named/otherwise', version))
 
-    expect((await world.deliver(...events)).looks).toMatchObject([{ table: 'db.t', outcome: 'nothing' }])
+    expect((await world.deliver(...events)).evaluations).toMatchObject([{ table: 'db.t', outcome: 'nothing' }])
     expect(outcomes(await world.deliver(events[0]))).toEqual({ 'db.t': 'unchanged' })
     expect(listings).toHaveBeenCalledTimes(1)
     expect([world.started, world.sent]).toEqual([[], []])
@@ -82,7 +82,7 @@ describe('finding the table of a written file', () => {
     await world.deliver(metadataFile('s3://lake/wh-old/t', 1))
     expect(listings).not.toHaveBeenCalled()
     for (let minute = 0; minute < 60; minute++) {
-      expect(await world.deliver(metadataFile('s3://lake/wh/foreign', 1))).toEqual({ looks: [], failures: [] })
+      expect(await world.deliver(metadataFile('s3://lake/wh/foreign', 1))).toEqual({ evaluations: [], failures: [] })
       world.passTime(MINUTE)
     }
     expect(listings.mock.calls.length).toBeLessThan(10)
@@ -125,7 +125,7 @@ describe('a batch', () => {
     expect(result.failures).toEqual([{ subject: 'db.bad', ids: ['0', '2'], reason: expect.stringContaining(damaged) }])
   })
 
-  test('hands back the looks that it has no time for', async () => {
+  test('hands back the evaluations that it has no time for', async () => {
     const world = await createWorld()
     const messages = [{ id: 'late', message: evaluateMessage('db.t', 'write') }]
     expect(await evaluate(world.ports, { messages, deadlineMs: 0 })).toMatchObject({ failures: [{ ids: ['late'] }] })

@@ -42,7 +42,7 @@ test('a lost race is tried again at once, and only the fourth in a row pauses th
   expect((await world.playRound(run)).run.totals.commits).toBe(1)
 })
 
-test('a run gives way to a branch that came after its plan, deletes its outputs, and looks say why', async () => {
+test('a run gives way to a branch that came after its plan, deletes its outputs, and evaluations say why', async () => {
   const { world, table, status, commit } = await worldWithWork()
   const round = await world.planAndRewrite(await world.startRun(TABLE))
   const main = await head(table)

@@ -27,8 +27,8 @@ async function playRun(world) {
 describe('a look', () => {
   test("starts one run however many race, and firn's own commit starts none", async () => {
     const world = await worldWithWork()
-    const looks = await Promise.all(Array.from({ length: 6 }, () => world.look(TABLE)))
-    expect(looks.map(({ outcome }) => outcome).sort()).toEqual([...Array(5).fill('busy'), 'started'])
+    const evaluations = await Promise.all(Array.from({ length: 6 }, () => world.look(TABLE)))
+    expect(evaluations.map(({ outcome }) => outcome).sort()).toEqual([...Array(5).fill('busy'), 'started'])
     expect(world.started).toHaveLength(1)
     expect(world.started[0].id).toMatch(/^db-t-[\w-]{36}$/)
 

@@ -89,8 +89,8 @@ test('firn status finds the stack, shows a pause, and with --run-now ends it and
     /db\.t: paused.*FAILED: access denied.*Paused +for another 5 min.*asked for an evaluation/s,
   )
   expect(batches).toMatchObject([{ QueueUrl: world.ports.queue.address, Entries: [{ DelaySeconds: 0 }] }])
-  const { looks } = await world.deliver(JSON.parse(batches[0].Entries[0].MessageBody))
-  expect(looks).toMatchObject([{ table: 'db.t', outcome: 'started' }])
+  const { evaluations } = await world.deliver(JSON.parse(batches[0].Entries[0].MessageBody))
+  expect(evaluations).toMatchObject([{ table: 'db.t', outcome: 'started' }])
 
   const unknown = await runFirn(['status', 'db.other', '--state-table', TableName])
   expect(unknown).toMatchObject({ code: 1, stderr: expect.stringContaining('has not evaluated such a table') })
