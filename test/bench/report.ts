@@ -52,12 +52,16 @@ function scaleRows({ name, lines, load }) {
 export function report(results) {
   const of = (some) => some.flatMap(({ name, targets }) => (results[name] ? { name, targets, ...results[name] } : []))
   const [compared, scaled] = [of(cases), of(scaleCases)]
-  const distinct = (key) => [...new Set([...compared, ...scaled].flatMap((result) => result[key] ?? []))]
+  const all = [...compared, ...scaled]
+  const distinct = (key) => [...new Set(all.flatMap((result) => result[key] ?? []))]
+  const [machine, ...otherMachines] = distinct('machine')
+  const casesOn = (other) => all.flatMap((result) => (result.machine === other ? `\`${result.name}\`` : [])).join(', ')
   const rivals = Object.values(RIVALS).flatMap((column) => column.map(({ name }) => name))
   const cpuHeader = ['Case', 'Files', 'MB', 'firn', ...rivals, '÷ Spark', '÷ better bare merge', '÷ copy', 'Load']
   const firnHeader = ['Case', 'Runs', 'Kernel s', 'Wall s', 'Peak MB', 'Reads, writes', 'Output MB']
   return [
-    `${[...distinct('machine'), ...distinct('versions')].join('; ')}.`,
+    `${[machine, ...distinct('versions')].join('; ')}.`,
+    ...otherMachines.map((other) => `${casesOn(other)} ran on ${other}.`),
     'A bold figure misses the target in parentheses. Load is the load average during the measurement. If it exceeds the number of',
     'cores, CPU time may be off by a third, and wall time is not meaningful.\n',
     ...(compared.length > 0
