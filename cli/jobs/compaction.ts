@@ -2,6 +2,7 @@ import { formatBytes, plural } from '../../shared/base/quantities.ts'
 import type { CompactionReport, compactionJob } from '../../shared/maintenance/compaction/run.ts'
 import { compactionOptions } from '../../shared/policy/compaction.ts'
 import { columns, reasons } from '../output/layout.ts'
+import { describeUnknownCommit } from '../output/outcome.ts'
 import type { Wording } from './wording.ts'
 
 function committed(report: CompactionReport): string[] {
@@ -42,11 +43,10 @@ function outcome({ table, outcome, reason, groups, leftAlone }: CompactionReport
       ]
     case 'conflict':
       return [`Nothing was committed to ${table}, because others changed it meanwhile. Run the command again.`]
-    case 'unknown':
-      return [
-        `It is not known whether the commit to ${table} landed: ${reason}.`,
-        'The table is intact either way, and nothing was deleted. It is safe to run the command again.',
-      ]
+    case 'unknown': {
+      const [doubt, assurance] = describeUnknownCommit(table, reason)
+      return [doubt, `${assurance} It is safe to run the command again.`]
+    }
     case 'failed':
       return [`Some groups of ${table} could not be rewritten. Their files are as they were.`]
   }
