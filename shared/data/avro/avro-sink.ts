@@ -48,6 +48,7 @@ export class AvroSink implements DataSink {
   readonly fileBytes = TRANSIT_BYTES
   readonly verify: Sink['verify']
   readonly #destination: Destination
+  readonly #compression: ReturnType<typeof avroCompression>
   readonly #schemaJson: string
   readonly #shapes: Shape[]
   /** The stored files. Like Java's, they get no column metrics. */
@@ -58,6 +59,7 @@ export class AvroSink implements DataSink {
   constructor(destination: Destination) {
     this.verify = destination.verify
     this.#destination = destination
+    this.#compression = avroCompression(destination.metadata.properties)
     this.#schemaJson = JSON.stringify(avroSchemaOf('table', destination.schema))
     this.#shapes = shapesOf(parseAvroSchema(this.#schemaJson))
   }
@@ -111,8 +113,8 @@ export class AvroSink implements DataSink {
   }
 
   async #addBlock(rows: number, records: Uint8Array): Promise<void> {
-    const { store, metadata, header, fileBytes, nextLocation } = this.#destination
-    const { codec, level } = avroCompression(metadata.properties)
+    const { store, header, fileBytes, nextLocation } = this.#destination
+    const { codec, level } = this.#compression
     if (this.#current && this.#current.size >= fileBytes) await this.#endFile()
     const out = new AvroWriter()
     if (!this.#current) {
