@@ -25,6 +25,7 @@ export function withConnectionFlags(command: Command): Command {
     .option('--sigv4 <service>', 'sign with your AWS credentials, for glue, s3tables or execute-api')
     .option('--catalog-header <name=value>', 'a header for every request; can be repeated', collect)
     .option('--no-vended-credentials', "reach the files with your own credentials, not the catalog's")
+    .option('--trusted-signer <url>', "a remote signer at another address that may be given the catalog's credentials")
     .optionsGroup('A Hive metastore:')
     .option('--hive-user <name>', 'where not HADOOP_USER_NAME, or "firn"')
     .option('--no-hive-lock', 'the writers have iceberg.engine.hive.lock-enabled=false')

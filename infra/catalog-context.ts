@@ -70,6 +70,7 @@ export function readCatalog(scope: Construct, read: ReadContext): FirnCatalog {
       sigv4: rest('sigv4', (text) => text as 'glue'),
       headers: rest('catalogHeaders', parseHeaders),
       vendedCredentials: rest('vendedCredentials', parseBoolean),
+      trustedSigner: rest('trustedSigner', asIs),
     },
     hive: { type: 'hive', uri: catalog, user: hive('hiveUser', asIs), lock: hive('hiveLock', parseBoolean) },
   }

@@ -26,6 +26,7 @@ function refuseStrayFlags(flags: ConnectOptions, { type }: CatalogConfig): void 
     ['--sigv4', flags.sigv4, ['rest']],
     ['--catalog-header', flags.catalogHeader, ['rest']],
     ['--no-vended-credentials', flags.vendedCredentials === false, ['rest']],
+    ['--trusted-signer', flags.trustedSigner, ['rest']],
     ['--hive-user', flags.hiveUser, ['hive']],
     ['--no-hive-lock', flags.hiveLock === false, ['hive']],
   ]
@@ -41,14 +42,15 @@ function parseHeader(text: string): [string, string] {
 }
 
 function restConfig(uri: string, flags: ConnectOptions): CatalogConfig {
-  const { warehouse, oauth2ServerUri, oauth2Scope, sigv4, vendedCredentials, region } = flags
-  for (const [flag, url] of Object.entries({ '--catalog': uri, '--oauth2-server-uri': oauth2ServerUri })) {
+  const { warehouse, oauth2ServerUri, oauth2Scope, sigv4, vendedCredentials, trustedSigner, region } = flags
+  const urls = { '--catalog': uri, '--oauth2-server-uri': oauth2ServerUri, '--trusted-signer': trustedSigner }
+  for (const [flag, url] of Object.entries(urls)) {
     const problem = url === undefined ? undefined : urlProblem(url)
     if (problem) throw new UsageError(`${flag} ${problem}`)
   }
   const headers = Object.fromEntries((flags.catalogHeader ?? []).map(parseHeader))
   const settings = { uri, warehouse, oauth2ServerUri, oauth2Scope, sigv4, headers, vendedCredentials, region }
-  return { type: 'rest', secretId: flags.catalogSecret, ...settings }
+  return { type: 'rest', secretId: flags.catalogSecret, trustedSigner, ...settings }
 }
 
 function catalogConfig(flags: ConnectOptions): CatalogConfig {

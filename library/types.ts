@@ -29,6 +29,8 @@ export interface ConnectOptions {
   catalogHeader?: string[]
   /** False reaches the files with your own credentials, not a REST catalog's. */
   vendedCredentials?: boolean
+  /** The URL of a remote signer at another origin than the catalog's, which may be given the catalog's credentials. */
+  trustedSigner?: string
   hiveUser?: string
   /** False where the writers have `iceberg.engine.hive.lock-enabled=false`. */
   hiveLock?: boolean

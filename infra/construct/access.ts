@@ -39,6 +39,9 @@ const DELETE = ['s3:DeleteObject']
 /** Without it, S3 answers a request for a missing file with "access denied". A prefix condition can cause that too. */
 const LIST = ['s3:ListBucket']
 
+/** The only files with rows that a commit writes: see `trim-deletes.ts`. */
+const TRIMMED_DELETES = '*-trimmed-deletes.parquet'
+
 const may = (who: FunctionName[], actions: string[], ...resources: string[]): Access => ({ who, actions, resources })
 const onItems = (...actions: string[]) => actions.map((action) => `dynamodb:${action}`)
 const below = ({ bucket, prefix }: FirnLocation, pattern = '*') =>
@@ -87,6 +90,7 @@ function toWarehouse(warehouse: FirnLocation, catalog: FirnCatalog['type']): Acc
     ...(isPathBased ? [may(['schedule'], LIST, bucketArn), may(['schedule'], GET, ...files('*metadata/*'))] : []),
     may(['compact', 'rewrite'], PUT, below(warehouse)),
     may(STEP_COMMITTERS, PUT, ...files('*.avro')),
+    may(['commit'], PUT, ...files(TRIMMED_DELETES)),
     may(['compact'], DELETE, ...files('*/_firn-rewrite-stack.json')),
     may(['plan'], PUT_WHOLE, ...markers),
     may(['housekeep'], PUT, ...markers),
@@ -101,6 +105,7 @@ function toDataLocation(location: FirnLocation): Access[] {
     may(['compact', 'rewrite', 'commit', 'housekeep'], LIST, location.bucket.bucketArn),
     may(['compact', 'rewrite', 'commit'], GET, below(location)),
     may(['compact', 'rewrite'], PUT, below(location)),
+    may(['commit'], PUT, below(location, TRIMMED_DELETES)),
     may(['housekeep'], DELETE, below(location)),
   ]
 }
@@ -154,7 +159,7 @@ function toGlue(stack: Stack, account: string | undefined, loaders: FunctionName
 
 function toRest(stack: Stack, catalog: Extract<FirnCatalog, { type: 'rest' }>): Access[] {
   const { secret, sigv4, uri, warehouse = '' } = catalog
-  // A rewrite calls the catalog only for vended credentials.
+  // A rewrite calls the catalog only for access to the table's files.
   const loaders: FunctionName[] = catalog.vendedCredentials === false ? LOADERS : [...LOADERS, 'rewrite']
   const callers: FunctionName[] = ['schedule', ...loaders]
   const access: Access[] = []
@@ -168,9 +173,13 @@ function toRest(stack: Stack, catalog: Extract<FirnCatalog, { type: 'rest' }>): 
   } else if (sigv4 === 'execute-api') {
     // A custom domain does not say which API is behind it.
     const api = /\/\/(\w+)\.execute-api\./.exec(uri)?.[1] ?? '*'
-    const arnOf = (method: string) => stack.formatArn({ service: 'execute-api', resource: `${api}/*/${method}/*` })
+    const arnOf = (method: string, path = '*') =>
+      stack.formatArn({ service: 'execute-api', resource: `${api}/*/${method}/${path}` })
     access.push(may(callers, ['execute-api:Invoke'], arnOf('GET')))
     access.push(may(COMMITTERS, ['execute-api:Invoke'], arnOf('POST')))
+    // A remote signer is called with a POST too.
+    const signing = catalog.vendedCredentials === false ? [] : loaders.filter((name) => !COMMITTERS.includes(name))
+    access.push(may(signing, ['execute-api:Invoke'], arnOf('POST', '*/sign')))
   }
   return access
 }

@@ -29,8 +29,10 @@ export type FirnCatalog =
       readonly sigv4?: 'glue' | 'execute-api'
       /** Headers for every request. They are in the template, so they must not be secret. */
       readonly headers?: Readonly<Record<string, string>>
-      /** Whether to use the credentials that the catalog vends for each table's files. Default: true. */
+      /** Whether to reach each table's files as the catalog says, with its keys or its signer. Default: true. */
       readonly vendedCredentials?: boolean
+      /** The URL of a remote signer at another origin than the catalog's, which may be given the secret's token. */
+      readonly trustedSigner?: string
     }
   | {
       readonly type: 'hive'
@@ -49,8 +51,8 @@ export function checkCatalog(catalog: FirnCatalog): void {
   }
   if (catalog.type === 'hive' && !Token.isUnresolved(catalog.uri)) parseMetastoreUris(catalog.uri)
   if (catalog.type !== 'rest') return
-  const { uri, oauth2ServerUri, sigv4, headers = {} } = catalog
-  for (const [name, url] of Object.entries({ uri, oauth2ServerUri })) {
+  const { uri, oauth2ServerUri, trustedSigner, sigv4, headers = {} } = catalog
+  for (const [name, url] of Object.entries({ uri, oauth2ServerUri, trustedSigner })) {
     const problem = url === undefined || Token.isUnresolved(url) ? undefined : urlProblem(url)
     if (problem) throw new Error(`The catalog's ${name} ${problem}.`)
   }

@@ -137,7 +137,8 @@ async function createFunctions(resources: ResourcesOfType, aws: Record<string, s
     buckets.reduce((text, { url, folder }) => text.replaceAll(url, () => JSON.stringify(folder).slice(1, -1)), json)
 
   type Properties = { Timeout: number; Environment: { Variables: Record<string, string> } }
-  const declared = resources<Properties>('AWS::Lambda::Function')
+  // An existing bucket adds a function of CDK's own, which turns its events on.
+  const declared = resources<Properties>('AWS::Lambda::Function').filter(({ properties }) => properties.Environment)
   const asDeployed = declared[0].properties.Environment.Variables.FIRN_CONFIG
   const { relay } = options
   const FIRN_CONFIG = relay ? asDeployed : inFolders(asDeployed)

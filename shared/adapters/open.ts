@@ -36,25 +36,26 @@ async function openS3(options: S3Options): Promise<ObjectStore> {
 export function openStore(options: S3Options = {}, vended?: VendedStores): ObjectStore {
   const files = new FileStore()
   let s3: Promise<ObjectStore> | undefined
+  const own = () => {
+    s3 ??= openS3(options)
+    return s3
+  }
   return new RoutingStore(async (location) => {
     const scheme = schemeOf(location)
     if (scheme === 'file') return files
     if (S3_COMPATIBLE_SCHEMES.includes(scheme)) {
-      if (customEndpoint(options) === undefined) {
+      if (customEndpoint(options) === undefined && !vended?.endpointFor(location)) {
         throw new FileError(location, `${scheme}:// needs the store's S3 endpoint; set AWS_ENDPOINT_URL_S3`)
       }
     } else if (!S3_SCHEMES.includes(scheme)) {
       const known = [...S3_SCHEMES, ...S3_COMPATIBLE_SCHEMES].map((name) => `${name}://`).join(', ')
       throw new FileError(location, `${scheme}:// is not supported; firn works on local folders and on ${known}`)
     }
-    const forTable = vended?.storeFor(location)
-    if (forTable) return forTable
-    s3 ??= openS3(options)
-    return s3
+    return vended ? vended.storeFor(location, own) : own()
   })
 }
 
-/** Opens a catalog and the store for its tables, which uses any credentials that the catalog vends. */
+/** Opens a catalog and the store for its tables, which uses any access that the catalog gives. */
 export async function openPorts(
   config: CatalogConfig,
   storage: S3Options,

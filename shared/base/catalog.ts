@@ -17,6 +17,8 @@ export interface TableVersion {
   metadataJson: string
   /** Whether the text is a server's rendering of the file, which may leave things out. */
   isSummary?: boolean
+  /** Why none of the table's files may be deleted, in a catalog that keeps history which the metadata does not show. */
+  whyFilesStay?: string
   /** What tells this file from another that takes its name later, in a catalog where that can happen. */
   stamp?: string
 }
@@ -57,7 +59,7 @@ export interface Catalog {
   /** Returns the metadata file's location without reading the file. */
   currentLocation(table: string): Promise<string>
   load(table: string, options?: LoadOptions): Promise<TableVersion>
-  /** Passes the table's vended credentials to the store, as `load` also does. */
+  /** Passes the access that the catalog gives for the table's files to the store, as `load` also does. */
   openFiles?(table: string): Promise<void>
   /** Throws, with the reason, if `commit` would refuse this table. Lets a job stop before it does costly work. */
   assertWritable(table: string): Promise<void>

@@ -46,6 +46,11 @@ export class ListingRefusedError extends FileError {
   override name = 'ListingRefusedError'
 }
 
+/** The store takes only Iceberg's own files, and so none of firn's. */
+export class NameRefusedError extends FileError {
+  override name = 'NameRefusedError'
+}
+
 export class DamagedFileError extends FileError {
   override name = 'DamagedFileError'
 

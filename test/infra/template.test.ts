@@ -242,14 +242,17 @@ describe('with a catalog that people already have', () => {
   test('REST: the template names the secret, and never resolves it', () => {
     const uri = 'https://abc.execute-api.us-east-1.amazonaws.com/prod'
     const options = { catalogSecret: 'lake', catalogWarehouse: 'w', catalogHeaders: 'Realm=eu', sigv4: 'execute-api' }
-    const template = synth({ catalog: uri, ...options })
-    const settings = { uri, warehouse: 'w', headers: { realm: 'eu' }, sigv4: 'execute-api' }
+    const trustedSigner = 'https://signer.example.com'
+    const template = synth({ catalog: uri, trustedSigner, ...options })
+    const settings = { uri, trustedSigner, warehouse: 'w', headers: { realm: 'eu' }, sigv4: 'execute-api' }
     expect(configOf(template).catalog).toEqual({ type: 'rest', secretId: 'lake', ...settings })
     expect(JSON.stringify(template)).not.toContain('{{resolve')
     const callers = ['Commit', 'Compact', 'Evaluate', 'Housekeep', 'Plan', 'Rewrite', 'Schedule']
     expect(holders(template, 'secretsmanager:GetSecretValue')).toEqual(callers)
     const posters = grantsOf(template).filter(({ resource }) => resource.endsWith?.(':abc/*/POST/*'))
     expect(posters.map(({ name }) => name).sort()).toEqual(['Commit', 'Compact', 'Housekeep'])
+    const signers = grantsOf(template).filter(({ resource }) => resource.endsWith?.(':abc/*/POST/*/sign'))
+    expect(signers.map(({ name }) => name).sort()).toEqual(['Evaluate', 'Plan', 'Rewrite'])
   })
 
   test('Hive: every function but the last is in the VPC, with one security group', () => {

@@ -35,6 +35,13 @@ export const wasRetried = (error: unknown): boolean => (fieldsOf(error).$metadat
 export const isThrottled = (error: unknown): boolean => THROTTLED.includes(errorName(error))
 export const isUnreachable = (error: unknown): boolean => NO_CONNECTION.includes(fieldsOf(error).code ?? '')
 
+/** Tells whether the service does not know the credentials, or does not let them do this. */
+export function isAboutCredentials(error: unknown): boolean {
+  const name = errorName(error)
+  if (name === 'RequestTimeTooSkewed') return false
+  return BAD_CREDENTIALS.includes(name) || name.startsWith('ExpiredToken') || statusOf(error) === 403
+}
+
 /** Tells whether the request, in all of the SDK's attempts, has had no effect and will have none. */
 export function hadNoEffect(error: unknown): boolean {
   if (wasRetried(error)) return false

@@ -32,6 +32,8 @@ const CAPABILITIES = struct({ 1: ints([2]) })
 /** The numbers of these exceptions in the `throws` lists of the methods that firn meets them in. */
 const THROWS = { alreadyExists: 1, invalidOperation: 1, noSuchTable: 2, unknownDatabase: 3 }
 const CONDITION_FAILED = 'The table has been modified'
+/** Hive 4.0.1 checks a condition in SQL, which its database rejects where parameters are CLOBs, as in Derby. */
+const CONDITION_UNUSABLE = /Error executing SQL query "update "?TABLE_PARAMS.*CLOB/i
 
 /** A catalog that is interchangeable with Iceberg's `HiveCatalog`. */
 export class HiveCatalog extends PointerCatalog<HivePointer> {
@@ -48,6 +50,7 @@ class HivePointers implements Pointers<HivePointer> {
   readonly #locksByDefault: boolean
   readonly #ports: Pick<Ports, 'clock' | 'random'>
   #isBeforeRequests = false
+  #failsOnConditions = false
 
   constructor({ uri, user, lock = true }: HiveCatalogOptions, ports: Pick<Ports, 'clock' | 'random'>) {
     this.#metastore = new Metastore(uri, user ?? (process.env.HADOOP_USER_NAME || 'firn'), ports)
@@ -128,7 +131,7 @@ class HivePointers implements Pointers<HivePointer> {
             error: cause instanceof FirnError ? cause : new FirnError(messageOf(cause), { cause }),
           }
         }
-        return this.#alter(from, table)
+        return this.#alter(from, table, isLocked)
       },
       // Released even in doubt: a lock that is left behind would fail the table's writers for minutes.
       end: async () => lock?.release(),
@@ -136,14 +139,11 @@ class HivePointers implements Pointers<HivePointer> {
   }
 
   /** Swaps the pointer. The condition is sent under the lock too, to stop a request that outlives the lock. */
-  async #alter(from: HivePointer, definition: Struct): Promise<Swap> {
+  async #alter(from: HivePointer, definition: Struct, isLocked: boolean): Promise<Swap> {
     const { database, table } = databaseAndTable(from.name, 'Hive')
-    const context = {
-      // Or the metastore would list the table's whole folder.
-      DO_NOT_UPDATE_STATS: 'true',
-      expected_parameter_key: 'metadata_location',
-      expected_parameter_value: from.location,
-    }
+    const condition = { expected_parameter_key: 'metadata_location', expected_parameter_value: from.location }
+    // Or the metastore would list the table's whole folder.
+    const context = { DO_NOT_UPDATE_STATS: 'true', ...(isLocked && this.#failsOnConditions ? {} : condition) }
     const args = { 1: text(database), 2: text(table), 3: struct(definition), 4: struct({ 1: textMap(context) }) }
     try {
       await this.#metastore.callOnce('alter_table_with_environment_context', args)
@@ -153,6 +153,12 @@ class HivePointers implements Pointers<HivePointer> {
       const failure = failureOf(cause)
       if (failure === 'unsent') return { kind: 'busy', error }
       if (error.message.includes(CONDITION_FAILED)) return { kind: 'stale', error }
+      if (CONDITION_UNUSABLE.test(error.message)) {
+        this.#failsOnConditions = true
+        // Under the lock the next attempt goes without one, as Java's always does.
+        const advice = `${from.name}: ${this.description} cannot check a commit's condition, so every writer must take its lock`
+        return isLocked ? { kind: 'busy', error } : { kind: 'refused', error: new FirnError(advice, { cause }) }
+      }
       // Any other exception may come from a listener that ran after the change was stored.
       const isRefusal = failure === THROWS.invalidOperation || failure === 'unknown method' || isDenial(cause)
       return { kind: isRefusal ? 'refused' : 'unanswered', error }

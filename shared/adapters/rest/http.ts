@@ -11,6 +11,7 @@ export interface Reply {
   status: number
   text: string
   retryAfterMs: number | undefined
+  cacheControl: string | null
 }
 
 /** No reply came. */
@@ -35,7 +36,8 @@ export async function exchange({ method, url, headers, body }: HttpRequest): Pro
     const signal = AbortSignal.timeout(TIMEOUT_MS)
     const response = await fetch(url, { method, headers, body, signal, redirect: 'manual' })
     const retryAfterMs = Number(response.headers.get('retry-after')) * 1000 || undefined
-    return { status: response.status, text: await response.text(), retryAfterMs }
+    const cacheControl = response.headers.get('cache-control')
+    return { status: response.status, text: await response.text(), retryAfterMs, cacheControl }
   } catch (error) {
     const { name, cause } = error as { name?: string; cause?: { code?: string } }
     // An error with no cause is about the request itself, and may quote a secret header.

@@ -18,8 +18,10 @@ export interface RestSettings {
   /** The AWS service to sign requests for, such as `glue`, `s3tables` or `execute-api`. */
   sigv4?: string
   headers?: Record<string, string>
-  /** Whether to ask the catalog to vend credentials for each table's files. Default: true. */
+  /** Whether to reach each table's files as the catalog says, with its keys or its signer. Default: true. */
   vendedCredentials?: boolean
+  /** The URL of a signer that may be given the catalog's credentials, though it is at another origin. */
+  trustedSigner?: string
   region?: string
 }
 

@@ -12,30 +12,43 @@ import { membersOf, objectText } from '../../base/json-text.ts'
 import { headText } from '../../base/metadata-text.ts'
 import type { Ports } from '../../base/ports.ts'
 import { absoluteLocation } from '../files/paths.ts'
-import { outlineOf, readOutline } from '../metadata-file.ts'
+import { readOutline } from '../metadata-file.ts'
 import { joinName, splitName } from '../table-name.ts'
+import { hasIgnoredRefs, hasManifestList, mayBeBeneath, requestedIn } from './commit-checks.ts'
 import { isCatalogError, TransportError } from './http.ts'
 import type { RestSettings, SecretSource } from './options.ts'
-import { type Answer, type Call, RestClient } from './rest-client.ts'
+import { type Answer, RestClient } from './rest-client.ts'
 import { listRestTables, namespacePath } from './rest-listing.ts'
-import { type LoadResult, storageAccessIn, type VendedStores } from './vended-stores.ts'
+import { isTrue, type LoadResult } from './storage-access.ts'
+import { TableDelegation } from './table-delegation.ts'
+import type { VendedStores } from './vended-stores.ts'
 
 export interface RestCatalogOptions extends RestSettings {
   secret: SecretSource
-  /** Receives the vended credentials of each table that is loaded. */
+  /** Receives the access that comes with each table that is loaded. */
   stores?: VendedStores
 }
+
+const DELEGATION = 'x-iceberg-access-delegation'
+/** How a server says that it knows fewer kinds of access than firn has asked for. */
+const NOT_UNDERSTOOD = [400, 406, 501]
+const NESSIE_KEEPS_FILES =
+  "Nessie shows one snapshot, and its other commits and branches may need any file, so firn deletes none, whatever gc.enabled says; use Nessie's GC tool"
 
 /** Iceberg's REST protocol. The server checks the requirements, and writes and deletes the metadata files. */
 export class RestCatalog implements Catalog {
   readonly #options: RestCatalogOptions
   readonly #client: RestClient
   readonly #ports: Omit<Ports, 'catalog'>
+  /** The values of the delegation header that are still worth a try. The user's own header replaces them. */
+  #asks = ['vended-credentials,remote-signing', 'vended-credentials']
 
   constructor(options: RestCatalogOptions, ports: Omit<Ports, 'catalog'>) {
     this.#options = options
     this.#client = new RestClient(options, options.secret, ports)
     this.#ports = ports
+    const own = Object.entries(options.headers ?? {}).find(([name]) => name.toLowerCase() === DELEGATION)
+    if (own) this.#asks = [own[1]]
   }
 
   listTables(options: ListingOptions = {}): AsyncIterable<TableListing> {
@@ -43,12 +56,13 @@ export class RestCatalog implements Catalog {
   }
 
   async currentLocation(table: string): Promise<string> {
-    return (await this.#get(table, { query: { snapshots: 'refs' } })).version.metadataLocation
+    return (await this.#get(table, 'refs')).version.metadataLocation
   }
 
   /** It never trusts a known version: a server can answer otherwise under the same location. */
   async load(table: string, { headOnly }: LoadOptions = {}): Promise<TableVersion> {
-    return { ...(await this.#getWithAccess(table, headOnly ? 'refs' : 'all')), isSummary: true }
+    const version = await this.#getWithAccess(table, headOnly ? 'refs' : 'all', headOnly)
+    return { ...version, isSummary: true, ...((await this.#isNessie()) && { whyFilesStay: NESSIE_KEEPS_FILES }) }
   }
 
   async openFiles(table: string): Promise<void> {
@@ -61,6 +75,13 @@ export class RestCatalog implements Catalog {
 
   async commit(table: string, baseLocation: string, { requestJson }: Proposal): Promise<CommitOutcome> {
     const path = await this.#pathOf(table)
+    const requested = requestedIn(requestJson)
+    // It would answer with success, and add an empty commit to its log.
+    if (requested.otherRefs.length > 0 && (await this.#isNessie())) {
+      throw new UnsupportedError(
+        `${table}: Nessie keeps no Iceberg tags or branches; make a tag or branch in Nessie itself`,
+      )
+    }
     const { namespace, table: name } = splitName(table)
     // The protocol lets a client leave out the identifier, but some servers do not.
     const body = `{"identifier":${JSON.stringify({ namespace, name })},${requestJson.slice(1)}`
@@ -72,6 +93,12 @@ export class RestCatalog implements Catalog {
       throw error
     }
     const built = answer.status === 200 ? loadedIn(answer) : undefined
+    if (built && hasIgnoredRefs(built.version, requested)) {
+      const names = requested.otherRefs.join(', ')
+      throw new UnsupportedError(
+        `${table}: the catalog at ${this.#options.uri} took the commit, but did not keep ${names}`,
+      )
+    }
     if (built) return landedAs(built.version)
     if (answer.status === 409)
       return this.#checkLoss(table, requestJson, `another writer committed first (${answer.complaint()})`)
@@ -126,15 +153,20 @@ export class RestCatalog implements Catalog {
     requestJson: string,
     otherwise: CommitOutcome & { reason: string },
   ): Promise<CommitOutcome> {
-    const { updates } = JSON.parse(requestJson) as { updates: { snapshot?: { 'manifest-list': string } }[] }
-    const added = updates.find(({ snapshot }) => snapshot)?.snapshot?.['manifest-list']
-    if (added === undefined) return otherwise
+    const { snapshot } = requestedIn(requestJson)
+    if (snapshot === undefined) return otherwise
     try {
       const current = await this.load(table)
-      return hasManifestList(current, added) ? landedAs(current) : otherwise
+      if (hasManifestList(current, snapshot['manifest-list'])) return landedAs(current)
+      if (!(await this.#isNessie()) || !mayBeBeneath(current, snapshot)) return otherwise
+      return { kind: 'unknown', reason: `${otherwise.reason}; Nessie shows only the latest of the commits since` }
     } catch (error) {
       return { kind: 'unknown', reason: `${otherwise.reason}; its status could not be checked (${messageOf(error)})` }
     }
+  }
+
+  async #isNessie(): Promise<boolean> {
+    return isTrue((await this.#client.routes()).properties['nessie.is-nessie-catalog'])
   }
 
   async #pathOf(name: string): Promise<string> {
@@ -142,24 +174,37 @@ export class RestCatalog implements Catalog {
     return `${await namespacePath(this.#client, namespace)}/tables/${encodeURIComponent(table)}`
   }
 
-  async #get(table: string, call: Call): Promise<Loaded> {
-    const answer = await this.#client.call(await this.#pathOf(table), call)
+  async #get(table: string, snapshots: Snapshots, asks: string[] = []): Promise<Loaded> {
+    const headers = asks.length > 0 ? { [DELEGATION]: asks[0] } : undefined
+    const answer = await this.#client.call(await this.#pathOf(table), { query: { snapshots }, headers })
     // Iceberg Java's server cannot pick the snapshots of refs where main is not listed as one, as in Paimon's metadata.
-    if (answer.status === 400 && call.query?.snapshots === 'refs')
-      return this.#get(table, { ...call, query: { snapshots: 'all' } })
+    if (answer.status === 400 && snapshots === 'refs') return this.#get(table, 'all', asks)
+    if (NOT_UNDERSTOOD.includes(answer.status) && asks.length > 1) {
+      const loaded = await this.#get(table, snapshots, asks.slice(1))
+      this.#asks = asks.slice(1)
+      return loaded
+    }
     if (answer.status !== 200) throw this.#failure(table, answer, 'read')
     const loaded = loadedIn(answer)
     if (loaded) return loaded
     throw new UnsupportedError(`${table}: the catalog at ${this.#options.uri} gave no metadata, or no location for it`)
   }
 
-  async #getWithAccess(table: string, snapshots: 'all' | 'refs'): Promise<TableVersion> {
+  async #getWithAccess(table: string, snapshots: Snapshots, glanced?: boolean): Promise<TableVersion> {
     const { stores } = this.#options
-    const headers = stores && { 'x-iceberg-access-delegation': 'vended-credentials' }
-    const { version, result } = await this.#get(table, { query: { snapshots }, headers })
-    const { properties } = await this.#client.routes()
-    stores?.learn(table, storageAccessIn(result, properties), () => this.openFiles(table))
+    const { version, result } = await this.#get(table, snapshots, stores && this.#asks)
+    stores?.learn(table, await this.#delegationOf(table, result), { glanced })
     return version
+  }
+
+  async #delegationOf(table: string, result: LoadResult): Promise<TableDelegation> {
+    const reload = async () => this.#delegationOf(table, (await this.#get(table, 'refs', this.#asks)).result)
+    return new TableDelegation(
+      this.#client,
+      await this.#client.routes(),
+      { path: await this.#pathOf(table), result },
+      reload,
+    )
   }
 
   #failure(table: string, answer: Answer, doing: string): FirnError {
@@ -171,6 +216,8 @@ export class RestCatalog implements Catalog {
     return new TableNotFoundError(`${table}: no such table in the catalog at ${uri}; check the name and the warehouse`)
   }
 }
+
+type Snapshots = 'all' | 'refs'
 
 interface Loaded {
   /** Of the metadata, this has only the head. */
@@ -191,12 +238,6 @@ function loadedIn({ text }: Answer): Loaded | undefined {
   } catch {
     return undefined
   }
-}
-
-/** Parses only where the list's own UUID is in the text, which it is not after a plain loss. */
-function hasManifestList(version: TableVersion, list: string): boolean {
-  const end = /[\w-]*\.avro$/.exec(list)?.[0] ?? ''
-  return version.metadataJson.includes(end) && outlineOf(version).manifestLists.includes(list)
 }
 
 function landedAs({ metadataLocation, metadataJson }: TableVersion): CommitOutcome {

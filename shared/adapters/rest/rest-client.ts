@@ -7,12 +7,17 @@ import { Bearer, type Token } from './bearer.ts'
 import { complaintIn, exchange, type HttpRequest, jsonIn, type Reply, TransportError } from './http.ts'
 import { type RestSettings, type SecretSource, urlProblem } from './options.ts'
 import type { Signer } from './sigv4.ts'
+import { merged, type Properties } from './storage-access.ts'
 
 export interface Call {
   query?: Record<string, string | undefined>
   headers?: Record<string, string>
   /** With a body the call is a POST, which is repeated only where it certainly had no effect. */
   body?: string
+  /** The POST changes nothing, so it can be repeated like a GET. */
+  isHarmless?: boolean
+  /** What an error message must not quote, besides the token. */
+  secrets?: string[]
 }
 
 export interface Answer extends Reply {
@@ -22,18 +27,21 @@ export interface Answer extends Reply {
 
 /** What the config endpoint says. */
 export interface Routes {
-  /** Up to and including the prefix. */
-  base: string
+  /** Where the catalog wants to be called, without `/v1`. */
+  uri: string
+  prefix: string
   /** Between the levels of a namespace. */
   separator: string
-  properties: Record<string, string | undefined>
+  /** The catalog's defaults, then the user's settings, then the catalog's overrides. */
+  properties: Properties
 }
 
 const ATTEMPTS = 6
 const BACKOFF = { minWaitMs: 100, maxWaitMs: 3000 }
 const LONGEST_RETRY_AFTER_MS = 20_000
 /** 419 is Iceberg's own, for a token that has expired. */
-const UNAUTHENTICATED = [401, 419]
+export const UNAUTHENTICATED = [401, 419]
+const ADDRESSES = ['uri', 'signer.uri', 'signer.endpoint', 'client.refresh-credentials-endpoint']
 const TRANSIENT = [408, 500, 502, 503, 504]
 
 const withoutSlashes = (text: string): string => text.replace(/^\/+|\/+$/g, '')
@@ -64,7 +72,26 @@ export class RestClient {
 
   /** Calls `path`, which follows the prefix. No status makes it throw. */
   async call(path: string, call: Call = {}): Promise<Answer> {
-    return this.#authenticated(`${(await this.routes()).base}/${path}`, call)
+    const { uri, prefix } = await this.routes()
+    return this.#authenticated([uri, 'v1', prefix, path].filter(Boolean).join('/'), call)
+  }
+
+  /**
+   * Calls an address that a table's settings name, with the table's `token` if it has one. Those settings may be
+   * up to the table's owner, so the catalog's credentials and the user's headers go only to a trusted origin.
+   */
+  async callAt(address: string, call: Call, token: string | undefined): Promise<Answer> {
+    const isTrusted = await this.trusts(address)
+    if (isTrusted && !token) return this.#authenticated(address, call)
+    return this.#send(address, call, { value: token, secrets: [token] }, isTrusted)
+  }
+
+  /** Tells whether the user or the catalog's own configuration has named the address's origin. */
+  async trusts(address: string): Promise<boolean> {
+    const { properties } = await this.routes()
+    const named = [this.#settings.uri, this.#settings.trustedSigner, ...ADDRESSES.map((name) => properties[name])]
+    const { origin } = new URL(address)
+    return named.some((url) => url !== undefined && URL.canParse(url) && new URL(url).origin === origin)
   }
 
   /** Turns a failed call into an error. `doing` completes "firn may not ...". */
@@ -87,9 +114,9 @@ export class RestClient {
   }
 
   async #readConfig(): Promise<Routes> {
-    const { uri, warehouse } = this.#settings
+    const { uri, warehouse, region } = this.#settings
     const answer = await this.#authenticated(`${withoutSlashes(uri)}/v1/config`, { query: { warehouse } })
-    const config = jsonIn<Record<'defaults' | 'overrides', Routes['properties']>>(answer)
+    const config = jsonIn<Record<'defaults' | 'overrides', Properties>>(answer)
     if (answer.status !== 200 || !(config?.defaults || config?.overrides)) {
       const error = this.failure(answer, 'read its configuration')
       if (answer.status > 404 || answer.status === 401 || answer.status === 403) throw error
@@ -97,37 +124,42 @@ export class RestClient {
         `${error.message}; check the URL, which ends before /v1, and the warehouse (${warehouse ?? 'not set'})`,
       )
     }
-    const properties = { ...config.defaults, uri, ...config.overrides }
-    const problem = urlProblem(properties.uri)
+    const properties = merged(config.defaults, { uri }, region ? { 'client.region': region } : {}, config.overrides)
+    const { uri: moved = uri, prefix = '', 'namespace-separator': separator = '%1F' } = properties
+    const problem = urlProblem(moved)
     if (problem) throw new FirnError(`the catalog at ${uri} sends its clients to another address, which ${problem}`)
-    const { prefix = '', 'namespace-separator': separator = '%1F' }: Routes['properties'] = properties
-    const base = [properties.uri, 'v1', prefix].map(withoutSlashes).filter(Boolean).join('/')
-    return { base, separator: decodeURIComponent(separator), properties }
+    return {
+      uri: withoutSlashes(moved),
+      prefix: withoutSlashes(prefix),
+      separator: decodeURIComponent(separator),
+      properties,
+    }
   }
 
-  async #authenticated(address: string, { query = {}, headers, body }: Call): Promise<Answer> {
+  async #authenticated(address: string, call: Call): Promise<Answer> {
+    const token = await this.#token()
+    const answer = await this.#send(address, call, token, true)
+    const isRefused = token.value && UNAUTHENTICATED.includes(answer.status)
+    return isRefused ? this.#send(address, call, await this.#token(token), true) : answer
+  }
+
+  async #send(address: string, call: Call, token: Omit<Token, 'renewAtMs'>, isTrusted: boolean): Promise<Answer> {
+    const { query = {}, body, isHarmless = body === undefined } = call
     const url = new URL(address)
     const pairs = Object.entries(query).flatMap(([key, value]) =>
       value === undefined ? [] : [`${key}=${encodeURIComponent(value)}`],
     )
-    url.search = pairs.join('&')
-    const common = {
-      accept: 'application/json',
-      'user-agent': `firn/${VERSION}`,
-      ...this.#settings.headers,
-      ...headers,
-    }
-    const send = async ({ value, secrets }: Token): Promise<Answer> => {
-      const request: HttpRequest = { method: body === undefined ? 'GET' : 'POST', url, headers: { ...common }, body }
-      if (body !== undefined) request.headers['content-type'] = 'application/json'
-      if (value) request.headers.authorization = `Bearer ${value}`
-      const reply = await this.#repeat(body === undefined, async () => exchange(await this.#sign(request)))
-      // AWS answers a wrong signature with the whole request, session token and all.
-      return { ...reply, complaint: () => complaintIn(reply, secrets).replace(/ The Canonical String.*/, '') }
-    }
-    const token = await this.#token()
-    const answer = await send(token)
-    return token.value && UNAUTHENTICATED.includes(answer.status) ? send(await this.#token(token)) : answer
+    if (pairs.length > 0) url.search = pairs.join('&')
+    const headers: HttpRequest['headers'] = { accept: 'application/json', 'user-agent': `firn/${VERSION}` }
+    for (const [name, value] of Object.entries({ ...(isTrusted && this.#settings.headers), ...call.headers }))
+      headers[name.toLowerCase()] = value
+    if (body !== undefined) headers['content-type'] = 'application/json'
+    if (token.value) headers.authorization = `Bearer ${token.value}`
+    const request: HttpRequest = { method: body === undefined ? 'GET' : 'POST', url, headers, body }
+    const reply = await this.#repeat(isHarmless, async () => exchange(isTrusted ? await this.#sign(request) : request))
+    const secrets = [...token.secrets, ...(call.secrets ?? [])]
+    // AWS answers a wrong signature with the whole request, session token and all.
+    return { ...reply, complaint: () => complaintIn(reply, secrets).replace(/ The Canonical String.*/, '') }
   }
 
   /** Gets a token. It hides a `TransportError`, which says nothing about the call that needed the token. */

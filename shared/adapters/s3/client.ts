@@ -1,10 +1,13 @@
 import { createHash } from 'node:crypto'
 import { S3Client } from '@aws-sdk/client-s3'
-import { FileError, FirnError, ListingRefusedError, MissingFileError } from '../../base/errors.ts'
+import { FileError, FirnError, ListingRefusedError, MissingFileError, NameRefusedError } from '../../base/errors.ts'
+import { nameOf } from '../../base/location.ts'
 import { clientConfig } from '../aws/client-config.ts'
-import { errorName, explainFailure, hadNoEffect, statusOf } from '../aws/failures.ts'
+import { errorName, explainFailure, hadNoEffect, isAboutCredentials, statusOf } from '../aws/failures.ts'
 import { RejectedWriteError } from '../rejected-write.ts'
 import { customEndpoint, needsPathStyle, type S3Options } from './endpoint.ts'
+import type { WireReply } from './get-route.ts'
+import { isRefusedBySigner, SigningError, signingRemotely } from './remote-signing.ts'
 
 export const IDLE_TIMEOUT_MS = 30_000
 
@@ -17,6 +20,12 @@ const PERMISSIONS = {
 }
 type Action = keyof typeof PERMISSIONS
 
+/** The SDK wants credentials even where another signs for it. These are never used. */
+const NO_KEYS = { accessKeyId: 'none', secretAccessKey: 'none' }
+
+/** The errors of requests that were made with a catalog's access, for which the advice is another. */
+const withLentAccess = new WeakSet<object>()
+
 export interface S3Address {
   Bucket: string
   Key: string
@@ -27,11 +36,12 @@ export function createS3Client(options: S3Options): S3Client {
   const config = clientConfig(options, IDLE_TIMEOUT_MS)
   // Where no region is set, any will do for a start: S3 redirects to the bucket's.
   const region = new S3Client(config).config.region().catch(() => 'us-east-1')
-  const { credentials } = options
+  const { credentials, signer } = options
   const client = new S3Client({
     ...config,
     // The SDK asks again only for credentials that it takes to have expired.
     credentials: credentials && (async () => ({ ...(await credentials()), expiration: new Date(0) })),
+    ...(signer && { credentials: NO_KEYS, signer: signingRemotely(signer) }),
     region: () => region,
     followRegionRedirects: true,
     forcePathStyle: options.pathStyle ?? (endpoint !== undefined && needsPathStyle(endpoint)),
@@ -47,6 +57,13 @@ export function createS3Client(options: S3Options): S3Client {
     },
     { step: 'build' },
   )
+  if (options.isLent) {
+    const mark = (error: unknown) => {
+      if (error instanceof Error) withLentAccess.add(error)
+      throw error
+    }
+    client.middlewareStack.add((next) => (args) => next(args).catch(mark), { step: 'initialize' })
+  }
   return client
 }
 
@@ -58,17 +75,32 @@ export function addressOf(location: string): S3Address {
 
 export function s3Problem(action: Action, error: unknown): string {
   if (errorName(error) === 'NoSuchBucket') return 'the bucket does not exist; check its name and the endpoint'
+  if (error instanceof Error && withLentAccess.has(error) && isAboutCredentials(error)) {
+    return `S3 does not accept the access that the catalog gave (${error.name}); have the catalog allow ${PERMISSIONS[action]}, or use your own keys with --no-vended-credentials`
+  }
   return explainFailure(error, 'S3', PERMISSIONS[action])
+}
+
+/** Tells whether SeaweedFS has denied one of firn's own files. Its table buckets do, in the words of any other denial. */
+function isRefusedName(location: string, cause: unknown): boolean {
+  const server = (cause as { $response?: WireReply['response'] } | undefined)?.$response?.headers.server
+  return errorName(cause) === 'AccessDenied' && /^SeaweedFS/.test(server ?? '') && nameOf(location).startsWith('_firn')
 }
 
 /** Explains a failure. `inDoubt` says that an earlier request of the same write may yet take effect. */
 export function s3Error(action: Action, location: string, cause: unknown, inDoubt = false): FirnError {
-  if (cause instanceof FirnError) return cause
+  if (cause instanceof FirnError && !(cause instanceof SigningError)) return cause
   const isAbsent = statusOf(cause) === 404 && errorName(cause) !== 'NoSuchBucket'
   if (action === 'read' && isAbsent) return new MissingFileError(location, { cause })
+  if (action === 'write' && isRefusedName(location, cause)) {
+    return new NameRefusedError(location, "cannot write: a table bucket of SeaweedFS takes only Iceberg's own files", {
+      cause,
+    })
+  }
   const problem = `cannot ${action}: ${s3Problem(action, cause)}`
   const isRefused = errorName(cause).startsWith('AccessDenied') || [405, 501].includes(statusOf(cause) ?? 0)
-  if (action === 'list' && isRefused) return new ListingRefusedError(location, problem, { cause })
+  if (action === 'list' && (isRefused || isRefusedBySigner(cause)))
+    return new ListingRefusedError(location, problem, { cause })
   const Failure = action === 'write' && !inDoubt && hadNoEffect(cause) ? RejectedWriteError : FileError
   return new Failure(location, problem, { cause })
 }

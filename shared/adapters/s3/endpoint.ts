@@ -1,11 +1,16 @@
 import { isIP } from 'node:net'
 import { UsageError } from '../../base/errors.ts'
 import type { Connection } from '../aws/client-config.ts'
+import type { RemoteSigner } from './remote-signing.ts'
 
 export interface S3Options extends Connection {
   pathStyle?: boolean
   /** Replaces the SDK's usual sources of credentials. It is called before each request. */
   credentials?: () => Promise<S3Credentials>
+  /** Signs each request, so that no credentials are needed. */
+  signer?: RemoteSigner
+  /** The credentials or the signer are a catalog's, so the advice for a denial is another. */
+  isLent?: boolean
 }
 
 export interface S3Credentials {

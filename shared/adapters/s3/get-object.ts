@@ -37,8 +37,10 @@ export class ObjectGetter {
   readonly #routes = new Map<string, Route>()
   #leftToSdk = 0
 
-  constructor(client: S3Client) {
+  /** With `isSignedRemotely` there are no keys to sign with, so every GET is the SDK's. */
+  constructor(client: S3Client, { isSignedRemotely = false } = {}) {
     this.#client = client
+    if (isSignedRemotely) this.#leftToSdk = Number.POSITIVE_INFINITY
   }
 
   async get(address: S3Address, wanted: Wanted): Promise<Download> {
@@ -74,7 +76,8 @@ export class ObjectGetter {
     )
     const { Body, ContentLength, $metadata } = await this.#client.send(command)
     this.#leftToSdk = Math.max(0, this.#leftToSdk - 1)
-    if (sent && !this.#routes.has(address.Bucket) && isPlainKey(address.Key)) await this.#learn(address, sent)
+    if (sent && this.#leftToSdk === 0 && !this.#routes.has(address.Bucket) && isPlainKey(address.Key))
+      await this.#learn(address, sent)
     return { body: Body as Readable, length: ContentLength, isPartial: $metadata.httpStatusCode === 206 }
   }
 

@@ -30,12 +30,13 @@ export function isPlainKey(key: string): boolean {
   return !ODD_SEGMENT.test(key)
 }
 
-function encodeKey(key: string): string {
+/** Percent-encodes as Signature Version 4 does. */
+export function encodeStrictly(text: string): string {
   const percent = (character: string): string => `%${character.charCodeAt(0).toString(16).toUpperCase()}`
-  return encodeURIComponent(key)
-    .replace(/[!'()*]/g, percent)
-    .replaceAll('%2F', '/')
+  return encodeURIComponent(text).replace(/[!'()*]/g, percent)
 }
+
+const encodeKey = (key: string): string => encodeStrictly(key).replaceAll('%2F', '/')
 
 /**
  * Derives a route from `sent`, if firn can reproduce its path and signature exactly. That rules out directory buckets,

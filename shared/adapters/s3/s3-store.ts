@@ -19,7 +19,7 @@ import {
 } from '../../base/object-store.ts'
 import { errorName, statusOf, wasRetried } from '../aws/failures.ts'
 import { addressOf, createS3Client, s3Error } from './client.ts'
-import { deleteObjects } from './delete-objects.ts'
+import { deleteEach, deleteObjects } from './delete-objects.ts'
 import type { S3Options } from './endpoint.ts'
 import { type Download, ObjectGetter, type Wanted } from './get-object.ts'
 import { S3Writer } from './s3-writer.ts'
@@ -31,10 +31,12 @@ const RETRY_WAITS_MS = [50, 200, 800]
 export class S3Store implements ObjectStore {
   readonly #client: S3Client
   readonly #getter: ObjectGetter
+  readonly #isSignedRemotely: boolean
 
   constructor(options: S3Options = {}) {
     this.#client = createS3Client(options)
-    this.#getter = new ObjectGetter(this.#client)
+    this.#isSignedRemotely = options.signer !== undefined
+    this.#getter = new ObjectGetter(this.#client, { isSignedRemotely: this.#isSignedRemotely })
   }
 
   async read(location: string, allocate?: Allocate, expectedBytes?: number): Promise<Uint8Array> {
@@ -121,7 +123,9 @@ export class S3Store implements ObjectStore {
   }
 
   delete(locations: readonly string[]): Promise<DeleteFailure[]> {
-    return deleteObjects(this.#client, locations)
+    // Every signer takes a single delete, and not every one a batch.
+    const isSingle = this.#isSignedRemotely && locations.length === 1
+    return isSingle ? deleteEach(this.#client, locations) : deleteObjects(this.#client, locations)
   }
 
   async #get(

@@ -48,7 +48,7 @@ export async function startFakeMetastore({ isOld = false } = {}) {
     alter_table_with_environment_context(args) {
       const { expected_parameter_key: key, expected_parameter_value: value } = textMapOf(fieldsOf(args[4])[1])
       const current = textMapOf(tablesIn(args[1]).get(textOf(args[2]))[9])[key]
-      if (!isOld && current !== value)
+      if (!isOld && key !== undefined && current !== value)
         return thrown(2, `The table has been modified. The parameter value for key '${key}' is`)
       return tablesIn(args[1]).set(textOf(args[2]), fieldsOf(args[3])) && returned()
     },

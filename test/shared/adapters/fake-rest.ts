@@ -80,7 +80,8 @@ export async function startFakeRest(store) {
 
   function route(call: Call) {
     const { pathname, searchParams: query } = new URL(call.url, 'http://server')
-    if (pathname === '/v1/config') return { defaults: {}, overrides: { prefix: 'main%7Clake', ...fake.overrides } }
+    if (pathname === '/v1/config')
+      return { defaults: fake.defaults, overrides: { prefix: 'main%7Clake', ...fake.overrides } }
     if (!pathname.startsWith('/v1/main%7Clake/namespaces')) fail(400, 'BadRequestException')
     const [namespace, collection, name] = pathname.split('/').slice(4).map(decodeURIComponent)
     const body = call.method === 'POST' ? parseJson(String(call.body)) : undefined
@@ -116,6 +117,7 @@ export async function startFakeRest(store) {
     namespaces,
     serve,
     handle: serve,
+    defaults: {},
     overrides: {},
     accessTo: (_name, _call) => ({}),
   })

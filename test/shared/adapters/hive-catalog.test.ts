@@ -63,6 +63,24 @@ it.each([
   expect(metastore.locks.size).toBe(0)
 })
 
+it.each([true, false])(
+  'where a condition fails in the database, goes without one only under the lock (%s)',
+  async (lock) => {
+    const { metastore, catalog } = await open({ lock })
+    const words = `Error executing SQL query "update "TABLE_PARAMS" set "PARAM_VALUE"=?". Comparisons between 'CLOB' and 'CLOB'`
+    const isConditional = (call) => isAlter(call) && 'expected_parameter_key' in textMapOf(call.fields[4].fields[1])
+    metastore.strike(isConditional, (call) => call.reply(thrown(2, words)), Number.POSITIVE_INFINITY)
+    const outcomes = []
+    for (const writer of ['a', 'b'])
+      outcomes.push(await commitOnce(catalog, 'db.t', writer).then(({ kind }) => kind, String))
+    expect(outcomes).toEqual(
+      Array(2).fill(lock ? 'landed' : expect.stringContaining('every writer must take its lock')),
+    )
+    expect(await writersOf(catalog, 'db.t')).toEqual(lock ? ['a', 'b'] : [])
+    expect(metastore.calls.filter(isConditional)).toHaveLength(lock ? 1 : 2)
+  },
+)
+
 it('gives up its place in the queue when another writer keeps the lock', async () => {
   const { metastore, catalog } = await open({
     clock: {

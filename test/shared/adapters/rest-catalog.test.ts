@@ -245,7 +245,7 @@ describe('vended credentials', () => {
       's3.session-token-expires-at-ms': String(clock.now() + 3_600_000),
     })
     rest.accessTo = (name, { headers }) => {
-      if (headers['x-iceberg-access-delegation'] !== 'vended-credentials') return {}
+      if (!headers['x-iceberg-access-delegation']?.includes('vended-credentials')) return {}
       if (name === 't') return { config: keys(`t${++issued}`) }
       return {
         'storage-credentials': [
