@@ -44,11 +44,15 @@ export const boolean = primitive(
   (reader) => reader.boolean(),
   (writer, value) => writer.boolean(value),
 )
-export const string = primitive(
-  ['string'],
-  (reader) => reader.string(),
-  (writer, value) => writer.string(value),
-)
+export const string: Codec<string> = {
+  schema: 'string',
+  write: (writer, value) => writer.string(value),
+  reader(written) {
+    if (written.kind === 'enum') return unionReader(written.symbols.map((symbol) => () => symbol))
+    if (written.kind !== 'string') throw unexpectedType(written, 'string')
+    return (reader) => reader.string()
+  },
+}
 export const bytes = primitive<Uint8Array>(
   ['bytes'],
   (reader) => reader.bytes(),
@@ -79,11 +83,14 @@ export function list<T>(elementId: number, element: Codec<T>): Codec<T[]> {
     write: (writer, items) => writer.array(items, element.write),
     reader(written) {
       if (written.kind !== 'array') throw unexpectedType(written, 'an array')
-      const readItem = element.reader(written.items)
+      const readItem = nullableReader(element, written.items)
       return (reader) => {
         const items: T[] = []
-        for (let left = reader.blockCount(); left > 0; left = left - 1 || reader.blockCount())
-          items.push(readItem(reader))
+        for (let left = reader.blockCount(); left > 0; left = left - 1 || reader.blockCount()) {
+          const item = readItem(reader)
+          if (item === undefined) throw new RangeError('an array holds a null')
+          items.push(item)
+        }
         return items
       }
     },

@@ -93,6 +93,22 @@ export async function readAvroFile<T>(location: string, bytes: Uint8Array, codec
   }
 }
 
+export interface BlockSize {
+  /** Uncompressed. */
+  bytes: number
+  records: number
+}
+
+/** Measures the blocks of a readable file, except empty ones. */
+export async function blockSizes(location: string, bytes: Uint8Array): Promise<BlockSize[]> {
+  const sizes: BlockSize[] = []
+  for (const { count, records } of (await openAvroFile(location, bytes)).blocks) {
+    if (count > 0) sizes.push({ bytes: records.remaining, records: count })
+    records.advance(records.remaining)
+  }
+  return sizes
+}
+
 function readRecords<T>(location: string, blocks: Iterable<AvroBlock>, read: (reader: AvroReader) => T): T[] {
   const all: T[] = []
   for (const { count, records } of blocks) {

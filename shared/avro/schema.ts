@@ -22,7 +22,8 @@ export interface AvroAttributes {
 
 /** A file's own schema, with named types resolved. */
 export type AvroType = { attributes?: AvroAttributes } & (
-  | { kind: (typeof PRIMITIVES)[number] | 'enum' }
+  | { kind: (typeof PRIMITIVES)[number] }
+  | { kind: 'enum'; symbols: string[] }
   | { kind: 'fixed'; size: number }
   | { kind: 'array' | 'map'; items: AvroType }
   | { kind: 'union'; branches: AvroType[] }
@@ -35,7 +36,8 @@ interface SchemaJson extends AvroAttributes {
   size?: number
   items?: unknown
   values?: unknown
-  fields?: { name: string; type: unknown; 'field-id'?: number }[]
+  symbols?: unknown[]
+  fields?: { name: string; type: unknown; 'field-id'?: number | string | null }[]
 }
 
 export function parseAvroSchema(text: string): AvroType {
@@ -61,13 +63,17 @@ export function parseAvroSchema(text: string): AvroType {
       case 'record':
         return define(json, {
           kind: 'record',
-          fields: (json.fields ?? []).map((f) => ({ name: f.name, id: f['field-id'], type: parse(f.type, depth + 1) })),
+          fields: (json.fields ?? []).map(({ name, type, 'field-id': id = null }) => ({
+            name,
+            id: id === null ? undefined : Number(id),
+            type: parse(type, depth + 1),
+          })),
         })
       case 'fixed':
         if (!Number.isInteger(json.size)) throw new RangeError('its schema has a fixed type without a size')
         return define(json, { kind: 'fixed', size: Number(json.size), attributes: json })
       case 'enum':
-        return define(json, { kind: 'enum' })
+        return define(json, { kind: 'enum', symbols: Array.from(json.symbols ?? [], String) })
       case 'array':
       case 'map':
         return { kind: json.type, items: parse(json.items ?? json.values, depth + 1), attributes: json }

@@ -59,7 +59,7 @@ export function duration(min = 0): ValueKind<number> {
 
 /** Also accepts a bare number as milliseconds, as Iceberg's and Paimon's own properties do. */
 export function orMilliseconds<T>(kind: ValueKind<T>): ValueKind<T> {
-  return { ...kind, parse: (text) => kind.parse(/^\s*\d+\s*$/.test(text) ? `${text.trim()} ms` : text) }
+  return { ...kind, parse: (text) => kind.parse(/^\s*\+?\d+\s*$/.test(text) ? `${text.trim()} ms` : text) }
 }
 
 export function integer(min = 1): ValueKind<number> {
@@ -67,6 +67,19 @@ export function integer(min = 1): ValueKind<number> {
     takes: `a whole number of ${min} or more`,
     placeholder: 'number',
     parse: (text) => atLeast(min, /^\s*-\d+\s*$/.test(text) ? Number(text) : scaled(text, { '': 1 })),
+  }
+}
+
+/** Takes any whole number, and moves one that is out of range to the nearer end. */
+export function clamped(min: number, max = Number.POSITIVE_INFINITY): ValueKind<number> {
+  const any = integer(Number.NEGATIVE_INFINITY)
+  return {
+    ...any,
+    takes: 'a whole number',
+    parse(text) {
+      const value = any.parse(text)
+      return value === undefined ? undefined : Math.min(Math.max(value, min), max)
+    },
   }
 }
 

@@ -3,6 +3,8 @@ export class RowSet {
   readonly rows: number
   /** Row `i` is bit `i % 8` of byte `i / 8`. */
   readonly bits: Uint8Array
+  /** A position past the last row was given, as when the file has more rows than were thought. */
+  isExceeded = false
   #count = 0
 
   constructor(rows: number) {
@@ -20,6 +22,7 @@ export class RowSet {
 
   /** Adds a row. A position outside the file is ignored, as readers ignore it. */
   add(position: number): void {
+    if (position >= this.rows) this.isExceeded = true
     if (!(position >= 0 && position < this.rows) || this.has(position)) return
     this.bits[Math.floor(position / 8)] |= 1 << (position & 7)
     this.#count++

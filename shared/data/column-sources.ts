@@ -20,9 +20,26 @@ function parseMappings(list: Json[]): NameMapping[] {
   })
 }
 
-function nameMappingOf({ properties }: TableMetadata): NameMapping[] | undefined {
+/** Maps each column's latest name, dropped ones too, unless two columns have had it. */
+function impliedMapping(columns: TableMetadata['columns']): NameMapping[] {
+  const children = new Map<number | undefined, Map<string, number | undefined>>()
+  for (const { id, ids, name } of columns.values()) {
+    const siblings = children.get(ids.at(-2)) ?? new Map<string, number | undefined>()
+    children.set(ids.at(-2), siblings.set(name, siblings.has(name) ? undefined : id))
+  }
+  const below = (parentId: number | undefined): NameMapping[] =>
+    [...(children.get(parentId) ?? [])].map(([name, fieldId]) => ({
+      names: [name],
+      fieldId,
+      fields: fieldId === undefined ? [] : below(fieldId),
+      isImplied: true,
+    }))
+  return below(undefined)
+}
+
+function nameMappingOf({ properties, columns }: TableMetadata): NameMapping[] {
   const text = properties.get(NAME_MAPPING)
-  if (text === undefined) return undefined
+  if (text === undefined) return impliedMapping(columns)
   try {
     const json = parseJson(text)
     if (!Array.isArray(json)) throw new TypeError('it is not a list')

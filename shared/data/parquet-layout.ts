@@ -1,17 +1,12 @@
-// Maps an Iceberg table's schema and properties to Parquet, and a written file's statistics to manifest metrics.
+// Maps an Iceberg table's schema to Parquet, and a written file's statistics to manifest metrics.
 import { UnsupportedError } from '../base/errors.ts'
-import { integer, oneOf, size, type ValueKind } from '../base/quantities.ts'
-import { VERSION } from '../base/version.ts'
-import type { Codec } from '../compression/codecs.ts'
 import type { FileMetrics } from '../iceberg/manifest/types.ts'
 import { type ColumnFacts, fileMetrics, type MetricsMode } from '../iceberg/metrics.ts'
-import { type Properties, property } from '../iceberg/properties.ts'
 import { type Column, decimalBytes, type Field, type PrimitiveType, sanitizeName } from '../iceberg/schema.ts'
 import { decodeValue, encodeValue, unscaledFromBytes, unscaledToBytes, type Value } from '../iceberg/values.ts'
-import type { MergeOutput, WriteSettings } from '../parquet/merge-types.ts'
+import { inheritZeros, type ZeroOrigins } from '../iceberg/wide-zeros.ts'
+import type { MergeOutput } from '../parquet/merge-types.ts'
 import type { GroupNode, LeafNode, SchemaNode } from '../parquet/schema.ts'
-
-const MIB = 1024 * 1024
 
 export function leafType(type: PrimitiveType): Pick<LeafNode, 'physicalType' | 'typeLength' | 'logicalType'> {
   switch (type.kind) {
@@ -73,12 +68,18 @@ function opaqueType(
   }
 }
 
+/** Spells a column as Iceberg Java does. It looks at UTF-16 units, so it escapes both halves of a rarer letter. */
+function parquetName(name: string): string {
+  const spell = (unit: string): string => (/[\p{L}\p{Nd}]/u.test(unit) ? unit : sanitizeName(unit))
+  return name.replace(/\W/g, spell).replace(/^\p{Nd}/u, '_$&')
+}
+
 export function parquetSchema(fields: Field[]): SchemaNode[] {
   // A column of the type unknown is always null, and is not stored.
   const stored = fields.filter(({ type }) => type.kind !== 'opaque' || type.name !== 'unknown')
   if (stored.length === 0) throw new UnsupportedError('a struct, list or map holds nothing but the type unknown')
   return stored.map(({ id, name, required, type }): SchemaNode => {
-    const node = { name: sanitizeName(name), repetition: required ? 'REQUIRED' : 'OPTIONAL', fieldId: id } as const
+    const node = { name: parquetName(name), repetition: required ? 'REQUIRED' : 'OPTIONAL', fieldId: id } as const
     switch (type.kind) {
       case 'struct':
         return { ...node, children: parquetSchema(type.fields) }
@@ -102,49 +103,6 @@ export function parquetSchema(fields: Field[]): SchemaNode[] {
   })
 }
 
-const CODECS = {
-  uncompressed: 'UNCOMPRESSED',
-  none: 'UNCOMPRESSED',
-  snappy: 'SNAPPY',
-  gzip: 'GZIP',
-  brotli: 'BROTLI',
-  lz4: 'LZ4',
-  lz4_raw: 'LZ4_RAW',
-  zstd: 'ZSTD',
-} as const satisfies Record<string, Codec>
-
-export const CODEC_PROPERTY = 'write.parquet.compression-codec'
-
-export function compressionLevel(codec: Codec): ValueKind<number> {
-  const [min, max] = codec === 'GZIP' ? [-1, 9] : codec === 'BROTLI' ? [0, 11] : [-131072, 22]
-  const kind = integer(min)
-  const parse = (text: string): number | undefined => ((kind.parse(text) ?? max) <= max ? kind.parse(text) : undefined)
-  return { ...kind, takes: `a level of at most ${max} for ${codec.toLowerCase()}`, parse }
-}
-
-/** Reads the table's `write.parquet.*` properties, with Iceberg's defaults. */
-export function writeSettings(
-  properties: Properties,
-  keyValueMetadata: Record<string, string>,
-  fallback: Codec = 'GZIP',
-): WriteSettings {
-  const name = (suffix: string): string => `write.parquet.${suffix}`
-  const codecs = oneOf(...(Object.keys(CODECS) as (keyof typeof CODECS)[]))
-  const named = property(properties, CODEC_PROPERTY, codecs)
-  const codec = named ? CODECS[named] : fallback
-  return {
-    codec,
-    compressionLevel: property(properties, name('compression-level'), compressionLevel(codec)),
-    rowGroupBytes: property(properties, name('row-group-size-bytes'), size()) ?? 128 * MIB,
-    pageBytes: property(properties, name('page-size-bytes'), size()) ?? MIB,
-    pageRowLimit: property(properties, name('page-row-limit'), integer()) ?? 20_000,
-    pageVersion: property(properties, name('page-version'), oneOf('v1', 'v2')) === 'v2' ? 2 : 1,
-    dictionaryBytes: property(properties, name('dict-size-bytes'), size()) ?? 2 * MIB,
-    createdBy: `firn version ${VERSION}`,
-    keyValueMetadata,
-  }
-}
-
 /** Encodes a value in Parquet's plain form, which is Iceberg's binary form except for decimals. */
 export function plainValue(type: PrimitiveType, value: Value): Uint8Array {
   if (type.kind !== 'decimal' || typeof value !== 'bigint') return encodeValue(type, value)
@@ -159,7 +117,11 @@ export function toBound({ type }: Column, plain: Uint8Array | undefined): Uint8A
   return typeof unscaled === 'bigint' ? unscaledToBytes(unscaled) : undefined
 }
 
-export function outputMetrics(modes: ReadonlyMap<Column, MetricsMode>, output: MergeOutput): FileMetrics {
+export function outputMetrics(
+  modes: ReadonlyMap<Column, MetricsMode>,
+  output: MergeOutput,
+  origins: ZeroOrigins = { inputs: [], isPartial: false },
+): FileMetrics {
   const summaries = new Map(output.columns.map((summary) => [summary.fieldId, summary]))
   const facts = new Map<number, ColumnFacts>()
   for (const column of modes.keys()) {
@@ -167,7 +129,7 @@ export function outputMetrics(modes: ReadonlyMap<Column, MetricsMode>, output: M
     if (!summary) continue
     const { compressedBytes: bytes, valueCount, nullCount, nanCount } = summary
     const [lower, upper] = [toBound(column, summary.min), toBound(column, summary.max)]
-    facts.set(column.id, { bytes, valueCount, nullCount, nanCount, lower, upper })
+    facts.set(column.id, inheritZeros(column, { bytes, valueCount, nullCount, nanCount, lower, upper }, origins))
   }
   return fileMetrics(modes, facts)
 }

@@ -1,36 +1,20 @@
-import { FormatError } from '../base/bytes.ts'
-import { UnsupportedError } from '../base/errors.ts'
-import type { Codec } from '../compression/codecs.ts'
 import { metricsModes } from '../iceberg/metrics.ts'
-import { CODECS } from '../parquet/format/constants.ts'
 import { storedFile } from '../parquet/outputs.ts'
-import { FileBytes, openParquet } from '../parquet/read/input-file.ts'
-import { bloomSettings } from './bloom-settings.ts'
+import { sumOf } from '../parquet/sum.ts'
+import { columnSettings } from './column-settings.ts'
 import type { DataSink, Destination } from './data-sink.ts'
-import { CODEC_PROPERTY, outputMetrics, writeSettings } from './parquet-layout.ts'
-import { formatOf } from './recorded-file.ts'
-
-/** Picks the codec for a table that names none: Java writes gzip and PyIceberg zstd, so the newest input decides. */
-async function unstatedCodec({ store, inputs }: Destination): Promise<Codec> {
-  const newest = inputs.findLast((file) => formatOf(file) === 'parquet')
-  try {
-    const file = newest && (await openParquet(await FileBytes.openTail(store, newest.path, newest.size)))
-    return file && CODECS[file.footer.rowGroups[0]?.chunks[0].codec] === 'ZSTD' ? 'ZSTD' : 'GZIP'
-  } catch (error) {
-    // The merge meets the same file, and says what is wrong with it.
-    if (error instanceof FormatError || error instanceof UnsupportedError) return 'GZIP'
-    throw error
-  }
-}
+import { inputCodec } from './parquet-codec.ts'
+import { outputMetrics } from './parquet-layout.ts'
+import { writeSettings } from './parquet-settings.ts'
 
 /** Stores the engine's files as they are, and describes them with the table's column metrics. */
 export async function parquetSink(destination: Destination): Promise<DataSink> {
-  const { store, metadata, header, fileBytes, verify, nextLocation } = destination
+  const { store, metadata, inputs, header, fileBytes, verify, nextLocation } = destination
   const { properties } = metadata
-  const fallback = properties.has(CODEC_PROPERTY) ? undefined : await unstatedCodec(destination)
+  const perColumn = columnSettings(metadata)
   const paths: string[] = []
   return {
-    settings: { ...writeSettings(properties, header, fallback), bloomFilters: bloomSettings(metadata).filters },
+    settings: { ...writeSettings(properties, header, await inputCodec(store, properties, inputs)), ...perColumn },
     fileBytes,
     verify,
     begin() {
@@ -39,9 +23,23 @@ export async function parquetSink(destination: Destination): Promise<DataSink> {
     },
     async finish({ outputs, pages }) {
       const modes = metricsModes(metadata)
+      // Java takes a column's metrics from its Parquet statistics, except that it counts floats itself.
+      for (const [column, { kind }] of modes) {
+        const isKept = kind === 'none' || column.type.kind === 'float' || column.type.kind === 'double'
+        if (!isKept && perColumn.columnStatistics.get(column.id) === false) modes.set(column, { kind: 'size' })
+      }
+      const zeros = inputs.flatMap(({ wideZeros }) => wideZeros ?? [])
+      const inputRows = sumOf(inputs, ({ rows }) => rows)
       const files = outputs.map((output, i) => {
         const { size, rowCount: recordCount, rowGroupOffsets: splitOffsets } = output
-        return { path: paths[i], format: 'PARQUET', size, recordCount, splitOffsets, ...outputMetrics(modes, output) }
+        return {
+          path: paths[i],
+          format: 'PARQUET',
+          size,
+          recordCount,
+          splitOffsets,
+          ...outputMetrics(modes, output, { inputs: zeros, isPartial: recordCount < inputRows }),
+        }
       })
       return { pages, files }
     },

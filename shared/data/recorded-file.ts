@@ -1,4 +1,5 @@
 import type { ContentFile } from '../iceberg/manifest/types.ts'
+import type { WideZeros } from '../iceberg/wide-zeros.ts'
 
 /** A file's format, as plans and markers record it. Both keys are absent for Parquet and for deletion vectors. */
 export interface RecordedFormat {
@@ -12,6 +13,8 @@ export interface RecordedFile extends RecordedFormat {
   path: string
   size: number
   rows: number
+  /** Of a data file that has no deletes. With deletes, no reader takes a minimum or maximum from its bounds. */
+  wideZeros?: WideZeros
 }
 
 export function recordFormat(file: Pick<ContentFile, 'format'>): RecordedFormat {

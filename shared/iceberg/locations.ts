@@ -1,13 +1,12 @@
 import murmur from 'murmurhash'
 import { UnsupportedError } from '../base/errors.ts'
 import { canonicalLocation, joinLocation, nameOf, parentOf } from '../base/location.ts'
-import { trueOrFalse } from '../base/quantities.ts'
 import type { TableMetadata } from './metadata/table-metadata.ts'
 import { type PartitionSpec, type PartitionTuple, partitionPath } from './partition.ts'
-import { property } from './properties.ts'
+import { folderProperty, switchProperty } from './properties.ts'
 
 export function metadataFolder({ location, properties }: TableMetadata): string {
-  return properties.get('write.metadata.path') ?? joinLocation(location, 'metadata')
+  return folderProperty(properties, 'write.metadata.path') ?? joinLocation(location, 'metadata')
 }
 
 export function dataFolder({ location, properties }: TableMetadata): string {
@@ -15,11 +14,11 @@ export function dataFolder({ location, properties }: TableMetadata): string {
     throw new UnsupportedError('write.location-provider.impl names a Java class, so firn cannot tell where files go')
   }
   // Iceberg has retired the last two, but Athena's tables and old ones still have them.
-  const usesHashes = property(properties, 'write.object-storage.enabled', trueOrFalse)
+  const usesHashes = switchProperty(properties, 'write.object-storage.enabled')
   return (
-    properties.get('write.data.path') ??
-    (usesHashes ? properties.get('write.object-storage.path') : undefined) ??
-    properties.get('write.folder-storage.path') ??
+    folderProperty(properties, 'write.data.path') ??
+    (usesHashes ? folderProperty(properties, 'write.object-storage.path') : undefined) ??
+    folderProperty(properties, 'write.folder-storage.path') ??
     joinLocation(location, 'data')
   )
 }
@@ -40,9 +39,9 @@ export function contentLocation(
   const { location, properties } = metadata
   const folder = dataFolder(metadata)
   const inPartition = spec.fields.length === 0 ? fileName : `${partitionPath(spec, partition)}/${fileName}`
-  if (!property(properties, 'write.object-storage.enabled', trueOrFalse)) return joinLocation(folder, inPartition)
+  if (!switchProperty(properties, 'write.object-storage.enabled')) return joinLocation(folder, inPartition)
 
-  const withPartitions = property(properties, 'write.object-storage.partitioned-paths', trueOrFalse) ?? true
+  const withPartitions = switchProperty(properties, 'write.object-storage.partitioned-paths', true)
   const name = withPartitions ? inPartition : fileName
   const hash = hashFolders(name)
   // A folder outside the table may be shared, so the table's own name goes into the path.

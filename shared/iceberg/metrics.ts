@@ -2,12 +2,12 @@ import { integer, type ValueKind } from '../base/quantities.ts'
 import { MetricMap } from './manifest/metric-map.ts'
 import type { FileMetrics } from './manifest/types.ts'
 import type { TableMetadata } from './metadata/table-metadata.ts'
-import { property } from './properties.ts'
+import { lenientProperty } from './properties.ts'
 import { type Column, columnsOf, type Field, isPrimitive, type PrimitiveType } from './schema.ts'
 import { preservesOrder } from './transforms.ts'
 
-/** A column's metrics mode. `full` is bounds of unlimited length. */
-export type MetricsMode = { kind: 'none' | 'counts' } | { kind: 'bounds'; length: number }
+/** A column's metrics mode. `full` is bounds of unlimited length, and `size` is nothing but the column's size. */
+export type MetricsMode = { kind: 'none' | 'size' | 'counts' } | { kind: 'bounds'; length: number }
 
 /** What is known of one column of a new file. Bounds are exact, and in Iceberg's binary form. */
 export interface ColumnFacts {
@@ -21,16 +21,17 @@ export interface ColumnFacts {
 
 const DEFAULT_MODE: MetricsMode = { kind: 'bounds', length: 16 }
 const NONE: MetricsMode = { kind: 'none' }
+const INFERRED_COLUMNS = 100
 
 const metricsMode: ValueKind<MetricsMode> = {
   takes: 'none, counts, full or truncate(N)',
   placeholder: 'mode',
   parse(text) {
-    const word = text.trim().toLowerCase()
+    const word = text.toLowerCase()
     if (word === 'none' || word === 'counts') return { kind: word }
     if (word === 'full') return { kind: 'bounds', length: Number.POSITIVE_INFINITY }
-    const length = /^truncate\(\s*([1-9]\d*)\s*\)$/.exec(word)?.[1]
-    return length === undefined ? undefined : { kind: 'bounds', length: Number(length) }
+    const length = Number(/^truncate\((\d+)\)$/.exec(word)?.[1])
+    return length > 0 && length < 2 ** 31 ? { kind: 'bounds', length } : undefined
   },
 }
 
@@ -40,18 +41,28 @@ function leavesByPriority(fields: Field[]): number[] {
   return [...own, ...fields.flatMap(({ type }) => ('fields' in type ? leavesByPriority(type.fields) : []))]
 }
 
-export function metricsModes({ schema, properties, sortOrder }: TableMetadata): Map<Column, MetricsMode> {
-  const configured = property(properties, 'write.metadata.metrics.default', metricsMode)
-  const limit = property(properties, 'write.metadata.metrics.max-inferred-column-defaults', integer(0)) ?? 100
-  const inferred = new Set(leavesByPriority(schema.fields).slice(0, limit))
+/** Returns each column's mode. As in Java, an invalid mode counts as the default one. */
+export function metricsModes(
+  { schema, properties, sortOrder }: TableMetadata,
+  warnings?: string[],
+): Map<Column, MetricsMode> {
+  const read = <T>(suffix: string, kind: ValueKind<T>, ifInvalid: T): T | undefined => {
+    const name = `write.metadata.metrics.${suffix}`
+    return properties.has(name) ? (lenientProperty(properties, name, kind, warnings) ?? ifInvalid) : undefined
+  }
+  const columns = columnsOf(schema.fields)
+  const configured = read('default', metricsMode, DEFAULT_MODE)
+  const limit = read('max-inferred-column-defaults', integer(0), INFERRED_COLUMNS) ?? INFERRED_COLUMNS
+  const isWide = columns.filter(({ type }) => type.kind !== 'list' && type.kind !== 'map').length > limit
+  const tableMode = configured ?? (isWide ? NONE : DEFAULT_MODE)
+  const inferred = new Set(configured ? [] : leavesByPriority(schema.fields).slice(0, limit))
   const sorted = new Set(sortOrder.fields.filter((f) => preservesOrder(f.transform)).map((f) => f.sourceId))
 
-  const modeOf = (column: Column): MetricsMode => {
-    const own = property(properties, `write.metadata.metrics.column.${column.path.join('.')}`, metricsMode)
-    const general = configured ?? (inferred.has(column.id) ? DEFAULT_MODE : NONE)
-    return own ?? (sorted.has(column.id) && general.kind !== 'bounds' ? DEFAULT_MODE : general)
+  const modeOf = ({ id, path }: Column): MetricsMode => {
+    const isFavoured = tableMode.kind !== 'bounds' && (inferred.has(id) || sorted.has(id))
+    return read(`column.${path.join('.')}`, metricsMode, tableMode) ?? (isFavoured ? DEFAULT_MODE : tableMode)
   }
-  return new Map(columnsOf(schema.fields).map((column) => [column, modeOf(column)]))
+  return new Map(columns.map((column) => [column, modeOf(column)]))
 }
 
 const strictUtf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true })
@@ -119,10 +130,11 @@ export function fileMetrics(
     const column = facts.get(id)
     if (!column || mode.kind === 'none' || !isPrimitive(type)) continue
     sizes.push([id, column.bytes])
-    if (repeated) continue
+    if (repeated || mode.kind === 'size') continue
     values.push([id, column.valueCount])
     nulls.push([id, column.nullCount])
-    if (column.nanCount !== undefined) nans.push([id, column.nanCount])
+    // Java skips a file that it knows to hold only NaN for `x > 5`, which Spark finds true of NaN.
+    if (column.nanCount !== undefined && column.nanCount < column.valueCount) nans.push([id, column.nanCount])
     if (mode.kind !== 'bounds' || !readersAgreeOn(type, column)) continue
     const lower = column.lower && truncateBound(type, column.lower, mode.length, false)
     // Spark sorts NaN above every number, and would skip the file for `x > upper`.

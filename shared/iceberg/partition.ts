@@ -47,13 +47,26 @@ export function parseSpec(id: number, fields: JsonFields[], columns: ReadonlyMap
   }
 }
 
+function whyUntyped({ name, sourceId, transform }: PartitionField): string {
+  const cause =
+    transform.kind === 'unknown'
+      ? `the unknown transform "${transform.name}"`
+      : `column ${sourceId}, which no schema has as a primitive`
+  return `the partition field "${name}" uses ${cause}`
+}
+
 export function partitionType(field: PartitionField): PrimitiveType {
   if (field.type) return field.type
-  const cause =
-    field.transform.kind === 'unknown'
-      ? `the unknown transform "${field.transform.name}"`
-      : `column ${field.sourceId}, which no schema has as a primitive`
-  throw new UnsupportedError(`the partition field "${field.name}" uses ${cause}`)
+  throw new UnsupportedError(whyUntyped(field))
+}
+
+/** Says why firn cannot write manifests of this spec. It can still read them. */
+export function whyUnwritable({ fields }: PartitionSpec): string | undefined {
+  const untyped = fields.find(({ type }) => !type)
+  if (untyped) return whyUntyped(untyped)
+  // Java puts a length before such a value, against its own schema, and PyIceberg does not. Neither reads the other.
+  const fixed = fields.find(({ type, transform }) => type?.kind === 'fixed' && transform.kind !== 'void')
+  return fixed && `engines disagree on how to store the fixed-length partition field "${fixed.name}"`
 }
 
 /** Tells whether a spec has only void fields, if any. Equality deletes under it apply to the whole table. */
@@ -72,9 +85,13 @@ export function partitionKey(specId: number, tuple: PartitionTuple): string {
   return key
 }
 
+function spellUntyped(value: Value | undefined): string {
+  return value instanceof Uint8Array ? Buffer.from(value).toString('base64') : String(value ?? null)
+}
+
 function spell(spec: PartitionSpec, tuple: PartitionTuple, escapeText: (text: string) => string): string {
   const segments = spec.fields.map((field, i) => {
-    const value = formatPartitionValue(field.transform, partitionType(field), tuple[i])
+    const value = field.type ? formatPartitionValue(field.transform, field.type, tuple[i]) : spellUntyped(tuple[i])
     return `${escapeText(field.name)}=${escapeText(value)}`
   })
   return segments.join('/')

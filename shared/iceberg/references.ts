@@ -1,40 +1,15 @@
-// The files that a table names. Only paths and sizes are decoded, so that a million files stay cheap.
+// The files that a table names.
 import { pMapIterable } from 'p-map'
-import { count, int, record, string } from '../avro/codecs.ts'
-import { readAvroFile } from '../avro/container.ts'
-import { DamagedFileError } from '../base/errors.ts'
 import { canonicalLocation, joinLocation, nameOf, parentOf } from '../base/location.ts'
 import type { ObjectStore } from '../base/object-store.ts'
+import { PARALLEL_READS, type SizedFile } from './manifest/files.ts'
 import { ManifestReader } from './manifest/reader.ts'
-import { type ManifestFile, Status } from './manifest/types.ts'
+import type { ManifestFile } from './manifest/types.ts'
 import { JsonFields } from './metadata/json.ts'
 import type { Snapshot, TableMetadata } from './metadata/table-metadata.ts'
 import type { Table } from './table.ts'
 
-export interface SizedFile {
-  location: string
-  size: number
-}
-
-export const PARALLEL_READS = 16
-
-const file = record<SizedFile>('r2', { location: [100, 'file_path', string], size: [104, 'file_size_in_bytes', count] })
-const entry = record<{ status: number; file: SizedFile }>('manifest_entry', {
-  status: [0, 'status', int],
-  file: [2, 'data_file', file],
-})
-
-/** Reads the files that a manifest keeps alive. An entry with the status deleted protects nothing. */
-export async function readLiveFiles(
-  store: ObjectStore,
-  manifest: Pick<ManifestFile, 'path' | 'addedFiles' | 'existingFiles'>,
-): Promise<SizedFile[]> {
-  const entries = await readAvroFile(manifest.path, await store.read(manifest.path), entry)
-  const live = entries.filter(({ status }) => status !== Status.deleted).map((each) => each.file)
-  const expected = (manifest.addedFiles ?? 0) + (manifest.existingFiles ?? 0)
-  if (live.length >= expected) return live
-  throw new DamagedFileError(manifest.path, `it has ${live.length} live files, but its manifest list says ${expected}`)
-}
+export { PARALLEL_READS, type SizedFile }
 
 export function statisticsFiles({ json }: TableMetadata): { snapshotId: bigint; location: string }[] {
   const table = new JsonFields(json, 'the table metadata')
@@ -83,8 +58,13 @@ export async function manifestsOf(
   return [...byPath.values()]
 }
 
-export function liveFilesOf(store: ObjectStore, manifests: ManifestFile[]): AsyncIterable<SizedFile[]> {
-  return pMapIterable(manifests, (manifest) => readLiveFiles(store, manifest), { concurrency: PARALLEL_READS })
+export function liveFilesOf(
+  store: ObjectStore,
+  metadata: TableMetadata,
+  manifests: ManifestFile[],
+): AsyncIterable<SizedFile[]> {
+  const reader = new ManifestReader(store, metadata)
+  return pMapIterable(manifests, (manifest) => reader.liveFiles(manifest), { concurrency: PARALLEL_READS })
 }
 
 export const NAMESAKE = 'the table has a file of this name at another path, which may be another spelling of this one'

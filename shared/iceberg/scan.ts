@@ -1,4 +1,3 @@
-import { FirnError } from '../base/errors.ts'
 import type { ObjectStore } from '../base/object-store.ts'
 import { DeleteIndex } from './deletes/delete-index.ts'
 import { DisputeIndex } from './deletes/dispute-index.ts'
@@ -6,7 +5,7 @@ import { ManifestReader } from './manifest/reader.ts'
 import { misstatement } from './manifest/tally.ts'
 import { ManifestContent, type ManifestEntry, type ManifestFile } from './manifest/types.ts'
 import { type Snapshot, specOf, type TableMetadata } from './metadata/table-metadata.ts'
-import { type PartitionSpec, type PartitionTuple, partitionKey, partitionLabel } from './partition.ts'
+import { type PartitionSpec, type PartitionTuple, partitionKey, partitionLabel, whyUnwritable } from './partition.ts'
 
 export interface ScannedPartition<File> {
   spec: PartitionSpec
@@ -15,7 +14,7 @@ export interface ScannedPartition<File> {
   /** Oldest first. */
   files: File[]
   deletes: ManifestEntry[]
-  /** Why readers disagree on which files it has. */
+  /** Why it must stay as it is: readers disagree on which files it has, or firn cannot write its spec. */
   dispute?: string
 }
 
@@ -24,6 +23,9 @@ export interface Scan<File> {
   partitions: ScannedPartition<File>[]
   deleteIndex: DeleteIndex
 }
+
+const listedTwice = (path: string): string =>
+  `${path} is in the table twice, so readers may count its rows twice and a rewrite would change what they see; remove one of its entries`
 
 /**
  * Reads a snapshot's live files by partition. Only what `describe` returns is kept of each data file,
@@ -49,6 +51,7 @@ export async function scanSnapshot<File>(
     if (!partition) {
       const spec = specOf(metadata, file.specId)
       partition = { spec, tuple: file.partition, label: partitionLabel(spec, file.partition), files: [], deletes: [] }
+      partition.dispute = whyUnwritable(spec)
       partitions.set(key, partition)
     }
     return partition
@@ -74,18 +77,15 @@ export async function scanSnapshot<File>(
   )
   const disputes = new DisputeIndex(metadata, deleteIndex, doubts)
 
-  const paths = new Set<string>()
+  const partitionsByPath = new Map<string, ScannedPartition<File>>()
   for await (const { manifest, entries } of reader.liveEntries(oldestFirst(ManifestContent.data))) {
     checkListed(manifest, entries)
     for (const entry of entries) {
       const { path } = entry.file
-      if (paths.size === paths.add(path).size) {
-        throw new FirnError(
-          `${path} is in the table twice, so readers may count its rows twice and a rewrite would change what they see. ` +
-            'Remove one of its entries first.',
-        )
-      }
-      partitionOf(entry).files.push(describe(entry, deleteIndex, disputes))
+      const [partition, earlier] = [partitionOf(entry), partitionsByPath.get(path)]
+      if (earlier) for (const each of [earlier, partition]) each.dispute ??= listedTwice(path)
+      partitionsByPath.set(path, partition)
+      partition.files.push(describe(entry, deleteIndex, disputes))
     }
   }
   return { manifests, partitions: [...partitions.values()], deleteIndex }

@@ -139,7 +139,7 @@ export function findColumn(schema: Schema, name: string): Column | undefined {
   return exact ?? (loose.length === 1 ? loose[0] : undefined)
 }
 
-/** Escapes a name as Avro requires. Iceberg's writers spell Parquet columns the same way. */
+/** Escapes a name as Avro requires. */
 export function sanitizeName(name: string): string {
   const escaped = name.replace(/[^A-Za-z0-9_]/g, (char) => `_x${char.charCodeAt(0).toString(16).toUpperCase()}`)
   return /^\d/.test(escaped) ? `_${escaped}` : escaped

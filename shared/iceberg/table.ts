@@ -9,6 +9,8 @@ export interface Table {
   metadata: TableMetadata
   /** The length of the metadata's text, uncompressed. */
   metadataBytes: number
+  /** The catalog's reason why none of its files may be deleted. */
+  whyFilesStay?: string
 }
 
 type Parsed = Pick<Table, 'metadata' | 'metadataBytes'> & { version: TableVersion }
@@ -42,7 +44,7 @@ export function rememberedFile(catalog: Catalog): TableVersion | undefined {
 
 /** Parses a version, with the help of what the catalog remembers. */
 export function tableAt(catalog: Catalog, name: string, version: TableVersion): Table {
-  const { metadataLocation, metadataJson } = version
+  const { metadataLocation, metadataJson, whyFilesStay } = version
   const memory = (catalog as Remembering)[MEMORY] ?? {}
   const kind = version.isSummary ? 'summary' : 'file'
   const last = memory[kind] ?? memory.file ?? memory.summary
@@ -54,7 +56,7 @@ export function tableAt(catalog: Catalog, name: string, version: TableVersion): 
           metadataBytes: Buffer.byteLength(metadataJson),
         }
   memory[kind] = { version, metadata, metadataBytes }
-  return { name, metadataLocation, metadata, metadataBytes }
+  return { name, metadataLocation, metadata, metadataBytes, ...(whyFilesStay && { whyFilesStay }) }
 }
 
 export async function loadTable(catalog: Catalog, name: string): Promise<Table> {

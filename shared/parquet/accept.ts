@@ -22,7 +22,7 @@ export async function acceptInput(
 ): Promise<AcceptedInput | undefined> {
   const { location, rowCount } = input
   try {
-    const file = await openInput(bytes, rowCount)
+    const file = await openInput(bytes, input)
     if (file.rows === 0) return undefined
     const planned = planInput(file, input, planner)
     await tryInput(planned)

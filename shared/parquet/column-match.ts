@@ -30,11 +30,26 @@ export function matchColumns(target: FileSchema, input: FileSchema, nameMapping?
   if (needsMapping) {
     if (!nameMapping) throw new UnsupportedError('it has no field ids, and there is no name mapping')
     fields = withMappedIds(fields, nameMapping)
+    if (nameMapping[0]?.isImplied) checkPositions(fields)
     if (!hasFieldIds(fields)) throw new UnsupportedError('it has no field ids, and no column in the name mapping')
   }
   const matcher = new Matcher(target, input, fields, needsMapping ? nameMapping : undefined)
   matcher.visit(standardLayout(target.fields), fields, [])
   return matcher.matches
+}
+
+function isNamedThroughout(node: SchemaNode): boolean {
+  const isMapped = node.fieldId !== undefined || node.repetition === 'REPEATED'
+  return isMapped && (!('children' in node) || node.children.every(isNamedThroughout))
+}
+
+/** Without ids or a mapping, Iceberg Java numbers a file's columns from 1, and other readers go by their names. */
+function checkPositions(fields: SchemaNode[]): void {
+  const odd = fields.find((node, i) => node.fieldId !== i + 1 || !isNamedThroughout(node))
+  if (!odd) return
+  throw new UnsupportedError(
+    `it has no field ids, there is no name mapping, and its column ${odd.name} is not the same by position as by name`,
+  )
 }
 
 export function labelOf(path: readonly SchemaNode[]): string {

@@ -33,10 +33,10 @@ function statisticsOfSlice({ values, picks }: ColumnSlice, column: Column): Stat
 
 /** Tells whether all rows of these columns pass `fits`. A large file's footer can say yes, but only values can say no. */
 export async function columnsFit(input: FileInput, fields: SchemaNode[], fits: Fits): Promise<boolean> {
-  const { location, size, rowCount } = input
+  const { location, size } = input
   const leaves = columnsOf(fields)
   try {
-    const file = await openInput(await input.open(), rowCount)
+    const file = await openInput(await input.open(), input)
     if (size > SMALL_FILE_BYTES && footerFits(file, input, fields, fits)) return true
     for await (const { columns } of readSlices(file, input, fields)) {
       if (!leaves.every((leaf, i) => fits(leaf, statisticsOfSlice(columns[i], leaf)))) return false

@@ -7,7 +7,7 @@ import { nameOf } from './column.ts'
 import { type ColumnPlan, needsTrial, type Planner } from './column-plan.ts'
 import { blankRows, convertBatch } from './convert.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
-import type { MergeInput } from './merge-types.ts'
+import type { FileInput, MergeInput } from './merge-types.ts'
 import { dropRows } from './read/dropped-rows.ts'
 import { type FileBytes, openParquet, type ParquetFile } from './read/input-file.ts'
 import { fetchRows, type OpenChunk, openRowGroup } from './read/row-group-reader.ts'
@@ -36,10 +36,11 @@ const STEP_BYTES = 8 * 1024 * 1024
 /** Chunks that lie this close together are fetched with one request. */
 const WHOLE_BYTES = 1024 * 1024
 
-export async function openInput(bytes: FileBytes, rowCount: number): Promise<ParquetFile> {
+export async function openInput(bytes: FileBytes, { rowCount, isCountSure }: FileInput): Promise<ParquetFile> {
   const file = await openParquet(bytes)
-  if (file.rows !== rowCount) throw new FormatError(`it holds ${file.rows} rows, and ${rowCount} are on record`)
-  return file
+  if (file.rows === rowCount) return file
+  const problem = `it holds ${file.rows} rows, and ${rowCount} are on record`
+  throw isCountSure ? new FormatError(problem) : new UnsupportedError(`${problem}, so engines disagree on its rows`)
 }
 
 /** Plans a file's columns. Throws an `UnsupportedError` with the reason if the file cannot be read exactly. */

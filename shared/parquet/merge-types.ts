@@ -17,10 +17,20 @@ export interface WriteSettings {
   /** The codec's own default where absent. */
   compressionLevel?: number
   rowGroupBytes: number
+  /** `rowGroupBytes` also limits what all columns of a row group decode to. */
+  limitsDecodedBytes?: boolean
+  /** However small their sizes are set, a row group and a page take this many rows, unless the rows are large. */
+  leastRows?: number
   pageBytes: number
   pageRowLimit: number
   pageVersion: 1 | 2
   dictionaryBytes: number
+  /** True where absent. */
+  usesDictionaries?: boolean
+  /** By field id, and before `usesDictionaries`. */
+  columnDictionaries?: ReadonlyMap<number, boolean>
+  /** By field id. A column that is false here has no statistics in the file, and no column index. */
+  columnStatistics?: ReadonlyMap<number, boolean>
   /** By field id. */
   bloomFilters?: ReadonlyMap<number, BloomFilterSettings>
   /** The footer's `created_by`, in the form `name version 1.2.3`. */
@@ -37,8 +47,10 @@ export interface FileInput {
   open(allocate?: Allocate): Promise<FileBytes>
   /** About how much memory `open` takes. */
   heldBytes: number
-  /** The file counts as damaged if it holds another number of rows. */
+  /** A file that holds another number of rows is unsupported, since some readers count by the record. */
   rowCount: number
+  /** The record is known to be right, so such a file is damaged. */
+  isCountSure?: boolean
   /** A column of the wanted schema that the file lacks makes it unsupported, where it would otherwise be filled in. */
   requiresAllColumns?: boolean
   /**
@@ -55,6 +67,8 @@ export interface NameMapping {
   names: string[]
   fieldId?: number
   fields?: NameMapping[]
+  /** It stands in for a mapping that the table lacks, and holds only where a column's position gives the same id. */
+  isImplied?: boolean
 }
 
 /** Fills a top-level optional INT64 column wherever the input has a null or lacks the column. */
@@ -114,7 +128,7 @@ export interface ColumnSummary {
   nullCount: number
   /** Present on floating-point columns. */
   nanCount?: number
-  /** Plain-encoded, with no length prefix. Never NaN; a zero is -0 in `min` and +0 in `max`. */
+  /** Plain-encoded, with no length prefix. Never NaN, and -0 is below 0. */
   min?: Uint8Array
   max?: Uint8Array
 }

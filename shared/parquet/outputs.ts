@@ -70,6 +70,8 @@ export class Outputs {
       const file = await this.endRowGroup(this.group)
       if (isFileFull(this.targets, file.size, this.writtenBytes * upcomingShare)) this.endFile()
     }
+    // All the rows that it admitted may have been dropped.
+    if (this.group?.budget.isSpent) this.group.budget.reset()
     const target = rowGroupTarget(this.targets, this.current?.file.size ?? 0)
     this.group ??= new RowGroupBuilder(this.schema.columns, this.format, target, this.sink.verify, this.memory)
     return this.group
@@ -111,7 +113,7 @@ export class Outputs {
       const stored = await openParquet(await target.readBack(output.size))
       checkFooter(stored, output, target.name)
       if (this.sink.verify === 'full') await checkAllRows(stored, digests)
-      for (const group of stored.footer.rowGroups) this.tally.addOutput(group)
+      this.tally.addOutput(stored, output, this.sink.settings)
       await target.onVerified?.(stored)
     })
     this.finished.push(output)

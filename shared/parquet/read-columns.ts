@@ -15,7 +15,16 @@ import { ValueBuffer } from './values.ts'
  */
 export async function* readColumns(input: FileInput, schema: SchemaNode[]): AsyncIterable<RowSlice> {
   try {
-    yield* readSlices(await openInput(await input.open(), input.rowCount), input, schema)
+    yield* readSlices(await openInput(await input.open(), input), input, schema)
+  } catch (cause) {
+    throw blame(input.location, cause)
+  }
+}
+
+/** Reads the footer, only to throw if the file has another number of rows than is on record. */
+export async function checkRowCount(input: FileInput): Promise<void> {
+  try {
+    await openInput(await input.open(), input)
   } catch (cause) {
     throw blame(input.location, cause)
   }
@@ -24,7 +33,7 @@ export async function* readColumns(input: FileInput, schema: SchemaNode[]): Asyn
 /** Decodes every page under the file's own schema, only to throw if one is damaged. */
 export async function readThrough(input: FileInput): Promise<void> {
   try {
-    const file = await openInput(await input.open(), input.rowCount)
+    const file = await openInput(await input.open(), input)
     await decodeAll(planInput(file, input, new Planner(file.footer.schema)))
   } catch (cause) {
     throw blame(input.location, cause)

@@ -4,6 +4,7 @@ import type { Batch } from './batch.ts'
 import { bloomFilterOf } from './bloom/chunk-filter.ts'
 import type { Column } from './column.ts'
 import { copyPages, type Ledger } from './copy-pages.ts'
+import { DecodedBudget } from './decoded-budget.ts'
 import { blameColumn, type InputChunk, outputBatches } from './input.ts'
 import type { Sink } from './merge-types.ts'
 import { countKept } from './read/dropped-rows.ts'
@@ -22,12 +23,15 @@ const SAMPLE_SPACING = 4
 /** The size estimate is checked where more than this share of it is a guess, a few times at most. */
 const GUESS_TOLERANCE = 0.1
 const MAX_CALIBRATIONS = 4
+/** A row group of this size may end with fewer than the least number of rows. */
+const LARGE_ROWS_BYTES = 32 * 1024 * 1024
 
 /** One output row group, held in memory until it is full. */
 export class RowGroupBuilder {
   rows = 0
   /** With full verification: for each column, everything that went in. */
   readonly digests: Digest[] | undefined
+  readonly budget: DecodedBudget
   private readonly targetBytes: number
   private readonly format: PageFormat
   private readonly writers: ChunkWriter[]
@@ -45,6 +49,7 @@ export class RowGroupBuilder {
     memory: PageMemory,
   ) {
     this.format = format
+    this.budget = new DecodedBudget(columns, format.settings)
     this.targetBytes = targetBytes
     const pageBytes = pageBytesAmong(columns.length, format.settings)
     this.writers = columns.map((column) => new ChunkWriter(column, format, memory, pageBytes))
@@ -54,13 +59,16 @@ export class RowGroupBuilder {
 
   /** Returns how many of the offered rows it should take next. */
   rowsToTake(offer: Offer): number {
-    const rows = () => rowsToTake(this.targetBytes, this.estimatedBytes, offer)
+    const least = Math.min(this.lackingRows, offer.rows, Math.floor(LARGE_ROWS_BYTES / offer.rowBytes))
+    const rows = () => Math.max(rowsToTake(this.targetBytes, this.estimatedBytes, offer), least)
     return this.isSurely(() => rows() < offer.rows) ? rows() : offer.rows
   }
 
   /** Tells whether it is full. `upcoming` projects the bytes still to come after it, from its own size. */
   isFull(upcoming: (bytes: number) => number): boolean {
-    const seemsFull = (bytes: number) => isRowGroupFull(this.targetBytes, bytes, upcoming(bytes))
+    if (this.budget.isSpent) return true
+    const seemsFull = (bytes: number) =>
+      (this.lackingRows <= 0 || bytes >= LARGE_ROWS_BYTES) && isRowGroupFull(this.targetBytes, bytes, upcoming(bytes))
     if (!this.isSurely(() => seemsFull(this.estimatedBytes))) return false
     const isRough = sumOf(this.writers, (writer) => writer.guessedBytes) > this.targetBytes * GUESS_TOLERANCE
     if (!isRough || this.calibrations++ >= MAX_CALIBRATIONS) return true
@@ -113,6 +121,12 @@ export class RowGroupBuilder {
     secondCore.drain()
     for (const chunk of chunks) checkSamples(chunk, this.samples[chunk.column.index], this.format.compressor)
     return chunks.map((chunk) => ({ ...chunk, bloomFilter: bloomFilterOf(chunk, this.format) }))
+  }
+
+  /** How many rows it must still take. None, if it is to be small because its file is nearly full. */
+  private get lackingRows(): number {
+    const { leastRows = 1, rowGroupBytes } = this.format.settings
+    return this.targetBytes < rowGroupBytes ? 0 : leastRows - this.rows
   }
 
   private get estimatedBytes(): number {

@@ -2,6 +2,7 @@
 import type { Batch } from './batch.ts'
 import type { Column, SortOrder } from './column.ts'
 import { allot, beginCall, bytesAt, copyIn, intsAt, kernels } from './kernels/kernels.ts'
+import type { WriteSettings } from './merge-types.ts'
 import { bytesOf, copyValuesIn, isSparse, pickedValues, type ValueAddresses, type Values } from './values.ts'
 
 export interface Bounds {
@@ -14,8 +15,13 @@ export interface Statistics {
   entries: number
   nulls: number
   nans: number
-  /** Over the values other than NaN. Absent where there are none, or the type has no order. */
+  /** Over the values other than NaN, with -0 below 0. Absent where there are none, or the type has no order. */
   bounds: Bounds | undefined
+}
+
+/** Tells whether a file that is written with these settings states the column's statistics. */
+export function statesStatistics({ columnStatistics }: WriteSettings, { node }: Column): boolean {
+  return columnStatistics?.get(node.fieldId ?? Number.NaN) ?? true
 }
 
 export function combineStatistics(order: SortOrder, parts: readonly Statistics[]): Statistics {
@@ -60,15 +66,15 @@ function compareDecimals(a: Uint8Array, b: Uint8Array): number {
   return 0
 }
 
-/** Copies the bounds. A floating-point zero may stand for either sign, so it becomes the wider of the two. */
-export function toBounds(order: SortOrder, min: Uint8Array, max: Uint8Array): Bounds {
+/** Copies bounds in the form that a Parquet file states them: a floating-point zero is the wider of the two. */
+export function withWideZeros(order: SortOrder, { min, max }: Bounds): Bounds {
   const bounds = { min: min.slice(), max: max.slice() }
   if (order === 'float' && isZero(min)) bounds.min[min.length - 1] = 0x80
   if (order === 'float' && isZero(max)) bounds.max[max.length - 1] = 0
   return bounds
 }
 
-function isZero(float: Uint8Array): boolean {
+export function isZero(float: Uint8Array): boolean {
   return float.every((byte, i) => (i === float.length - 1 ? byte & 0x7f : byte) === 0)
 }
 
@@ -83,8 +89,8 @@ export function statisticsOf(
   if (order === 'none' || present === 0) return { entries, nulls, nans: 0, bounds: undefined }
   const found = findExtremes(values, indexes, order, placed)
   const nans = found[4]
-  const bounds = nans < present ? toBounds(order, bytesAt(found[0], found[1]), bytesAt(found[2], found[3])) : undefined
-  return { entries, nulls, nans, bounds }
+  const [min, max] = [bytesAt(found[0], found[1]), bytesAt(found[2], found[3])]
+  return { entries, nulls, nans, bounds: nans < present ? { min: min.slice(), max: max.slice() } : undefined }
 }
 
 /** Scans the picked values, or all, and returns the address and length of each bound, and the number of NaNs. */

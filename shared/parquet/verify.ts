@@ -8,12 +8,13 @@ import { extendChecksum } from './checksum.ts'
 import { type Column, nameOf } from './column.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
 import type { PlannedInput } from './input.ts'
-import type { MergeOutput } from './merge-types.ts'
+import type { MergeOutput, WriteSettings } from './merge-types.ts'
 import { ChunkReader } from './read/chunk-reader.ts'
 import type { ParquetFile } from './read/input-file.ts'
 import { fetchRows, openRowGroup } from './read/row-group-reader.ts'
 import { overlaps, type RowRange } from './read/row-range.ts'
 import { isTrustedColumn } from './read/stated-statistics.ts'
+import { statesStatistics } from './statistics.ts'
 import { sumOf } from './sum.ts'
 import { bytesOf, pickedByteLength, ValueBuffer } from './values.ts'
 import type { OutputChunk } from './write/chunk-writer.ts'
@@ -129,9 +130,19 @@ export class Tally {
   private readonly entries: number[] = []
   private readonly nulls: number[] = []
 
-  addOutput({ rows, chunks }: RowGroupMetadata): void {
-    this.rows += rows
-    for (const [i, { entries, statistics }] of chunks.entries()) this.count(i, entries, statistics?.nullCount ?? -1)
+  /** Counts a stored output. Where it is to have no statistics, the nulls are those that its writer counted. */
+  addOutput({ footer }: ParquetFile, { columns }: MergeOutput, settings: WriteSettings): void {
+    this.rows += sumOf(footer.rowGroups, ({ rows }) => rows)
+    for (const column of footer.schema.columns) {
+      const chunks = footer.rowGroups.map((group) => group.chunks[column.index])
+      const stated = sumOf(chunks, ({ statistics }) => statistics?.nullCount ?? -1)
+      const nulls = statesStatistics(settings, column) ? stated : columns[column.index].nullCount
+      this.count(
+        column.index,
+        sumOf(chunks, ({ entries }) => entries),
+        nulls,
+      )
+    }
   }
 
   add(other: Tally): void {

@@ -1,5 +1,5 @@
 import { FirnError } from '../base/errors.ts'
-import type { Batch } from './batch.ts'
+import { type Batch, splitBatch } from './batch.ts'
 import { type Column, columnsOf, nameOf } from './column.ts'
 import type { MergeOutput, OutputFile, WriteSettings } from './merge-types.ts'
 import { Outputs } from './outputs.ts'
@@ -23,8 +23,13 @@ export async function writeColumns({ begin, schema: fields, settings, slices }: 
   const sink = { settings, fileBytes: Number.MAX_SAFE_INTEGER, verify: 'full', begin } as const
   const { finished } = await Outputs.write(sink, { fields, columns }, async (outputs) => {
     for await (const slice of slices) {
-      const builder = await outputs.rowGroup(Number.POSITIVE_INFINITY)
-      builder.addBatches(columns.map((column) => [toBatch(slice.columns[column.index], slice.rows, column)]))
+      let rest = columns.map((column) => toBatch(slice.columns[column.index], slice.rows, column))
+      while (rest[0].rows > 0) {
+        const builder = await outputs.rowGroup(Number.POSITIVE_INFINITY)
+        const admitted = builder.budget.admitBatches(rest)
+        builder.addBatches(admitted.map((batch) => [batch]))
+        rest = rest.map((batch) => splitBatch(batch, admitted[0].rows)[1])
+      }
     }
   })
   if (finished.length === 0) throw new FirnError('a file cannot be written: it would have no rows')

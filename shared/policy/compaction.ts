@@ -21,7 +21,7 @@ export const compactionOptions = {
     help: 'Whether the table is compacted automatically.',
   }),
   targetFileSize: named<number>('target-file-size-bytes', {
-    icebergProperty: 'write.target-file-size-bytes',
+    iceberg: { property: 'write.target-file-size-bytes', kind: size(), isLenient: true },
     kind: size(),
     default: GIB / 2,
     defaultText: '512 MB',
@@ -167,8 +167,12 @@ function lambdaGroupSize(targetFileSize: number): number {
   return Math.min(Math.max(1, Math.floor(GIB / targetFileSize)) * targetFileSize, LAMBDA_MAX_BYTES)
 }
 
-export function compactionPolicy(properties: Properties, layers: Layers & { automatic?: boolean }): CompactionPolicy {
-  const set = resolveOptions(compactionOptions, properties, layers)
+export function compactionPolicy(
+  properties: Properties,
+  layers: Layers & { automatic?: boolean },
+  warnings?: string[],
+): CompactionPolicy {
+  const set = resolveOptions(compactionOptions, properties, layers, warnings)
   const target = set.targetFileSize
   const policy = {
     ...set,

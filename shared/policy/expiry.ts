@@ -1,5 +1,6 @@
-import { duration, integer, trueOrFalse, type ValueKind } from '../base/quantities.ts'
-import { type Properties, property } from '../iceberg/properties.ts'
+import { clamped, duration, integer, orMilliseconds, trueOrFalse, type ValueKind } from '../base/quantities.ts'
+import { versionRetention } from '../iceberg/commit/commit-loop.ts'
+import type { Properties } from '../iceberg/properties.ts'
 import { type AgeLimit, ageLimit } from './age-limit.ts'
 import { type Layers, option, resolveOptions } from './option.ts'
 
@@ -10,6 +11,9 @@ const names: ValueKind<string[]> = {
   placeholder: 'snapshots',
   parse: (text) => text.split(',').flatMap((name) => name.trim() || []),
 }
+
+/** Java takes a negative age for "at once", where its owner may have meant "never". firn refuses it. */
+export const MAX_REF_AGE = { property: 'history.expire.max-ref-age-ms', kind: orMilliseconds(duration()) }
 
 export const expiryOptions = {
   enabled: option<boolean | undefined>({
@@ -23,7 +27,7 @@ export const expiryOptions = {
   olderThan: option<AgeLimit>({
     property: 'firn.expiry.older-than',
     flag: 'older-than',
-    icebergProperty: 'history.expire.max-snapshot-age-ms',
+    iceberg: { property: 'history.expire.max-snapshot-age-ms', kind: orMilliseconds(ageLimit) },
     kind: ageLimit,
     default: { ageMs: 5 * DAY_MS },
     defaultText: '5 days',
@@ -39,14 +43,14 @@ export const expiryOptions = {
   retainLast: option<number>({
     property: 'firn.expiry.retain-last',
     flag: 'retain-last',
-    icebergProperty: 'history.expire.min-snapshots-to-keep',
+    iceberg: { property: 'history.expire.min-snapshots-to-keep', kind: clamped(1) },
     kind: integer(),
     default: 1,
     help: "Each branch keeps this many snapshots, whatever their age. A branch's own retention takes precedence.",
   }),
   maxRefAgeMs: option<number>({
     property: 'firn.expiry.max-ref-age',
-    icebergProperty: 'history.expire.max-ref-age-ms',
+    iceberg: MAX_REF_AGE,
     kind: duration(1),
     default: Number.POSITIVE_INFINITY,
     defaultText: 'no limit',
@@ -82,14 +86,17 @@ export type ExpiryPolicy = ReturnType<typeof expiryPolicy>
 
 /** Resolves the expiry policy. With `automatic` (the stack and `maintain`), expiry is off unless it was enabled. */
 export function expiryPolicy(properties: Properties, layers: Layers & { automatic?: boolean }) {
-  const { enabled, ...set } = resolveOptions(expiryOptions, properties, layers)
+  const { enabled } = resolveOptions({ enabled: expiryOptions.enabled }, properties, layers)
   const { automatic = false, overrides, settings } = layers
   const age = expiryOptions.olderThan.property
   const hasAge = (overrides?.[age] ?? properties.get(age) ?? settings?.[age]) !== undefined
   const expiresSnapshots = !automatic || (enabled ?? hasAge)
-  const icebergKeeps = property(properties, 'write.metadata.delete-after-commit.enabled', trueOrFalse)
-    ? Math.max(1, property(properties, 'write.metadata.previous-versions-max', integer(0)) ?? 100)
-    : undefined
+  // Iceberg's rules for history matter only where snapshots expire, so a bad one stops nothing else.
+  const relevant = expiresSnapshots
+    ? properties
+    : new Map([...properties].filter(([key]) => !key.startsWith('history.expire.')))
+  const { enabled: _, ...set } = resolveOptions(expiryOptions, relevant, layers)
+  const { deletesOldVersions, previousVersionsMax } = versionRetention(properties)
   const ageMs = 'ageMs' in set.olderThan ? set.olderThan.ageMs : Number.POSITIVE_INFINITY
   return {
     ...set,
@@ -97,6 +104,6 @@ export function expiryPolicy(properties: Properties, layers: Layers & { automati
     automatic,
     expiresSnapshots,
     isAskedFor: expiresSnapshots || (enabled === undefined && set.metadataFiles !== undefined),
-    metadataFiles: set.metadataFiles ?? icebergKeeps,
+    metadataFiles: set.metadataFiles ?? (deletesOldVersions ? previousVersionsMax : undefined),
   }
 }

@@ -1,6 +1,6 @@
 import { UsageError } from '../base/errors.ts'
-import { orMilliseconds, type ValueKind } from '../base/quantities.ts'
-import { type Properties, property } from '../iceberg/properties.ts'
+import type { ValueKind } from '../base/quantities.ts'
+import { lenientProperty, type Properties, property } from '../iceberg/properties.ts'
 
 /** One setting. Its definition yields the parser, the type, the command's flag and the reference page. */
 export interface Option<T> {
@@ -8,8 +8,8 @@ export interface Option<T> {
   property: string
   /** The flag's name, without dashes. Absent if no command takes it. */
   flag?: string
-  /** The equivalent Iceberg property, used if `property` is not set. */
-  icebergProperty?: string
+  /** The equivalent Iceberg property, used if `property` is not set. If it is lenient, a bad value counts as unset. */
+  iceberg?: { property: string; kind: ValueKind<NonNullable<T>>; isLenient?: boolean }
   /** Set if the option describes one table, and so cannot be a setting of the stack. */
   tableOnly?: boolean
   kind: ValueKind<NonNullable<T>>
@@ -43,13 +43,17 @@ export function parseSetting<T>(kind: ValueKind<T>, name: string, text: string |
 }
 
 /** Resolves each option from the first that is set: flag, table property, the stack's setting, default. */
-export function resolveOptions<O extends Options>(options: O, properties: Properties, layers: Layers): Resolved<O> {
-  const resolve = ({ property: name, flag, icebergProperty, kind, default: fallback }: Option<unknown>): unknown =>
+export function resolveOptions<O extends Options>(
+  options: O,
+  properties: Properties,
+  layers: Layers,
+  warnings?: string[],
+): Resolved<O> {
+  const resolve = ({ property: name, flag, iceberg, kind, default: fallback }: Option<unknown>): unknown =>
     parseSetting(kind, flag ? `--${flag}` : name, layers.overrides?.[name]) ??
     property(properties, name, kind) ??
-    (icebergProperty === undefined
-      ? undefined
-      : property(properties, icebergProperty, icebergProperty.endsWith('-ms') ? orMilliseconds(kind) : kind)) ??
+    (iceberg &&
+      (iceberg.isLenient ? lenientProperty : property)(properties, iceberg.property, iceberg.kind, warnings)) ??
     parseSetting(kind, `the setting ${name}`, layers.settings?.[name]) ??
     fallback
   return Object.fromEntries(Object.entries(options).map(([key, each]) => [key, resolve(each)])) as Resolved<O>

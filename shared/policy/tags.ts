@@ -1,6 +1,7 @@
 import { FirnError } from '../base/errors.ts'
 import { duration, integer, oneOf, orMilliseconds, type ValueKind } from '../base/quantities.ts'
 import type { Properties } from '../iceberg/properties.ts'
+import { MAX_REF_AGE } from './expiry.ts'
 import { type Layers, option, type Resolved, resolveOptions } from './option.ts'
 import {
   BATCH_DAYS,
@@ -67,7 +68,7 @@ export const tagOptions = {
   }),
   retainedMs: option<number | undefined>({
     property: 'tag.default-time-retained',
-    icebergProperty: 'history.expire.max-ref-age-ms',
+    iceberg: { ...MAX_REF_AGE, isLenient: true },
     kind: orMilliseconds(duration(1)),
     default: undefined,
     defaultText: 'for ever',

@@ -11,10 +11,11 @@ property, the stack's setting, the default. A setting of the stack has the same 
 
 Write a size as \`128MB\`, \`128 mb\` or \`134217728\`. A megabyte is always 1024 × 1024 bytes. An invalid value is an error that
 names the property. An unknown \`firn.\` property causes a warning that suggests the nearest name.
+[Iceberg's own properties](table-properties.md) are read as Iceberg Java reads them.
 `
 
-function row({ property, flag, icebergProperty, kind, help, default: fallback, defaultText }) {
-  const iceberg = icebergProperty ? `\`${icebergProperty}\`, else ` : ''
+function row({ property, flag, iceberg: equivalent, kind, help, default: fallback, defaultText }) {
+  const iceberg = equivalent ? `\`${equivalent.property}\`, else ` : ''
   const cells = [
     `\`${property}\``,
     flag ? `\`--${flag}\`` : '',

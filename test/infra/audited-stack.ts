@@ -13,7 +13,9 @@ import { SqsQueue } from '../../shared/adapters/workflow/sqs-queue.ts'
 import { compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { settingsDigest } from '../../shared/workflow/digests.ts'
 import { evaluateMessage } from '../../shared/workflow/messages.ts'
+import { withoutSmallRuns } from '../../shared/workflow/state/mitigations.ts'
 import { updateTableState } from '../../shared/workflow/state/table-state.ts'
+import { range, TestTable } from '../support/test-table.ts'
 import { audit, grantsOf } from './audit.ts'
 import { startRelay } from './relay.ts'
 
@@ -128,6 +130,21 @@ export async function doSmallRuns(world, name, properties = {}) {
   await world.waitOnce(table)
 }
 
+/** A run whose commit step trims a delete file, which small files share with a large one. */
+export async function doTrimming(world, name, properties = {}) {
+  const { ports } = world
+  const sparesLargeFile = { 'firn.compaction.min-file-size-bytes': '10KB', 'firn.manifests.enabled': 'false' }
+  const table = new TestTable(ports, await world.createTable(name, { ...sparesLargeFile, ...properties }))
+  await world.stack.settled()
+  await updateTableState(ports, table.name, (state) => withoutSmallRuns(state, Date.now()))
+  const rows = (count) =>
+    range(0, count).map((id) => ({ id: BigInt(id), country: 'cn', page: `/${id ** 3}`, seconds: id }))
+  const files = await Promise.all([...Array(COMMITS).fill(10), 5000].map((count) => table.dataFile(rows(count))))
+  await table.commit([...files, await table.positionDeleteFile(...files.map((file) => [file, [0]]))])
+  await world.stack.settled()
+  expect((await table.deleteFiles()).map(({ path }) => path)).toEqual([expect.stringContaining('trimmed')])
+}
+
 /** A compaction that also deletes old metadata files, then every housekeeping job, then small runs. */
 export async function doEveryKindOfWork(world) {
   const { ports, before } = world
@@ -149,6 +166,7 @@ export async function doEveryKindOfWork(world) {
   expect(totals.filesRemoved).toBe(COMMITS * PARTITIONS)
   expect(Object.keys(housekeeping)).toEqual(expect.arrayContaining(['manifestsRemoved', 'filesDeleted']))
   await doSmallRuns(world, 'small')
+  await doTrimming(world, 'shared')
 }
 
 export function expectExactFit({ stack, logs }, needs, excuses = []) {

@@ -8,6 +8,7 @@ import {
   deploy,
   doEveryKindOfWork,
   doSmallRuns,
+  doTrimming,
   expectExactFit,
   OLD_NAMES,
   PARTITIONS,
@@ -32,6 +33,7 @@ test('with a DynamoDB catalog, a key and data in a second bucket, there is no ga
 
   delete world.before.commit
   await doSmallRuns(world, 'beside', { 'write.data.path': 's3://elsewhere/data/beside' })
+  await doTrimming(world, 'afar', { 'write.data.path': 's3://elsewhere/data/afar' })
 
   const needs = withKey(world.needs(), KEY)
   expectExactFit(world, needs, OLD_NAMES)

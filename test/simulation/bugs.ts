@@ -144,8 +144,9 @@ const BUGS = [
   {
     name: "orphan removal trusts a manifest's file count of zero",
     file: 'maintenance/orphans/referenced.ts',
-    right: 'liveFilesOf(this.#store, manifests)',
-    wrong: 'liveFilesOf(this.#store, manifests.filter((each) => each.addedFiles + each.existingFiles > 0))',
+    right: 'liveFilesOf(this.#store, table.metadata, manifests)',
+    wrong:
+      'liveFilesOf(this.#store, table.metadata, manifests.filter((each) => each.addedFiles + each.existingFiles > 0))',
   },
 ]
 

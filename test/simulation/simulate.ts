@@ -79,6 +79,8 @@ function drawActs(dice, { formatVersion, properties }, isStream) {
   if (isStream && !properties['firn.no-other-compactor']) kinds.push(...dice.some(['compactLargest', 'compactLargest']))
   const deletesByPosition = formatVersion > 1 && !properties['firn.no-position-deleters']
   if (deletesByPosition) kinds.push(...dice.some(['deleteByPosition', 'deleteByPosition'], 0.7))
+  if (deletesByPosition && formatVersion === 2)
+    kinds.push(...dice.some(['deleteAcrossFiles', 'deleteAcrossFiles'], 0.6))
   if (dice.chance(0.35)) kinds.push('evolveSchema')
   if (dice.chance(0.35)) kinds.push('evolveSpec', 'evolveSpec')
   if (properties['write.wap.enabled'])

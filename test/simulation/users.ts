@@ -94,6 +94,22 @@ export class Users {
     })
   }
 
+  /** Writes one delete file for a row of each of a partition's files, as Spark does at partition granularity. */
+  deleteAcrossFiles() {
+    return this.#writer.write('delete across files', async (table) => {
+      const { scan, file } = this.#writer.head()
+      if (!file) return undefined
+      const files = scan.files.filter((each) => each.rows.length > 0 && isBeside(placed(each), placed(file)))
+      const doomed = files.map(({ rows }) => this.#world.dice.pick(rows))
+      return {
+        operation: 'delete',
+        add: [await table.positionDeleteFile(...files.map((each, i) => [placed(each), [doomed[i].position]]))],
+        isValid: (now) => files.every((each) => fileIn(now, each) !== undefined),
+        rows: without(doomed),
+      }
+    })
+  }
+
   deleteByRewriting() {
     return this.#writer.write('delete by rewriting', async (table) => {
       const { file } = this.#writer.head()

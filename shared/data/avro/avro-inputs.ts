@@ -4,7 +4,7 @@ import { DamagedFileError, FirnError, messageOf, UnsupportedError } from '../../
 import type { ObjectStore } from '../../base/object-store.ts'
 import { encodeBatches, type FlatBatch } from '../../parquet/batch-files.ts'
 import { FileBytes } from '../../parquet/read/input-file.ts'
-import { writeSettings } from '../parquet-layout.ts'
+import { writeSettings } from '../parquet-settings.ts'
 import { type Shape, shapesOf } from './shape.ts'
 import { Shredder } from './shredder.ts'
 

@@ -13,7 +13,7 @@ import { FileBytes } from '../../parquet/read/input-file.ts'
 import type { SchemaNode } from '../../parquet/schema.ts'
 import { bytesOf } from '../../parquet/values.ts'
 import type { DataSink, Destination, WrittenFile } from '../data-sink.ts'
-import { compressionLevel } from '../parquet-layout.ts'
+import { compressionLevel } from '../parquet-codec.ts'
 import { Assembler } from './assembler.ts'
 import { TRANSIT_SETTINGS } from './avro-inputs.ts'
 import { avroSchemaOf, type Shape, shapesOf } from './shape.ts'
@@ -29,10 +29,10 @@ const ZSTD_LEVEL = 1
 function avroCompression(properties: Properties): { codec: AvroCodec; level: number | undefined } {
   const name =
     property(properties, 'write.avro.compression-codec', oneOf('gzip', 'zstd', 'snappy', 'uncompressed')) ?? 'gzip'
-  const level = property(
+  const level = compressionLevel(
     properties,
     'write.avro.compression-level',
-    compressionLevel(name === 'gzip' ? 'GZIP' : 'ZSTD'),
+    name.toUpperCase() as Uppercase<typeof name>,
   )
   return { codec: CODEC_NAMES[name], level: level ?? (name === 'zstd' ? ZSTD_LEVEL : undefined) }
 }

@@ -2,7 +2,7 @@
 
 import type { AvroType } from '../../avro/schema.ts'
 import { UnsupportedError } from '../../base/errors.ts'
-import { decimalBytes, type PrimitiveType } from '../../iceberg/schema.ts'
+import { decimalBytes, type PrimitiveType, sanitizeName } from '../../iceberg/schema.ts'
 import type { LeafNode, SchemaNode } from '../../parquet/schema.ts'
 import { leafType } from '../parquet-layout.ts'
 
@@ -163,7 +163,7 @@ export function avroSchemaOf(name: string, fields: SchemaNode[]): object {
     type: 'record',
     name,
     fields: fields.map((node) => ({
-      name: node.name,
+      name: sanitizeName(node.name),
       type: typeSchema(node),
       ...(node.repetition === 'OPTIONAL' && { default: null }),
       'field-id': node.fieldId,

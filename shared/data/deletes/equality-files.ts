@@ -55,6 +55,7 @@ export async function mergeEqualityFiles(
     location,
     header: { 'delete-type': 'equality', 'delete-field-ids': equalityIds.join(', ') },
     schema: keys.schema,
+    peers: sources,
     slices: distinctKeys(store, sources, keys, memoryBytes),
   })
   return { ...file, equalityIds, ...outputMetrics(keyModes(metadata), output) }

@@ -13,13 +13,14 @@ import type { WrittenFile } from '../data-sink.ts'
 import { parquetSchema } from '../parquet-layout.ts'
 import type { DeleteFile } from './delete-file.ts'
 import { readAhead } from './read-ahead.ts'
-import { writeDeleteFile } from './write-delete-file.ts'
+import { type NewDeleteFile, writeDeleteFile } from './write-delete-file.ts'
 
 const FIELDS: Field[] = [
   { id: DELETE_PATH_ID, name: 'file_path', required: true, type: { kind: 'string' } },
   { id: DELETE_POSITION_ID, name: 'pos', required: true, type: { kind: 'long' } },
 ]
 const SLICE_ROWS = 20_000
+const NO_POSITION = 'a position delete has no position'
 
 /** The rows from `from` to `to` of a slice, which all name one data file. */
 interface Run {
@@ -75,7 +76,7 @@ export async function readPositions(
       for (const { dataFile, from, to } of runsOf(file.path, columns[0])) {
         const rows = rowsOf(file, dataFile)
         for (let row = from; rows && row < to; row++) {
-          if (picks[row] < 0) throw new DamagedFileError(file.path, 'a position delete has no position')
+          if (picks[row] < 0) throw new DamagedFileError(file.path, NO_POSITION)
           rows.add(view.getUint32(picks[row] * 8, true) + view.getInt32(picks[row] * 8 + 4, true) * 2 ** 32)
         }
       }
@@ -99,27 +100,52 @@ function* slicesOf(dataFile: string, rows: RowSet): Generator<RowSlice> {
   }
 }
 
-/** Writes the position deletes of one data file. Readers learn which file from the untruncated bounds. */
+/** Writes rows that are sorted by path and position. The bounds are untruncated, as readers learn the files from them. */
+async function writeSlices(
+  store: ObjectStore,
+  properties: Properties,
+  content: Omit<NewDeleteFile, 'header' | 'schema'>,
+): Promise<WrittenFile> {
+  const request = { ...content, header: { 'delete-type': 'position' }, schema: parquetSchema(FIELDS) }
+  const { file, output } = await writeDeleteFile(store, properties, request)
+  const bounds = (end: 'min' | 'max'): MetricMap<Uint8Array> =>
+    MetricMap.ofBounds(
+      FIELDS.flatMap(({ id }, i) => {
+        const bound = output.columns[i][end]
+        return bound ? [[id, bound]] : []
+      }),
+    )
+  return { ...file, lowerBounds: bounds('min'), upperBounds: bounds('max') }
+}
+
+/** Writes the position deletes of one data file. */
 export async function writePositions(
   store: ObjectStore,
   properties: Properties,
   { location, dataFile, rows }: { location: string; dataFile: string; rows: RowSet },
 ): Promise<WrittenFile> {
-  const { file, output } = await writeDeleteFile(store, properties, {
-    location,
-    header: { 'delete-type': 'position' },
-    schema: parquetSchema(FIELDS),
-    slices: slicesOf(dataFile, rows),
-  })
-  const bounds = (position: Uint8Array | undefined): MetricMap<Uint8Array> =>
-    MetricMap.ofBounds([
-      [DELETE_PATH_ID, Buffer.from(dataFile)],
-      ...(position ? [[DELETE_POSITION_ID, position] as [number, Uint8Array]] : []),
-    ])
-  return {
-    ...file,
-    referencedDataFile: dataFile,
-    lowerBounds: bounds(output.columns[1].min),
-    upperBounds: bounds(output.columns[1].max),
+  // The reader finds the peer's size itself.
+  const content = { location, peers: [{ path: dataFile, size: 0 }], slices: slicesOf(dataFile, rows) }
+  return { ...(await writeSlices(store, properties, content)), referencedDataFile: dataFile }
+}
+
+/** Copies a position delete file, less its rows for some data files. At least one row must remain. */
+export function copyPositions(
+  store: ObjectStore,
+  properties: Properties,
+  { location, source, without }: { location: string; source: DeleteFile; without: ReadonlySet<string> },
+): Promise<WrittenFile> {
+  async function* remaining(): AsyncGenerator<RowSlice> {
+    for await (const { slices } of readAll(store, [source], FIELDS)) {
+      for await (const { rows, columns } of slices) {
+        if (columns[1].picks.includes(-1)) throw new DamagedFileError(source.path, NO_POSITION)
+        const isKept = new Uint8Array(rows)
+        for (const { dataFile, from, to } of runsOf(source.path, columns[0]))
+          isKept.fill(Number(!without.has(dataFile)), from, to)
+        const kept = columns.map(({ values, picks }) => ({ values, picks: picks.filter((_, row) => isKept[row]) }))
+        if (kept[0].picks.length > 0) yield { rows: kept[0].picks.length, columns: kept }
+      }
+    }
   }
+  return writeSlices(store, properties, { location, peers: [source], slices: remaining() })
 }

@@ -6,13 +6,17 @@ import type { SchemaNode } from '../../parquet/schema.ts'
 import type { RowSlice } from '../../parquet/slices.ts'
 import { writeColumns } from '../../parquet/write-columns.ts'
 import type { WrittenFile } from '../data-sink.ts'
-import { writeSettings } from '../parquet-layout.ts'
+import { codecOf, inputCodec } from '../parquet-codec.ts'
+import { writeSettings } from '../parquet-settings.ts'
+import type { RecordedFile } from '../recorded-file.ts'
 
-interface NewDeleteFile {
+export interface NewDeleteFile {
   location: string
   /** Its key-value metadata. */
   header: Record<string, string>
   schema: SchemaNode[]
+  /** Files that its readers can read, oldest first. */
+  peers: Omit<RecordedFile, 'rows'>[]
   slices: Iterable<RowSlice> | AsyncIterable<RowSlice>
 }
 
@@ -20,12 +24,15 @@ interface NewDeleteFile {
 export async function writeDeleteFile(
   store: ObjectStore,
   properties: Properties,
-  { location, header, schema, slices }: NewDeleteFile,
+  { location, header, schema, peers, slices }: NewDeleteFile,
 ): Promise<{ file: WrittenFile; output: MergeOutput }> {
   const forDeletes = [...properties]
     .filter(([name]) => name.startsWith('write.delete.parquet.'))
     .map(([name, value]) => [name.replace('write.delete.', 'write.'), value] as const)
-  const settings = writeSettings(new Map([...properties, ...forDeletes]), header)
+  const own = new Map([...properties, ...forDeletes])
+  // Only `lz4` is worth a look at another file, since not every reader takes both of its framings.
+  const input = codecOf(own) === codecOf(own, 'LZ4') ? undefined : await inputCodec(store, own, peers)
+  const settings = writeSettings(own, header, input)
   const output = await writeColumns({ begin: () => storedFile(store, location), schema, settings, slices })
   const { rowCount: recordCount, size, rowGroupOffsets: splitOffsets } = output
   return { file: { path: location, format: 'PARQUET', recordCount, size, splitOffsets }, output }

@@ -11,7 +11,7 @@ import { applyTransform } from '../../iceberg/transforms.ts'
 import { parseValue } from '../../iceberg/value-text.ts'
 import { compareValues, type Value } from '../../iceberg/values.ts'
 import type { DeleteFile } from '../deletes/delete-file.ts'
-import { type Cell, type Fallbacks, type Leaf, labelOf, leavesOf, NO_GAP } from './columns.ts'
+import { type Cell, type Fallbacks, type Leaf, labelOf, leavesOf, type Mapping, NO_GAP } from './columns.ts'
 import { type DataFile, type DeletedRows, type DeleteSource, deletedRows, textOf } from './deleted-rows.ts'
 import { keyDifference } from './merged-keys.ts'
 import { type ParquetFile, rowGroups } from './read.ts'
@@ -46,6 +46,14 @@ function mismatch(problem: string): FirnError {
   return new FirnError(`the rewrite failed the independent check and was discarded: ${problem}`)
 }
 
+function byOwnNames(fields: Field[]): Mapping[] {
+  return fields.map(({ id, name, type }) => ({
+    'field-id': id,
+    names: [name],
+    fields: 'fields' in type ? byOwnNames(type.fields) : [],
+  }))
+}
+
 /** Returns the name mapping, the defaults and the identity partition values, which beat defaults even where null. */
 function fallbacksOf(metadata: TableMetadata, { specId, tuple }: Rewrite): Fallbacks {
   const constants = new Map<number, Cell>()
@@ -55,7 +63,8 @@ function fallbacksOf(metadata: TableMetadata, { specId, tuple }: Rewrite): Fallb
   const spec = specOf(metadata, specId)
   for (const [i, value] of restoreTuple(spec, tuple).entries())
     if (spec.fields[i].transform.kind === 'identity') set(spec.fields[i].sourceId, value)
-  return { constants, mapping: JSON.parse(metadata.properties.get('schema.name-mapping.default') ?? '[]') }
+  const stated = metadata.properties.get('schema.name-mapping.default')
+  return { constants, mapping: stated === undefined ? byOwnNames(metadata.schema.fields) : JSON.parse(stated) }
 }
 
 /** Returns what a row inherits from its file where it stores no lineage. */

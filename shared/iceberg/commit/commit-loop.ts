@@ -1,14 +1,14 @@
 import { FirnError, messageOf } from '../../base/errors.ts'
 import { canonicalLocation, joinLocation, nameOf, parentOf } from '../../base/location.ts'
 import type { Ports } from '../../base/ports.ts'
-import { integer, oneOf, trueOrFalse } from '../../base/quantities.ts'
+import { clamped, oneOf } from '../../base/quantities.ts'
 import { backoffMs } from '../../base/retry.ts'
 import { metadataFolder } from '../locations.ts'
 import { formatVersionAfter } from '../metadata/history.ts'
 import type { TableMetadata } from '../metadata/table-metadata.ts'
 import { applyUpdates, commitTime, type TableUpdate } from '../metadata/updates.ts'
 import { isForeignVersion, isMetadataFile, isPathBasedVersion, versionNumber } from '../metadata/version-files.ts'
-import { property } from '../properties.ts'
+import { lenientProperty, type Properties, switchProperty } from '../properties.ts'
 import { loadTable, rememberingTables, type Table } from '../table.ts'
 import { checkDroppedRefs } from './dropped-refs.ts'
 import { restRequestJson } from './rest-request.ts'
@@ -39,22 +39,28 @@ const MAX_WAIT_MS = 3000
 /** Well inside one Lambda. */
 const MAX_TOTAL_MS = 240_000
 
-function commitSettings({ properties }: TableMetadata) {
-  const retry = (name: string): number | undefined => property(properties, `commit.retry.${name}`, integer(0))
+/** Reads how many earlier metadata files the table logs, and whether a commit deletes those that leave the log. */
+export function versionRetention(properties: Properties, warnings?: string[]) {
+  const name = 'write.metadata.previous-versions-max'
+  const stated = lenientProperty(properties, name, clamped(1), warnings)
+  const isUnclear = stated === undefined && properties.has(name)
+  return {
+    previousVersionsMax: stated ?? 100,
+    deletesOldVersions: !isUnclear && switchProperty(properties, 'write.metadata.delete-after-commit.enabled'),
+  }
+}
+
+/** Reads the properties that a commit follows. Every job commits, so none of them can stop one. */
+export function commitSettings({ properties }: TableMetadata, warnings?: string[]) {
+  const retry = (name: string) => lenientProperty(properties, `commit.retry.${name}`, clamped(0), warnings)
   return {
     retries: Math.max(retry('num-retries') ?? 0, MIN_RETRIES),
     minWaitMs: retry('min-wait-ms') ?? 100,
     maxWaitMs: Math.min(retry('max-wait-ms') ?? MAX_WAIT_MS, MAX_WAIT_MS),
     totalMs: Math.min(retry('total-timeout-ms') ?? MAX_TOTAL_MS, MAX_TOTAL_MS),
-    gzip: property(properties, 'write.metadata.compression-codec', oneOf('none', 'gzip')) === 'gzip',
-    previousVersionsMax: property(properties, 'write.metadata.previous-versions-max', integer(0)) ?? 100,
-    deletesOldVersions: property(properties, 'write.metadata.delete-after-commit.enabled', trueOrFalse) ?? false,
+    gzip: lenientProperty(properties, 'write.metadata.compression-codec', oneOf('none', 'gzip'), warnings) === 'gzip',
+    ...versionRetention(properties, warnings),
   }
-}
-
-/** Throws if a property that a commit needs is invalid, so that a job can stop before it does costly work. */
-export function checkCommitSettings(metadata: TableMetadata): void {
-  commitSettings(metadata)
 }
 
 function isInMetadataFolder({ metadata }: Table, location: string): boolean {

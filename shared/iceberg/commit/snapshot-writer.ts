@@ -19,6 +19,8 @@ import {
 import { encodeManifestList, encodeManifests, type NewManifest } from '../manifest/writer.ts'
 import { headOf, type TableMetadata } from '../metadata/table-metadata.ts'
 import type { TableUpdate } from '../metadata/updates.ts'
+import { checkpointToRepeat } from '../streaming-writers.ts'
+import { schemaIdAfterReplace } from './snapshot-schema.ts'
 import { summarizeChanges } from './summary.ts'
 
 /** Entries to keep that are read only when they are written, so that a commit need not hold them all in memory. */
@@ -32,7 +34,7 @@ export interface CarriedLot {
 export interface SnapshotChanges {
   operation: 'append' | 'replace' | 'overwrite' | 'delete'
   /** Without a data sequence number, a file takes the new snapshot's. */
-  added: { file: ContentFile; dataSequenceNumber?: number }[]
+  added: Pick<StoredEntry, 'file' | 'dataSequenceNumber' | 'schema'>[]
   removed: ManifestEntry[]
   /** The head's manifests that stay as they are. */
   keptManifests: ManifestFile[]
@@ -119,9 +121,10 @@ export class SnapshotWriter {
     const header = { id, parentId: parent?.id, sequenceNumber }
     await this.#write(list, encodeManifestList(metadata, list, header, lineage?.manifests ?? listed))
     // From here until it is known to be lost, the attempt may land.
-    this.#staged = [list, ...created.map(({ path }) => path)].filter((path) => this.#disposable.delete(path))
-
     const files = (entries: { file: ContentFile }[]): ContentFile[] => entries.map(({ file }) => file)
+    const named = [...created, ...files(changes.added)].map(({ path }) => path)
+    this.#staged = [list, ...named].filter((path) => this.#disposable.delete(path))
+
     const snapshot = {
       'sequence-number': formatVersion === 1 ? undefined : sequenceNumber,
       'snapshot-id': id,
@@ -135,10 +138,14 @@ export class SnapshotWriter {
         'manifests-replaced': String(changes.replacedManifests.length),
         'engine-name': 'firn',
         'engine-version': VERSION,
+        ...checkpointToRepeat(metadata, parent),
         ...changes.summary,
       },
       'manifest-list': list,
-      'schema-id': metadata.schema.id,
+      'schema-id':
+        changes.operation === 'replace'
+          ? schemaIdAfterReplace(metadata, parent, listed, files(changes.added))
+          : metadata.schema.id,
       'first-row-id': lineage && metadata.nextRowId,
       'added-rows': lineage?.addedRows,
     }
@@ -155,6 +162,11 @@ export class SnapshotWriter {
     for await (const { manifest, entries } of new ManifestReader(this.#ports.store, metadata).liveEntries(unread))
       this.#isEmpty.set(manifest.path, entries.length === 0)
     return manifests.filter(({ path }) => !this.#isEmpty.get(path))
+  }
+
+  /** Takes charge of a file that is being written for an attempt to add, so that it is given up if none lands with it. */
+  adopt(location: string): void {
+    this.#disposable.add(location)
   }
 
   /** Records that the attempt last staged certainly did not land. */

@@ -30,6 +30,7 @@ function readContainer(cursor: Cursor, isRuns: boolean, count: number, first: nu
     next = start + length
     found += length
     for (let row = first + start; row < Math.min(first + next, rows.rows); row++) rows.add(row)
+    if (first + next > rows.rows) rows.add(first + next - 1)
   }
   if (isRuns) {
     const runs = take(cursor, take(cursor, 2).readUInt16LE() * 4)

@@ -9,6 +9,18 @@ import type { ContentFile, ManifestFile, PartitionSummary, StoredEntry } from '.
 /** v1 requires this field, and nothing reads it. */
 const V1_BLOCK_SIZE = 64 * 1024 * 1024
 
+/** Some writers store no key as an empty one. */
+const keyMetadata: Codec<Uint8Array | undefined> = {
+  ...optional(bytes),
+  reader(written) {
+    const read = optional(bytes).reader(written)
+    return (reader) => {
+      const key = read(reader)
+      return key?.length ? key : undefined
+    }
+  },
+}
+
 export function entryCodec(version: FormatVersion, spec: PartitionSpec): Codec<StoredEntry> {
   const v2 = { written: version >= 2 }
   const v3 = { written: version >= 3 }
@@ -27,7 +39,7 @@ export function entryCodec(version: FormatVersion, spec: PartitionSpec): Codec<S
     nanValueCounts: [137, 'nan_value_counts', optional(MetricMap.countsCodec(138, 139))],
     lowerBounds: [125, 'lower_bounds', optional(MetricMap.boundsCodec(126, 127))],
     upperBounds: [128, 'upper_bounds', optional(MetricMap.boundsCodec(129, 130))],
-    keyMetadata: [131, 'key_metadata', optional(bytes)],
+    keyMetadata: [131, 'key_metadata', keyMetadata],
     splitOffsets: [132, 'split_offsets', optional(list(133, count))],
     equalityIds: [135, 'equality_ids', optional(list(136, int)), v2],
     sortOrderId: [140, 'sort_order_id', optional(int)],
@@ -52,7 +64,8 @@ const partitionSummary = record<PartitionSummary>('r508', {
   upperBound: [511, 'upper_bound', optional(bytes)],
 })
 
-export function manifestFileCodec(version: FormatVersion): Codec<ManifestFile> {
+/** ClickHouse 25.8 copies a list's rows byte for byte under a schema that has no keys, so they are written only if needed. */
+export function manifestFileCodec(version: FormatVersion, { hasKeys = false } = {}): Codec<ManifestFile> {
   const v2 = { written: version >= 2, fallback: 0 }
   const requiredFromV2 = <T>(codec: Codec<T>): [Codec<T | undefined>, { writeAs?: Codec<T> }] => [
     optional(codec),
@@ -73,7 +86,7 @@ export function manifestFileCodec(version: FormatVersion): Codec<ManifestFile> {
     existingRows: [513, 'existing_rows_count', ...requiredFromV2(count)],
     deletedRows: [514, 'deleted_rows_count', ...requiredFromV2(count)],
     partitions: [507, 'partitions', optional(list(508, partitionSummary))],
-    keyMetadata: [519, 'key_metadata', optional(bytes)],
+    keyMetadata: [519, 'key_metadata', keyMetadata, { written: hasKeys }],
     firstRowId: [520, 'first_row_id', optional(count), { written: version >= 3 }],
   })
 }

@@ -1,5 +1,5 @@
 import { AvroReader, AvroWriter } from '../../avro/bytes.ts'
-import { bytes, type Codec, count, int, list, record } from '../../avro/codecs.ts'
+import { bytes, type Codec, count, int, list, optional, record, recordByName } from '../../avro/codecs.ts'
 import type { AvroType } from '../../avro/schema.ts'
 
 interface Encoding<T> {
@@ -77,11 +77,17 @@ export class MetricMap<T> {
       write: (writer, map) => writer.fixed(map.#block.subarray(map.#start, map.#end)),
       reader(written) {
         if (!isUsual(written)) {
-          const readPairs = list(0, pair).reader(written)
+          const loose = recordByName<{ key?: number; value?: T }>({
+            key: optional(int),
+            value: optional(encoding.codec),
+          })
+          const readPairs = list(0, loose).reader(written)
           return (reader) =>
             MetricMap.#of(
               encoding,
-              readPairs(reader).map(({ key, value }) => [key, value]),
+              readPairs(reader).flatMap(({ key, value }) =>
+                key === undefined || value === undefined ? [] : [[key, value]],
+              ),
             )
         }
         return (reader) => {

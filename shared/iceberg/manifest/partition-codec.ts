@@ -1,8 +1,7 @@
 import type { AvroReader } from '../../avro/bytes.ts'
 import { type Codec, fieldSchema, optional, unexpectedType } from '../../avro/codecs.ts'
-import { type AvroType, skipper } from '../../avro/schema.ts'
-import { UnsupportedError } from '../../base/errors.ts'
-import { type PartitionField, type PartitionSpec, type PartitionTuple, partitionType } from '../partition.ts'
+import { type AvroField, type AvroType, skipper } from '../../avro/schema.ts'
+import type { PartitionField, PartitionSpec, PartitionTuple } from '../partition.ts'
 import { decimalBytes, type PrimitiveType, sanitizeName, typeName } from '../schema.ts'
 import { parseValue } from '../value-text.ts'
 import { encodeValue, promoteInt, unscaledFromBytes, unscaledToBytes, type Value } from '../values.ts'
@@ -69,7 +68,10 @@ function valueReader(type: PrimitiveType, written: AvroType): Read | undefined {
       return readBytes
     default:
       if (written.kind === 'int') return (reader) => promoteInt(type, reader.number())
-      return written.kind === 'long' ? (reader) => reader.long() : undefined
+      if (written.kind !== 'long') return undefined
+      return written.attributes?.logicalType === 'timestamp-millis'
+        ? (reader) => reader.long() * (type.kind.endsWith('_ns') ? 1_000_000n : 1000n)
+        : (reader) => reader.long()
   }
 }
 
@@ -79,12 +81,24 @@ function uuidFromText(text: string): Value {
   return value
 }
 
+const STORED_KINDS = ['boolean', 'long', 'double', 'string', 'binary'] as const
+
+/** Reads a value as it is stored, which is enough to tell partitions apart. */
+const untypedCodec: Codec<Value | undefined> = {
+  schema: 'bytes',
+  write() {
+    throw new TypeError('a partition value of unknown type cannot be written')
+  },
+  reader(written) {
+    const [read] = STORED_KINDS.flatMap((kind) => valueReader({ kind }, written) ?? [])
+    if (!read) throw unexpectedType(written, 'a partition value')
+    return read
+  },
+}
+
 function valueCodec(field: PartitionField): Codec<Value | undefined> {
-  const type = partitionType(field)
-  // Java puts a length before such a value, against its own schema, and PyIceberg does not. Neither reads the other.
-  if (type.kind === 'fixed' && field.transform.kind !== 'void') {
-    throw new UnsupportedError(`engines disagree on how to store the fixed-length partition field "${field.name}"`)
-  }
+  const { type } = field
+  if (!type) return optional(untypedCodec)
   return optional<Value | undefined>({
     schema: avroSchema(type, field.id),
     write(writer, value) {
@@ -108,6 +122,16 @@ function valueCodec(field: PartitionField): Codec<Value | undefined> {
   })
 }
 
+/** Returns each stored field's place in the spec, or -1. As in Java, a field of the spec that is not stored is null. */
+function slotsOf(stored: AvroField[], fields: PartitionField[]): number[] {
+  const byId = stored.map(({ id }) => fields.findIndex((field) => field.id === id))
+  if (!byId.includes(-1)) return byId
+  // v1 did not track the ids of partition fields, and ClickHouse writes none, so there the position decides.
+  if (stored.length === fields.length) return fields.map((_, i) => i)
+  if (fields.length === 0 || stored.every(({ id }) => id !== undefined)) return byId
+  throw new RangeError(`its partitions do not have the ${fields.length} fields of their spec`)
+}
+
 export function partitionCodec({ fields }: PartitionSpec): Codec<PartitionTuple> {
   const codecs = fields.map(valueCodec)
   return {
@@ -120,16 +144,15 @@ export function partitionCodec({ fields }: PartitionSpec): Codec<PartitionTuple>
       for (let i = 0; i < codecs.length; i++) codecs[i].write(writer, tuple[i])
     },
     reader(written) {
-      if (written.kind !== 'record' || written.fields.length !== fields.length) {
-        throw new RangeError(`its partitions do not have the ${fields.length} fields of their spec`)
-      }
-      // v1 did not track the ids of partition fields, so there the position decides.
-      const byId = written.fields.map(({ id }) => fields.findIndex((field) => field.id === id))
-      const slots = byId.includes(-1) ? fields.map((_, i) => i) : byId
-      const reads = written.fields.map(({ type }, i) => codecs[slots[i]].reader(type))
+      if (written.kind !== 'record') throw unexpectedType(written, 'a partition')
+      const slots = slotsOf(written.fields, fields)
+      const reads = written.fields.map(({ type }, i) => codecs[slots[i]]?.reader(type) ?? skipper(type))
       return (reader) => {
-        const tuple: PartitionTuple = new Array(reads.length)
-        for (let i = 0; i < reads.length; i++) tuple[slots[i]] = reads[i](reader)
+        const tuple: PartitionTuple = new Array(fields.length).fill(undefined)
+        for (let i = 0; i < reads.length; i++) {
+          const value = reads[i](reader)
+          if (slots[i] >= 0) tuple[slots[i]] = value as Value | undefined
+        }
         return tuple
       }
     },

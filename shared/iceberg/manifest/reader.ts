@@ -1,13 +1,17 @@
 import pMap, { pMapIterable } from 'p-map'
 import type { Codec } from '../../avro/codecs.ts'
-import { readAvroFile, readAvroHeader } from '../../avro/container.ts'
+import { readAvroHeader } from '../../avro/container.ts'
 import { LIMITS } from '../../avro/limits.ts'
 import { DamagedFileError, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { OverLimitError } from '../../base/over-limit.ts'
 import { formatBytes } from '../../base/quantities.ts'
 import { type Snapshot, specOf, type TableMetadata } from '../metadata/table-metadata.ts'
-import { entryCodec, manifestFileCodec } from './codecs.ts'
+import type { Schema } from '../schema.ts'
+import { entryCodec } from './codecs.ts'
+import { Completeness } from './completeness.ts'
+import { liveFilesIn, PARALLEL_READS, readBriefly, readEntries, readList, type SizedFile } from './files.ts'
+import { schemaForHeader } from './header-schema.ts'
 import { tally } from './tally.ts'
 import {
   Content,
@@ -19,11 +23,9 @@ import {
   type StoredEntry,
 } from './types.ts'
 
-const PARALLEL_READS = 16
 /** How many manifests to prefetch. A small one is decoded in under a millisecond, and S3 takes some 30 ms. */
 const AHEAD = { most: 64, least: 4, bytes: 128 * 1024 * 1024 }
 const DELETES = new Set<number>([Content.positionDeletes, Content.equalityDeletes])
-const listCodec = manifestFileCodec(3)
 
 /** Fills in what entries inherit from their manifest's row in the manifest list. */
 function inherit(manifest: ManifestFile, entries: StoredEntry[]): ManifestEntry[] {
@@ -48,22 +50,6 @@ function inherit(manifest: ManifestFile, entries: StoredEntry[]): ManifestEntry[
   return entries as ManifestEntry[]
 }
 
-/** Checks a manifest against its list's length and counts, since a file cut between two blocks is valid Avro. */
-function checkComplete(manifest: ManifestFile, length: number, entries: StoredEntry[]): void {
-  const { addedFiles, existingFiles, deletedFiles } = manifest
-  const counted = addedFiles !== undefined && existingFiles !== undefined && deletedFiles !== undefined
-  const expected = counted ? addedFiles + existingFiles + deletedFiles : undefined
-  if (length < manifest.length && expected !== entries.length) {
-    throw new DamagedFileError(manifest.path, `it has ${length} bytes, but its manifest list says ${manifest.length}`)
-  }
-  if (expected !== undefined && entries.length < expected) {
-    throw new DamagedFileError(
-      manifest.path,
-      `it has ${entries.length} entries, but its manifest list says ${expected}`,
-    )
-  }
-}
-
 /** Refuses an impossible entry. Deflate has no checksum, and an entry of unknown kind could hide deletes. */
 function checkEntry(manifest: ManifestFile, { status, file }: StoredEntry): void {
   const isOfKind = manifest.content === ManifestContent.data ? file.content === Content.data : DELETES.has(file.content)
@@ -73,20 +59,18 @@ function checkEntry(manifest: ManifestFile, { status, file }: StoredEntry): void
   throw new DamagedFileError(manifest.path, `the entry of ${file.path} has an impossible status, content or size`)
 }
 
-function checkRow(location: string, { path, content }: ManifestFile): void {
-  if (content === ManifestContent.data || content === ManifestContent.deletes) return
-  throw new DamagedFileError(location, `it says that ${path} holds neither data nor deletes`)
-}
-
 /** Reads the manifest lists and manifests of one version of a table. */
 export class ManifestReader {
   readonly #store: ObjectStore
   readonly #metadata: TableMetadata
+  readonly #completeness: Completeness
+  readonly #schemas = new Map<string, Schema | undefined>()
   readonly #codecs = new Map<number, Codec<StoredEntry>>()
 
   constructor(store: ObjectStore, metadata: TableMetadata) {
     this.#store = store
     this.#metadata = metadata
+    this.#completeness = new Completeness(store, metadata)
   }
 
   /** Reads a snapshot's manifest list, and fills in the counts that v1 may omit. */
@@ -94,13 +78,13 @@ export class ManifestReader {
     if (!snapshot) return []
     const options = { concurrency: PARALLEL_READS }
     if (snapshot.manifestList === undefined) return pMap(snapshot.manifests, (path) => this.#unlisted(path), options)
-    const rows = await readAvroFile(snapshot.manifestList, await this.#store.read(snapshot.manifestList), listCodec)
-    for (const row of rows) checkRow(snapshot.manifestList, row)
+    const bytes = await this.#store.read(snapshot.manifestList)
+    const rows = await readList(snapshot.manifestList, bytes)
     const isWhole = (row: ManifestFile): boolean => row.deletedRows !== undefined && row.addedSnapshotId !== undefined
     const manifests = rows.every(isWhole)
       ? rows
       : await pMap(rows, (row) => (isWhole(row) ? row : this.#counted(row)), options)
-    checkListComplete(snapshot.manifestList, snapshot, manifests)
+    await this.#completeness.checkList(snapshot, snapshot.manifestList, bytes, manifests)
     return manifests
   }
 
@@ -122,19 +106,38 @@ export class ManifestReader {
     return this.#decode(manifest, await this.#fetch(manifest))
   }
 
+  /** Reads only the paths and sizes of the files that a manifest keeps alive. */
+  async liveFiles(manifest: ManifestFile): Promise<SizedFile[]> {
+    const found = await readBriefly(this.#store, manifest.path)
+    await this.#completeness.checkManifest(manifest, found)
+    return liveFilesIn(found)
+  }
+
   async #fetch(manifest: ManifestFile): Promise<Uint8Array> {
     if (manifest.keyMetadata) throw new UnsupportedError(`${manifest.path}: the manifest is encrypted`)
-    if (manifest.length > LIMITS.avroBytes) throw new OverLimitError(manifest.path, formatBytes(LIMITS.avroBytes))
+    // The list may overstate the length.
+    if (manifest.length > LIMITS.avroBytes && Number((await this.#store.stat(manifest.path))?.size) > LIMITS.avroBytes)
+      throw new OverLimitError(manifest.path, formatBytes(LIMITS.avroBytes))
     return this.#store.read(manifest.path)
   }
 
   async #decode(manifest: ManifestFile, bytes: Uint8Array): Promise<ManifestEntry[]> {
     const codec = this.#codecs.get(manifest.specId) ?? entryCodec(3, specOf(this.#metadata, manifest.specId))
     this.#codecs.set(manifest.specId, codec)
-    const entries = await readAvroFile(manifest.path, bytes, codec)
-    checkComplete(manifest, bytes.length, entries)
+    const entries = await readEntries(manifest.path, bytes, codec)
+    await this.#completeness.checkManifest(manifest, { length: bytes.length, entries })
     for (const entry of entries) checkEntry(manifest, entry)
+    const schema = this.#schemaOf(manifest, bytes)
+    if (schema) for (const entry of entries) entry.schema = schema
     return inherit(manifest, entries)
+  }
+
+  #schemaOf({ path }: ManifestFile, bytes: Uint8Array): Schema | undefined {
+    // The schema of a table that has never changed is 0.
+    if (this.#metadata.schemas.length === 1 && this.#metadata.schema.id === 0) return undefined
+    const text = readAvroHeader(path, bytes).get('schema') ?? ''
+    if (!this.#schemas.has(text)) this.#schemas.set(text, schemaForHeader(this.#metadata, text))
+    return this.#schemas.get(text)
   }
 
   /** Yields each manifest's live entries in order. It prefetches, but decodes in turn, so entries are short-lived. */
@@ -145,13 +148,5 @@ export class ManifestReader {
     for await (const { manifest, bytes } of pMapIterable(manifests, fetch, { concurrency })) {
       yield { manifest, entries: (await this.#decode(manifest, bytes)).filter(isLive) }
     }
-  }
-}
-
-/** Refuses a list cut right after its header, which is valid Avro and would pass for an empty table. */
-function checkListComplete(location: string, snapshot: Snapshot, manifests: ManifestFile[]): void {
-  const files = Number(snapshot.summary.get('total-data-files') ?? 0)
-  if (manifests.length === 0 && files > 0) {
-    throw new DamagedFileError(location, `it lists no manifests, but its snapshot has ${files} data files`)
   }
 }

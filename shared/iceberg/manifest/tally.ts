@@ -2,7 +2,8 @@ import { type PartitionSpec, type PartitionTuple, partitionLabel, partitionType 
 import { compareValues, decodeValue, encodeValue, type Value } from '../values.ts'
 import { type ManifestFile, mayHaveLiveFiles, type PartitionSummary, Status, type StoredEntry } from './types.ts'
 
-type Tally = Required<Pick<ManifestFile, `${'added' | 'existing' | 'deleted'}${'Files' | 'Rows'}` | 'partitions'>>
+type Tally = Required<Pick<ManifestFile, `${'added' | 'existing' | 'deleted'}${'Files' | 'Rows'}`>> &
+  Pick<ManifestFile, 'partitions'>
 
 function summarize(spec: PartitionSpec, entries: StoredEntry[]): PartitionSummary[] {
   return spec.fields.map((field, i) => {
@@ -39,7 +40,7 @@ export function tally(spec: PartitionSpec, entries: StoredEntry[]): Tally {
     addedRows: rows[Status.added],
     existingRows: rows[Status.existing],
     deletedRows: rows[Status.deleted],
-    partitions: summarize(spec, entries),
+    partitions: spec.fields.every(({ type }) => type) ? summarize(spec, entries) : undefined,
   }
 }
 
@@ -47,9 +48,9 @@ export function tally(spec: PartitionSpec, entries: StoredEntry[]): Tally {
 function admission({ partitions }: ManifestFile, spec: PartitionSpec): (tuple: PartitionTuple) => boolean {
   if (partitions?.length !== spec.fields.length) return () => true
   const tests = partitions.map(({ containsNull, containsNan, lowerBound, upperBound }, i) => {
-    const type = partitionType(spec.fields[i])
+    const { type } = spec.fields[i]
     // Java orders UUIDs as two signed halves, so its bounds on them say nothing about byte order.
-    if (type.kind === 'uuid') return () => true
+    if (!type || type.kind === 'uuid') return () => true
     const lower = lowerBound && decodeValue(type, lowerBound)
     const upper = upperBound && decodeValue(type, upperBound)
     return (value: Value | undefined): boolean => {

@@ -1,4 +1,5 @@
 import type { PartitionTuple } from '../partition.ts'
+import type { Schema } from '../schema.ts'
 import type { MetricMap } from './metric-map.ts'
 
 export const Content = { data: 0, positionDeletes: 1, equalityDeletes: 2 } as const
@@ -42,6 +43,8 @@ export interface StoredEntry {
   snapshotId?: bigint
   dataSequenceNumber?: number
   fileSequenceNumber?: number
+  /** The schema for its manifest's header, where the current one would misdescribe the file. */
+  schema?: Schema
   file: ContentFile
 }
 

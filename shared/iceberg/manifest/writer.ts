@@ -1,10 +1,12 @@
 import { AvroFileWriter } from '../../avro/container.ts'
+import { UnsupportedError } from '../../base/errors.ts'
 import { size } from '../../base/quantities.ts'
 import { formatJson } from '../metadata/json.ts'
 import { specOf, type TableMetadata } from '../metadata/table-metadata.ts'
-import { partitionType } from '../partition.ts'
-import { property } from '../properties.ts'
+import { type PartitionSpec, partitionType, whyUnwritable } from '../partition.ts'
+import { lenientProperty } from '../properties.ts'
 import { entryCodec, manifestFileCodec } from './codecs.ts'
+import { headerSchema } from './header-schema.ts'
 import { tally } from './tally.ts'
 import { Content, isLive, ManifestContent, type ManifestFile, type StoredEntry } from './types.ts'
 
@@ -15,22 +17,23 @@ export interface NewManifest {
   lowestSequenceNumber: number
 }
 
-export function manifestTargetSize({ properties }: TableMetadata): number {
-  return property(properties, 'commit.manifest.target-size-bytes', size()) ?? 8 * 1024 * 1024
+export function manifestTargetSize({ properties }: TableMetadata, warnings?: string[]): number {
+  return lenientProperty(properties, 'commit.manifest.target-size-bytes', size(), warnings) ?? 8 * 1024 * 1024
 }
 
 function contentOf({ file }: StoredEntry): number {
   return file.content === Content.data ? ManifestContent.data : ManifestContent.deletes
 }
 
-function header(metadata: TableMetadata, specId: number, content: number): Record<string, string> {
+function header(metadata: TableMetadata, spec: PartitionSpec, entry: StoredEntry): Record<string, string> {
+  const schema = headerSchema(metadata, spec, entry.schema)
   return {
-    schema: formatJson(metadata.schema.json),
-    'schema-id': String(metadata.schema.id),
-    'partition-spec': formatJson(specOf(metadata, specId).fields.map((field) => field.json)),
-    'partition-spec-id': String(specId),
+    schema: formatJson(schema),
+    'schema-id': String(schema['schema-id'] ?? 0),
+    'partition-spec': formatJson(spec.fields.map((field) => field.json)),
+    'partition-spec-id': String(spec.id),
     'format-version': String(metadata.formatVersion),
-    ...(metadata.formatVersion > 1 && { content: content === ManifestContent.data ? 'data' : 'deletes' }),
+    ...(metadata.formatVersion > 1 && { content: contentOf(entry) === ManifestContent.data ? 'data' : 'deletes' }),
   }
 }
 
@@ -45,7 +48,7 @@ function uuidSigns(metadata: TableMetadata, { file }: StoredEntry): string {
   return file.partition.map(signs).join()
 }
 
-/** Encodes entries, in order, as manifests of the table's target size. Each holds one spec, and data or deletes. */
+/** Encodes entries, in order, as manifests of the table's target size. Each holds one spec and schema, and data or deletes. */
 export function* encodeManifests(
   metadata: TableMetadata,
   entries: StoredEntry[],
@@ -53,17 +56,19 @@ export function* encodeManifests(
 ): Generator<NewManifest & { bytes: Uint8Array }> {
   const kinds = new Map<string, StoredEntry[]>()
   for (const entry of entries) {
-    const kind = `${contentOf(entry)} ${entry.file.specId} ${uuidSigns(metadata, entry)}`
+    const kind = `${contentOf(entry)} ${entry.file.specId} ${entry.schema?.id} ${uuidSigns(metadata, entry)}`
     if (!kinds.get(kind)?.push(entry)) kinds.set(kind, [entry])
   }
   const targetSize = manifestTargetSize(metadata)
   for (const alike of kinds.values()) {
     const content = contentOf(alike[0])
     const spec = specOf(metadata, alike[0].file.specId)
+    const problem = whyUnwritable(spec)
+    if (problem) throw new UnsupportedError(problem)
     const codec = entryCodec(metadata.formatVersion, spec)
     for (let next = 0; next < alike.length; ) {
       const path = nextLocation()
-      const writer = new AvroFileWriter(path, codec, header(metadata, spec.id, content))
+      const writer = new AvroFileWriter(path, codec, header(metadata, spec, alike[0]))
       const first = next
       do writer.add(alike[next++])
       while (next < alike.length && writer.size < targetSize)
@@ -87,7 +92,8 @@ export function encodeManifestList(
   manifests: ManifestFile[],
 ): Uint8Array {
   const { formatVersion } = metadata
-  const writer = new AvroFileWriter(location, manifestFileCodec(formatVersion), {
+  const hasKeys = manifests.some(({ keyMetadata }) => keyMetadata)
+  const writer = new AvroFileWriter(location, manifestFileCodec(formatVersion, { hasKeys }), {
     'snapshot-id': String(snapshot.id),
     'parent-snapshot-id': String(snapshot.parentId ?? null),
     'format-version': String(formatVersion),

@@ -11,6 +11,7 @@ export interface Snapshot {
   /** 0 for a snapshot made under v1. */
   sequenceNumber: number
   timestampMs: number
+  schemaId?: number
   manifestList: string | undefined
   /** Early v1 snapshots name their manifests here, and have no manifest list. */
   manifests: string[]
@@ -63,11 +64,14 @@ function parseSnapshot(snapshot: JsonFields): Snapshot {
   const manifestList = snapshot.has('manifests')
     ? snapshot.optionalString('manifest-list')
     : snapshot.string('manifest-list')
+  const parentId = snapshot.optionalLong('parent-snapshot-id')
   return {
     id: snapshot.long('snapshot-id'),
-    parentId: snapshot.optionalLong('parent-snapshot-id'),
+    // ClickHouse gives a first snapshot the parent -1.
+    parentId: parentId === -1n ? undefined : parentId,
     sequenceNumber: snapshot.optionalNumber('sequence-number') ?? 0,
     timestampMs: snapshot.time('timestamp-ms'),
+    schemaId: snapshot.optionalNumber('schema-id'),
     manifestList,
     manifests: snapshot.list('manifests').map(String),
     summary: new JsonSummary(snapshot.object('summary').json),

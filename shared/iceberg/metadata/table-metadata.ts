@@ -44,6 +44,8 @@ export interface TableMetadata extends History {
   lastUpdatedMs: number
   nextRowId: number
   schema: Schema
+  /** Oldest first. */
+  schemas: readonly Schema[]
   /** Every column of every schema by field id, dropped ones too, each in its latest form. */
   columns: ReadonlyMap<number, Column>
   specs: ReadonlyMap<number, PartitionSpec>
@@ -76,8 +78,12 @@ function parseRefs(table: JsonFields, snapshots: ReadonlyMap<bigint, Snapshot>):
       maxRefAgeMs: ref.optionalNumber('max-ref-age-ms'),
     })
   }
+  // Writers spell "no snapshot" as -1, as another negative id or as 0, and ClickHouse gives main that id too.
+  const isNone = (id: bigint): boolean => !snapshots.has(id) && (id === -1n || (id === 0n && snapshots.size === 0))
   const current = table.optionalLong('current-snapshot-id') ?? -1n
-  if (current !== -1n) {
+  if (isNone(current) || (current < 0n && !snapshots.has(current) && !refs.has(MAIN_BRANCH))) {
+    if (isNone(refs.get(MAIN_BRANCH)?.snapshotId ?? -1n)) refs.delete(MAIN_BRANCH)
+  } else {
     const main = refs.get(MAIN_BRANCH) ?? { snapshotId: current, type: 'branch' }
     if (main.snapshotId !== current) throw new TypeError('"current-snapshot-id" and the branch main disagree')
     refs.set(MAIN_BRANCH, main)
@@ -101,14 +107,14 @@ function parseSortOrder(table: JsonFields): SortOrder {
   return { id, fields }
 }
 
-function parseCurrentSchema(table: JsonFields): { schema: Schema; columns: Map<number, Column> } {
+function parseSchemas(table: JsonFields): Pick<TableMetadata, 'schema' | 'schemas' | 'columns'> {
   const schemas = (table.has('schemas') ? table.objects('schemas') : [table.object('schema')]).map(parseSchema)
   const id = table.has('schemas') ? table.number('current-schema-id') : schemas[0].id
   const schema = schemas.find((candidate) => candidate.id === id)
-  if (!schema || schema.fields.length === 0) throw new TypeError('it has no current schema')
-  const oldestFirst = [...schemas.toSorted((a, b) => a.id - b.id), schema]
-  const columns = oldestFirst.flatMap(({ fields }) => columnsOf(fields))
-  return { schema, columns: new Map(columns.map((column) => [column.id, column])) }
+  if (!schema) throw new TypeError('it has no current schema')
+  schemas.sort((a, b) => a.id - b.id)
+  const columns = [...schemas, schema].flatMap(({ fields }) => columnsOf(fields))
+  return { schema, schemas, columns: new Map(columns.map((column) => [column.id, column])) }
 }
 
 function viewOf(
@@ -121,7 +127,7 @@ function viewOf(
   if (formatVersion !== 1 && formatVersion !== 2 && formatVersion !== 3) {
     throw new UnsupportedError(`${metadataLocation}: format version ${formatVersion} is not supported, only 1 to 3`)
   }
-  const { schema, columns } = parseCurrentSchema(table)
+  const { schema, schemas, columns } = parseSchemas(table)
   const specs = table.has('partition-specs')
     ? table.objects('partition-specs').map((spec) => parseSpec(spec.number('spec-id'), spec.objects('fields'), columns))
     : [parseSpec(0, table.objects('partition-spec'), columns)]
@@ -135,6 +141,7 @@ function viewOf(
     lastUpdatedMs: table.time('last-updated-ms'),
     nextRowId: formatVersion < 3 ? 0 : table.number('next-row-id'),
     schema,
+    schemas,
     columns,
     specs: new Map(specs.map((spec) => [spec.id, spec])),
     defaultSpecId: table.optionalNumber('default-spec-id') ?? 0,

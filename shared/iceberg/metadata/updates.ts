@@ -22,7 +22,7 @@ function addSnapshot(table: JsonFields, snapshot: JsonFields): JsonObject {
   return changes
 }
 
-function setRef(table: JsonFields, name: string, ref: SnapshotRef, timestampMs: number): JsonObject {
+function setRef(table: JsonFields, name: string, ref: SnapshotRef, timestampMs: number, hadMain: boolean): JsonObject {
   const refs = table.object('refs')
   const before = Object.hasOwn(refs.json, name) ? refs.object(name) : new JsonFields({}, 'a ref')
   // An unchanged setting keeps its stored form: the largest long does not survive a number.
@@ -39,7 +39,7 @@ function setRef(table: JsonFields, name: string, ref: SnapshotRef, timestampMs: 
   }
   const current = table.optionalLong('current-snapshot-id') ?? -1n
   // Readers take main from "refs" once it exists, so early v1 metadata must not gain one without it.
-  const impliedMain = current === -1n ? {} : { [MAIN_BRANCH]: { 'snapshot-id': current, type: 'branch' } }
+  const impliedMain = hadMain ? { [MAIN_BRANCH]: { 'snapshot-id': current, type: 'branch' } } : {}
   const changes: JsonObject = { refs: { ...impliedMain, ...refs.json, [name]: json } }
   if (name !== MAIN_BRANCH || current === ref.snapshotId) return changes
   return {
@@ -74,12 +74,12 @@ function removeSnapshots(table: JsonFields, ids: ReadonlySet<bigint | undefined>
   }
 }
 
-function changesOf(table: JsonFields, update: TableUpdate, timestampMs: number): JsonObject {
+function changesOf(table: JsonFields, update: TableUpdate, timestampMs: number, hadMain: boolean): JsonObject {
   switch (update.action) {
     case 'add-snapshot':
       return addSnapshot(table, new JsonFields(update.snapshot, 'the new snapshot'))
     case 'set-snapshot-ref':
-      return setRef(table, update.name, update.ref, timestampMs)
+      return setRef(table, update.name, update.ref, timestampMs, hadMain)
     case 'remove-snapshot-ref':
       return removeRef(table, update.name)
     case 'remove-snapshots':
@@ -102,10 +102,14 @@ export function applyUpdates(
 ): NextVersion {
   const { timestampMs, previousVersionsMax, maxLoggedVersions = previousVersionsMax } = options
   const table = new JsonFields({ ...base.metadata.json, 'last-updated-ms': timestampMs }, 'the table metadata')
-  for (const update of updates) Object.assign(table.json, changesOf(table, update, timestampMs))
+  const hadMain = base.metadata.refs.has(MAIN_BRANCH)
+  for (const update of updates) Object.assign(table.json, changesOf(table, update, timestampMs, hadMain))
 
   const log = [
-    ...table.objects('metadata-log').map((entry) => entry.json),
+    // ClickHouse logs each version in itself.
+    ...table
+      .objects('metadata-log')
+      .flatMap(({ json }) => (json['metadata-file'] === base.metadataLocation ? [] : [json])),
     { 'timestamp-ms': base.metadata.lastUpdatedMs, 'metadata-file': base.metadataLocation },
   ]
   const unlogged = log.splice(0, Math.max(0, log.length - Math.max(1, previousVersionsMax)))

@@ -26,7 +26,7 @@ async function readFile({ catalog, store }: Ports, metadataLocation: string): Pr
 
 async function loadFile(ports: Ports, table: string, options?: LoadOptions, missing?: string): Promise<TableVersion> {
   const version = await ports.catalog.load(table, options)
-  if (!version.isSummary) return version
+  if (!version.isSummary || version.whyFilesStay) return version
   const { metadataLocation } = version
   try {
     if (options?.headOnly) return await readStart(ports.store, metadataLocation)

@@ -4,6 +4,7 @@ import { FirnError, TableNotFoundError } from '../../base/errors.ts'
 import { canonicalLocation } from '../../base/location.ts'
 import { homeOf } from '../../iceberg/locations.ts'
 import { type Placement, parsePlacement } from '../../iceberg/metadata/table-metadata.ts'
+import { folderProperty } from '../../iceberg/properties.ts'
 import { PARALLEL_READS } from '../../iceberg/references.ts'
 
 /** The folders in which one table keeps files. */
@@ -21,7 +22,7 @@ const PATH_PROPERTIES = [
 
 /** Returns the table's folders according to its metadata. */
 export function statedFolders({ location, properties }: Placement): string[] {
-  return [location, ...PATH_PROPERTIES.flatMap((name) => properties.get(name) ?? [])].map(canonicalLocation)
+  return [location, ...PATH_PROPERTIES.flatMap((name) => folderProperty(properties, name) ?? [])].map(canonicalLocation)
 }
 
 /** Returns the folders of every table in the catalog. An unreadable table gets the folder of its metadata file. */

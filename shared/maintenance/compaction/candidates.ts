@@ -10,6 +10,7 @@ import { bindFilter, fileMayMatch } from '../../iceberg/filter/match.ts'
 import type { MetricMap } from '../../iceberg/manifest/metric-map.ts'
 import { Content, type ContentFile, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { wideZerosUnder } from '../../iceberg/wide-zeros.ts'
 import { type CompactionPolicy, LAMBDA_MAX_BYTES } from '../../policy/compaction.ts'
 import type { DeleteLoad } from './delete-rules.ts'
 import { isOutput } from './plan-context.ts'
@@ -33,8 +34,18 @@ export interface Candidate extends Omit<InputFile, keyof RecordedFormat> {
 }
 
 export function asInput(file: Candidate): InputFile {
-  const { path, size, rows, sequenceNumber, nanCounts, firstRowId, hasEqualityDeletes } = file
-  return { path, size, rows, sequenceNumber, nanCounts, firstRowId, hasEqualityDeletes, ...file.recordedFormat }
+  const { path, size, rows, sequenceNumber, nanCounts, wideZeros, firstRowId, hasEqualityDeletes } = file
+  return {
+    path,
+    size,
+    rows,
+    sequenceNumber,
+    nanCounts,
+    wideZeros,
+    firstRowId,
+    hasEqualityDeletes,
+    ...file.recordedFormat,
+  }
 }
 
 /** Caches the last result of `compute`, since neighbouring files mostly agree. */
@@ -89,6 +100,7 @@ export function describeCandidates(
     (a: DeleteIndex, b) => a === b,
     (index) => obstaclesUnder(metadata, index, policy),
   )
+  const wideZerosOf = wideZerosUnder(metadata.schema)
   const formatFor = rememberingLast((a, b) => a.format === b.format, recordFormat)
   const timeOf = rememberingLast(
     (a: bigint, b) => a === b,
@@ -105,6 +117,7 @@ export function describeCandidates(
       rows: file.recordCount,
       sequenceNumber: entry.dataSequenceNumber,
       nanCounts: file.nanValueCounts && countsOf(file.nanValueCounts),
+      wideZeros: load ? undefined : wideZerosOf(file),
       firstRowId: file.firstRowId,
       recordedFormat: formatFor(file),
       hasEqualityDeletes: load && load.equalityFiles > 0,

@@ -1,5 +1,6 @@
 import type { LeftAlone } from '../../base/left-alone.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { whyUnwritable } from '../../iceberg/partition.ts'
 import type { Scan } from '../../iceberg/scan.ts'
 import type { CompactionPolicy } from '../../policy/compaction.ts'
 import { permissionsOf, whyEqualityDeletesStay } from './assertions.ts'
@@ -44,20 +45,21 @@ function packPartitions(
   const leftAlone: LeftAlone[] = []
   const allDeletes = rules.repartition ? partitions.flatMap(({ deletes }) => deletes) : []
   const whyNoMove = rules.repartition && whyRowsStay(metadata, allDeletes, rules.oldSpecWritersStopped)
-  const unmovedSpecs = new Set<number>()
+  const specsLeftAlone = new Map<number, string>()
   for (const [i, partition] of partitions.entries()) {
     const selected = partition.files.filter((file) => file.selected).sort((a, b) => a.sequenceNumber - b.sequenceNumber)
     if (where !== undefined && selected.length === 0) continue
     const dispute = disputeOver(partition)
     if (dispute !== undefined) {
-      leftAlone.push({ subject: partition.label || table, reason: dispute })
+      if (whyUnwritable(partition.spec)) specsLeftAlone.set(partition.spec.id, dispute)
+      else leftAlone.push({ subject: partition.label || table, reason: dispute })
       continue
     }
     const deletes = counts[i]
     const inTiers = tiered?.choiceFor(partition)
     const choice = inTiers ?? clearingChoice(deletes, rules, rewriteAll)
     const isToMove = rules.repartition && partition.spec.id !== metadata.defaultSpecId && selected.length > 0
-    if (isToMove && whyNoMove) unmovedSpecs.add(partition.spec.id)
+    if (isToMove && whyNoMove) specsLeftAlone.set(partition.spec.id, whyNoMove)
     const pack = (files: Candidate[]): Bin<Candidate>[] =>
       isToMove && !whyNoMove
         ? cutIntoRuns(files, rules).map((run) => toBin(run, 'repartition', rules))
@@ -83,7 +85,7 @@ function packPartitions(
       if (reason) leftAlone.push({ subject: file.path, reason })
     }
   }
-  for (const id of unmovedSpecs) if (whyNoMove) leftAlone.push({ subject: `partition spec ${id}`, reason: whyNoMove })
+  for (const [id, reason] of specsLeftAlone) leftAlone.push({ subject: `partition spec ${id}`, reason })
   return { bins, leftAlone }
 }
 

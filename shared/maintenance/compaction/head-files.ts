@@ -15,6 +15,7 @@ import {
 } from '../../iceberg/manifest/types.ts'
 import { type Snapshot, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { isUnpartitioned, type PartitionTuple, partitionKey } from '../../iceberg/partition.ts'
+import { followingCopies } from './trim-deletes.ts'
 
 /** Limits the entries in memory, about 2 kB each. Past it, only the inputs' entries of a manifest are retained. */
 const RETAINED_ENTRIES = 50_000
@@ -52,6 +53,10 @@ export interface HeadFiles {
   narrowedTo(deletes: Iterable<ManifestEntry>): DeleteIndex
   /** Tells whether one of the `deletes` has this `fileKey`. */
   hasDelete(key: string): boolean
+  /** Returns the key of the trimmed copy that has taken a delete file's place, or else the same key. */
+  keyNow(key: string): string
+  /** Returns the data files that a position delete file names, if it is one of the `deletes` and shared by several. */
+  sharersOf(entry: ManifestEntry): ReadonlySet<string> | undefined
   /** Returns the head's manifests without these entries. */
   without(removed: ReadonlySet<ManifestEntry>): Remainder
 }
@@ -185,6 +190,8 @@ export class HeadReader {
       disputeIndex: new DisputeIndex(metadata, deleteIndex, doubts),
       narrowedTo: (some) => deleteIndex.subset(some, (entry) => this.#evidence.namesIn(entry)),
       hasDelete: (key) => keys.has(key),
+      keyNow: followingCopies(deletes),
+      sharersOf: (entry) => (isShared(entry) ? this.#evidence.namesIn(entry) : undefined),
       without(removed) {
         const touched = [...dataManifests, ...deleteManifests].filter(([, { entries }]) =>
           entries.some((entry) => removed.has(entry)),

@@ -1,6 +1,5 @@
 import { UnsupportedError, UsageError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
-import { bloomSettings } from '../../data/bloom-settings.ts'
 import { scanChanges } from '../../iceberg/changes.ts'
 import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
 import { formatDefinition, headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
@@ -54,12 +53,13 @@ export interface PlannedTable {
 export async function planTable(
   { store, random, clock }: Ports,
   table: Table,
-  request: Omit<CompactionRequest, 'table'>,
+  request: Omit<CompactionRequest, 'table'> & { isInspection?: boolean },
 ): Promise<PlannedTable> {
   const { metadata } = table
   const branch = request.branch ?? MAIN_BRANCH
   checkBranch(table, branch)
-  const policy = compactionPolicy(metadata.properties, request)
+  const warnings = propertyWarnings(metadata.properties)
+  const policy = compactionPolicy(metadata.properties, request, warnings)
   const describe = describeCandidates(metadata, request, policy)
   const head = headOf(metadata, branch)
   const writers = resolveOptions(writerOptions, metadata.properties, request)
@@ -81,19 +81,17 @@ export async function planTable(
       oldSpecWritersStopped: policy.oldSpecWritersStopped,
     }),
   }
-  const warnings = propertyWarnings(metadata.properties)
   let isWaiting = false
   try {
     if (request.automatic && !(policy.enabled && resolveOptions(tableOptions, metadata.properties, request).enabled)) {
       throw new UnsupportedError('automatic compaction is turned off')
     }
-    checkTable(metadata, policy)
+    warnings.push(...checkTable(metadata, policy, !request.automatic && !request.isInspection))
     // The stack checks this as it starts a run, so that an evaluation which finds nothing costs no listing.
     if (!request.automatic) await checkOwnFiles(store, table)
     const atRisk = writersAtRisk(metadata, branch, writers, clock.now())
     isWaiting = Boolean(waits) && atRisk.length > 0
     if (isWaiting) throw new UnsupportedError(atRisk.map(({ reason }) => reason).join('; '))
-    warnings.push(...bloomSettings(metadata).warnings)
     planContext.ordering = chooseOrder(metadata, policy, request, warnings)
     const scan = await scanChanges(store, metadata, { head, sinceSnapshotId: request.changedSince }, describe)
     const chosen = chooseGroups(metadata, scan, policy, { ...request, table: table.name, nowMs: clock.now() })

@@ -6,7 +6,7 @@ import { trueOrFalse } from '../../base/quantities.ts'
 import { plainValue } from '../../data/parquet-layout.ts'
 import { Content, type ManifestEntry } from '../../iceberg/manifest/types.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
-import type { PartitionSpec, PartitionTuple } from '../../iceberg/partition.ts'
+import { type PartitionSpec, type PartitionTuple, whyUnwritable } from '../../iceberg/partition.ts'
 import { isPrimitive } from '../../iceberg/schema.ts'
 import type { MergeOutput } from '../../parquet/merge-types.ts'
 import { compactionOptions } from '../../policy/compaction.ts'
@@ -28,11 +28,8 @@ export function whyRowsStay(
   deletes: ManifestEntry[],
   isAsserted: boolean,
 ): string | undefined {
-  const { fields } = specOf(metadata, metadata.defaultSpecId)
-  const fixed = fields.find(({ type, transform }) => type?.kind === 'fixed' && transform.kind !== 'void')
-  const problem = fixed
-    ? `engines disagree on how to store the fixed-length partition field "${fixed.name}"`
-    : fieldsProblem(metadata, fields)
+  const spec = specOf(metadata, metadata.defaultSpecId)
+  const problem = fieldsProblem(metadata, spec.fields) ?? whyUnwritable(spec)
   if (problem) return `rows cannot move to the current partition spec: ${problem}`
   const sign = isAsserted ? undefined : signOfUpserts(metadata, deletes)
   const { flag, property } = compactionOptions.oldSpecWritersStopped
@@ -59,10 +56,9 @@ export function checkIdentityColumns(
     if (transform.kind !== 'identity' || !summary || !type || !isPrimitive(type)) continue
     const { valueCount, nullCount, nanCount = 0, min, max } = summary
     const value = tuple[i]
-    const isBound = (bound: Uint8Array | undefined, expected: typeof value): boolean =>
-      !!bound && expected !== undefined && sameBytes(bound, plainValue(type, expected))
-    let agrees =
-      nullCount + nanCount === 0 && isBound(min, value === 0 ? -0 : value) && isBound(max, value === 0 ? 0 : value)
+    const isBound = (bound: Uint8Array | undefined): boolean =>
+      !!bound && value !== undefined && sameBytes(bound, plainValue(type, value))
+    let agrees = nullCount + nanCount === 0 && isBound(min) && isBound(max)
     if (value === undefined) agrees = nullCount === valueCount
     else if (Number.isNaN(value)) agrees = nanCount === valueCount
     if (!agrees) throw new UnsupportedError(`its files hold other values of "${name}" than their partition does`)

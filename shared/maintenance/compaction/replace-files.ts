@@ -4,6 +4,7 @@ import type { Ports } from '../../base/ports.ts'
 import { Evidence } from '../../data/deletes/evidence.ts'
 import type { Change } from '../../iceberg/commit/commit-loop.ts'
 import { SnapshotWriter } from '../../iceberg/commit/snapshot-writer.ts'
+import { schemaFor } from '../../iceberg/manifest/header-schema.ts'
 import { restoreFile, type StoredFile } from '../../iceberg/manifest/stored-file.ts'
 import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import { headOf, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
@@ -16,8 +17,9 @@ import { type Merge, mergesIn, refusedMerges } from './commit-merges.ts'
 import { findDisputes } from './disputes.ts'
 import { type HeadFiles, HeadReader } from './head-files.ts'
 import { markIfDamaged } from './mark-damage.ts'
+import { DeleteTrimmer } from './trim-deletes.ts'
 import type { GroupResult, PlanContext, Refusal } from './types.ts'
-import { unneededDeletes } from './unneeded-deletes.ts'
+import { appliedPositions, unneededDeletes } from './unneeded-deletes.ts'
 import { groupConflict, moveConflict, tableConflict } from './validate.ts'
 
 type BasedPlan = PlanContext & Required<Pick<PlanContext, 'base'>>
@@ -59,6 +61,7 @@ export class ReplaceFiles implements Change {
   readonly #groups: GroupResult[]
   readonly #head: HeadReader
   readonly #evidence: Evidence
+  readonly #trimmer: DeleteTrimmer
   readonly #ports: Ports
   readonly #record: RecordRefusals | undefined
   /** Why a group's outputs cannot be committed. */
@@ -82,6 +85,7 @@ export class ReplaceFiles implements Change {
     this.#planned = planned
     this.#groups = groups
     this.writer = new SnapshotWriter(ports, BigInt(planContext.snapshotId), planContext.branch)
+    this.#trimmer = new DeleteTrimmer(ports, this.writer)
     const places = groups.flatMap(({ specId, tuple, purpose, outputs }) => [
       { specId, tuple },
       ...(purpose === 'repartition' ? outputs.map((file) => ({ specId: file.specId, tuple: file.partition })) : []),
@@ -172,11 +176,21 @@ export class ReplaceFiles implements Change {
       if (!sources.every((each) => removed.has(each))) added.push(merged)
       for (const each of sources) removed.add(each)
     }
+    // From v3 on, a commit may add position deletes only as vectors.
+    const trimmable = head.deletes.filter(
+      (each) => metadata.formatVersion < 3 && !removed.has(each) && !disputes.staying.has(each),
+    )
+    for (const { source, copy } of await this.#trimmer.trim(metadata, appliedPositions(head, accepted, trimmable))) {
+      removed.add(source)
+      added.push(copy)
+    }
     if (removed.size === 0 && added.length === 0) return []
 
     const files = { added: added.map(({ file }) => file), removed: [...removed].map(({ file }) => file) }
     this.staged = { ...files, conflicts, refusals }
-    const changes = { operation: 'replace' as const, added, removed: [...removed], ...head.without(removed) }
+    const schema = schemaFor(metadata, this.#planned.schema)
+    const outputs = added.map((each) => ({ ...each, schema }))
+    const changes = { operation: 'replace' as const, added: outputs, removed: [...removed], ...head.without(removed) }
     return withLevelBranches(metadata, await this.writer.stage(metadata, changes, timestampMs))
   }
 

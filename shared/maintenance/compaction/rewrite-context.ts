@@ -7,7 +7,7 @@ import { contentLocation } from '../../iceberg/locations.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { type PartitionSpec, type PartitionTuple, restoreTuple } from '../../iceberg/partition.ts'
 import type { FileInput } from '../../parquet/merge-types.ts'
-import { definitionOf, OUTPUT_PREFIX } from './plan-context.ts'
+import { definitionOf, isOutput, OUTPUT_PREFIX } from './plan-context.ts'
 import type { FileGroup, InputFile, PlanContext, PlannedFile } from './types.ts'
 
 /** What the parts of one group's rewrite share. */
@@ -41,7 +41,11 @@ export async function openRewriteContext(
   const prefix = OUTPUT_PREFIX + ports.random.uuid()
   const named: string[] = []
   const sources = columnSources(metadata, spec, partition)
-  const inputOf = (file: InputFile): FileInput => ({ ...fileInput(store, file), ...sources })
+  const inputOf = (file: InputFile): FileInput => ({
+    ...fileInput(store, file),
+    ...sources,
+    isCountSure: isOutput(file.path),
+  })
   const targets = group.files.map((file) => ({
     input: inputOf(file),
     sequenceNumber: file.sequenceNumber,

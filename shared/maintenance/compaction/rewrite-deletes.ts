@@ -8,6 +8,7 @@ import { writePositions } from '../../data/deletes/position-files.ts'
 import { encodePuffin } from '../../iceberg/deletes/deletion-vector.ts'
 import { storeFile } from '../../iceberg/manifest/stored-file.ts'
 import { Content, type ContentFile, fileKey } from '../../iceberg/manifest/types.ts'
+import { checkRowCount } from '../../parquet/read-columns.ts'
 import { type Permissions, permissionsOf, whyEqualityDeletesStay } from './assertions.ts'
 import { asPlanned, type RewriteContext } from './rewrite-context.ts'
 import type { GroupResult, InputFile, SettledFile } from './types.ts'
@@ -37,7 +38,7 @@ function judge(deleted: DeletedRows | undefined, { mayConvert, mayRewriteDeletes
 }
 
 export async function examineFiles(
-  { planContext, group, metadata, resolver }: RewriteContext,
+  { planContext, group, metadata, resolver, inputOf }: RewriteContext,
   onProgress?: (inputBytes: number) => void,
 ): Promise<DeleteRewrite> {
   const permissions = permissionsOf(metadata)
@@ -49,6 +50,8 @@ export async function examineFiles(
         deleteRewrite.toRewrite.push(file)
         continue
       }
+      // Positions beyond the record count are left out, so the file must show that it has no such rows.
+      if (deleted?.byPosition.isExceeded) await checkRowCount(inputOf(file))
       const { newDeletes, converts, ...needs } = judge(deleted, permissions)
       deleteRewrite.settled.push({ ...asPlanned(file), ...needs })
       deleteRewrite.converted ||= converts

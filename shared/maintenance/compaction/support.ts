@@ -1,11 +1,13 @@
 // Finds what compaction cannot preserve, so that it is left alone with a reason.
 
-import { UnsupportedError } from '../../base/errors.ts'
+import { PropertyError, UnsupportedError } from '../../base/errors.ts'
+import { columnSettings } from '../../data/column-settings.ts'
 import { columnSources } from '../../data/column-sources.ts'
 import { keyProblem } from '../../data/deletes/key-columns.ts'
 import { FORMAT_NAMES, isKnownFormat, outputFormat } from '../../data/formats.ts'
-import { parquetSchema, writeSettings } from '../../data/parquet-layout.ts'
-import { checkCommitSettings } from '../../iceberg/commit/commit-loop.ts'
+import { parquetSchema } from '../../data/parquet-layout.ts'
+import { writeSettings } from '../../data/parquet-settings.ts'
+import { commitSettings } from '../../iceberg/commit/commit-loop.ts'
 import type { DeleteIndex, DeleteTarget } from '../../iceberg/deletes/delete-index.ts'
 import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
 import { dataFolder } from '../../iceberg/locations.ts'
@@ -17,8 +19,7 @@ import type { CompactionPolicy } from '../../policy/compaction.ts'
 
 const UNCHECKED = 'and the independent check reads only Parquet'
 
-/** Throws `UnsupportedError` for a table to leave alone, and `FirnError` for a bad property, before any work is done. */
-export function checkTable(metadata: TableMetadata, { verify }: CompactionPolicy): void {
+function checkOutputs(metadata: TableMetadata, { verify }: CompactionPolicy, warnings: string[]): void {
   const { properties } = metadata
   if (isEncrypted(metadata)) throw new UnsupportedError(ENCRYPTED)
   dataFolder(metadata)
@@ -28,10 +29,27 @@ export function checkTable(metadata: TableMetadata, { verify }: CompactionPolicy
     throw new UnsupportedError(`write.format.default is ${format.name}, ${UNCHECKED}`)
   format.checkOutput?.(properties, schema)
   columnSources(metadata)
-  writeSettings(properties, {}, 'ZSTD')
-  metricsModes(metadata)
-  manifestTargetSize(metadata)
-  checkCommitSettings(metadata)
+  if (format.name === 'parquet') {
+    writeSettings(properties, {}, 'ZSTD', warnings)
+    columnSettings(metadata, warnings)
+    metricsModes(metadata, warnings)
+  }
+  manifestTargetSize(metadata, warnings)
+  commitSettings(metadata, warnings)
+}
+
+/**
+ * Throws `UnsupportedError` for a table to leave alone, before any work is done, and returns a warning for each property
+ * that has no effect. A bad property is an error only if compaction `isAskedFor`, so that it stops nothing else.
+ */
+export function checkTable(metadata: TableMetadata, policy: CompactionPolicy, isAskedFor: boolean): string[] {
+  const warnings: string[] = []
+  try {
+    checkOutputs(metadata, policy, warnings)
+    return warnings
+  } catch (cause) {
+    throw cause instanceof PropertyError && !isAskedFor ? new UnsupportedError(cause.message, { cause }) : cause
+  }
 }
 
 /** Says why firn cannot read a file, in words that follow "it is". */

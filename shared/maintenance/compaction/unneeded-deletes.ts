@@ -3,6 +3,43 @@ import { Content, type ContentFile, fileKey, type ManifestEntry } from '../../ic
 import type { HeadFiles } from './head-files.ts'
 import type { GroupResult } from './types.ts'
 
+/** Indexes by path the files that stay and that a group has examined. */
+function examinationsOf({ keyNow }: HeadFiles, groups: GroupResult[]) {
+  const examiners = groups.map(({ settled, appliedDeletes, idleDeletes }) => ({
+    settled,
+    seen: new Set(settled.length > 0 ? [...appliedDeletes, ...idleDeletes].map(keyNow) : []),
+    freed: [] as DeleteTarget[],
+  }))
+  const examinations = examiners.flatMap((by) =>
+    by.settled.map((file) => {
+      const standing = file.standing && keyNow(file.standing)
+      const isFreeOf = (positions: ManifestEntry): boolean =>
+        file.positions && by.seen.has(fileKey(positions.file)) && fileKey(positions.file) !== standing
+      return [file.path, { file, by, isFreeOf }] as const
+    }),
+  )
+  return { examiners, examined: new Map(examinations) }
+}
+
+const replacedBy = (groups: GroupResult[]): Set<string> =>
+  new Set(groups.flatMap((group) => group.replaced.map(({ path }) => path)))
+
+/** Returns, for each of these delete files that some data file still needs, the data files that no longer do. Pure. */
+export function appliedPositions(
+  head: HeadFiles,
+  groups: GroupResult[],
+  staying: ManifestEntry[],
+): Map<ManifestEntry, string[]> {
+  const [replaced, { examined }] = [replacedBy(groups), examinationsOf(head, groups)]
+  return new Map(
+    staying.flatMap((entry) => {
+      const named = [...(head.sharersOf(entry) ?? [])]
+      const applied = named.filter((path) => replaced.has(path) || examined.get(path)?.isFreeOf(entry))
+      return applied.length > 0 && applied.length < named.length ? [[entry, applied]] : []
+    }),
+  )
+}
+
 /**
  * Returns the delete files that no data file needs once these groups are committed. Pure. Being applied in a rewrite is
  * not enough: every remaining data file and every output is checked.
@@ -16,13 +53,8 @@ export function unneededDeletes(
   const [equality, positions] = [Content.equalityDeletes, Content.positionDeletes].map((content) =>
     head.narrowedTo(head.deletes.filter(({ file }) => file.content === content)),
   )
-  const replaced = new Set(groups.flatMap((group) => group.replaced.map(({ path }) => path)))
-  const examiners = groups.map(({ settled, appliedDeletes, idleDeletes }) => ({
-    settled,
-    seen: new Set(settled.length > 0 ? [...appliedDeletes, ...idleDeletes] : []),
-    freed: [] as DeleteTarget[],
-  }))
-  const examined = new Map(examiners.flatMap((by) => by.settled.map((file) => [file.path, { file, by }])))
+  const replaced = replacedBy(groups)
+  const { examiners, examined } = examinationsOf(head, groups)
 
   const unneeded = new Set(head.deletes)
   const underPositions: DeleteTarget[] = []
@@ -37,10 +69,7 @@ export function unneededDeletes(
     else underEquality.push(target)
     if (!result?.file.positions) underPositions.push(target)
     else {
-      for (const each of positions.forTarget(target)) {
-        const key = fileKey(each.file)
-        if (!result.by.seen.has(key) || key === result.file.standing) unneeded.delete(each)
-      }
+      for (const each of positions.forTarget(target)) if (!result.isFreeOf(each)) unneeded.delete(each)
     }
   }
   for (const each of equality.forAny(underEquality).keys()) unneeded.delete(each)

@@ -40,8 +40,9 @@ export function tableConflict(
   const history = ancestorsOf(now, headOf(now, branch))
   if (history.some(({ id, parentId }) => id === baseId || parentId === baseId)) return undefined
   const oldest = history[history.length - 1]
-  const endsAtGap =
-    oldest.parentId !== undefined && (now.formatVersion === 1 || oldest.sequenceNumber > base.sequenceNumber)
+  // Nessie shows only the head, and leaves out its parent's id.
+  const mayHaveParent = oldest.parentId !== undefined || (now.snapshots.size === 1 && now.formatVersion > 1)
+  const endsAtGap = mayHaveParent && (now.formatVersion === 1 || oldest.sequenceNumber > base.sequenceNumber)
   return endsAtGap ? undefined : rolledBack
 }
 
@@ -51,7 +52,7 @@ function brokenAssumption(now: TableMetadata, group: GroupResult, head: HeadFile
   const addsDeletes = group.outputs.some(({ content }) => content !== Content.data)
   if ((group.converted && !mayConvert) || (addsDeletes && !mayRewriteDeletes))
     return `the table no longer has ${missing.join(' and ')}`
-  return group.appliedDeletes.every(head.hasDelete)
+  return group.appliedDeletes.map(head.keyNow).every(head.hasDelete)
     ? undefined
     : 'a delete file that was applied is no longer in the table'
 }
@@ -64,7 +65,7 @@ function deletedSince(
   targets: DeleteTarget[],
 ): DeleteTarget | undefined {
   const written = new Set(columnsOf(planned.schema.fields).map(({ id }) => id))
-  const seen = new Set([...group.appliedDeletes, ...group.idleDeletes])
+  const seen = new Set([...group.appliedDeletes, ...group.idleDeletes].map(head.keyNow))
   const missed: ManifestEntry[] = []
   for (const each of head.deleteIndex.forAny(targets).keys()) {
     const { file, dataSequenceNumber } = each

@@ -25,9 +25,9 @@ export interface Cleanup {
 /** Below both of these, an index would save less than its own requests cost. */
 const INDEX_FROM = { snapshots: 32, files: 10_000 }
 
-function isWorthIndexing(metadata: TableMetadata): boolean {
+export function isWorthIndexing(metadata: TableMetadata, expiring = 0): boolean {
   const files = Number(headOf(metadata, MAIN_BRANCH)?.summary.get('total-data-files'))
-  return metadata.snapshots.size >= INDEX_FROM.snapshots || files >= INDEX_FROM.files
+  return metadata.snapshots.size - expiring >= INDEX_FROM.snapshots || files >= INDEX_FROM.files
 }
 
 /** Finds the unreachable files with the help of the index, and brings that up to date. Once begun, an index is kept. */

@@ -1,10 +1,15 @@
+import pMap from 'p-map'
+import { unlessMissing } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import { type CommitResult, commitChange } from '../../iceberg/commit/commit-loop.ts'
-import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { ManifestReader } from '../../iceberg/manifest/reader.ts'
+import type { ManifestFile } from '../../iceberg/manifest/types.ts'
+import type { Snapshot, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
-import { loggedVersions, statisticsFiles } from '../../iceberg/references.ts'
+import { loggedVersions, PARALLEL_READS, statisticsFiles } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { type ExpiryMarker, markerLocation, writeMarker } from '../markers/markers.ts'
+import { isWorthIndexing } from './cleanup.ts'
 import { changesTable, type ExpiryPlan } from './plan.ts'
 
 /** No commit lands this long after it was sent. */
@@ -24,6 +29,29 @@ export function markerOf(metadata: TableMetadata, plan: ExpiryPlan, nowMs: numbe
   }
 }
 
+/**
+ * Checks the snapshots that would lose their parent, which may be the only evidence of a cut and the only record of what it
+ * lost. With an index, older manifests are left to the clean-up, which sees from its listing if one has changed.
+ */
+export async function checkNewOldest({ store }: Ports, { metadata }: Table, plan: ExpiryPlan): Promise<void> {
+  const expiring = new Set<bigint | undefined>(plan.snapshots.map(({ id }) => id))
+  const orphaned = [...metadata.snapshots.values()].filter(
+    ({ id, parentId }) => expiring.has(parentId) && !expiring.has(id),
+  )
+  const reader = new ManifestReader(store, metadata)
+  const isIndexed = isWorthIndexing(metadata, expiring.size)
+  const unchecked = new Map<string, ManifestFile>()
+  const list = async (snapshot: Snapshot): Promise<void> => {
+    for (const row of (await unlessMissing(reader.manifests(snapshot))) ?? []) {
+      if (!isIndexed || row.addedSnapshotId === snapshot.id || expiring.has(row.addedSnapshotId))
+        unchecked.set(row.path, { ...row, partitions: undefined })
+    }
+  }
+  const options = { concurrency: PARALLEL_READS }
+  await pMap(orphaned, list, options)
+  await pMap(unchecked.values(), async (row) => void (await unlessMissing(reader.liveFiles(row))), options)
+}
+
 export function updatesOf(plan: ExpiryPlan): TableUpdate[] {
   return [
     ...plan.refs.map((name): TableUpdate => ({ action: 'remove-snapshot-ref', name })),
@@ -39,11 +67,12 @@ export async function commitExpiry(
   ports: Ports,
   table: Table,
   { planFor, metadataFiles }: { planFor(table: Table): Promise<ExpiryPlan>; metadataFiles: number | undefined },
-): Promise<{ result: CommitResult; plan: ExpiryPlan | undefined }> {
+): Promise<{ result: CommitResult; plan: ExpiryPlan | undefined; unwritten: ExpiryMarker[] }> {
   const { store, clock, random } = ports
   let attempted: ExpiryPlan | undefined
   let lastMarker: string | undefined
   const lostMarkers: string[] = []
+  const unwritten: ExpiryMarker[] = []
 
   const isIn = ({ metadata }: Table): boolean =>
     attempted !== undefined &&
@@ -56,7 +85,8 @@ export async function commitExpiry(
     if (!changesTable(plan)) return []
     attempted = plan
     lastMarker = plan.snapshots.length > 0 ? markerLocation(base.metadataLocation, 'expiry', random.uuid()) : undefined
-    if (lastMarker) await writeMarker(store, lastMarker, markerOf(base.metadata, plan, clock.now()))
+    const marker = markerOf(base.metadata, plan, clock.now())
+    if (lastMarker && !(await writeMarker(store, lastMarker, marker))) unwritten.push(marker)
     return updatesOf(plan)
   }
 
@@ -66,5 +96,5 @@ export async function commitExpiry(
   // The commit ignores an interruption, which would leave its marker behind.
   const result = await commitChange({ ...ports, signal: undefined }, target, change)
   if (lostMarkers.length > 0) await store.delete(lostMarkers)
-  return { result, plan: attempted }
+  return { result, plan: attempted, unwritten }
 }

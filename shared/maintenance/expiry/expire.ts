@@ -23,7 +23,7 @@ import { checkOwnFiles } from '../preconditions/other-formats.ts'
 import { pendingTags, tagsJob } from '../tags/automatic.ts'
 import { historyOfWriters } from '../writers/waiting.ts'
 import { type Cleanup, deleteUnreachable } from './cleanup.ts'
-import { commitExpiry, markerOf, updatesOf } from './commit.ts'
+import { checkNewOldest, commitExpiry, markerOf, updatesOf } from './commit.ts'
 import { deleteOldVersions } from './old-versions.ts'
 import { changesTable, type ExpiryPlan, planExpiry } from './plan.ts'
 
@@ -86,6 +86,7 @@ const isExpiryMarker = (marker: Marker): marker is ExpiryMarker => marker.kind =
 /** Plans from the metadata and the markers. It reads manifests only where a file is marked as damaged. */
 async function plan(ports: Ports, table: Table, request: ExpiryRequest) {
   const policy = expiryPolicy(table.metadata.properties, request)
+  if (policy.isAskedFor) checkDeletable(table)
   const markers = policy.isAskedFor ? await readMarkers(ports.store, table) : []
   if (!request.automatic) await checkOwnFiles(ports.store, table)
   const planned = await planWith(ports, table, markers, request)
@@ -148,6 +149,7 @@ async function apply(
   if (request.automatic) await checkOwnFiles(store, loaded)
   deleter.report.warnings.push(...(await checkWritable(ports, request.table, request.dryRun)))
   await checkNoForkedHistory(ports, loaded)
+  await checkNewOldest(ports, loaded, planned)
   const cleanupOf = (table: Table): Cleanup => ({
     store,
     table,
@@ -170,7 +172,11 @@ async function apply(
   // The last place to stop. From here it runs to the end, so that it leaves no marker behind.
   ports.signal?.throwIfAborted()
   const planFor = async (base: Table) => planWith(ports, base, await readMarkers(store, base), request)
-  const { result, plan: attempted } = await commitExpiry(ports, loaded, {
+  const {
+    result,
+    plan: attempted,
+    unwritten,
+  } = await commitExpiry(ports, loaded, {
     planFor,
     metadataFiles: policy.metadataFiles,
   })
@@ -183,7 +189,7 @@ async function apply(
     const table = await reload(ports, loaded)
     const pending = await readMarkers(store, table)
     const finished = finishedMarkers(pending, table, clock.now()).map(({ location }) => location)
-    if ((await cleanUp(cleanupOf(table), pending, policy)) && finished.length > 0) {
+    if ((await cleanUp(cleanupOf(table), [...pending, ...unwritten], policy)) && finished.length > 0) {
       for (const { location, reason } of await store.delete(finished))
         deleter.report.warnings.push(`${location}: ${reason}`)
     }

@@ -1,13 +1,15 @@
 // Reads manifest lists and manifests through the expiry index, so that each is fetched once and not by every expiry.
 // An entry stands for its file only while the listing shows the size and modification time that the file had when read.
 import { pMapIterable } from 'p-map'
+import { DamagedFileError } from '../../base/errors.ts'
 import { canonicalLocation } from '../../base/location.ts'
 import type { ObjectInfo, ObjectStore } from '../../base/object-store.ts'
 import { overriding } from '../../base/overriding.ts'
+import { listedFiles } from '../../iceberg/manifest/cut-short.ts'
+import { liveFilesIn, PARALLEL_READS, readBriefly, readList, type SizedFile } from '../../iceberg/manifest/files.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import type { ManifestFile } from '../../iceberg/manifest/types.ts'
 import type { Snapshot, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
-import { PARALLEL_READS, readLiveFiles, type SizedFile } from '../../iceberg/references.ts'
 import { HASH_BYTES, hashOf, type Index, type IndexedList, type IndexedManifest } from './index-file.ts'
 
 /** The index keeps the paths of a manifest up to this many files. For more, a second request costs less. */
@@ -63,6 +65,8 @@ export class IndexedReader {
   readonly #sizesRead = new Map<string, number>()
   readonly #lists: IndexedList[]
   readonly #manifests: Map<string, IndexedManifest>
+  /** The rows of the manifests that were met in a list and are not in the index. */
+  readonly #rows = new Map<string, ManifestFile>()
   readonly #room = { ...ROOM }
 
   /** `listing` is of the metadata folder. Files that it does not show are read, and not remembered. */
@@ -135,22 +139,42 @@ export class IndexedReader {
   }
 
   /** Records that the next list names this manifest. */
-  #addRow({ path, length, addedFiles = 0, existingFiles = 0 }: ManifestFile, isRetained: boolean): void {
-    const leastFiles = addedFiles + existingFiles
+  #addRow(row: ManifestFile, isRetained: boolean): void {
+    const { path, length } = row
+    const leastFiles = listedFiles([row])
     let manifest = this.#manifests.get(path)
     if (!manifest) {
       manifest = { path, length, leastFiles, spans: [], content: undefined }
       this.#manifests.set(path, manifest)
-    } else if (isRetained) {
+    } else if (isRetained && manifest.leastFiles !== leastFiles) {
       manifest.leastFiles = leastFiles
+      this.#rows.delete(path)
       if ((manifest.content?.hashes.length ?? 0) < leastFiles * HASH_BYTES) manifest.content = undefined
     }
+    // Partition bounds are views, which would keep every list's bytes alive.
+    if (!manifest.content && !this.#rows.has(path)) this.#rows.set(path, { ...row, partitions: undefined })
     const at = this.#lists.length
     if (manifest.spans.at(-1) !== at + 1) addSpan(manifest.spans, at, at + 1)
   }
 
-  async liveFiles({ path, leastFiles, content }: IndexedManifest): Promise<SizedFile[]> {
-    return content?.files ?? readLiveFiles(this.#store, { path, existingFiles: leastFiles })
+  /** Reads the files of a manifest that no snapshot retains. If it was cut short, the rest are left as orphans. */
+  async releasedFiles({ path, content }: IndexedManifest): Promise<SizedFile[]> {
+    return content?.files ?? liveFilesIn(await readBriefly(this.#store, path))
+  }
+
+  async liveFiles({ path, length, leastFiles, spans, content }: IndexedManifest): Promise<SizedFile[]> {
+    if (content?.files) return content.files
+    const row = this.#rows.get(path)
+    if (row) return this.#reader.liveFiles(row)
+    const found = await readBriefly(this.#store, path)
+    const files = liveFilesIn(found)
+    const isAsIndexed = files.length * HASH_BYTES === content?.hashes.length
+    if (isAsIndexed || (files.length >= leastFiles && found.length >= length)) return files
+    // Only the whole row can tell whether it was cut short.
+    const { location } = this.#lists[spans[spans.length - 1] - 1]
+    const listed = (await readList(location, await this.#store.read(location))).find((each) => each.path === path)
+    if (!listed) throw new DamagedFileError(location, `it no longer lists ${path}`)
+    return this.#reader.liveFiles(listed)
   }
 
   /** Reads a manifest's live files, and adds them to the index if there is room. */

@@ -145,7 +145,7 @@ export async function findUnreachable(
   const roots = candidates.add([...lists, ...statistics.flatMap((info) => info ?? [])])
   const readGroup = async (manifest: IndexedManifest) => ({
     manifest: candidates.add([{ location: manifest.path, size: manifest.length }]),
-    content: candidates.add(await tolerate(reader.liveFiles(manifest))),
+    content: candidates.add(await tolerate(reader.releasedFiles(manifest))),
   })
   const groups = await pMap(unretained, readGroup, IN_PARALLEL)
 

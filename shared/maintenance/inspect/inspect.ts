@@ -70,7 +70,7 @@ export async function inspectTable(ports: Ports, request: CompactionRequest & Re
   const table = await loadTable(ports.catalog, request.table)
   const { metadata } = table
   const head = headOf(metadata, request.branch ?? MAIN_BRANCH)
-  const { plan, policy, scan } = await planTable(ports, table, request)
+  const { plan, policy, scan } = await planTable(ports, table, { ...request, isInspection: true })
   const { manifests, partitions } =
     scan ??
     (await scanSnapshot(ports.store, metadata, head, ({ file }) => ({ size: file.size, rows: file.recordCount })))

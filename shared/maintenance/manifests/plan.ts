@@ -1,18 +1,20 @@
-import { UnsupportedError } from '../../base/errors.ts'
 import type { LeftAlone } from '../../base/left-alone.ts'
 import { isEncrypted } from '../../iceberg/encryption.ts'
+import { listedFiles } from '../../iceberg/manifest/cut-short.ts'
 import { ManifestContent, type ManifestFile, mayHaveLiveFiles } from '../../iceberg/manifest/types.ts'
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
-import { partitionType } from '../../iceberg/partition.ts'
+import { whyUnwritable } from '../../iceberg/partition.ts'
 import { manifestOptions } from '../../policy/manifests.ts'
 import { type Layers, resolveOptions } from '../../policy/option.ts'
 
 const AUTOMATIC_MIN_INPUTS = 100
 /** The most entries in a manifest. Those that compress well would fill the memory before they fill one. */
 export const ENOUGH_ENTRIES = 50_000
-/** Part of the name of each manifest that a rewrite makes. */
-export const CLUSTERED = '-clustered-m'
+/** Comes before the number of each manifest that a rewrite makes. Some stores take only names of Java's form. */
+export const CLUSTERED = '-m00'
+/** With the name that firn 0.1 gave them. */
+const CLUSTERED_NAME = /-(m00|clustered-m)\d+\.avro$/
 
 export interface ManifestChoice extends Layers {
   /** Follows `firn.manifests.enabled` and the higher threshold. */
@@ -31,27 +33,22 @@ export function totalLength(manifests: { length: number }[]): number {
   return manifests.reduce((sum, { length }) => sum + length, 0)
 }
 
+/** Counts the live files of manifests that firn wrote. */
 export function liveFiles(manifests: Pick<ManifestFile, 'addedFiles' | 'existingFiles'>[]): number {
   return manifests.reduce((sum, { addedFiles = 0, existingFiles = 0 }) => sum + addedFiles + existingFiles, 0)
 }
 
 function whyUnsupported(metadata: TableMetadata, manifests: ManifestFile[]): string | undefined {
   if (isEncrypted(metadata) || manifests.some(({ keyMetadata }) => keyMetadata)) return 'they are encrypted'
-  try {
-    specOf(metadata, manifests[0].specId).fields.forEach(partitionType)
-    return undefined
-  } catch (error) {
-    if (error instanceof UnsupportedError) return error.message
-    throw error
-  }
+  return whyUnwritable(specOf(metadata, manifests[0].specId))
 }
 
 function isWorthRewriting(manifests: ManifestFile[], targetSize: number): boolean {
   // One rewrite may leave several odd sizes, as for UUID partitions. Another would only make the same again.
   const isFromSameRewrite = ({ path, addedSnapshotId }: ManifestFile): boolean =>
-    path.includes(CLUSTERED) && addedSnapshotId === manifests[0].addedSnapshotId
+    CLUSTERED_NAME.test(path) && addedSnapshotId === manifests[0].addedSnapshotId
   if (manifests.every(isFromSameRewrite)) return false
-  return manifests.length > 1 || (manifests[0].length > targetSize && liveFiles(manifests) > 1)
+  return manifests.length > 1 || (manifests[0].length > targetSize && listedFiles(manifests) > 1)
 }
 
 export function planManifests(
@@ -63,7 +60,7 @@ export function planManifests(
   const targetSize = manifestTargetSize(metadata)
   const kinds = new Map<string, ManifestFile[]>()
   for (const manifest of manifests.filter(mayHaveLiveFiles)) {
-    const isSmall = manifest.length < targetSize * 0.75 && liveFiles([manifest]) < ENOUGH_ENTRIES
+    const isSmall = manifest.length < targetSize * 0.75 && listedFiles([manifest]) < ENOUGH_ENTRIES
     const isOddSize = isSmall || manifest.length > targetSize * 1.8
     if (!(isOddSize || choice.rewriteAll) || manifest.specId !== (choice.specId ?? manifest.specId)) continue
     const kind = `the ${manifest.content === ManifestContent.data ? 'data' : 'delete'} manifests of spec ${manifest.specId}`

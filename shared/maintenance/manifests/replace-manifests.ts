@@ -11,6 +11,7 @@ import type { NewManifest } from '../../iceberg/manifest/writer.ts'
 import { headOf, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
 import type { Table } from '../../iceberg/table.ts'
+import { sumOf } from '../../parquet/sum.ts'
 import { resolveOptions } from '../../policy/option.ts'
 import { writerOptions } from '../../policy/writers.ts'
 import { withLevelBranches } from '../writers/unpublished.ts'
@@ -83,7 +84,9 @@ export class ReplaceManifests implements Change {
   async rewrite(metadata: TableMetadata, groups: ManifestFile[][]): Promise<void> {
     const { store } = this.#ports
     const nextLocation = (): string => joinLocation(metadataFolder(metadata), `${this.#prefix}${this.#written++}.avro`)
+    const liveIn = new Map<ManifestFile, number>()
     const onRead = (manifest: ManifestFile, live: StoredEntry[]): void => {
+      liveIn.set(manifest, live.length)
       // Correcting what the list says of a manifest changes what filtered scans find, so it has to be asked for.
       const problem = !this.#choice.rewriteAll && misstatement(manifest, specOf(metadata, manifest.specId), live)
       if (problem) this.leftAlone.set(manifest.path, problem)
@@ -101,10 +104,11 @@ export class ReplaceManifests implements Change {
         await this.rewrite(metadata, planManifests(metadata, inputs.filter(isSound), this.#choice).groups)
         continue
       }
-      const [listed, found] = [liveFiles(inputs), liveFiles(outputs.map(({ row }) => row))]
-      if (listed !== found) {
+      const read = sumOf(inputs, (input) => liveIn.get(input) ?? 0)
+      const written = liveFiles(outputs.map(({ row }) => row))
+      if (read !== written) {
         throw new FirnError(
-          `${metadata.location}: the manifest list counts ${listed} files where its manifests hold ${found}; nothing was committed`,
+          `${metadata.location}: a rewrite of manifests read ${read} entries but wrote ${written}; nothing was committed`,
         )
       }
       this.groups.push({ formatVersion: metadata.formatVersion, inputs, outputs })

@@ -1,9 +1,11 @@
 import { UsageError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
-import { type CommitResult, checkCommitSettings, commitChange } from '../../iceberg/commit/commit-loop.ts'
+import { type CommitResult, commitChange } from '../../iceberg/commit/commit-loop.ts'
 import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
+import { listedFiles } from '../../iceberg/manifest/cut-short.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import type { ManifestFile } from '../../iceberg/manifest/types.ts'
+import type { NewManifest } from '../../iceberg/manifest/writer.ts'
 import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { manifestOptions } from '../../policy/manifests.ts'
@@ -75,7 +77,7 @@ async function apply(
   const report = (
     outcome: Outcome,
     inputs: ManifestFile[] = [],
-    outputs: { length: number }[] = [],
+    outputs: NewManifest['row'][] = [],
   ): ManifestRewriteReport => ({
     table: table.name,
     ...outcome,
@@ -83,13 +85,12 @@ async function apply(
     manifestsAdded: outputs.length,
     bytesRemoved: totalLength(inputs),
     bytesAdded: totalLength(outputs),
-    entries: liveFiles(inputs),
+    entries: outputs.length > 0 ? liveFiles(outputs) : listedFiles(inputs),
     leftAlone,
     warnings,
   })
   if (groups.length === 0) return report({ outcome: 'nothing' })
   if (request.dryRun) return report({ outcome: 'planned' }, groups.flat())
-  checkCommitSettings(table.metadata)
   await checkChangeable(ports, table)
 
   const change = new ReplaceManifests(ports, branch, request)

@@ -65,7 +65,7 @@ export async function unresolved(
   if (damage.length === 0) return []
   const heads = [...metadata.refs].flatMap(([name, { type }]) => (type === 'branch' && headOf(metadata, name)) || [])
   const gone = new Set(damage.map(({ path }) => path))
-  for await (const files of liveFilesOf(store, await manifestsOf(store, metadata, heads))) {
+  for await (const files of liveFilesOf(store, metadata, await manifestsOf(store, metadata, heads))) {
     for (const { location } of files) gone.delete(location)
   }
   return damage.filter(({ path }) => !gone.has(path))

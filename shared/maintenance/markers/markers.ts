@@ -1,6 +1,6 @@
 // Markers are small files beside a table's metadata, by which commands and the stack tell each other of work under way.
 // Their names begin with an underscore, which every engine's orphan removal passes over.
-import { DamagedFileError, messageOf } from '../../base/errors.ts'
+import { DamagedFileError, messageOf, NameRefusedError } from '../../base/errors.ts'
 import { joinLocation, parentOf } from '../../base/location.ts'
 import { type ObjectStore, unlessMissing } from '../../base/object-store.ts'
 import { expectVersion1 } from '../../base/versioned.ts'
@@ -45,8 +45,12 @@ export function markerLocation(metadataLocation: string, kind: Marker['kind'], i
   return joinLocation(parentOf(metadataLocation), `${PREFIX}${kind}-${id}.json`)
 }
 
-export function writeMarker(store: ObjectStore, location: string, marker: Marker): Promise<void> {
-  return store.write(location, Buffer.from(JSON.stringify(marker)))
+/** Returns false in a store that takes no markers. Work goes on without them there, as any other engine's does. */
+export function writeMarker(store: ObjectStore, location: string, marker: Marker): Promise<boolean> {
+  return store.write(location, Buffer.from(JSON.stringify(marker))).then(
+    () => true,
+    (error) => (error instanceof NameRefusedError ? false : Promise.reject(error)),
+  )
 }
 
 const isText = (value: unknown): boolean => typeof value === 'string'

@@ -13,6 +13,7 @@ import { oldestNeededVersion } from '../cleanup/versions.ts'
 import { reload } from '../preconditions/checks.ts'
 import { checkNoForkedHistory } from '../preconditions/forked-history.ts'
 import { isIcebergName } from './iceberg-names.ts'
+import { MAY_BE_LOST, possiblyLost } from './lost-manifests.ts'
 import { checkSoleOwner, listMetadataFolder } from './metadata-listing.ts'
 import { Referenced } from './referenced.ts'
 
@@ -106,16 +107,18 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
   if (found.orphans.length === 0) return found
 
   // In this order, a file that Flink commits meanwhile is seen either as pending or as committed.
-  const listing = await listMetadataFolder(store, loaded)
+  const listing = await listMetadataFolder(store, loaded, (location) => referenced.has(location))
   await checkSoleOwner(store, await reload(ports, loaded), listing)
   await checkNoForkedHistory(ports, loaded)
   const table = await addCurrent(ports, referenced, await reload(ports, loaded))
   const neededVersion = await oldestNeededVersion(store, table)
+  const lost = await possiblyLost(store, table.metadata, listing.unreferenced)
   const swept = [joinLocation(folder, 'data'), joinLocation(folder, 'metadata'), ...stated]
   const metadataFolders = [canonicalLocation(metadataFolder(table.metadata)), swept[1]]
 
   const objectionTo = (location: string): string | undefined => {
     if (listing.pending.has(spellingKey(location))) return 'a Flink job has staged it, and may yet commit it'
+    if (lost.has(spellingKey(location))) return MAY_BE_LOST
     if (referenced.hasNamesake(location)) return NAMESAKE
     if (!swept.some((each) => isWithin(each, location)))
       return "it is in neither the table's data folder nor its metadata folder"

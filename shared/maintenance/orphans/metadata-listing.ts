@@ -4,13 +4,14 @@ import { FirnError } from '../../base/errors.ts'
 import { canonicalLocation, nameOf, parentOf } from '../../base/location.ts'
 import { type ObjectStore, unlessMissing } from '../../base/object-store.ts'
 import { metadataFolder } from '../../iceberg/locations.ts'
+import { liveFilesIn, readBriefly } from '../../iceberg/manifest/files.ts'
 import {
   isForeignVersion,
   isMetadataFile,
   isPathBasedVersion,
   versionNumber,
 } from '../../iceberg/metadata/version-files.ts'
-import { loggedVersions, PARALLEL_READS, readLiveFiles, spellingKey } from '../../iceberg/references.ts'
+import { loggedVersions, PARALLEL_READS, spellingKey } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
 
 /** Job, operator (absent in early releases), subtask, attempt, checkpoint, count, and an optional suffix. */
@@ -21,32 +22,37 @@ export interface MetadataListing {
   pending: Set<string>
   /** Metadata files that the table does not log. */
   unlogged: string[]
+  /** The other files of the folder, unless `isReferenced`. */
+  unreferenced: string[]
 }
 
 export async function listMetadataFolder(
   store: ObjectStore,
   { metadata, metadataLocation }: Table,
+  isReferenced: (location: string) => boolean,
 ): Promise<MetadataListing> {
   const own = canonicalLocation(metadataFolder(metadata))
   const staging = canonicalLocation(metadata.properties.get('flink.manifests.location') || own)
   const logged = new Set([metadataLocation, ...loggedVersions(metadata)].map(nameOf))
   const manifests: string[] = []
   const unlogged: string[] = []
+  const unreferenced: string[] = []
   for (const folder of new Set([own, staging])) {
     for await (const { location } of store.list(folder)) {
       const name = nameOf(location)
       if (FLINK_MANIFEST.test(name)) manifests.push(location)
       else if (parentOf(location) === own && isMetadataFile(name) && !logged.has(name)) unlogged.push(location)
+      else if (folder === own && !isReferenced(location)) unreferenced.push(location)
     }
   }
   const pending = new Set(manifests.map(spellingKey))
   const addFiles = async (path: string) => {
     // One that is gone has been committed, and the table is loaded again after this.
-    for (const { location } of (await unlessMissing(readLiveFiles(store, { path }))) ?? [])
+    for (const { location } of (await unlessMissing(readBriefly(store, path).then(liveFilesIn))) ?? [])
       pending.add(spellingKey(location))
   }
   await pMap(manifests, addFiles, { concurrency: PARALLEL_READS })
-  return { pending, unlogged }
+  return { pending, unlogged, unreferenced }
 }
 
 /** Throws if the folder is also another table's, or if the table goes on elsewhere. `table` is newer than the listing. */

@@ -31,7 +31,7 @@ export class Referenced {
     const snapshots = [...table.metadata.snapshots.values()].filter(({ id }) => !this.#snapshots.has(id))
     const listed = await manifestsOf(this.#store, table.metadata, snapshots)
     const manifests = listed.filter(({ path }) => !this.#manifests.has(path))
-    for await (const files of liveFilesOf(this.#store, manifests)) {
+    for await (const files of liveFilesOf(this.#store, table.metadata, manifests)) {
       for (const { location } of files) this.#add(location)
     }
     for (const { path } of manifests) {

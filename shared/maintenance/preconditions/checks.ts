@@ -1,14 +1,14 @@
 import { FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
-import { trueOrFalse } from '../../base/quantities.ts'
 import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
-import { property } from '../../iceberg/properties.ts'
+import { switchProperty } from '../../iceberg/properties.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import { checkOwnFiles } from './other-formats.ts'
 
 /** Throws `UnsupportedError` for a table of which nothing may be deleted. */
-export function checkDeletable({ name, metadata }: Table): void {
-  if (property(metadata.properties, 'gc.enabled', trueOrFalse) === false) {
+export function checkDeletable({ name, metadata, whyFilesStay }: Table): void {
+  if (whyFilesStay) throw new UnsupportedError(`${name}: ${whyFilesStay}`)
+  if (!switchProperty(metadata.properties, 'gc.enabled', true)) {
     throw new UnsupportedError(
       `${name}: gc.enabled is false, so its files may be another table's too and none is deleted`,
     )

@@ -6,8 +6,9 @@ import type { Ports } from '../../base/ports.ts'
 import { integer } from '../../base/quantities.ts'
 import { assertStillThere, snapshotAsOf, snapshotNamed } from '../../iceberg/find-snapshot.ts'
 import { MAIN_BRANCH, type SnapshotRef, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
-import { property } from '../../iceberg/properties.ts'
+import { lenientProperty } from '../../iceberg/properties.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { MAX_REF_AGE } from '../../policy/expiry.ts'
 import { resolveOptions } from '../../policy/option.ts'
 import { tagOptions } from '../../policy/tags.ts'
 import { commitOrPlan, type Outcome } from '../outcome.ts'
@@ -61,7 +62,7 @@ function infoOf({ snapshots, properties }: TableMetadata, name: string, ref: Sna
   if (!snapshot) throw new TypeError(`the tag ${name} has no snapshot`)
   const untilMs = keptUntil(
     snapshot,
-    ref.maxRefAgeMs ?? property(properties, 'history.expire.max-ref-age-ms', integer()),
+    ref.maxRefAgeMs ?? lenientProperty(properties, MAX_REF_AGE.property, MAX_REF_AGE.kind),
   )
   return {
     name,

@@ -25,6 +25,8 @@ export interface ChunkMetadata extends ByteRange {
   encodings: number[]
   entries: number
   uncompressedBytes: number
+  /** What its byte strings come to without their lengths, where the writer has counted that. */
+  unencodedBytes: number | undefined
   statistics: StatedStatistics | undefined
   columnIndex: ByteRange
   offsetIndex: ByteRange
@@ -103,6 +105,7 @@ function readChunk(reader: ThriftReader): ChunkMetadata {
     encodings: [],
     entries: 0,
     uncompressedBytes: 0,
+    unencodedBytes: undefined,
     statistics: undefined,
     columnIndex: { offset: 0, length: 0 },
     offsetIndex: { offset: 0, length: 0 },
@@ -136,10 +139,20 @@ function readColumnMetadata(reader: ThriftReader, chunk: ChunkMetadata): void {
     else if (id === 9) chunk.offset = reader.size()
     else if (id === 11) dictionaryOffset = reader.int()
     else if (id === 12) chunk.statistics = readStatistics(reader)
+    else if (id === 16) chunk.unencodedBytes = readUnencodedBytes(reader)
     else reader.skip()
   }
   // Some writers put 0 for "no dictionary".
   if (dictionaryOffset > 0 && dictionaryOffset < chunk.offset) chunk.offset = dictionaryOffset
+}
+
+function readUnencodedBytes(reader: ThriftReader): number | undefined {
+  let bytes = 0
+  for (let id = reader.firstField(); id; id = reader.nextField(id)) {
+    if (id === 1) bytes = reader.int()
+    else reader.skip()
+  }
+  return bytes > 0 ? bytes : undefined
 }
 
 /** Reads statistics, but not the deprecated `min` and `max`, whose order was never defined. */

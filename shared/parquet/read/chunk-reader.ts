@@ -109,6 +109,10 @@ export class ChunkReader {
     if (page.header.crc === undefined || sizesDisagree) decompressPage(page, this.source.compressor)
   }
 
+  get hasDictionary(): boolean {
+    return this.dictionaryPage !== undefined
+  }
+
   readonly dictionary = (): Values => {
     if (this.dictionaryValues) return this.dictionaryValues
     if (!this.dictionaryPage) throw new FormatError('a dictionary-encoded page has no dictionary')

@@ -2,7 +2,7 @@
 import { viewOf } from '../../base/bytes.ts'
 import type { Column } from '../column.ts'
 import type { ChunkMetadata, StatedStatistics } from '../format/footer.ts'
-import { type Bounds, compareBounds, type Statistics, toBounds } from '../statistics.ts'
+import { type Bounds, compareBounds, isZero, type Statistics, withWideZeros } from '../statistics.ts'
 import type { DataPage } from './chunk-reader.ts'
 
 /**
@@ -59,7 +59,8 @@ export function statedStatistics(
   if (nulls === entries || order === 'none') return { entries, nulls, nans: 0, bounds: undefined }
 
   const bounds = boundsOf(stated, column)
-  if (!bounds) return undefined
+  // A stated zero stands for either sign, and a manifest's bound must have the true one.
+  if (!bounds || (order === 'float' && (isZero(bounds.min) || isZero(bounds.max)))) return undefined
   if (!isOnlyPage && column.node.physicalType.endsWith('BYTE_ARRAY')) {
     const exact = isChunkKeptWhole ? boundsOf(chunk.statistics, column) : undefined
     if (!exact) return undefined
@@ -74,7 +75,7 @@ export function boundsOf(stated: StatedStatistics | undefined, { width, order }:
   const { min, max } = stated
   if (width > 0 && (min.length !== width || max.length !== width)) return undefined
   if (order === 'float' && (isNotANumber(min) || isNotANumber(max))) return undefined
-  const bounds = toBounds(order, min, max)
+  const bounds = withWideZeros(order, { min, max })
   return compareBounds(order, bounds.min, bounds.max) <= 0 ? bounds : undefined
 }
 

@@ -79,16 +79,21 @@ export class SortedOutputs {
       const builder = await outputs.rowGroup((rows.length - from + rowsAfter) / (written + from))
       const offer = { rows: Math.min(step, rows.length - from), rowBytes, pageRows }
       const taken = rows.subarray(from, from + builder.rowsToTake(offer))
-      withScratch(() => this.writeRows(held, taken, builder))
-      from += taken.length
+      withScratch(() => {
+        from += this.writeRows(held, taken, builder)
+      })
     }
   }
 
-  private writeRows({ columns }: HeldRows, rows: Int32Array, builder: RowGroupBuilder): void {
-    const batches = columns.slice(0, -1).map((column) => column.gather(rows, false))
+  /** Writes as many of the rows as the row group admits, and returns their number. */
+  private writeRows({ columns }: HeldRows, offered: Int32Array, builder: RowGroupBuilder): number {
+    const batches = builder.budget.admitBatches(columns.slice(0, -1).map((column) => column.gather(offered, false)))
+    const rows = offered.subarray(0, batches[0].rows)
+    if (rows.length === 0) return 0
     const checksum = columns[columns.length - 1].gather(rows, true)
     if (!checksumsAgree(batches, checksum)) throw new VerificationError("a sorted row differs from the input's")
     builder.addBatches(batches.map((batch) => [batch]))
     this.checksums += checksum.present
+    return rows.length
   }
 }

@@ -7,7 +7,8 @@ import type { DataPage } from '../read/chunk-reader.ts'
 import type { Statistics } from '../statistics.ts'
 import { byteLengthOf, sliceValues, type Values } from '../values.ts'
 import { ChunkPages, type OutputDataPage, type OutputPage } from './chunk-pages.ts'
-import { Dictionary } from './dictionary.ts'
+import { Dictionary, withPlainZero } from './dictionary.ts'
+import { LEAST_PAGE_BYTES } from './memory-shares.ts'
 import { PageBuffer } from './page-buffer.ts'
 import {
   addLevels,
@@ -67,7 +68,9 @@ export class ChunkWriter {
     this.column = column
     this.format = format
     this.pending = new PageBuffer(column)
-    const mayUseDictionary = format.settings.dictionaryBytes > 0 && column.node.physicalType !== 'BOOLEAN'
+    const { columnDictionaries, usesDictionaries = true, dictionaryBytes } = format.settings
+    const isWanted = columnDictionaries?.get(column.node.fieldId ?? Number.NaN) ?? usesDictionaries
+    const mayUseDictionary = isWanted && dictionaryBytes > 0 && column.node.physicalType !== 'BOOLEAN'
     this.dictionary = mayUseDictionary ? new Dictionary(column.width) : undefined
   }
 
@@ -107,7 +110,7 @@ export class ChunkWriter {
 
   /** Adds rows to be encoded. `known` are the batch's statistics, where the input states them. */
   append(batch: Batch, known?: Statistics): void {
-    const { pageRowLimit } = this.format.settings
+    const { pageRowLimit, leastRows = 1 } = this.format.settings
     let rest = batch
     let plainBytes: number | undefined
     while (true) {
@@ -115,7 +118,9 @@ export class ChunkWriter {
       // Pages are cut by the batch's average row, which spares measuring each.
       const valueBytes = plainBytes ?? batch.present * INDEX_BYTES
       const rowBytes = (valueBytes + levelBytes(batch)) / Math.max(1, batch.rows)
-      const fitting = Math.floor((this.pageBytes - this.pendingBytes()) / rowBytes)
+      const rowsUpTo = (bytes: number) => Math.floor((bytes - this.pendingBytes()) / rowBytes)
+      const least = Math.min(leastRows - this.pending.rows, rowsUpTo(LEAST_PAGE_BYTES))
+      const fitting = Math.max(rowsUpTo(this.pageBytes), least)
       const room = Math.max(Math.min(pageRowLimit - this.pending.rows, fitting), this.pending.entries > 0 ? 0 : 1)
       if (rest.rows <= room) break
       // A page that is half full ends here rather than cut a batch in two, and so lose what is known of it.
@@ -238,7 +243,7 @@ export class ChunkWriter {
     const { dictionary, pages } = this
     if (dictionary && !pages.isEmpty) {
       const used = sliceValues(dictionary.view(), 0, this.usedEntries)
-      this.dictionaryPage = pages.store(layOutDictionaryPage(used, this.format.settings))
+      this.dictionaryPage = pages.store(layOutDictionaryPage(withPlainZero(used, this.column), this.format.settings))
     }
     dictionary?.close()
     this.dictionary = undefined

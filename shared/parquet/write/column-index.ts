@@ -1,7 +1,7 @@
 import { NO_BYTES } from '../../base/bytes.ts'
 import type { Column } from '../column.ts'
 import { BoundaryOrder, type ColumnIndex } from '../format/page-index.ts'
-import { type Bounds, compareBounds, type Statistics } from '../statistics.ts'
+import { type Bounds, compareBounds, type Statistics, withWideZeros } from '../statistics.ts'
 
 const SHORTENED_BYTES = 64
 const MAX_BOUND_BYTES = 4096
@@ -10,15 +10,18 @@ const MAX_BOUND_BYTES = 4096
  * Returns the bounds that may go into the file. Beside a NaN there are none: engines that sort NaN above every number
  * would skip its page for `x > 5`.
  */
-export function publishedBounds({ bounds, nans }: Statistics): Bounds | undefined {
-  return bounds && nans === 0 && Math.max(bounds.min.length, bounds.max.length) <= MAX_BOUND_BYTES ? bounds : undefined
+export function publishedBounds({ bounds, nans }: Statistics, { order }: Column): Bounds | undefined {
+  if (!bounds || nans > 0 || Math.max(bounds.min.length, bounds.max.length) > MAX_BOUND_BYTES) return undefined
+  return order === 'float' ? withWideZeros(order, bounds) : bounds
 }
 
 /** Builds a chunk's column index. Returns undefined if a page that has values has no bounds. */
 export function buildColumnIndex(column: Column, pages: readonly Statistics[]): ColumnIndex | undefined {
   if (column.order === 'none') return undefined
   const nullPages = pages.map(({ entries, nulls }) => entries === nulls)
-  const bounds = pages.map((page) => publishedBounds({ ...page, bounds: page.bounds && shorten(page.bounds, column) }))
+  const bounds = pages.map((page) =>
+    publishedBounds({ ...page, bounds: page.bounds && shorten(page.bounds, column) }, column),
+  )
   if (bounds.some((found, page) => !found && !nullPages[page])) return undefined
   return {
     nullPages,

@@ -1,5 +1,6 @@
 import { sameBytes } from '../../base/bytes.ts'
 import { scratchInts } from '../../base/scratch.ts'
+import type { Column } from '../column.ts'
 import { allot, beginCall, bytesAt, copyIn, copyOut, copyTo, intsAt, kernels } from '../kernels/kernels.ts'
 import {
   bytesOf,
@@ -120,4 +121,13 @@ export class Dictionary {
     this.byteLength = kernels.dictionaryLength(this.openTable())
     this.memoryBytes = kernels.dictionaryMemory(this.openTable())
   }
+}
+
+/** Adds 0 to a float dictionary whose only zero is -0. Iceberg Java looks there for `x = 0`, and would skip the rows. */
+export function withPlainZero(entries: Values, { node, width }: Column): Values {
+  if (node.physicalType !== 'FLOAT' && node.physicalType !== 'DOUBLE') return entries
+  const bytes = bytesOf(entries)
+  const numbers = new (width === 4 ? Float32Array : Float64Array)(new Uint8Array(bytes).buffer)
+  const has = (zero: number): boolean => numbers.some((each) => Object.is(each, zero))
+  return has(-0) && !has(0) ? fixedValues(Buffer.concat([bytes, new Uint8Array(width)]), width) : entries
 }

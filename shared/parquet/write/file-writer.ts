@@ -5,7 +5,7 @@ import { MAGIC } from '../format/constants.ts'
 import type { ByteRange } from '../format/footer.ts'
 import { encodeColumnIndex, encodeOffsetIndex } from '../format/page-index.ts'
 import type { ColumnSummary, MergeOutput, WriteSettings } from '../merge-types.ts'
-import { combineStatistics } from '../statistics.ts'
+import { combineStatistics, statesStatistics } from '../statistics.ts'
 import { sumOf } from '../sum.ts'
 import type { OutputPage } from './chunk-pages.ts'
 import type { OutputChunk } from './chunk-writer.ts'
@@ -74,7 +74,7 @@ export class FileWriter {
       pageKinds: countKinds(all),
       statistics: combineStatistics(column.order, statistics),
     }
-    const columnIndex = buildColumnIndex(column, statistics)
+    const columnIndex = statesStatistics(this.settings, column) ? buildColumnIndex(column, statistics) : undefined
     this.indexes.push({
       chunk,
       bloomFilter,

@@ -4,7 +4,7 @@ import type { ByteRange } from '../format/footer.ts'
 import { writeSchema } from '../format/schema-elements.ts'
 import { ThriftWriter } from '../format/thrift.ts'
 import type { WriteSettings } from '../merge-types.ts'
-import type { Statistics } from '../statistics.ts'
+import { type Statistics, statesStatistics } from '../statistics.ts'
 import { sumOf } from '../sum.ts'
 import { publishedBounds } from './column-index.ts'
 
@@ -81,7 +81,7 @@ function writeChunk(writer: ThriftWriter, chunk: ChunkRecord, settings: WriteSet
     writer.i64(7, chunk.length)
     writer.i64(9, chunk.dataOffset)
     if (chunk.dataOffset > chunk.offset) writer.i64(11, chunk.offset)
-    writer.struct(12, () => writeStatistics(writer, statistics, column))
+    if (statesStatistics(settings, column)) writer.struct(12, () => writeStatistics(writer, statistics, column))
     writer.structs(13, pageKinds, ({ type, encoding, count }) => {
       writer.i32(1, type)
       writer.i32(2, encoding)
@@ -96,9 +96,10 @@ function writeChunk(writer: ThriftWriter, chunk: ChunkRecord, settings: WriteSet
   writer.i32(7, chunk.columnIndex?.length)
 }
 
-function writeStatistics(writer: ThriftWriter, statistics: Statistics, { order, node }: Column): void {
+function writeStatistics(writer: ThriftWriter, statistics: Statistics, column: Column): void {
+  const { order, node } = column
   // Iceberg Java compares UUIDs as signed numbers, and would skip a row group by its true bounds.
-  const bounds = node.logicalType?.type === 'UUID' ? undefined : publishedBounds(statistics)
+  const bounds = node.logicalType?.type === 'UUID' ? undefined : publishedBounds(statistics, column)
   writer.i64(3, statistics.nulls)
   writer.binary(5, bounds?.max)
   writer.binary(6, bounds?.min)

@@ -7,7 +7,7 @@ const ALL_DICTIONARIES_BYTES = 128 * MB
 const DICTIONARY_OVERHEAD = 8
 const ALL_UNFINISHED_PAGES_BYTES = 64 * MB
 /** Smaller pages compress notably worse. */
-const LEAST_PAGE_BYTES = 64 * 1024
+export const LEAST_PAGE_BYTES = 64 * 1024
 
 /** Returns the memory for all of a row group's dictionaries together. It grows with the table's size for one. */
 export function dictionaryAllowance({ dictionaryBytes }: WriteSettings): number {

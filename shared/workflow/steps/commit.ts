@@ -27,8 +27,10 @@ export async function commitStep(ports: StepPorts, { rewrites, ...round }: Rewri
 
   const recordRefusals: RecordRefusals = async (own) =>
     (await files.refusals.writeOnce(own)) ? own : files.refusals.read()
-  const commitOnce = async (): Promise<CompactionCommit> =>
-    (await finalOutcome(files.commit)) ?? commitCompaction(ports, job, results, { recordRefusals })
+  const commitOnce = async (): Promise<CompactionCommit> => {
+    await ports.catalog.openFiles?.(run.table)
+    return (await finalOutcome(files.commit)) ?? commitCompaction(ports, job, results, { recordRefusals })
+  }
   // The pointer is read first, because a dropped table explains every failed group.
   const commit = await unlessDropped(ports.catalog.currentLocation(run.table).then(commitOnce))
   if (!commit) return { ...round, run: { ...run, tableGone: true } }

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { DuckDBInstance } from '@duckdb/node-api'
 import { parquetMetadata } from 'hyparquet'
 import { afterAll, describe, expect, test } from 'vitest'
-import { bloomSettings } from '../../../shared/data/bloom-settings.ts'
+import { columnSettings } from '../../../shared/data/column-settings.ts'
 import { range, TestTable } from '../../support/test-table.ts'
 import { compact } from '../maintenance/compaction/steps.ts'
 import { appendInFiles, shuffled } from './order/support.ts'
@@ -124,15 +124,15 @@ describe('settings', () => {
       },
     ]
     const table = await TestTable.create({ fields, properties: enabled('items.sku', 'tags.key', 'tags.value', 'gone') })
-    expect([...bloomSettings(await table.load()).filters.keys()]).toEqual([3, 5])
+    expect([...columnSettings(await table.load()).bloomFilters.keys()]).toEqual([3, 5])
     expect((await compact(table)).warnings).toEqual([
-      expect.stringContaining('a boolean has no bloom filter'),
       expect.stringContaining('there is no column "gone"'),
+      expect.stringContaining('a boolean has no bloom filter'),
     ])
   })
 
-  test('a bad rate is an error that names the property', async () => {
+  test('a bad rate gets a warning that names the property', async () => {
     const table = await TestTable.create({ properties: { ...enabled('id'), [bloom('fpp.column.id')]: '1' } })
-    await expect(compact(table)).rejects.toThrow(/bloom-filter-fpp.column.id is "1", but it takes a probability/)
+    expect((await compact(table)).warnings).toEqual([expect.stringMatching(/fpp.column.id is "1" and has no effect/)])
   })
 })

@@ -65,9 +65,9 @@ describe('a bad input is named, and no output is left open', () => {
     )
   })
 
-  test('holding other rows than are on record', async () => {
+  test('holding other rows than it is known to have', async () => {
     const bench = new Harness()
-    const input = { ...(await bench.write(EVENTS, events(0, 10))), rowCount: 11 }
+    const input = { ...(await bench.write(EVENTS, events(0, 10))), rowCount: 11, isCountSure: true }
     await expect(bench.merge(EVENTS, [input])).rejects.toThrow('it holds 10 rows, and 11 are on record')
   })
 

@@ -4,9 +4,10 @@ import { columnsOf } from '../../../shared/parquet/column.ts'
 import { isDictionaryEncoding } from '../../../shared/parquet/format/constants.ts'
 import { BoundaryOrder } from '../../../shared/parquet/format/page-index.ts'
 import { FileBytes } from '../../../shared/parquet/read/input-file.ts'
+import { statedStatistics } from '../../../shared/parquet/read/stated-statistics.ts'
 import { buildColumnIndex } from '../../../shared/parquet/write/column-index.ts'
 import { DICTIONARY, EVENTS, events, Harness, startDuckDb, TRUSTED } from './support/harness.ts'
-import { int, seeded } from './support/model.ts'
+import { double, int, seeded } from './support/model.ts'
 
 const duckdb = await startDuckDb()
 
@@ -158,4 +159,17 @@ test('DuckDB reads a v2 page of nothing but nulls under LZ4', async () => {
   const { outputs } = await bench.merge(EVENTS, [await bench.write(EVENTS, rows)], { codec: 'LZ4', pageVersion: 2 })
   const source = duckdb.source([await bench.store.read(outputs[0].location)])
   expect(await duckdb.query(`SELECT id::INT, label FROM ${source}`)).toEqual(rows.map((_, id) => [id, null]))
+})
+
+test.each([
+  ['exact', 'BYTE_ARRAY', Buffer.from('a'), false, true],
+  ['marked as inexact', 'BYTE_ARRAY', Buffer.from('a'), true, false],
+  ['above zero', 'DOUBLE', double(1), false, true],
+  ['zero, which may have either sign', 'DOUBLE', double(-0), false, false],
+])('a stated minimum that is %s', (_, physicalType, min, isLoose, isReused) => {
+  const [column] = columnsOf([{ name: 'x', repetition: 'REQUIRED', physicalType }])
+  const max = physicalType === 'DOUBLE' ? double(2) : Buffer.from('b')
+  const statistics = { nullCount: 0, min: new Uint8Array(min), max: new Uint8Array(max), isLoose }
+  const trusted = { column, chunk: { entries: 9, statistics }, hasNoNans: true }
+  expect(statedStatistics(trusted, { header: { entries: 9 } }, true) !== undefined).toBe(isReused)
 })

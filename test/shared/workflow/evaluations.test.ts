@@ -44,7 +44,7 @@ test('a changed policy, and a partition that has gone quiet, are noticed with no
 })
 
 test.each([
-  [{ 'write.metadata.metrics.default': 'truncate' }, 'write.metadata.metrics.default is "truncate"'],
+  [{ 'write.parquet.page-version': 'v3' }, 'write.parquet.page-version is "v3"'],
   [{ 'write.data.path': 's3://elsewhere/data' }, 'its data goes to s3://elsewhere/data, outside s3://lake/wh'],
 ])('a table with %o starts no run, and the look says why', async (properties, reason) => {
   const world = await createWorld()
@@ -53,6 +53,18 @@ test.each([
   const look = await world.look(TABLE)
   expect(look.reason ?? look.reasons[0]).toContain(reason)
   expect(world.started).toEqual([])
+})
+
+test.each([
+  [{ 'write.parquet.page-version': 'v3' }, { groups: 0, chores: ['expiry'] }],
+  [{ 'history.expire.min-snapshots-to-keep': 'all' }, { groups: 3 }],
+])('a table with %o still gets its other jobs', async (properties, due) => {
+  const world = await createWorld({ settings: { 'firn.expiry.older-than': '1ms' } })
+  world.ports.deployment.observeOnly = true
+  await world.createTable(TABLE, 5)
+  await new TestTable(world.ports, TABLE).setProperties(properties)
+  world.passTime(MINUTE)
+  expect(await world.look(TABLE, 'schedule')).toMatchObject({ outcome: 'observed', ...due })
 })
 
 test('a stack that only observes says what is due, and starts nothing', async () => {

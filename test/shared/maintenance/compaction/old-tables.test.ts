@@ -141,6 +141,72 @@ describe('imported files', () => {
   })
 })
 
+describe('files without field ids or a mapping, as ClickHouse 25.8 writes them', () => {
+  const point = (...names) => ({
+    type: 'struct',
+    fields: names.map((name, i) => ({ id: 10 + i, name, required: false, type: 'int' })),
+  })
+  const FIELDS = [
+    DEFAULT_FIELDS[0],
+    { ...DEFAULT_FIELDS[2], id: 2 },
+    { id: 3, name: 'at', required: false, type: point('x') },
+  ]
+  const leaf = (name, type, more) => ({ name, type, repetition_type: 'OPTIONAL', ...more })
+  const COLUMNS = {
+    id: [leaf('id', 'INT32', { repetition_type: 'REQUIRED' })],
+    note: [leaf('note', 'BYTE_ARRAY', { converted_type: 'UTF8' })],
+    at: [leaf('at', undefined, { num_children: 1 }), leaf('x', 'INT32')],
+  }
+  const rowOf = (id) => ({ id, note: `note ${id}`, at: { x: -id - 1 } })
+
+  async function written(names = ['id', 'note', 'at']) {
+    const table = await TestTable.create({ fields: FIELDS })
+    for (const id of range(0, 5)) {
+      const schema = [{ name: 'schema', num_children: names.length }, ...names.flatMap((name) => COLUMNS[name])]
+      const columnData = names.map((name) => ({ name, data: [rowOf(id)[name]] }))
+      const bytes = new Uint8Array(parquetWriteBuffer({ schema, columnData }))
+      const path = `${table.name}/data/${id}.parquet`
+      await table.ports.store.write(path, bytes)
+      await table.commit([
+        { content: 0, path, format: 'Parquet', specId: 0, partition: [], recordCount: 1, size: bytes.length },
+      ])
+    }
+    return table
+  }
+
+  test.each(['sample', 'independent'])(
+    'are merged where names and positions agree, with the check %s',
+    async (verify) => {
+      const table = await written()
+      expect(await compact(table, { flags: { verify } })).toMatchObject({ filesRemoved: 5, leftAlone: [] })
+      expect(await table.rows()).toEqual(range(0, 5).map(rowOf))
+    },
+  )
+
+  test('are merged after one column was dropped and another added', async () => {
+    const table = await written()
+    await evolve(table, ([id, note, at]) => [id, at, { ...note, id: 4, name: 'added' }])
+    await compact(table)
+    expect(await table.rows()).toEqual(range(0, 5).map((id) => ({ id, at: rowOf(id).at, added: null })))
+  })
+
+  test.each([
+    ['a column is out of place', ['id', 'at'], (fields) => fields],
+    ['a column was renamed', undefined, ([id, note, at]) => [id, { ...note, name: 'text' }, at]],
+    ['a nested column was renamed', undefined, ([id, note, at]) => [id, note, { ...at, type: point('y') }]],
+    ['a name was used again', undefined, ([id, note, at]) => [id, at, { ...note, id: 4 }]],
+  ])('are left alone if %s, since engines go by the one or the other', async (_, names, change) => {
+    const table = await written(names)
+    await evolve(table, change)
+    const { outcome, leftAlone } = await compact(table)
+    expect([outcome, leftAlone.length, leftAlone[0].reason]).toEqual([
+      'nothing',
+      5,
+      expect.stringContaining('by position'),
+    ])
+  })
+})
+
 describe("other writers' metadata", () => {
   /** Writes an Avro file again with another codec, and without some fields. */
   async function recode(table, path, { codec = 'null', without = [] }) {

@@ -141,12 +141,17 @@ describe('a plan', () => {
     expect((await plan(table)).groups[0].files.map(({ path }) => path)).toEqual(files.map(({ path }) => path))
   })
 
-  test('refuses a table that has one path twice, and names it', async () => {
-    const table = await TestTable.create()
+  test('leaves the partitions alone that have one path twice, and names it', async () => {
+    const table = await TestTable.create({ partitionBy: 'region' })
     const [first] = await table.appendMany(5)
-    await table.commit([first])
+    for (const region of ['us', 'cn']) await table.appendMany(5, { region })
+    await table.commit([{ ...first, partition: ['us'] }])
     const before = await table.rows()
-    await expect(compact(table)).rejects.toThrow(`${first.path} is in the table twice`)
+    const reason = expect.stringContaining(`${first.path} is in the table twice`)
+    expect(await compact(table)).toMatchObject({
+      filesRemoved: 5,
+      leftAlone: ['region=eu', 'region=us'].map((subject) => ({ subject, reason })),
+    })
     expect(await table.rows()).toEqual(before)
   })
 
@@ -177,18 +182,6 @@ describe('a plan', () => {
       outcome: 'nothing',
       leftAlone: [{ subject: table.name, reason: expect.stringContaining(reason) }],
     })
-  })
-
-  test('leaves a table alone that is partitioned by a fixed-length value', async () => {
-    const table = await TestTable.create()
-    await table.appendMany(5)
-    await table.edit((json) => {
-      json.schemas[0].fields[1].type = 'fixed[2]'
-      json['partition-specs'][0].fields = [{ 'source-id': 2, 'field-id': 1000, name: 'region', transform: 'identity' }]
-    })
-    expect((await compact(table)).leftAlone).toEqual([
-      { subject: table.name, reason: expect.stringContaining('engines disagree') },
-    ])
   })
 
   test('of an empty table is empty', async () => {

@@ -117,14 +117,6 @@ describe('a bad input file', () => {
     })
     expect(await table.dataFiles()).toHaveLength(6)
   })
-
-  test('with another row count than its manifest says is named', async () => {
-    const table = await TestTable.create()
-    await table.appendMany(4)
-    const liar = await table.dataFile(rowsWith([20, 21]), { recordCount: 3 })
-    await table.commit([liar])
-    await expect(compact(table)).rejects.toThrow(liar.path)
-  })
 })
 
 test('partial progress makes at most the commits that it may', async () => {

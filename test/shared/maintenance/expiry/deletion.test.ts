@@ -127,12 +127,22 @@ describe('around the commit', () => {
 
   test('nothing is deleted while a retained manifest cannot be read', async () => {
     const { table, small } = await compacted()
+    await table.appendMany(1, { from: 100 })
     const retained = await table.snapshot()
     const read = (real, location) => (location === retained['manifest-list'] ? new Uint8Array(9) : real(location))
-    await expect(expire(table, { ports: withStore(table, { read }) })).rejects.toThrow(
+    const overrides = { 'firn.expiry.retain-last': '2' }
+    await expect(expire(table, { ports: withStore(table, { read }), overrides })).rejects.toThrow(
       /stay until the next expiry.*damaged/,
     )
     expect(await exists(table, small[0].path)).toBe(true)
+  })
+
+  test('nothing expires while the oldest list that would stay cannot be read', async () => {
+    const { table } = await compacted()
+    const [list, before] = [(await table.snapshot())['manifest-list'], await table.objects()]
+    const read = (real, location) => (location === list ? new Uint8Array(9) : real(location))
+    await expect(expire(table, { ports: withStore(table, { read }) })).rejects.toThrow(`${list}: the file is damaged`)
+    expect(await table.objects()).toEqual(before)
   })
 })
 

@@ -67,7 +67,8 @@ test('the requests of an expiry follow what is new, and not what is retained', a
     expect(report.snapshotIds).toHaveLength(10)
     expect(report.files.filter((each) => each.includes('/data/'))).toHaveLength(8)
     // The 10 new lists and their 14 manifests, and the 2 manifests that expire with more paths than the index keeps.
-    expect(avroReads(calls)).toHaveLength(26)
+    // And before the commit, the list of the snapshot that loses its parent, and its 3 manifests that are as new.
+    expect(avroReads(calls)).toHaveLength(30)
     expect(calls.filter(({ method, location }) => method === 'stat' && location.endsWith('.avro'))).toEqual([])
     requests.push(calls.length)
   }
@@ -218,7 +219,9 @@ describe.each([
       for await (const file of real(...args)) yield { ...file, modifiedMs: 0 }
     }
     for (const count of [3, 2]) await keeping(table, count, { ports: withStore({ ports }, { list: timeless }) })
-    for (const file of [list, manifest]) expect(avroReads(calls).filter((each) => each === file)).toHaveLength(2)
+    const reads = [list, manifest].map((file) => avroReads(calls).filter((each) => each === file).length)
+    // Each is read once more, when its snapshot loses its parent.
+    expect(reads).toEqual([3, 3])
   })
 })
 

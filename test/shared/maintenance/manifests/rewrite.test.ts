@@ -187,7 +187,7 @@ describe('beside other writers', () => {
     )
     expect(report).toMatchObject({ outcome: 'committed', manifestsRemoved: 4 })
     expect(await table.ids()).toEqual(range(0, 7))
-    expect((await manifestsOf(table))[0].manifest_path).toMatch(/-m0\.avro$/)
+    expect((await manifestsOf(table))[0].manifest_path).toMatch(/-m000\.avro$/)
     await expectNoStrayManifests(table)
   })
 

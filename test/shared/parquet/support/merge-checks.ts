@@ -46,11 +46,17 @@ export function randomLayout(rng: Rng, settings: MergeOptions): Partial<Layout> 
 const printed = (entries: Entry[]) =>
   entries.map((entry) => `${entry.repetition} ${entry.definition} ${entry.value?.toString('hex')}`).join('\n')
 
-/** A zero bound has the sign that makes it widest. */
+/** In the file, a zero bound has the sign that makes it widest. */
 function expectedBounds(leaf: LeafNode, entries: Entry[]) {
   const { min, max } = summarize(leaf, entries)
   const keys = [min, max].map((bound) => bound && sortKey(leaf, bound))
   return [keys[0] === 0 ? -0 : keys[0], keys[1] === 0 ? 0 : keys[1]]
+}
+
+function exactBounds(leaf: LeafNode, entries: Entry[]) {
+  const [min, max] = expectedBounds(leaf, entries)
+  const has = (zero) => entries.some(({ value }) => value && Object.is(sortKey(leaf, value), zero))
+  return [min === 0 && !has(-0) ? 0 : min, max === 0 && !has(0) ? -0 : max]
 }
 
 const keysOf = (leaf: LeafNode, bounds) => [bounds.min, bounds.max].map((bound) => bound && sortKey(leaf, bound))
@@ -116,7 +122,7 @@ export async function checkAgainstModel(
         nulls,
         nans,
       ])
-      expect(keysOf(leaf, summary)).toEqual(expectedBounds(leaf, expected))
+      expect(keysOf(leaf, summary)).toEqual(exactBounds(leaf, expected))
       for (const chunks of groups) checkChunk(chunks[i], file, settings)
     }
     from += output.rowCount

@@ -1,0 +1,50 @@
+// A manifest list can lose its end and show no sign of it but totals that are too high. Its lost manifests then look like
+// orphans, and they are the only record of their files.
+import pMap from 'p-map'
+import { isDamage } from '../../base/errors.ts'
+import { nameOf } from '../../base/location.ts'
+import type { ObjectStore } from '../../base/object-store.ts'
+import { listedFiles, totalFiles } from '../../iceberg/manifest/cut-short.ts'
+import { liveFilesIn, PARALLEL_READS, readBriefly } from '../../iceberg/manifest/files.ts'
+import { ManifestReader } from '../../iceberg/manifest/reader.ts'
+import { ManifestContent } from '../../iceberg/manifest/types.ts'
+import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { spellingKey } from '../../iceberg/references.ts'
+
+export const MAY_BE_LOST =
+  'the table has fewer files than its totals say, so this may belong to a manifest list that was cut short'
+
+async function lacksFiles(store: ObjectStore, metadata: TableMetadata): Promise<boolean> {
+  const reader = new ManifestReader(store, metadata)
+  for (const { type, snapshotId } of metadata.refs.values()) {
+    const head = type === 'branch' ? metadata.snapshots.get(snapshotId) : undefined
+    if (!head) continue
+    const total = Object.values(ManifestContent).reduce<number>(
+      (sum, content) => sum + (totalFiles(head, content) ?? 0),
+      0,
+    )
+    if (listedFiles(await reader.manifests(head)) < total) return true
+  }
+  return false
+}
+
+/** Returns the spelling keys of these unreferenced manifests and of their files, if a branch lacks files. */
+export async function possiblyLost(
+  store: ObjectStore,
+  metadata: TableMetadata,
+  unreferenced: string[],
+): Promise<Set<string>> {
+  const manifests = unreferenced.filter((location) => /^(?!snap-).*\.avro$/.test(nameOf(location)))
+  const keys = new Set<string>()
+  if (manifests.length === 0 || !(await lacksFiles(store, metadata))) return keys
+  const add = async (path: string): Promise<void> => {
+    try {
+      for (const { location } of liveFilesIn(await readBriefly(store, path))) keys.add(spellingKey(location))
+      keys.add(spellingKey(path))
+    } catch (error) {
+      if (!isDamage(error)) throw error
+    }
+  }
+  await pMap(manifests, add, { concurrency: PARALLEL_READS })
+  return keys
+}
