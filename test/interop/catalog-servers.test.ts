@@ -10,10 +10,11 @@ import { glueFixture, hiveFixture, restFixture } from '../shared/adapters/contra
 import { restFailure } from '../shared/adapters/fake-rest.ts'
 import { startFaultServer } from '../shared/adapters/fault-server.ts'
 import { startMetastore, startMoto, startRestServer } from './support/catalog-servers.ts'
-import { firn, pyiceberg, scratchFolder, spark, startMinio, startMiniStack, tryFirn, waitFor } from './support/index.ts'
+import { firn, pyiceberg, scratchFolder, spark, startMinio, startMiniStack, tryFirn } from './support/index.ts'
 import { operations } from './support/judges.ts'
 import { credentials } from './support/processes.ts'
-import { expectOrders, ORDER_ROW, writeOrders } from './tables/orders.ts'
+import { besideAppends, ordersIn } from './tables/in-a-catalog.ts'
+import { expectOrders, ORDER_ROW } from './tables/orders.ts'
 import { appendRows } from './tables/sql.ts'
 
 const minio = await startMinio()
@@ -37,7 +38,6 @@ describe('the contract', () => {
   )
 })
 
-const ROUNDS = 2
 const s3FileIo = {
   'io-impl': 'org.apache.iceberg.aws.s3.S3FileIO',
   's3.endpoint': minio.endpoint,
@@ -47,52 +47,29 @@ const s3FileIo = {
 /** Spark appends without pause while firn compacts and expires. Then every other kind of change is made once. */
 async function expectMaintainedBesideSpark(properties, name, flags, env = {}, ownKeys = {}) {
   const catalog = await spark.addCatalog(properties)
-  const table = `${catalog}.${name}`
-  const run = (...args) => firn([...args, ...flags], env)
-  await spark.sql(`CREATE NAMESPACE IF NOT EXISTS ${table.replace(/\.\w+$/, '')}`)
-  await writeOrders(table, { sizes: [5, 5, 5], properties: { comment: 'Orders', team: 'sales' } })
+  const layout = { properties: { comment: 'Orders', team: 'sales' } }
+  const orders = await ordersIn(catalog, name, { flags, env, s3Endpoint: minio.endpoint }, layout)
+  const { table, run } = orders
   const [{ 'file-path': firstFile }] = await spark.files(table)
-  const exists = (path) => spark.python('return load_table(table).io().newInputFile(path).exists()', { table, path })
+  await besideAppends(orders, async () => {
+    expect(await run('compact', '--rewrite-all')).toMatchObject({ outcome: 'committed' })
+    await orders.expire(3)
+  })
 
-  let count = 15
-  let isBusy = true
-  async function keepAppending() {
-    for (; isBusy; count += 5) await appendRows(table, ORDER_ROW, [5], count)
-  }
-  const expire = (keep) => run('expire', name, '--older-than', new Date().toISOString(), '--retain-last', String(keep))
-  async function keepMaintaining() {
-    try {
-      for (let round = 0; round < ROUNDS; round++) {
-        // A Java writer that finds the lock taken sleeps for a whole lease, and a round with no write would prove nothing.
-        const earlier = count
-        await waitFor('Spark to append again', async () => count > earlier, { timeoutMs: 120_000, intervalMs: 50 })
-        expect(await run('compact', name, '--rewrite-all')).toMatchObject({ outcome: 'committed' })
-        await expire(3)
-      }
-    } finally {
-      isBusy = false
-    }
-  }
-  for (const outcome of await Promise.allSettled([keepAppending(), keepMaintaining()])) {
-    if (outcome.status === 'rejected') throw outcome.reason
-  }
-  expect(count).toBeGreaterThan(15 + 5 * ROUNDS)
-
-  await run('tag', 'create', name.toUpperCase(), 'good')
-  await appendRows(table, ORDER_ROW, [5], count)
-  await run('rollback', name, '--to', 'good')
-  await run('tag', 'delete', name, 'good')
-  await expire(1)
+  await firn(['tag', 'create', name.toUpperCase(), 'good', ...flags], env)
+  await appendRows(table, ORDER_ROW, [5], orders.count)
+  await run('rollback', '--to', 'good')
+  await run('tag delete', 'good')
+  await orders.expire(1)
   expect(await operations(table)).toHaveLength(1)
-  expect(await exists(firstFile)).toBe(false)
-  await appendRows(table, ORDER_ROW, [5], count)
-  await expectOrders(await spark.read(table), count + 5)
+  expect(await orders.exists(firstFile)).toBe(false)
+  await orders.append()
+  await orders.expectAll()
   const location = await spark.metadataLocation(table)
-  await expectOrders(await pyiceberg.read(location, { s3Endpoint: minio.endpoint }), count + 5)
 
   // No catalog vends keys for a table that it does not have yet.
   await firn(['register', `copies.${catalog}`, location, ...flags], { ...env, ...ownKeys })
-  await expectOrders(await spark.read(`${catalog}.copies.${catalog}`), count + 5)
+  await expectOrders(await spark.read(`${catalog}.copies.${catalog}`), orders.count)
   const absent = await tryFirn(['inspect', 'copies.absent', ...flags], env)
   expect(absent).toMatchObject({ code: 1, stderr: expect.stringMatching(/^firn: copies.absent: no such table.*\n$/) })
 }

@@ -25,6 +25,23 @@ afterEach(() => {
   vi.unstubAllEnvs()
 })
 
+describe('the S3 store on MinIO, with a signer that signs everything', () => {
+  /** The SDK's own signer stands in for a catalog's. It sees only what one would. */
+  async function signer({ method, uri, headers, body }) {
+    const url = new URL(uri)
+    const payload = body ? createHash('sha256').update(body).digest('hex') : 'UNSIGNED-PAYLOAD'
+    const given = Object.entries(headers).map(([name, [value]]) => [name, value])
+    const signed = await (await minio.s3.config.signer()).sign({
+      method,
+      path: url.pathname,
+      query: Object.fromEntries(url.searchParams),
+      headers: { ...Object.fromEntries(given), host: url.host, 'x-amz-content-sha256': payload },
+    })
+    return { uri, headers: signed.headers, isReusable: true }
+  }
+  storeContract(() => ({ store: openStore({ endpoint: minio.endpoint, signer }), root: newRoot() }))
+})
+
 describe('the S3 store on MinIO', () => {
   storeContract(() => ({ store, root: newRoot() }))
 

@@ -4,26 +4,28 @@ import { readdir, readFile, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { tableProperties } from '../tables/sql.ts'
-import { installFlink, isRunning } from './install.ts'
-import { scratchFolder, startProcess, waitFor } from './processes.ts'
+import { installFlink, installFlinkSql, isRunning } from './install.ts'
+import { freePort, QUICK_JVM, scratchFolder, startProcess, waitFor } from './processes.ts'
 import { sortRows } from './python-peer.ts'
 import { spark } from './spark.ts'
 
 const SOURCE = fileURLToPath(new URL('java/UpsertJob.java', import.meta.url))
 const JVM_OPTIONS = [
   '-Xmx1g',
-  '-XX:TieredStopAtLevel=1',
-  '-XX:+UseSerialGC',
+  ...QUICK_JVM,
   ...['lang', 'nio', 'util', 'util.concurrent'].map((name) => `--add-opens=java.base/java.${name}=ALL-UNNAMED`),
   '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn',
 ]
 const ADDRESSES = ['rest.address', 'rest.bind-address', 'jobmanager.bind-host', 'taskmanager.bind-host']
+const CLUSTER = {
+  ...Object.fromEntries(ADDRESSES.map((key) => [key, '127.0.0.1'])),
+  // A restart would hide a failure from the test.
+  'restart-strategy.type': 'none',
+}
 
 function settings(checkpoints, restoreFrom, every) {
   return {
-    ...Object.fromEntries(ADDRESSES.map((key) => [key, '127.0.0.1'])),
-    // A restart would hide a failure from the test.
-    'restart-strategy.type': 'none',
+    ...CLUSTER,
     'execution.checkpointing.interval': every,
     'execution.checkpointing.dir': `file://${checkpoints}`,
     'execution.checkpointing.externalized-checkpoint-retention': 'RETAIN_ON_CANCELLATION',
@@ -87,4 +89,30 @@ async function start({ catalog, tables, upsert = true, restoreFrom, every = '1s'
   }
 }
 
-export const flink = { createTable, start }
+/** Starts a cluster for batch SQL. `execute` runs a statement, and `select` runs several queries as one job. */
+async function startSql() {
+  const source = fileURLToPath(new URL('java/FlinkSql.java', import.meta.url))
+  const [{ java, classpath }, port] = await Promise.all([installFlinkSql(source), freePort()])
+  async function post(body) {
+    const response = await fetch(`http://127.0.0.1:${port}`, { method: 'POST', body: JSON.stringify(body) })
+    const { result, error } = await response.json()
+    if (error) throw new Error(`flink: ${error}`)
+    return result
+  }
+  const options = [...JVM_OPTIONS, '-Xmx2g', `-Djava.io.tmpdir=${scratchFolder('flink-sql')}`, '-Duser.timezone=UTC']
+  const args = [
+    ...options,
+    '-Dfile.encoding=UTF-8',
+    '-cp',
+    classpath,
+    'FlinkSql',
+    String(port),
+    JSON.stringify(CLUSTER),
+  ]
+  const execute = (statement) => post({ statement })
+  const version = () => execute('SHOW CATALOGS')
+  const server = await startProcess('flink-sql', java, args, { isReady: () => version().catch(() => false) })
+  return { ...server, version, execute, select: (queries) => post({ queries }) }
+}
+
+export const flink = { createTable, start, startSql }

@@ -1,3 +1,4 @@
+export { clickhouse, duckdb, icebergRust } from './engines.ts'
 export { firn, tryFirn } from './firn.ts'
 export { flink } from './flink.ts'
 export { childEnv, credentials, region, scratchFolder, waitFor } from './processes.ts'

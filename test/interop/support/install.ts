@@ -8,7 +8,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 
-const PINS = {
+const duckdbPins = (version) => [
+  ...['', '-extension-iceberg', '-extension-avro', '-extension-httpfs'].map((part) => `duckdb${part}==${version}`),
+  'pyarrow==25.0.1',
+]
+
+export const PINS = {
   spark: ['pyspark==4.1.4', 'pyarrow==25.0.1'],
   icebergJars: [
     'org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0',
@@ -30,7 +35,26 @@ const PINS = {
     'org.apache.hadoop:hadoop-client-runtime:3.4.2',
     'org.slf4j:slf4j-simple:1.7.36',
   ],
+  // The same with Flink's SQL planner.
+  flinkSql: [
+    'org.apache.iceberg:iceberg-flink-runtime-2.1:1.12.0',
+    'org.apache.flink:flink-clients:2.1.1',
+    'org.apache.flink:flink-connector-files:2.1.1',
+    'org.apache.flink:flink-table-runtime:2.1.1',
+    'org.apache.flink:flink-table-planner-loader:2.1.1',
+    'org.apache.hadoop:hadoop-client-api:3.4.2',
+    'org.apache.hadoop:hadoop-client-runtime:3.4.2',
+    'org.slf4j:slf4j-simple:1.7.36',
+  ],
+  trino: ['trino-server=434'],
   pyiceberg: ['pyiceberg[dynamodb,sql-sqlite,pyiceberg-core]==0.12.0', 'pyarrow==25.0.1'],
+  'duckdb-1.4': duckdbPins('1.4.4'),
+  'duckdb-1.5': duckdbPins('1.5.5'),
+  // chdb is ClickHouse as a library.
+  'clickhouse-25.5': ['chdb==3.6.0', 'pyarrow==25.0.1'],
+  'clickhouse-25.8': ['chdb==3.7.2', 'pyarrow==25.0.1'],
+  'clickhouse-26': ['chdb-core==26.11.1', 'pyarrow==25.0.1'],
+  'iceberg-rust': ['pyiceberg-core==0.11.0', 'datafusion==54.0.0', 'pyarrow==25.0.1'],
   pypaimon: ['pypaimon==2.1.0'],
   // Paimon's Java library with no engine, and what it needs to write Parquet.
   paimonJars: [
@@ -115,7 +139,8 @@ export async function cached(name, recipe, make) {
   return folder
 }
 
-async function installPython(name) {
+/** Returns a Python that has the packages pinned under `name`. */
+export async function installPython(name) {
   const folder = await cached(`peers/${name}`, PINS[name], async (venv) => {
     const suitable = probe('python3', ['-c', 'import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 10))'])
     need(suitable !== undefined, 'Python 3.10 or later as python3, with venv (Debian: apt install python3-venv)')
@@ -174,6 +199,7 @@ async function installJavaProgram(name, pins, source) {
 }
 
 export const installFlink = (source) => installJavaProgram('flink', PINS.flink, source)
+export const installFlinkSql = (source) => installJavaProgram('flink-sql', PINS.flinkSql, source)
 export const installPaimonJava = (source) => installJavaProgram('paimon', PINS.paimonJars, source)
 
 /** Returns a Python that has pypaimon. */
@@ -192,6 +218,17 @@ export async function installMinio() {
     await run('micromamba', ['create', '-y', '-q', '-p', join(target, 'env'), '-c', 'conda-forge', ...PINS.minio])
   })
   return join(folder, 'env/bin/minio')
+}
+
+/** Returns Trino's folder, and the Java to run it with. */
+export async function installTrino() {
+  const java = javaTool('java')
+  const folder = await cached('peers/trino', PINS.trino, async (target) => {
+    need(probe('micromamba', ['--version']), "micromamba on PATH, to install conda-forge's Trino")
+    const options = ['-y', '-q', '--no-deps', '-p', join(target, 'env'), '-c', 'conda-forge']
+    await run('micromamba', ['create', ...options, ...PINS.trino])
+  })
+  return { java, home: join(folder, 'env/opt/trino-server') }
 }
 
 /** Returns the running Node if it is 24 or later, as the deployed functions are, and otherwise installs one. */

@@ -19,6 +19,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 export const credentials = { accessKeyId: 'firn-test', secretAccessKey: 'firn-test-secret' }
 export const region = 'us-east-1'
 
+/** Tests are many short queries, for which the optimizing compiler and a concurrent collector cost more than they save. */
+export const QUICK_JVM = ['-XX:TieredStopAtLevel=1', '-XX:ReservedCodeCacheSize=256m', '-XX:+UseSerialGC']
+
 /** Keeps everything off AWS: a client that no test pointed at an emulator gets a closed loopback port. */
 export const offlineEnv = {
   AWS_ACCESS_KEY_ID: credentials.accessKeyId,

@@ -1,5 +1,5 @@
 // A long-lived Python process that runs snippets. The first use in a run starts it; later test files find its socket.
-import { existsSync } from 'node:fs'
+import { existsSync, rmSync } from 'node:fs'
 import { request } from 'node:http'
 import { join } from 'node:path'
 import { json } from 'node:stream/consumers'
@@ -7,11 +7,17 @@ import { fileURLToPath } from 'node:url'
 import { withLock } from './install.ts'
 import { runFolder, startProcess } from './processes.ts'
 
+function post(socketPath, body) {
+  return new Promise((resolve, reject) => {
+    request({ socketPath, method: 'POST', agent: false }, resolve).on('error', reject).end(JSON.stringify(body))
+  }).then(json)
+}
+
 /**
- * Returns `python(code, args)` for the peer in python/<name>_peer.py. `prepare` installs it, and gives its interpreter
+ * Returns `python(code, args)` for the peer in python/<script>_peer.py. `prepare` installs it, and gives its interpreter
  * and environment. A snippet sees each key of `args` as a variable, and hands back JSON with `return`.
  */
-export function pythonPeer(name, prepare) {
+export function pythonPeer(name, prepare, script = name) {
   let started: Promise<string> | undefined
 
   async function start() {
@@ -19,9 +25,9 @@ export function pythonPeer(name, prepare) {
     await withLock(`${socket}.lock`, async () => {
       if (existsSync(socket)) return
       const { python, env } = await prepare()
-      const script = fileURLToPath(new URL(`python/${name}_peer.py`, import.meta.url))
-      await startProcess(name, python, [script, socket], {
-        env: { TZ: 'UTC', ...env },
+      const source = fileURLToPath(new URL(`python/${script}_peer.py`, import.meta.url))
+      await startProcess(name, python, [source, socket], {
+        env: { TZ: 'UTC', DO_NOT_TRACK: '1', ...env },
         isReady: () => existsSync(socket),
       })
     })
@@ -30,13 +36,13 @@ export function pythonPeer(name, prepare) {
 
   return async (code, args = {}) => {
     started ??= start()
-    const socketPath = await started
-    const response = await new Promise((resolve, reject) => {
-      request({ socketPath, method: 'POST', agent: false }, resolve)
-        .on('error', reject)
-        .end(JSON.stringify({ code, args }))
+    const socket = await started
+    const { result, error } = await post(socket, { code, args }).catch((failure) => {
+      // A native engine can crash on a table. That fails this snippet, and the next one starts a new process.
+      rmSync(socket, { force: true })
+      started = undefined
+      return { error: `the process ended (${failure.message})` }
     })
-    const { result, error } = await json(response)
     if (error) throw new Error(`${name}: ${error}`)
     return result
   }

@@ -42,7 +42,17 @@ def values(array):
         return lists(array, list(zip(values(entries.field(0)), values(entries.field(1)))))
     if types.is_list(kind) or types.is_large_list(kind):
         return lists(array, values(array.values))
+    if types.is_string(kind):
+        return each(array.view(pa.binary()), text)
     return each(array, lambda value: value.hex() if isinstance(value, bytes) else value)
+
+
+def text(data):
+    """ClickHouse has one type for text and for bytes."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.hex()
 
 
 def each(array, convert):
