@@ -7,6 +7,7 @@ import { oncePerKey } from '../../base/once-per-key.ts'
 import type { Snapshot, TableMetadata } from '../metadata/table-metadata.ts'
 import {
   type Census,
+  countsRemovals,
   endsAbruptly,
   expectedFiles,
   type Found,
@@ -48,11 +49,10 @@ export class Completeness {
       if (listed === total) continue
       inParent ??= this.#rowsOf(this.#snapshot(snapshot.parentId))
       const listing = { content, rows: alike, formatVersion: this.#metadata.formatVersion }
+      const isAbrupt = async () => endsAbruptly(snapshot, content, await blockSizes(location, bytes))
       const isCut =
-        (await this.#lacksFiles(snapshot, listing, await inParent)) ??
-        (listed < Number(total) &&
-          endsAbruptly(snapshot, content, await blockSizes(location, bytes)) &&
-          (await this.#count(alike)) < Number(total))
+        (await this.#lacksFiles(snapshot, listing, await inParent, isAbrupt)) ??
+        (listed < Number(total) && (await isAbrupt()) && (await this.#count(alike)) < Number(total))
       if (!isCut) continue
       // The files may be missing from one of its manifests instead.
       const check = async (row: ManifestFile) => this.checkManifest(row, await readBriefly(this.#store, row.path))
@@ -66,16 +66,19 @@ export class Completeness {
     snapshot: Snapshot,
     listing: Listing,
     inParent: ManifestFile[] | undefined,
+    isAbrupt: () => Promise<boolean>,
   ): Promise<boolean | undefined> {
     const { content, rows } = listing
     const before = inParent?.filter((row) => row.content === content)
     if (!before) return undefined
-    const expectedAfter = (inParent: number) => expectedFiles(snapshot, listing, inParent)
-    const [listed, { least, asStated }] = [listedFiles(rows), expectedAfter(listedFiles(before))]
-    if (listed >= asStated) return false
+    const listed = listedFiles(rows)
+    if (listed >= expectedFiles(snapshot, listing, listedFiles(before)).asStated) return false
+    // A writer may remove files without a word, but that is believed only of a list that ends as a whole one does.
+    const keepsOthers = countsRemovals(snapshot, listing) || (await isAbrupt())
+    const leastAfter = (inParent: number) => expectedFiles(snapshot, listing, keepsOthers ? inParent : 0).least
     // The counts in either list can be wrong, so the manifests have the last word.
-    if (listed < least && (await this.#count(rows)) < expectedAfter(await this.#count(before)).least) return true
-    return undefined
+    if (listed >= leastAfter(listedFiles(before))) return undefined
+    return (await this.#count(rows)) < leastAfter(await this.#count(before)) || undefined
   }
 
   #snapshot(id: bigint | undefined): Snapshot | undefined {

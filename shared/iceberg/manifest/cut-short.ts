@@ -85,8 +85,15 @@ export function totalFiles(snapshot: Snapshot, content: number): number | undefi
   return stated(snapshot, content === ManifestContent.data ? 'total-data-files' : 'total-delete-files')
 }
 
+/** Tells whether a list has fewer files of some kind than its snapshot's totals. */
+export function isBelowTotals(snapshot: Snapshot, rows: ManifestFile[]): boolean {
+  return Object.values(ManifestContent).some(
+    (content) => listedFiles(rows.filter((row) => row.content === content)) < Number(totalFiles(snapshot, content)),
+  )
+}
+
 /** Tells whether a snapshot's summary counts whatever files of one kind it removed. */
-function countsRemovals(snapshot: Snapshot, { content, rows, formatVersion }: Listing): boolean {
+export function countsRemovals(snapshot: Snapshot, { content, rows, formatVersion }: Listing): boolean {
   const [added, removed] = CHANGES[content].map((key) => stated(snapshot, key))
   if (snapshot.summary.get('operation') === 'append' || removed) return true
   // DuckDB does not count a deletion vector that it replaces.
@@ -97,7 +104,7 @@ function countsRemovals(snapshot: Snapshot, { content, rows, formatVersion }: Li
 
 /**
  * Returns how many files of one kind a snapshot has by its summary and its parent's count, and the least that it can have
- * if the summary is careless, and counts an added file twice.
+ * if the summary counts an added file twice.
  */
 export function expectedFiles(
   snapshot: Snapshot,
@@ -107,18 +114,21 @@ export function expectedFiles(
   const [added = 0, removed = 0] = CHANGES[listing.content].map((key) => stated(snapshot, key))
   const marked = sum(listing.rows.map((row) => (row.addedSnapshotId === snapshot.id ? (row.deletedFiles ?? 0) : 0)))
   const kept = inParent - Math.max(removed, marked)
-  return { least: (countsRemovals(snapshot, listing) ? kept : 0) + Math.min(added, 1), asStated: kept + added }
+  return { least: Math.max(kept, 0) + Math.min(added, 1), asStated: kept + added }
 }
 
 /** The sizes at which writers end a block: Avro's libraries for Python and Rust, for C++ and for Java, and firn. */
 const BLOCK_BYTES = [16_000, 16_384, 64_000, 262_144]
+const DUCKDB_BLOCK_RECORDS = 2048
 
-/** Tells whether a list with fewer files than its total ends as a cut one does: with no block, or with a full one. */
+/** Tells whether a list that seems to lack files ends as a cut one does: with no block, or with a full one. */
 export function endsAbruptly(snapshot: Snapshot, content: number, blocks: BlockSize[]): boolean {
   const last = blocks.at(-1)
+  const removed = stated(snapshot, CHANGES[content][1])
   // A delete of every file may leave an empty list, and the total as it was.
-  if (!last) return stated(snapshot, CHANGES[content][1]) !== totalFiles(snapshot, content)
+  if (!last) return removed === undefined || removed !== totalFiles(snapshot, content)
   const { bytes, records } = last
+  if (records === DUCKDB_BLOCK_RECORDS) return true
   const isLikeTheOthers = blocks.length > 1 && blocks.every((block) => block.records === records)
   return isLikeTheOthers || BLOCK_BYTES.some((full) => bytes >= full && bytes - (2 * bytes) / records < full)
 }

@@ -1,15 +1,10 @@
-import pMap from 'p-map'
-import { unlessMissing } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
 import { type CommitResult, commitChange } from '../../iceberg/commit/commit-loop.ts'
-import { ManifestReader } from '../../iceberg/manifest/reader.ts'
-import type { ManifestFile } from '../../iceberg/manifest/types.ts'
-import type { Snapshot, TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
-import { loggedVersions, PARALLEL_READS, statisticsFiles } from '../../iceberg/references.ts'
+import { loggedVersions, statisticsFiles } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { type ExpiryMarker, markerLocation, writeMarker } from '../markers/markers.ts'
-import { isWorthIndexing } from './cleanup.ts'
 import { changesTable, type ExpiryPlan } from './plan.ts'
 
 /** No commit lands this long after it was sent. */
@@ -27,29 +22,6 @@ export function markerOf(metadata: TableMetadata, plan: ExpiryPlan, nowMs: numbe
       ids.has(snapshotId) ? [location] : [],
     ),
   }
-}
-
-/**
- * Checks the snapshots that would lose their parent, which may be the only evidence of a cut and the only record of what it
- * lost. With an index, older manifests are left to the clean-up, which sees from its listing if one has changed.
- */
-export async function checkNewOldest({ store }: Ports, { metadata }: Table, plan: ExpiryPlan): Promise<void> {
-  const expiring = new Set<bigint | undefined>(plan.snapshots.map(({ id }) => id))
-  const orphaned = [...metadata.snapshots.values()].filter(
-    ({ id, parentId }) => expiring.has(parentId) && !expiring.has(id),
-  )
-  const reader = new ManifestReader(store, metadata)
-  const isIndexed = isWorthIndexing(metadata, expiring.size)
-  const unchecked = new Map<string, ManifestFile>()
-  const list = async (snapshot: Snapshot): Promise<void> => {
-    for (const row of (await unlessMissing(reader.manifests(snapshot))) ?? []) {
-      if (!isIndexed || row.addedSnapshotId === snapshot.id || expiring.has(row.addedSnapshotId))
-        unchecked.set(row.path, { ...row, partitions: undefined })
-    }
-  }
-  const options = { concurrency: PARALLEL_READS }
-  await pMap(orphaned, list, options)
-  await pMap(unchecked.values(), async (row) => void (await unlessMissing(reader.liveFiles(row))), options)
 }
 
 export function updatesOf(plan: ExpiryPlan): TableUpdate[] {

@@ -23,9 +23,10 @@ import { checkOwnFiles } from '../preconditions/other-formats.ts'
 import { pendingTags, tagsJob } from '../tags/automatic.ts'
 import { historyOfWriters } from '../writers/waiting.ts'
 import { type Cleanup, deleteUnreachable } from './cleanup.ts'
-import { checkNewOldest, commitExpiry, markerOf, updatesOf } from './commit.ts'
+import { commitExpiry, markerOf, updatesOf } from './commit.ts'
+import { checkNewOldest } from './new-oldest.ts'
 import { deleteOldVersions } from './old-versions.ts'
-import { changesTable, type ExpiryPlan, planExpiry } from './plan.ts'
+import { changesTable, type ExpiryPlan, keeping, planExpiry } from './plan.ts'
 
 /** An `automatic` expiry counts a snapshot's age from when it stopped being a head. */
 export type ExpiryRequest = JobRequest & DeletionOptions
@@ -149,7 +150,10 @@ async function apply(
   if (request.automatic) await checkOwnFiles(store, loaded)
   deleter.report.warnings.push(...(await checkWritable(ports, request.table, request.dryRun)))
   await checkNoForkedHistory(ports, loaded)
-  await checkNewOldest(ports, loaded, planned)
+  const witnesses = await checkNewOldest(store, loaded.metadata, planned)
+  const withWitnesses = (plan: ExpiryPlan) =>
+    keeping(plan, witnesses, "the only proof that a later one's manifest list is whole")
+  planned = withWitnesses(planned)
   const cleanupOf = (table: Table): Cleanup => ({
     store,
     table,
@@ -171,7 +175,8 @@ async function apply(
 
   // The last place to stop. From here it runs to the end, so that it leaves no marker behind.
   ports.signal?.throwIfAborted()
-  const planFor = async (base: Table) => planWith(ports, base, await readMarkers(store, base), request)
+  const planFor = async (base: Table) =>
+    withWitnesses(await planWith(ports, base, await readMarkers(store, base), request))
   const {
     result,
     plan: attempted,

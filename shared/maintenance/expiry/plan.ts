@@ -25,6 +25,13 @@ export function changesTable({ refs, snapshots, shortensLog }: ExpiryPlan): bool
   return refs.length > 0 || snapshots.length > 0 || shortensLog
 }
 
+/** Takes some snapshots out of a plan. */
+export function keeping(plan: ExpiryPlan, ids: ReadonlySet<bigint>, reason: string): ExpiryPlan {
+  const snapshots = plan.snapshots.filter(({ id }) => !ids.has(id))
+  const spared = plan.snapshots.length - snapshots.length
+  return spared === 0 ? plan : { ...plan, snapshots, kept: [...plan.kept, { reason, snapshots: spared }] }
+}
+
 /** Returns when each snapshot last stopped being a head: at a child's commit, a rollback, or now, as its ref goes. */
 function retirementTimes(metadata: TableMetadata, nowMs: number): Map<bigint, number> {
   const times = new Map<bigint, number>()

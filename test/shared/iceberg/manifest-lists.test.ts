@@ -1,5 +1,6 @@
 // Wrong figures in a manifest list or a summary are harmless. A file that was cut at a block's end looks much the same.
 import { describe, expect, test } from 'vitest'
+import { endsAbruptly } from '../../../shared/iceberg/manifest/cut-short.ts'
 import { cutAt, editAvro, editLists } from '../../support/edit-avro.ts'
 import { range, rowsWith, TestTable } from '../../support/test-table.ts'
 import { everyJob, JOBS } from '../maintenance/every-job.ts'
@@ -145,6 +146,31 @@ describe('a whole table is maintained', () => {
     expect(await JOBS.compaction(table)).toMatchObject({ outcome: 'nothing' })
   })
 
+  test('if a writer removes files without a word, and its list ends as a whole one does', async () => {
+    const table = await written()
+    await table.rewrite({ remove: await table.appendMany(3, { from: 9 }), operation: 'delete' })
+    await editLists(table, { records: (rows) => rows.filter((row) => row.deleted_files_count === 0) })
+    await editSummaries(table, ({ operation }) => ({ operation }))
+    expect((await everyJob(table, range(0, 9))).compaction).toMatchObject({ filesRemoved: 9, leftAlone: [] })
+  })
+
+  test('if its totals are too high, and only their parents show that its last lists are whole', async () => {
+    const table = await TestTable.create()
+    await table.appendMany(4)
+    await editLists(table, { endsBlock: eachRecord })
+    await table.appendMany(1, { from: 12 })
+    await editAvro(table.ports.store, (await table.snapshot())['manifest-list'], { endsBlock: eachRecord })
+    const [first] = (await table.json()).snapshots
+    await editAvro(table.ports.store, first['manifest-list'])
+    await editSummaries(
+      table,
+      withTotals((text) => `${2 * text}`),
+    )
+    expect((await expire(table)).kept).toContainEqual({ reason: expect.stringContaining('whole'), snapshots: 4 })
+    expect((await everyJob(table, range(0, 15))).compaction).toMatchObject({ filesRemoved: 5 })
+    expect((await table.json()).snapshots).toHaveLength(1)
+  })
+
   test('and wrong counts do not make an expiry read the same manifests again', async () => {
     const table = await TestTable.create()
     await table.appendMany(150)
@@ -273,6 +299,39 @@ describe("a manifest list that was cut at a block's end stops every job", () => 
     await expectRefused(table, list)
   })
 
+  describe.each([
+    ['only its operation, as in DuckDB 1.4', ({ operation }) => ({ operation })],
+    ['totals that are too low', withTotals(() => '1')],
+  ])('where a summary has %s', (_, change) => {
+    const LAST_COMMITS = {
+      'a row delta': async (table) => table.commit([await table.equalityDeleteFile(rowsWith([1]))]),
+      'an overwrite': async (table) =>
+        table.rewrite({ add: [await table.dataFile(rowsWith([9]))], operation: 'overwrite' }),
+      'a rewrite of manifests': JOBS.manifests,
+    }
+    async function cutAfter(commit, kept) {
+      const table = await written()
+      await LAST_COMMITS[commit](table)
+      await editSummaries(table, change)
+      const list = (await table.snapshot())['manifest-list']
+      await cutAt(table.ports.store, list, (await editAvro(table.ports.store, list, { endsBlock: eachRecord }))[kept])
+      await expectRefused(table, list)
+    }
+    test.each(Object.keys(LAST_COMMITS))('after its header, in %s', (commit) => cutAfter(commit, 0))
+    test('after two blocks', () => cutAfter('a row delta', 2))
+  })
+
+  test('and where it has neither totals nor a parent, the files of its lost manifests are never orphans', async () => {
+    const table = await written()
+    await expire(table)
+    await editSummaries(table, withoutTotals)
+    const needed = (await table.entries()).flatMap(({ path, manifest }) => [path, manifest.manifest_path])
+    const list = (await table.snapshot())['manifest-list']
+    await cutAt(table.ports.store, list, (await editAvro(table.ports.store, list))[0])
+    expect((await JOBS.orphans(table)).leftAlone).toHaveLength(12)
+    expect(await table.objects()).toEqual(expect.arrayContaining(needed))
+  })
+
   test('where it has no parent, and ends in a block as long as the others', async () => {
     const table = await written()
     await expire(table)
@@ -308,4 +367,9 @@ describe("a manifest list that was cut at a block's end stops every job", () => 
     for (const name of ['orphans', 'compaction'])
       await expect(JOBS[name](table)).rejects.toThrow(`${list}: the file is damaged`)
   })
+})
+
+test('DuckDB ends a block at 2,048 records, whatever their size', () => {
+  const isFull = (records) => endsAbruptly({ summary: new Map() }, 0, [{ records, bytes: 400_000 }])
+  expect([2047, 2048].map(isFull)).toEqual([false, true])
 })
