@@ -22,13 +22,15 @@ export interface ColumnMatch {
   conversion?: Conversion
 }
 
+const UNMAPPED = 'it has no field ids, and there is no name mapping'
+
 /** Matches each target column, in order. Throws an `UnsupportedError` with the reason where one has no match. */
 export function matchColumns(target: FileSchema, input: FileSchema, nameMapping?: NameMapping[]): ColumnMatch[] {
   let fields = standardLayout(input.fields)
   // As in Iceberg Java, a single id anywhere in the file turns the mapping off.
   const needsMapping = !hasFieldIds(fields) && hasFieldIds(target.fields)
   if (needsMapping) {
-    if (!nameMapping) throw new UnsupportedError('it has no field ids, and there is no name mapping')
+    if (!nameMapping) throw new UnsupportedError(UNMAPPED)
     fields = withMappedIds(fields, nameMapping)
     if (nameMapping[0]?.isImplied) checkPositions(fields)
     if (!hasFieldIds(fields)) throw new UnsupportedError('it has no field ids, and no column in the name mapping')
@@ -38,18 +40,18 @@ export function matchColumns(target: FileSchema, input: FileSchema, nameMapping?
   return matcher.matches
 }
 
-function isNamedThroughout(node: SchemaNode): boolean {
-  const isMapped = node.fieldId !== undefined || node.repetition === 'REPEATED'
-  return isMapped && (!('children' in node) || node.children.every(isNamedThroughout))
+/** Tells whether a column is or holds a struct. */
+function hasStruct(node: SchemaNode): boolean {
+  return 'children' in node && ((!node.logicalType && node.repetition !== 'REPEATED') || node.children.some(hasStruct))
 }
 
-/** Without ids or a mapping, Iceberg Java numbers a file's columns from 1, and other readers go by their names. */
+/** Without ids or a mapping, Iceberg Java numbers a file's top columns from 1, and ClickHouse goes by their names. */
 function checkPositions(fields: SchemaNode[]): void {
-  const odd = fields.find((node, i) => node.fieldId !== i + 1 || !isNamedThroughout(node))
-  if (!odd) return
-  throw new UnsupportedError(
-    `it has no field ids, there is no name mapping, and its column ${odd.name} is not the same by position as by name`,
-  )
+  for (const [i, node] of fields.entries()) {
+    const refuse = (problem: string) => new UnsupportedError(`${UNMAPPED}. Its column ${node.name} ${problem}`)
+    if (node.fieldId !== i + 1) throw refuse('is not the same by position as by name')
+    if (hasStruct(node)) throw refuse('holds a struct, which Iceberg Java then reads as null')
+  }
 }
 
 export function labelOf(path: readonly SchemaNode[]): string {

@@ -66,7 +66,9 @@ export class Planner {
 
   /** Plans each column, in order. Throws an `UnsupportedError` with the reason where one cannot be read exactly. */
   plan(footer: Footer, input: ColumnHints): ColumnPlan[] {
-    const { columns } = this.match(footer.schema, input.nameMapping)
+    // DuckDB reads only nulls from a file with neither ids nor a mapping, and cannot open the tables that ClickHouse writes so.
+    const isUnmapped = input.nameMapping?.[0]?.isImplied && !footer.createdBy.startsWith('ClickHouse')
+    const { columns } = this.match(footer.schema, isUnmapped ? undefined : input.nameMapping)
     const plans = columns.map((each) => ('lacked' in each ? planFill(each, input) : each))
     for (const backfill of input.backfills ?? []) addBackfill(plans, backfill)
     checkChunksFit(plans, footer)

@@ -67,7 +67,7 @@ export interface NameMapping {
   names: string[]
   fieldId?: number
   fields?: NameMapping[]
-  /** It stands in for a mapping that the table lacks, and holds only where a column's position gives the same id. */
+  /** It stands in for a mapping that the table lacks, and holds only for ClickHouse's files, where a column's position gives the same id. */
   isImplied?: boolean
 }
 

@@ -142,29 +142,31 @@ describe('imported files', () => {
 })
 
 describe('files without field ids or a mapping, as ClickHouse 25.8 writes them', () => {
-  const point = (...names) => ({
-    type: 'struct',
-    fields: names.map((name, i) => ({ id: 10 + i, name, required: false, type: 'int' })),
-  })
   const FIELDS = [
     DEFAULT_FIELDS[0],
     { ...DEFAULT_FIELDS[2], id: 2 },
-    { id: 3, name: 'at', required: false, type: point('x') },
+    { id: 3, name: 'at', required: false, type: 'int' },
   ]
+  const point = { type: 'struct', fields: [{ id: 10, name: 'x', required: false, type: 'int' }] }
   const leaf = (name, type, more) => ({ name, type, repetition_type: 'OPTIONAL', ...more })
   const COLUMNS = {
     id: [leaf('id', 'INT32', { repetition_type: 'REQUIRED' })],
     note: [leaf('note', 'BYTE_ARRAY', { converted_type: 'UTF8' })],
-    at: [leaf('at', undefined, { num_children: 1 }), leaf('x', 'INT32')],
+    at: [leaf('at', 'INT32')],
+    point: [leaf('point', undefined, { num_children: 1 }), leaf('x', 'INT32')],
   }
-  const rowOf = (id) => ({ id, note: `note ${id}`, at: { x: -id - 1 } })
+  const rowOf = (id) => ({ id, note: `note ${id}`, at: -id - 1 })
 
-  async function written(names = ['id', 'note', 'at']) {
-    const table = await TestTable.create({ fields: FIELDS })
+  async function written({
+    names = ['id', 'note', 'at'],
+    fields = FIELDS,
+    createdBy = 'ClickHouse v25.8.2.1-lts',
+  } = {}) {
+    const table = await TestTable.create({ fields })
     for (const id of range(0, 5)) {
       const schema = [{ name: 'schema', num_children: names.length }, ...names.flatMap((name) => COLUMNS[name])]
-      const columnData = names.map((name) => ({ name, data: [rowOf(id)[name]] }))
-      const bytes = new Uint8Array(parquetWriteBuffer({ schema, columnData }))
+      const columnData = names.map((name) => ({ name, data: [rowOf(id)[name] ?? { x: id }] }))
+      const bytes = new Uint8Array(parquetWriteBuffer({ schema, columnData, createdBy }))
       const path = `${table.name}/data/${id}.parquet`
       await table.ports.store.write(path, bytes)
       await table.commit([
@@ -172,6 +174,12 @@ describe('files without field ids or a mapping, as ClickHouse 25.8 writes them',
       ])
     }
     return table
+  }
+
+  async function expectLeftAlone(table, words) {
+    const { outcome, leftAlone } = await compact(table)
+    expect(outcome).toBe('nothing')
+    expect(leftAlone.map(({ reason }) => reason)).toEqual(Array(5).fill(expect.stringContaining(words)))
   }
 
   test.each(['sample', 'independent'])(
@@ -193,17 +201,20 @@ describe('files without field ids or a mapping, as ClickHouse 25.8 writes them',
   test.each([
     ['a column is out of place', ['id', 'at'], (fields) => fields],
     ['a column was renamed', undefined, ([id, note, at]) => [id, { ...note, name: 'text' }, at]],
-    ['a nested column was renamed', undefined, ([id, note, at]) => [id, note, { ...at, type: point('y') }]],
     ['a name was used again', undefined, ([id, note, at]) => [id, at, { ...note, id: 4 }]],
   ])('are left alone if %s, since engines go by the one or the other', async (_, names, change) => {
-    const table = await written(names)
+    const table = await written({ names })
     await evolve(table, change)
-    const { outcome, leftAlone } = await compact(table)
-    expect([outcome, leftAlone.length, leftAlone[0].reason]).toEqual([
-      'nothing',
-      5,
-      expect.stringContaining('by position'),
-    ])
+    await expectLeftAlone(table, 'by position')
+  })
+
+  test('are left alone if they hold a struct, which Java reads as null', async () => {
+    const fields = [...FIELDS, { id: 4, name: 'point', required: false, type: point }]
+    await expectLeftAlone(await written({ names: Object.keys(COLUMNS), fields }), 'point holds a struct')
+  })
+
+  test('are left alone if they are of another writer, whose table DuckDB opens and finds only nulls in', async () => {
+    await expectLeftAlone(await written({ createdBy: 'parquet-cpp-arrow version 27.0.0' }), 'no name mapping')
   })
 })
 
