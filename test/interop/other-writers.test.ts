@@ -1,12 +1,13 @@
 // Tables with odd metadata, which Spark reads. Real engines write them where one does, and judge what firn leaves.
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { parquetWriteBuffer } from 'hyparquet-writer'
 import { describe, expect, test } from 'vitest'
 import { cutAt, editLists, editManifests } from '../support/edit-avro.ts'
 import { readAvro } from '../support/peer-reader.ts'
 import { folderPorts } from '../support/run-firn.ts'
 import { range, rowsWith, TestTable } from '../support/test-table.ts'
-import { clickhouse, firn, icebergRust, pyiceberg, scratchFolder, spark, tryFirn } from './support/index.ts'
+import { clickhouse, duckdb, firn, icebergRust, pyiceberg, scratchFolder, spark, tryFirn } from './support/index.ts'
 import { appendRows, tableProperties } from './tables/sql.ts'
 
 const root = scratchFolder('warehouse')
@@ -69,6 +70,21 @@ describe('a table that ClickHouse wrote', () => {
     await insert(100)
     expect([await countBy(ch, folder), (await ch.read(await currentOf(folder))).length]).toEqual([[{ n: 21 }], 21])
     expect(await firn(['compact', folder, '--rewrite-all'])).toMatchObject({ filesRemoved: 2 })
+  })
+
+  test('keeps its files if they hold a struct, which Spark reads as null for want of field ids', async () => {
+    const { table, folder } = newTable()
+    const name = table.split('.').at(-1)
+    await ch.sql(
+      'SET allow_experimental_insert_into_iceberg = 1',
+      `CREATE TABLE ${name} (id Nullable(Int64), at Tuple(x Nullable(Int32))) ENGINE = IcebergLocal('${folder}/')`,
+      ...range(0, 5).map((id) => `INSERT INTO ${name} VALUES (${id}, tuple(7))`),
+    )
+    const answers = async () => [await spark.read(table), await ch.read(await currentOf(folder))]
+    await firn(['rewrite-manifests', folder])
+    const before = await answers()
+    expect(await firn(['compact', folder])).toMatchObject({ filesRemoved: 0, leftAlone: { length: 5 } })
+    expect(await answers()).toEqual(before)
   })
 
   test('needs nothing while it is empty', async () => {
@@ -161,6 +177,54 @@ describe('Spark reads the same before and after, from a table with', () => {
   })
 })
 
+test('DuckDB reads the same nulls before and after, from files with neither field ids nor a mapping', async () => {
+  const { folder } = newTable()
+  const fields = [{ id: 1, name: 'id', required: false, type: 'int' }]
+  const table = await TestTable.create({ ports: await folderPorts(), location: `file://${folder}`, fields })
+  for (const id of range(0, 5)) {
+    const path = `file://${folder}/data/${id}.parquet`
+    const bytes = new Uint8Array(parquetWriteBuffer({ columnData: [{ name: 'id', data: [id], type: 'INT32' }] }))
+    await table.ports.store.write(path, bytes)
+    await table.commit([
+      { content: 0, path, format: 'PARQUET', specId: 0, partition: [], recordCount: 1, size: bytes.length },
+    ])
+  }
+  const answers = async () => duckdb['1.5'].read(await currentOf(folder))
+  expect(await answers()).toEqual(Array(5).fill({ id: null }))
+  expect(await everyJob(folder, answers)).toMatchObject({ filesRemoved: 0, leftAlone: { length: 5 } })
+})
+
+describe('after a change of schema', () => {
+  async function altered(change) {
+    const { table, folder } = newTable()
+    await spark.sql(
+      `CREATE TABLE ${table} (id int, note string, price decimal(5, 2)) USING iceberg PARTITIONED BY (price)`,
+    )
+    await appendRows(table, "int(id), 'n', CAST(id % 2 - 0.5 AS decimal(5, 2))", Array(5).fill(2))
+    await spark.sql(`ALTER TABLE ${table} ${change}`)
+    return { table, folder }
+  }
+
+  test('iceberg-rust reads the manifests of a decimal partition column that was widened', async () => {
+    const { table, folder } = await altered('ALTER COLUMN price TYPE decimal(12, 2)')
+    await spark.sql(`INSERT INTO ${table} VALUES (99, 'n', 1234567.5)`)
+    const answers = async () => [
+      await bySpark(table, 'price < 0')(),
+      await icebergRust.read(await currentOf(folder), { columns: ['id', 'note'] }),
+    ]
+    expect(await everyJob(folder, answers, '--where', 'price < 0')).toMatchObject({ filesRemoved: 5 })
+  })
+
+  test('ClickHouse 25.8 still finds a renamed column if a rewrite of manifests is the first commit since', async () => {
+    const { folder } = await altered('RENAME COLUMN note TO text')
+    const answer = async () => ch.read(await currentOf(folder), { columns: ['id', 'text'] })
+    const rows = range(0, 10).map((id) => ({ id, text: 'n' }))
+    expect(await answer()).toEqual(rows)
+    expect(await firn(['rewrite-manifests', folder])).toMatchObject({ outcome: 'committed' })
+    expect(await answer()).toEqual(rows)
+  })
+})
+
 describe('after a partition column is dropped', () => {
   async function dropped(...statements) {
     const { table, folder } = newTable()
@@ -189,6 +253,13 @@ describe('after a partition column is dropped', () => {
       Array(10).fill({ country: 'cn' }),
     ])
     expect(await everyJob(folder, answers)).toMatchObject({ filesRemoved: 5, filesAdded: 1 })
+  })
+
+  test('and another is added, iceberg-rust goes on reading after a rewrite of manifests', async () => {
+    const { folder } = await dropped('ADD COLUMN more int')
+    const answer = async () => icebergRust.read(await currentOf(folder), { columns: ['id'], where: 'id > 3' })
+    expect(await firn(['rewrite-manifests', folder])).toMatchObject({ outcome: 'committed' })
+    expect(await answer()).toEqual(range(4, 10).map((id) => ({ id })))
   })
 
   test('and others are changed, Java binds the spec to the header of each new manifest', async () => {

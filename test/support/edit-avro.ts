@@ -7,10 +7,11 @@ const SYNC = Buffer.alloc(16, 7)
  * Changes an Avro file. `schema` is a reviver for its schema's JSON, and `record` changes each record in place.
  * `endsBlock` sees the records and bytes of the open block. Returns the offsets at which the header and each block end.
  */
-export async function editAvro(store, path, { schema, record, records: all, endsBlock = () => false } = {}) {
+export async function editAvro(store, path, options = {}) {
+  const { header: changed, schema, record, records: all, endsBlock = () => false } = options
   const { header, records } = readAvro(await store.read(path))
   const written = JSON.parse(header['avro.schema'], schema)
-  const meta = { ...header, 'avro.schema': JSON.stringify(written), 'avro.codec': 'null' }
+  const meta = { ...header, ...changed, 'avro.schema': JSON.stringify(written), 'avro.codec': 'null' }
   const encodedMeta = avroType({ type: 'map', values: 'string' }).toBuffer(meta)
   const parts = [Buffer.concat([Buffer.from('Obj\x01'), encodedMeta, SYNC])]
   let open = []

@@ -4,8 +4,9 @@ import { type Snapshot, specOf, type TableMetadata } from '../metadata/table-met
 import { columnsOf } from '../schema.ts'
 
 /**
- * Returns the schema id for a snapshot that only replaces files. iceberg-rust binds each live file's spec to that schema,
- * so the current one stops it once a partition column is dropped. The parent's is kept where it still shows the same rows.
+ * Returns the schema id for a snapshot that only replaces files. Some readers go by it, and fail on the first snapshot after
+ * a change: iceberg-rust if a partition column was dropped, and ClickHouse 25.8 if a column was renamed. So the parent's is
+ * kept where there are no new rows to describe, or where a partition column is gone and it still shows the same rows.
  */
 export function schemaIdAfterReplace(
   metadata: TableMetadata,
@@ -15,6 +16,8 @@ export function schemaIdAfterReplace(
 ): number {
   const { schema, schemas, specs } = metadata
   const earlier = schemas.find(({ id }) => id === parent?.schemaId)
+  const outputs = added.filter(({ content }) => content === Content.data)
+  if (earlier && outputs.length === 0) return earlier.id
   if (!earlier || earlier === schema || !covering(schema)(earlier)) return schema.id
   const inUse = new Set(manifests.map(({ specId }) => specId))
   if ([...specs.values()].every((spec) => !inUse.has(spec.id) || bindsTo(spec, schema))) return schema.id
@@ -28,5 +31,5 @@ export function schemaIdAfterReplace(
         ({ sourceId, transform }) => sourceId === id && transform.kind === 'identity',
       ),
     )
-  return added.every(({ content, specId }) => content !== Content.data || hasDropped(specId)) ? earlier.id : schema.id
+  return outputs.every(({ specId }) => hasDropped(specId)) ? earlier.id : schema.id
 }

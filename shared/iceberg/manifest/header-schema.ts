@@ -2,8 +2,9 @@
 // missing. ClickHouse takes the names of the files' columns and the types of their bounds from it.
 import { formatJson, JsonFields, type JsonObject, parseJson } from '../metadata/json.ts'
 import type { TableMetadata } from '../metadata/table-metadata.ts'
-import type { PartitionField, PartitionSpec } from '../partition.ts'
+import type { PartitionField, PartitionSpec, PartitionTuple } from '../partition.ts'
 import { columnsOf, isPrimitive, parseSchema, type Schema, typeName } from '../schema.ts'
+import type { StoredEntry } from './types.ts'
 
 /** Schemas that are made up have ids from here, since ClickHouse refuses two schemas with one id. */
 const MADE_UP_IDS = 2 ** 30
@@ -60,10 +61,45 @@ function withSources({ columns }: TableMetadata, schema: Schema, spec: Partition
 }
 
 /** Returns a schema that the spec binds to, and that has the columns of the files' schema if any can. */
-export function headerSchema(metadata: TableMetadata, spec: PartitionSpec, schema = metadata.schema): JsonObject {
+function headerSchema(metadata: TableMetadata, spec: PartitionSpec, schema = metadata.schema): JsonObject {
   if (bindsTo(spec, schema)) return schema.json
   const binding = metadata.schemas.filter((each) => bindsTo(spec, each))
   return (
     binding.findLast(covering(schema))?.json ?? withSources(metadata, schema, spec) ?? (binding.at(-1) ?? schema).json
   )
+}
+
+/** Gives each decimal partition field the precision that its column has in this schema. */
+function specUnder(spec: PartitionSpec, schema: JsonObject): PartitionSpec {
+  if (!spec.fields.some(({ type }) => type?.kind === 'decimal')) return spec
+  const columns = columnsOf(parseSchema(new JsonFields(schema, 'the schema')).fields)
+  const fields = spec.fields.map((field) => {
+    const type = columns.find(({ id }) => id === field.sourceId)?.type
+    const isAlike = field.type?.kind === 'decimal' && type?.kind === 'decimal' && type.scale === field.type.scale
+    return isAlike ? { ...field, type } : field
+  })
+  return { ...spec, fields }
+}
+
+function holds({ fields }: PartitionSpec, tuple: PartitionTuple): boolean {
+  return fields.every(({ type }, i) => {
+    const value = tuple[i]
+    if (type?.kind !== 'decimal' || typeof value !== 'bigint') return true
+    return (value < 0n ? -value : value) < 10n ** BigInt(type.precision)
+  })
+}
+
+/**
+ * Returns a manifest's schema, and the spec by which to store its partitions. iceberg-rust expects a decimal there to be
+ * as wide as that schema says. So after a widening it stays narrow, unless a value needs the current schema.
+ */
+export function headerFor(
+  metadata: TableMetadata,
+  spec: PartitionSpec,
+  entries: Pick<StoredEntry, 'file' | 'schema'>[],
+): { schema: JsonObject; spec: PartitionSpec } {
+  const schema = headerSchema(metadata, spec, entries[0].schema)
+  const asWritten = specUnder(spec, schema)
+  if (entries.every(({ file }) => holds(asWritten, file.partition))) return { schema, spec: asWritten }
+  return { schema: headerSchema(metadata, spec), spec }
 }

@@ -1,12 +1,12 @@
 import { AvroFileWriter } from '../../avro/container.ts'
 import { UnsupportedError } from '../../base/errors.ts'
 import { size } from '../../base/quantities.ts'
-import { formatJson } from '../metadata/json.ts'
+import { formatJson, type JsonObject } from '../metadata/json.ts'
 import { specOf, type TableMetadata } from '../metadata/table-metadata.ts'
 import { type PartitionSpec, partitionType, whyUnwritable } from '../partition.ts'
 import { lenientProperty } from '../properties.ts'
 import { entryCodec, manifestFileCodec } from './codecs.ts'
-import { headerSchema } from './header-schema.ts'
+import { headerFor } from './header-schema.ts'
 import { tally } from './tally.ts'
 import { Content, isLive, ManifestContent, type ManifestFile, type StoredEntry } from './types.ts'
 
@@ -25,15 +25,19 @@ function contentOf({ file }: StoredEntry): number {
   return file.content === Content.data ? ManifestContent.data : ManifestContent.deletes
 }
 
-function header(metadata: TableMetadata, spec: PartitionSpec, entry: StoredEntry): Record<string, string> {
-  const schema = headerSchema(metadata, spec, entry.schema)
+function header(
+  metadata: TableMetadata,
+  spec: PartitionSpec,
+  schema: JsonObject,
+  content: number,
+): Record<string, string> {
   return {
     schema: formatJson(schema),
     'schema-id': String(schema['schema-id'] ?? 0),
     'partition-spec': formatJson(spec.fields.map((field) => field.json)),
     'partition-spec-id': String(spec.id),
     'format-version': String(metadata.formatVersion),
-    ...(metadata.formatVersion > 1 && { content: contentOf(entry) === ManifestContent.data ? 'data' : 'deletes' }),
+    ...(metadata.formatVersion > 1 && { content: content === ManifestContent.data ? 'data' : 'deletes' }),
   }
 }
 
@@ -65,10 +69,11 @@ export function* encodeManifests(
     const spec = specOf(metadata, alike[0].file.specId)
     const problem = whyUnwritable(spec)
     if (problem) throw new UnsupportedError(problem)
-    const codec = entryCodec(metadata.formatVersion, spec)
+    const stated = headerFor(metadata, spec, alike)
+    const codec = entryCodec(metadata.formatVersion, stated.spec)
     for (let next = 0; next < alike.length; ) {
       const path = nextLocation()
-      const writer = new AvroFileWriter(path, codec, header(metadata, spec, alike[0]))
+      const writer = new AvroFileWriter(path, codec, header(metadata, spec, stated.schema, content))
       const first = next
       do writer.add(alike[next++])
       while (next < alike.length && writer.size < targetSize)

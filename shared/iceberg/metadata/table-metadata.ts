@@ -65,7 +65,15 @@ function checkLogs(table: JsonFields): void {
   }
 }
 
-function parseRefs(table: JsonFields, snapshots: ReadonlyMap<bigint, Snapshot>): Map<string, SnapshotRef> {
+/**
+ * Tells whether the current id, or main's, is one of the ways to spell "no snapshot": -1, another negative id or 0.
+ * On a table that has had a head, such an id is a pointer that was lost, and all its files would look unneeded.
+ */
+function meansNone(id: bigint, { snapshots, snapshotLog }: History, mayBeStaged = false): boolean {
+  return id <= 0n && !snapshots.has(id) && snapshotLog.length === 0 && (snapshots.size === 0 || mayBeStaged)
+}
+
+function parseRefs(table: JsonFields, history: History): Map<string, SnapshotRef> {
   const refs = new Map<string, SnapshotRef>()
   const listed = table.object('refs')
   for (const name of Object.keys(listed.json)) {
@@ -78,18 +86,18 @@ function parseRefs(table: JsonFields, snapshots: ReadonlyMap<bigint, Snapshot>):
       maxRefAgeMs: ref.optionalNumber('max-ref-age-ms'),
     })
   }
-  // Writers spell "no snapshot" as -1, as another negative id or as 0, and ClickHouse gives main that id too.
-  const isNone = (id: bigint): boolean => !snapshots.has(id) && (id === -1n || (id === 0n && snapshots.size === 0))
+  // ClickHouse gives an empty table a branch main.
+  const mainId = refs.get(MAIN_BRANCH)?.snapshotId
+  if (mainId !== undefined && meansNone(mainId, history)) refs.delete(MAIN_BRANCH)
   const current = table.optionalLong('current-snapshot-id') ?? -1n
-  if (isNone(current) || (current < 0n && !snapshots.has(current) && !refs.has(MAIN_BRANCH))) {
-    if (isNone(refs.get(MAIN_BRANCH)?.snapshotId ?? -1n)) refs.delete(MAIN_BRANCH)
-  } else {
+  // Java takes a negative id beside staged snapshots, unless it must make up the refs.
+  if (current !== -1n && !meansNone(current, history, current < 0n && table.has('refs'))) {
     const main = refs.get(MAIN_BRANCH) ?? { snapshotId: current, type: 'branch' }
     if (main.snapshotId !== current) throw new TypeError('"current-snapshot-id" and the branch main disagree')
     refs.set(MAIN_BRANCH, main)
   }
   for (const [name, { snapshotId }] of refs) {
-    if (!snapshots.has(snapshotId))
+    if (!history.snapshots.has(snapshotId))
       throw new TypeError(`the ref "${name}" names snapshot ${snapshotId}, which is absent`)
   }
   return refs
@@ -147,7 +155,7 @@ function viewOf(
     defaultSpecId: table.optionalNumber('default-spec-id') ?? 0,
     sortOrder: parseSortOrder(table),
     ...history,
-    refs: parseRefs(table, history.snapshots),
+    refs: parseRefs(table, history),
     json: table.json,
   }
 }

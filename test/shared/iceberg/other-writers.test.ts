@@ -7,6 +7,7 @@ import { clusterManifests } from '../../../shared/maintenance/manifests/cluster.
 import { createTag } from '../../../shared/maintenance/tags/tags.ts'
 import { editLists, editManifests } from '../../support/edit-avro.ts'
 import { readAvro } from '../../support/peer-reader.ts'
+import { locationsIn } from '../../support/ports.ts'
 import { DEFAULT_FIELDS, range, rowsWith, TestTable } from '../../support/test-table.ts'
 import { prepare } from '../maintenance/compaction/steps.ts'
 import { everyJob, JOBS } from '../maintenance/every-job.ts'
@@ -126,11 +127,22 @@ describe('an empty table', () => {
     expect(await table.objects()).toEqual(before)
   })
 
-  test('whose current snapshot has been lost is damaged', async () => {
+  test.each([
+    ['no snapshots', { snapshots: [] }],
+    ['a main branch at -1', { 'current-snapshot-id': -1, refs: main(-1) }],
+    ['a main branch at -1, and no snapshots', { 'current-snapshot-id': -1, refs: main(-1), snapshots: [] }],
+    ['a main branch at -1, and no log', { 'current-snapshot-id': -1, refs: main(-1), 'snapshot-log': [] }],
+    ['a negative current snapshot', { 'current-snapshot-id': -2, refs: {} }],
+    ['that, and no snapshots', { 'current-snapshot-id': -2, refs: {}, snapshots: [] }],
+    ['that, and neither refs nor a log', { 'current-snapshot-id': -2, refs: null, 'snapshot-log': [] }],
+    ['a current snapshot of 0, and no snapshots', { 'current-snapshot-id': 0, refs: {}, snapshots: [] }],
+  ])('that once had rows is damaged, with %s', async (_, spelling) => {
     const table = await TestTable.create()
-    await table.appendMany(1)
-    await table.edit((json) => Object.assign(json, { snapshots: [] }))
-    await expect(JOBS.orphans(table)).rejects.toThrow('which is absent')
+    await table.appendMany(2)
+    const before = await table.objects()
+    await table.edit((json) => Object.assign(json, spelling))
+    for (const job of [JOBS.expiry, JOBS.orphans]) await expect(job(table)).rejects.toThrow('which is absent')
+    expect(await locationsIn(table.ports.store, table.name)).toEqual(expect.arrayContaining(before))
   })
 
   test('with a staged snapshot gets a tag, and no main branch', async () => {
@@ -206,7 +218,8 @@ describe("a snapshot's schema, after a partition column was dropped", () => {
     ["stays its parent's in a rewrite of manifests, which keeps every value", [id], 'manifests', 0],
     ['is the current one where the outputs lack other values', [id], 'compaction', 1],
     ['is the current one where a column was added', [id, note, { ...note, id: 4, name: 'more' }], 'compaction', 1],
-    ['is the current one where the column is still there', [id, region], 'manifests', 1],
+    ['stays there too if a column was added', [id, note, { ...note, id: 4, name: 'more' }], 'manifests', 0],
+    ['is the current one where the column is still there', [id, region], 'compaction', 1],
   ])('%s', async (_, fields, job, expected) => {
     const table = await TestTable.create({ partitionBy: 'region' })
     await table.appendMany(5)
@@ -308,6 +321,34 @@ describe("a manifest's header", () => {
       await evolve(table, [id, region])
       await commit()
       expect([await schemaIds(table, 'eu'), await schemaIds(table, 'us')]).toEqual([[1, 1, 3, 3], [3]])
+    })
+  })
+
+  describe('agrees with the width of a decimal partition value', () => {
+    const price = (type) => ({ id: 2, name: 'price', required: false, type })
+    /** Returns the header's type and the stored size, for a manifest whose header is from before the widening. */
+    async function afterRewrite(unscaled) {
+      const table = await TestTable.create({ fields: [id, price('decimal(12, 2)')], partitionBy: 'price' })
+      const file = { content: 0, path: 's3://lake/a.parquet', format: 'PARQUET', specId: 0, recordCount: 1, size: 9 }
+      await table.commit([{ ...file, partition: [unscaled] }])
+      const narrow = { type: 'struct', 'schema-id': 1, fields: [id, price('decimal(5, 2)')] }
+      await table.edit((json) => json.schemas.push(narrow))
+      await editManifests(table, { header: { schema: JSON.stringify(narrow) } })
+      await JOBS.manifests(table)
+      const [{ manifest }] = await table.dataFiles()
+      const { header, records } = readAvro(await table.ports.store.read(manifest.manifest_path))
+      return [
+        JSON.parse(header.schema).fields[1].type,
+        Buffer.from(records[0].data_file.partition.price).toString('hex'),
+      ]
+    }
+
+    test('which stays as narrow as the files were written', async () => {
+      expect(await afterRewrite(-99_999n)).toEqual(['decimal(5, 2)', 'fe7961'])
+    })
+
+    test('and is the current schema where the old header could not hold the value', async () => {
+      expect(await afterRewrite(-100_000n)).toEqual(['decimal(12, 2)', 'fffffffe7960'])
     })
   })
 
