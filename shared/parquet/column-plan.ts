@@ -66,7 +66,8 @@ export class Planner {
 
   /** Plans each column, in order. Throws an `UnsupportedError` with the reason where one cannot be read exactly. */
   plan(footer: Footer, input: ColumnHints): ColumnPlan[] {
-    // DuckDB reads only nulls from a file with neither ids nor a mapping, and cannot open the tables that ClickHouse writes so.
+    // DuckDB and Trino find only nulls in a file with neither ids nor a mapping, so a rewrite would change their answers.
+    // ClickHouse 25.8 writes every file so, and those two cannot read its tables at all.
     const isUnmapped = input.nameMapping?.[0]?.isImplied && !footer.createdBy.startsWith('ClickHouse')
     const { columns } = this.match(footer.schema, isUnmapped ? undefined : input.nameMapping)
     const plans = columns.map((each) => ('lacked' in each ? planFill(each, input) : each))

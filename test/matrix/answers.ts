@@ -37,12 +37,23 @@ export function whyWrongAfterWrite(answer, query, before, touched) {
   return whyWrong(answer, query) ?? whyChanged(untouched(answer), untouched(before))
 }
 
+/** Records an answer that a job changed. A wrong one may change, since the rewritten files no longer mislead the reader. */
+export function recordChange({ before, misread, broken }, query, answer, why) {
+  const wasWrong = whyWrong(before.get(query.name), query) !== undefined
+  if (!wasWrong || answer.error) broken.set(query.name, why)
+  else {
+    before.set(query.name, answer)
+    misread.set(query.name, `${why}, and is now ${whyWrong(answer, query) ? 'still wrong' : 'right'}`)
+  }
+}
+
 /**
- * A reader's result on a table. `unread` and `broken` map a query's name to why the reader failed it without firn, and
- * to what it answered after firn.
+ * A reader's result on a table. `unread` maps a query's name to why the reader failed it without firn, and `misread` and
+ * `broken` to what it answered after firn.
  */
-export function verdictOf({ asked, unread, broken, endedAtExpiry }) {
+export function verdictOf({ asked, unread, misread, broken, endedAtExpiry }) {
   if (broken.size > 0) return 'BROKEN'
+  if (misread.size > 0) return 'misread'
   if (unread.size === asked) return 'unread'
   if (endedAtExpiry) return 'expiry'
   return unread.size > 0 ? 'part' : 'same'

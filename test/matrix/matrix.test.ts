@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { PINS } from '../interop/support/install.ts'
-import { verdictOf, whyChanged, whyWrong, whyWrongAfterWrite } from './answers.ts'
+import { recordChange, verdictOf, whyChanged, whyWrong, whyWrongAfterWrite } from './answers.ts'
 import { ENGINES } from './engines/index.ts'
 import { jobsFor, shortfallOf } from './jobs.ts'
 import { cellsOf, disagreements, GRID, gridOf, PAGE } from './report.ts'
@@ -42,6 +42,7 @@ describe('a cell', () => {
   const cell = (unread, broken, endedAtExpiry) => ({
     asked: 2,
     unread: reasons(unread),
+    misread: new Map(),
     broken: reasons(broken),
     endedAtExpiry,
   })
@@ -51,6 +52,19 @@ describe('a cell', () => {
   test('is broken by one changed answer, whatever else is true of it', () => {
     const cells = [cell(0, 0), cell(1, 0), cell(2, 0), cell(0, 0, true), cell(1, 1), cell(0, 1, true)]
     expect(cells.map(verdictOf)).toEqual(['same', 'part', 'unread', 'expiry', 'BROKEN', 'BROKEN'])
+  })
+
+  test('says if a wrong answer changes, and is broken once a right one does or the reader fails', () => {
+    function after(first, ...later) {
+      const changed = { ...cell(0, 0), before: new Map([['q', first]]) }
+      for (const each of later) recordChange(changed, { name: 'q', expected: [{ id: 1 }] }, each, 'why')
+      return verdictOf(changed)
+    }
+    const [right, wrong, other] = [1, 2, 3].map((id) => answer({ id }))
+    expect([after(wrong, right), after(wrong, other)]).toEqual(['misread', 'misread'])
+    expect([after(right, wrong), after(wrong, right, wrong), after(wrong, { error: 'no' })]).toEqual(
+      Array(3).fill('BROKEN'),
+    )
   })
 
   test('fails if a job left a file alone or found nothing to do', () => {
@@ -76,7 +90,9 @@ describe('the page', () => {
   const cells = cellsOf(readFileSync(PAGE, 'utf8').match(GRID)[0])
 
   test('has no cell that firn broke or failed', () => {
-    expect([...cells].filter(([, verdict]) => !['same', 'part', 'unread', 'expiry'].includes(verdict))).toEqual([])
+    expect(
+      [...cells].filter(([, verdict]) => !['same', 'part', 'unread', 'misread', 'expiry'].includes(verdict)),
+    ).toEqual([])
   })
 
   test("has every writer's tables and every reader, at the pinned versions", () => {

@@ -66,6 +66,7 @@ export function reasonsOf({ cells, failures }, label) {
     ...failures.map((why) => `FAILED ${why.slice(0, 600)}`),
     ...cells.flatMap((cell) => [
       ...reasonsIn(cell.broken, cell.asked).map((reason) => `BROKEN for ${label(cell.reader)}, ${reason}`),
+      ...reasonsIn(cell.misread, cell.asked).map((reason) => `misread by ${label(cell.reader)}, ${reason}`),
       ...(verdictOf(cell) === 'expiry' ? [`expiry: ${label(cell.reader)} ${OUTLIVED}`] : []),
       ...reasonsIn(cell.unread, cell.asked).map((reason) => `unread by ${label(cell.reader)}, ${reason}`),
     ]),

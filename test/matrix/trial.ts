@@ -1,7 +1,7 @@
 // One row of the matrix: a writer makes a table, firn runs each job on it, and the readers answer before and after each.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { firn, sortRows } from '../interop/support/index.ts'
-import { whyChanged, whyWrong, whyWrongAfterWrite } from './answers.ts'
+import { recordChange, whyChanged, whyWrong, whyWrongAfterWrite } from './answers.ts'
 import { jobsFor, parquetFiles, shortfallOf } from './jobs.ts'
 import { folderOf, once, versionAt } from './lake.ts'
 import { afterStep, NO_TABLE, queriesOf } from './model.ts'
@@ -43,23 +43,34 @@ function ask(reader, version, queries) {
   })
 }
 
-/** A reader's first answers. A query that it fails, or answers wrongly, is `unread` and is not asked again. */
+/** A reader's first answers. A query that it fails, or answers wrongly, is `unread`. One that it fails is not asked again. */
 async function firstReading(reader, version, queries) {
-  const cell = { reader, asked: queries.length, before: new Map(), unread: new Map(), broken: new Map() }
+  const cell = {
+    reader,
+    asked: queries.length,
+    before: new Map(),
+    unread: new Map(),
+    misread: new Map(),
+    broken: new Map(),
+  }
   for (const [i, answer] of (await ask(reader, version, queries)).entries()) {
     const why = whyWrong(answer, queries[i])
     if (why) cell.unread.set(queries[i].name, why)
-    else cell.before.set(queries[i].name, answer)
+    if (!answer.error) cell.before.set(queries[i].name, answer)
   }
   return cell
 }
 
-/** Asks again what a reader has answered rightly so far. Returns `{ query, why }` for each answer that `judge` faults. */
+/** Asks again what a reader has answered so far. Returns `{ query, answer, why }` for each answer that `judge` faults. */
 async function askAgain(cell, version, queries, judge) {
   if (cell.endedAtExpiry) return []
   const open = queries.filter(({ name }) => cell.before.has(name) && !cell.broken.has(name))
   const answers = await ask(cell.reader, version, open)
-  const judged = open.map((query, i) => ({ query, why: judge(answers[i], query, cell.before.get(query.name)) }))
+  const judged = open.map((query, i) => ({
+    query,
+    answer: answers[i],
+    why: judge(answers[i], query, cell.before.get(query.name)),
+  }))
   return judged.filter(({ why }) => why)
 }
 
@@ -82,7 +93,7 @@ async function maintain({ writer }, name, table, { cells, queries }) {
     const reread = async (cell) => {
       cell.endedAtExpiry ||= leavesOldFiles && cell.reader.needsSnapshotsOfFiles
       const changed = await askAgain(cell, version, queries, (answer, _, before) => whyChanged(answer, before))
-      for (const { query, why } of changed) cell.broken.set(query.name, `after ${job.name}: ${why}`)
+      for (const { query, answer, why } of changed) recordChange(cell, query, answer, `after ${job.name}: ${why}`)
     }
     await Promise.all(cells.map(reread))
   }
@@ -109,7 +120,8 @@ async function writeAgain(engine, name, table, { cells, model }) {
   const touched = table.again.flatMap(({ ids }) => ids)
   const judge = (answer, query, before) => whyWrongAfterWrite(answer, query, before, touched)
   const reread = async (cell) => {
-    for (const { query, why } of await askAgain(cell, version, queries, judge)) {
+    const rightSoFar = queries.filter(({ name }) => !cell.unread.has(name))
+    for (const { query, why } of await askAgain(cell, version, rightSoFar, judge)) {
       const [alsoWrong] = await askAgain(cell, await twin(), [query], judge)
       if (alsoWrong) cell.unread.set(query.name, `once the writer has written again, also without firn: ${why}`)
       else cell.broken.set(query.name, `after the writer wrote again: ${why}`)

@@ -80,7 +80,11 @@ export const clickhouses = [
       // It crashes on a day partition of a column that may be null.
       can: ['identity', 'truncate', 'bucket', 'add-column', 'drop-column', 'widen', 'delete'],
       // It gives each file of a partitioned insert the row count of the whole insert, and writes no field ids.
-      leftAlone: { partitioned: /are on record/, evolved: /not the same by position as by name/ },
+      leftAlone: {
+        nested: /holds a struct/,
+        partitioned: /are on record/,
+        evolved: /not the same by position as by name/,
+      },
     }),
     // It hangs or fails on a live file whose snapshot has expired. peers.test.ts shows that with Spark's expiry.
     needsSnapshotsOfFiles: true,
