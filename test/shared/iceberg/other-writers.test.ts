@@ -211,6 +211,21 @@ describe('one odd spec', () => {
   })
 })
 
+const evolve = (table, fields) =>
+  table.edit((json) => {
+    json['current-schema-id'] = json.schemas.length
+    json.schemas.push({ type: 'struct', 'schema-id': json.schemas.length, fields })
+  })
+
+/** Five files partitioned by region, in a table that has since lost that partition field and has these columns. */
+async function unpartitionedWith(fields) {
+  const table = await TestTable.create({ partitionBy: 'region' })
+  await table.appendMany(5)
+  await table.repartition()
+  await evolve(table, fields)
+  return table
+}
+
 describe("a snapshot's schema, after a partition column was dropped", () => {
   const [id, region, note] = DEFAULT_FIELDS
   test.each([
@@ -221,13 +236,7 @@ describe("a snapshot's schema, after a partition column was dropped", () => {
     ['stays there too if a column was added', [id, note, { ...note, id: 4, name: 'more' }], 'manifests', 0],
     ['is the current one where the column is still there', [id, region], 'compaction', 1],
   ])('%s', async (_, fields, job, expected) => {
-    const table = await TestTable.create({ partitionBy: 'region' })
-    await table.appendMany(5)
-    await table.repartition()
-    await table.edit((json) => {
-      json.schemas.push({ type: 'struct', 'schema-id': 1, fields })
-      json['current-schema-id'] = 1
-    })
+    const table = await unpartitionedWith(fields)
     expect(await JOBS[job](table)).toMatchObject({ outcome: 'committed' })
     expect((await table.snapshot())['schema-id']).toBe(expected)
   })
@@ -237,13 +246,7 @@ describe("a manifest's header", () => {
   const [id, region, note] = DEFAULT_FIELDS
   const added = { id: 4, name: 'added', required: false, type: 'int' }
   async function headerAfter(fields) {
-    const table = await TestTable.create({ partitionBy: 'region' })
-    await table.appendMany(5)
-    await table.repartition()
-    await table.edit((json) => {
-      json.schemas.push({ type: 'struct', 'schema-id': 1, fields })
-      json['current-schema-id'] = 1
-    })
+    const table = await unpartitionedWith(fields)
     expect(await JOBS.compaction(table)).toMatchObject({ filesAdded: 1 })
     const [{ manifest }] = await table.dataFiles()
     const { header } = readAvro(await table.ports.store.read(manifest.manifest_path))
@@ -273,11 +276,6 @@ describe("a manifest's header", () => {
       [id, region, { ...note, name: 'text' }, added],
       [id, region, { ...note, name: 'text' }, added, { ...added, id: 5, name: 'more' }],
     ]
-    const evolve = (table, fields) =>
-      table.edit((json) => {
-        json['current-schema-id'] = json.schemas.length
-        json.schemas.push({ type: 'struct', 'schema-id': json.schemas.length, fields })
-      })
     /** One commit under each of four schemas, with a file for each of two regions. */
     async function evolved() {
       const table = await TestTable.create({ partitionBy: 'region' })
