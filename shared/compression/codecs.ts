@@ -1,11 +1,12 @@
 // The one table of codecs, for Parquet's pages and Avro's blocks.
 import zlib from 'node:zlib'
-import { ByteReader, FormatError, NO_BYTES, plainBytes } from '../base/bytes.ts'
+import { FormatError, NO_BYTES, plainBytes } from '../base/bytes.ts'
 import { messageOf } from '../base/errors.ts'
 import { isOutputTooLong } from '../base/metadata-text.ts'
 import { oncePerKey } from '../base/once-per-key.ts'
 import { compressLz4Hadoop, compressLz4Raw, decompressLz4Hadoop, decompressLz4Raw } from './lz4.ts'
 import type { ZlibCall } from './second-core.ts'
+import { loadSnappy } from './snappy.ts'
 import { loadZstd, type NewHead } from './zstd.ts'
 
 /** Parquet's codecs, by its names. */
@@ -24,7 +25,7 @@ export interface Compressor {
   decompress(bytes: Uint8Array, size: number): Uint8Array
   /** Returns undefined if the result may be longer than `limit`, and never allocates much more than that. */
   decompressUpTo?(bytes: Uint8Array, limit: number): Uint8Array | undefined
-  /** Puts a few bytes before the content of `compressed` without decompressing it, if that is possible. */
+  /** Puts some bytes before the content of `compressed` without decompressing it, if that is possible. */
   prepend?(prefix: Uint8Array, compressed: Uint8Array): NewHead | undefined
 }
 
@@ -44,6 +45,7 @@ const LOADERS: { [C in Codec | BlockCodec]: () => Promise<Library & Extras<C>> }
     compressBriefly: (bytes) => bytes,
     decompress: (bytes) => bytes,
     decompressUpTo: (bytes, limit) => (bytes.length > limit ? undefined : bytes),
+    prepend: (prefix) => ({ head: prefix.slice(), replacedBytes: 0 }),
   }),
   SNAPPY: loadSnappy,
   ZSTD: loadZstd,
@@ -80,25 +82,6 @@ function inflateUpTo(bytes: Uint8Array, limit: number): Uint8Array | undefined {
   } catch (error) {
     if (isOutputTooLong(error)) return undefined
     throw error
-  }
-}
-
-async function loadSnappy(): Promise<Library & Extras<'SNAPPY'>> {
-  const { snappyCompressor, snappyUncompressor } = await import('hysnappy')
-  const uncompress = snappyUncompressor()
-  return {
-    compressBriefly: snappyCompressor(),
-    decompress(bytes, size) {
-      // The library writes as much as the data asks for, and returns as much as we ask for.
-      if (new ByteReader(bytes).varint() !== size) throw new FormatError('its stated length is wrong')
-      return uncompress(bytes, size)
-    },
-    decompressUpTo(bytes, limit) {
-      const size = new ByteReader(bytes).varint()
-      // Snappy cannot expand by more than about 22 times.
-      if (size > bytes.length * 32) throw new FormatError('a block claims an impossible size')
-      return size > limit ? undefined : uncompress(bytes, size)
-    },
   }
 }
 

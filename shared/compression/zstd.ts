@@ -84,7 +84,7 @@ const windowDescriptor = (bytes: number): number => (Math.ceil(Math.log2(bytes))
 const head = new ByteWriter()
 
 /**
- * Makes a few bytes the first frame's first block, uncompressed. The later blocks stay valid: they refer to earlier
+ * Makes some bytes the first frame's first block, uncompressed. The later blocks stay valid: they refer to earlier
  * content by distance, and an uncompressed block changes nothing else that a decoder remembers.
  */
 function prepend(prefix: Uint8Array, bytes: Uint8Array): NewHead | undefined {
@@ -92,6 +92,9 @@ function prepend(prefix: Uint8Array, bytes: Uint8Array): NewHead | undefined {
   if (reader.littleEndian(4) !== FRAME_MAGIC) return undefined
   const { descriptor, window, contentSize } = readFrameHeader(reader)
   if (descriptor & (HAS_CHECKSUM | DICTIONARY_ID) || (contentSize ?? 0) > MAX_PREPENDED_BYTES) return undefined
+  // A block may not be larger than the window.
+  if (prefix.length > Math.min(BLOCK_BYTES, window.length > 0 ? 1024 * 2 ** (window[0] >> 3) : Infinity))
+    return undefined
   head.length = 0
   head.int32(FRAME_MAGIC)
   head.byte(contentSize === undefined ? descriptor : (descriptor & 0x3f) | FOUR_SIZE_BYTES)

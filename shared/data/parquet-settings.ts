@@ -35,7 +35,7 @@ export function writeSettings(
     leastRows: read('row-group-check-min-record-count', integer()) ?? 100,
     pageBytes: read('page-size-bytes', size()) ?? MIB,
     pageRowLimit: Math.min(read('page-row-limit', integer()) ?? 20_000, MAX_PAGE_ROWS),
-    pageVersion: read('page-version', pageVersion) ?? 1,
+    pageVersion: read('page-version', pageVersion),
     dictionaryBytes: Math.min(read('dict-size-bytes', size()) ?? 2 * MIB, MAX_DICTIONARY_BYTES),
     usesDictionaries: switchProperty(properties, 'parquet.enable.dictionary', true),
     createdBy: `firn version ${VERSION}`,

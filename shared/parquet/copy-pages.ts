@@ -1,6 +1,7 @@
 // Copies rows of one input chunk into an output chunk, each page by the cheapest way that is correct.
 import { FormatError } from '../base/bytes.ts'
 import type { Codec } from '../compression/codecs.ts'
+import { usesEachEntryInOrder } from './batch.ts'
 import { isVerbatim } from './column-plan.ts'
 import { convertBatch } from './convert.ts'
 import { isDictionaryEncoding } from './format/constants.ts'
@@ -13,6 +14,8 @@ import { statedStatistics } from './read/stated-statistics.ts'
 import { statisticsOf } from './statistics.ts'
 import type { Tally } from './verify.ts'
 import type { ChunkWriter } from './write/chunk-writer.ts'
+import type { SealedPage } from './write/page-encoder.ts'
+import { fitPage, mayBePlainPage, plainPageOf } from './write/page-fitting.ts'
 
 /** The counts that a merge keeps. */
 export interface Ledger {
@@ -50,22 +53,37 @@ export function copyPages(
     if (!plan.backfill || trusted?.chunk.statistics?.nullCount === 0) return true
     return reader.decode(page).present === page.header.entries
   }
-  const isAdmitted = (page: DataPage): boolean => {
-    if (!isDictionaryEncoding(page.header.encoding)) return writer.admitsDirect(page, () => reader.decode(page))
-    return writer.usesDictionary && writer.admitsIndexes(reader.dictionary(), isWhole ? open.chunk : undefined)
+  /** Returns the page as the output takes it without recoding, if it does. */
+  const spliceable = (page: DataPage): SealedPage | undefined => {
+    const decode = () => reader.decode(page)
+    const isIndexes = isDictionaryEncoding(page.header.encoding)
+    if (isIndexes && !writer.usesDictionary) {
+      const { dictionaryPage } = reader
+      if (!dictionaryPage || !mayBePlainPage(page, page.rows, dictionaryPage, writer)) return undefined
+      if (!usesEachEntryInOrder(decode()) || !writer.admitsDirect(dictionaryPage, page.rows, decode)) return undefined
+      return plainPageOf(page, dictionaryPage, lacksLevels, writer)
+    }
+    const fitted = fitPage(page, page.rows, lacksLevels, writer)
+    if (!fitted) return undefined
+    const isAdmitted = isIndexes
+      ? writer.admitsIndexes(reader.dictionary(), isWhole ? open.chunk : undefined)
+      : writer.admitsDirect(page, page.rows, decode)
+    return isAdmitted ? fitted : undefined
   }
 
   let allSpliced = true
   let nulls = 0
-  for (const page of reader.pagesIn(range)) {
-    const fitted = maySplice && isUnchanged(page) && writer.fit(page, lacksLevels)
-    if (fitted && isAdmitted(page)) {
+  const pages = reader.pagesIn(range)
+  if (pages.length > 0) writer.follow(pages[pages.length - 1])
+  for (const page of pages) {
+    const fitted = maySplice && isUnchanged(page) && spliceable(page)
+    if (fitted) {
       const statistics =
         (trusted && statedStatistics(trusted, page, isWhole)) ?? statisticsOf(reader.decode(page), plan.target)
       reader.check(page)
       writer.splice(fitted, page.rows, statistics)
-      // A page that gained levels is sampled, as any other that was changed.
-      if (lacksLevels) allSpliced = false
+      // A page that was put together from parts is sampled, as any other that was changed.
+      if (fitted.parts[0] !== page.body) allSpliced = false
       nulls += statistics.nulls
       counts.spliced++
       continue

@@ -76,7 +76,7 @@ function quickSize(reader: ChunkReader, page: DataPage, width: number, isClose: 
     return shared + uncompressedBytes + entries * LENGTH_BYTES
   }
   // A page of nothing but nulls may have no dictionary.
-  const longest = isClose || !reader.hasDictionary ? Number.POSITIVE_INFINITY : longestEntry(reader.dictionary())
+  const longest = isClose || !reader.dictionaryPage ? Number.POSITIVE_INFINITY : longestEntry(reader.dictionary())
   return longest <= SHORT_ENTRY_BYTES ? entries * longest : undefined
 }
 

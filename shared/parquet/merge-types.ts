@@ -23,7 +23,8 @@ export interface WriteSettings {
   leastRows?: number
   pageBytes: number
   pageRowLimit: number
-  pageVersion: 1 | 2
+  /** Where absent, pages are v1, except those that follow the inputs: see `write/page-style.ts`. */
+  pageVersion: 1 | 2 | undefined
   dictionaryBytes: number
   /** True where absent. */
   usesDictionaries?: boolean

@@ -63,16 +63,7 @@ function joinStreams(streams: Uint8Array, count: number, width: number): Values 
   return fixedValues(bytes, width)
 }
 
-/** Returns the encoding of pages that use no dictionary, as parquet-java chooses it. */
-export function directEncoding(column: Column, pageVersion: 1 | 2): number {
-  const type = column.node.physicalType
-  if (pageVersion === 1) return Encoding.PLAIN
-  if (type === 'BOOLEAN') return Encoding.RLE
-  if (type === 'INT32' || type === 'INT64') return Encoding.DELTA_BINARY_PACKED
-  return type.endsWith('BYTE_ARRAY') ? Encoding.DELTA_BYTE_ARRAY : Encoding.PLAIN
-}
-
-/** Encodes values in one of the encodings that `directEncoding` returns. */
+/** Encodes values in one of the direct encodings of `write/page-style.ts`. */
 export function encodeValues(out: ByteWriter, values: Values, encoding: number, column: Column): void {
   const bytes = bytesOf(values)
   if (encoding === Encoding.DELTA_BINARY_PACKED) encodeDeltaIntegers(out, bytes, values.width)

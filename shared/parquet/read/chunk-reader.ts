@@ -36,6 +36,7 @@ const MIN_FETCH_BYTES = 256 * 1024
 /** Walks one column chunk from start to end, holding only the pages of the rows last asked for. */
 export class ChunkReader {
   readonly source: ChunkSource
+  dictionaryPage: Page | undefined
   private pages: DataPage[] = []
   /** Fetched bytes. Those before the cursor have been parsed. */
   private window: ThriftReader
@@ -46,7 +47,6 @@ export class ChunkReader {
   private entries = 0
   private rows = 0
   private uncompressedBytes = 0
-  private dictionaryPage: Page | undefined
   private dictionaryValues: Values | undefined
   private dictionaryFits: boolean | undefined
   private decoded: { page: Page; batch: Batch } | undefined
@@ -107,10 +107,6 @@ export class ChunkReader {
     const { chunk } = this.source
     const sizesDisagree = this.entries === chunk.entries && this.uncompressedBytes !== chunk.uncompressedBytes
     if (page.header.crc === undefined || sizesDisagree) decompressPage(page, this.source.compressor)
-  }
-
-  get hasDictionary(): boolean {
-    return this.dictionaryPage !== undefined
   }
 
   readonly dictionary = (): Values => {

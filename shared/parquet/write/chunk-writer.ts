@@ -1,9 +1,6 @@
 import { type Batch, plainByteLength, splitBatch } from '../batch.ts'
 import type { Column } from '../column.ts'
-import { directEncoding } from '../encodings/value-encodings.ts'
-import { Encoding, isDictionaryEncoding, PageType } from '../format/constants.ts'
-import type { PageHeader } from '../format/page-header.ts'
-import type { DataPage } from '../read/chunk-reader.ts'
+import type { Page } from '../read/page-decoder.ts'
 import type { Statistics } from '../statistics.ts'
 import { byteLengthOf, sliceValues, type Values } from '../values.ts'
 import { ChunkPages, type OutputDataPage, type OutputPage } from './chunk-pages.ts'
@@ -11,18 +8,16 @@ import { Dictionary, withPlainZero } from './dictionary.ts'
 import { LEAST_PAGE_BYTES } from './memory-shares.ts'
 import { PageBuffer } from './page-buffer.ts'
 import {
-  addLevels,
   compressedSize,
-  copyOfPage,
-  dataPageType,
-  indexEncoding,
   indexWidth,
   layOutDataPage,
   layOutDictionaryPage,
   type PageFormat,
   type SealedPage,
 } from './page-encoder.ts'
+import type { Destination } from './page-fitting.ts'
 import type { PageMemory } from './page-memory.ts'
+import { indexEncoding, type PageStyle, pageStyleOf } from './page-style.ts'
 import { SpliceTrial } from './splice-trial.ts'
 
 export interface OutputChunk {
@@ -45,9 +40,10 @@ const INDEX_BYTES = 2
  * Builds one column chunk in the layout of mainstream writers: dictionary-encoded pages for as long as the dictionary
  * pays and has room, and direct ones from then on. As in parquet-java, the first page decides whether it pays.
  */
-export class ChunkWriter {
-  private readonly column: Column
-  private readonly format: PageFormat
+export class ChunkWriter implements Destination {
+  readonly column: Column
+  readonly format: PageFormat
+  style: PageStyle
   private readonly pages: ChunkPages
   private readonly spliceTrial: SpliceTrial
   private readonly pageBytes: number
@@ -67,6 +63,7 @@ export class ChunkWriter {
     this.spliceTrial = new SpliceTrial(format)
     this.column = column
     this.format = format
+    this.style = pageStyleOf(column, format.settings)
     this.pending = new PageBuffer(column)
     const { columnDictionaries, usesDictionaries = true, dictionaryBytes } = format.settings
     const isWanted = columnDictionaries?.get(column.node.fieldId ?? Number.NaN) ?? usesDictionaries
@@ -97,12 +94,12 @@ export class ChunkWriter {
     const { column, format, pending } = this
     let bytes = 0
     if (pending.entries > 0)
-      bytes += compressedSize(layOutDataPage(pending.batch(this.dictionary?.view()), column, format.settings), format)
+      bytes += compressedSize(layOutDataPage(pending.batch(this.dictionary?.view()), column, this.style), format)
     const entries = this.dictionary?.view()
     if (entries?.count) {
       const share = Math.min(1, SAMPLED_BYTES / byteLengthOf(entries))
       const sample = sliceValues(entries, Math.floor(entries.count * (1 - share)), entries.count)
-      const sampleBytes = compressedSize(layOutDictionaryPage(sample, format.settings), format)
+      const sampleBytes = compressedSize(layOutDictionaryPage(sample, this.style), format)
       bytes += (sampleBytes * byteLengthOf(entries)) / byteLengthOf(sample)
     }
     if (bytes > 0) this.shrinkage = bytes / this.unfinishedBytes()
@@ -137,16 +134,14 @@ export class ChunkWriter {
     this.add(rest, rest === batch ? known : undefined)
   }
 
-  /** Adapts an input page to this chunk. Returns undefined if that takes recoding, or the page does not suit. */
-  fit(page: DataPage, lacksLevels: boolean): SealedPage | undefined {
-    if (!lacksLevels) return this.suits(page.header, page.rows) ? copyOfPage(page) : undefined
-    const header = { ...page.header, definitionEncoding: Encoding.RLE }
-    if (header.type !== PageType.DATA || !this.suits(header, page.rows)) return undefined
-    return addLevels(page, this.column, this.format)
+  /** Is told a page of each input chunk. The first decides the style. */
+  follow({ header }: Page): void {
+    if (this.pages.isEmpty && this.pending.entries === 0)
+      this.style = pageStyleOf(this.column, this.format.settings, header)
   }
 
   /** Tells whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */
-  admitsDirect(page: DataPage, decode: () => Batch): boolean {
+  admitsDirect(page: Page, rows: number, decode: () => Batch): boolean {
     if (this.dictionary && this.pages.isEmpty) {
       const batch = decode()
       const trial = new Dictionary(this.column.width)
@@ -155,7 +150,7 @@ export class ChunkWriter {
       if (!this.pays(trial, batch.present, byteLengthOf(batch.values))) this.fallBack()
     }
     const { pageRowLimit } = this.format.settings
-    const fitsTwice = page.rows * 2 <= pageRowLimit && page.header.uncompressedBytes * 2 <= this.pageBytes
+    const fitsTwice = rows * 2 <= pageRowLimit && page.header.uncompressedBytes * 2 <= this.pageBytes
     return !this.dictionary && (!fitsTwice || this.spliceTrial.allows(page))
   }
 
@@ -178,7 +173,7 @@ export class ChunkWriter {
   /** Copies a page that has been fitted and admitted. */
   splice(page: SealedPage, rows: number, statistics: Statistics): void {
     this.endPage()
-    if (this.dictionary) page.header.encoding = indexEncoding(this.format.settings)
+    if (this.dictionary) page.header.encoding = indexEncoding(page.header.type)
     this.pages.addSealed(page, rows, statistics)
     this.usedEntries = this.dictionary?.count ?? 0
   }
@@ -198,21 +193,6 @@ export class ChunkWriter {
     this.endPage()
     this.closeDictionary()
     return { column: this.column, dictionary: this.dictionaryPage, pages: this.pages.dataPages }
-  }
-
-  /** Tells whether an input page has the form and size of the pages that this chunk should have. */
-  private suits(header: PageHeader, rows: number): boolean {
-    const { settings } = this.format
-    const { pageRowLimit, pageBytes, pageVersion } = settings
-    const isLarge = rows >= pageRowLimit / 4 || header.uncompressedBytes >= pageBytes / 8
-    const isTooLarge = rows > pageRowLimit || (rows > 1 && header.uncompressedBytes > pageBytes * 2)
-    return (
-      isLarge &&
-      !isTooLarge &&
-      header.type === dataPageType(settings) &&
-      hasUsualLayout(header, this.column) &&
-      (isDictionaryEncoding(header.encoding) || header.encoding === directEncoding(this.column, pageVersion))
-    )
   }
 
   private isHalfFull(): boolean {
@@ -243,7 +223,7 @@ export class ChunkWriter {
     const { dictionary, pages } = this
     if (dictionary && !pages.isEmpty) {
       const used = sliceValues(dictionary.view(), 0, this.usedEntries)
-      this.dictionaryPage = pages.store(layOutDictionaryPage(withPlainZero(used, this.column), this.format.settings))
+      this.dictionaryPage = pages.store(layOutDictionaryPage(withPlainZero(used, this.column), this.style))
     }
     dictionary?.close()
     this.dictionary = undefined
@@ -259,7 +239,7 @@ export class ChunkWriter {
     // Only the number of a dictionary's entries is used.
     const batch = this.pending.batch(this.dictionary?.view())
     const statistics = this.pending.statistics(batch, this.dictionary)
-    this.pages.addRaw(layOutDataPage(batch, this.column, this.format.settings), batch.rows, statistics)
+    this.pages.addRaw(layOutDataPage(batch, this.column, this.style), batch.rows, statistics)
     this.usedEntries = this.dictionary?.count ?? 0
     this.pending.clear()
   }
@@ -276,13 +256,4 @@ export class ChunkWriter {
 
 function levelBytes({ entries }: { entries: number }): number {
   return entries / 8
-}
-
-/** Tells whether the levels are RLE, and a v2 page has a compressed part, without which not every reader takes it. */
-function hasUsualLayout(header: PageHeader, { maxRepetition, maxDefinition }: Column): boolean {
-  return (
-    (maxRepetition === 0 || header.repetitionEncoding === Encoding.RLE) &&
-    (maxDefinition === 0 || header.definitionEncoding === Encoding.RLE) &&
-    header.compressedBytes > header.repetitionBytes + header.definitionBytes
-  )
 }
