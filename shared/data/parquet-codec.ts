@@ -7,7 +7,10 @@ import type { Codec } from '../compression/codecs.ts'
 import { type Properties, property } from '../iceberg/properties.ts'
 import { CODECS } from '../parquet/format/constants.ts'
 import { FileBytes, openParquet } from '../parquet/read/input-file.ts'
+import { sumOf } from '../parquet/sum.ts'
 import { formatOf, type RecordedFile } from './recorded-file.ts'
+
+type StoredFile = Omit<RecordedFile, 'rows'>
 
 const CODEC_PROPERTY = 'write.parquet.compression-codec'
 export const LEVEL_PROPERTY = 'write.parquet.compression-level'
@@ -30,27 +33,51 @@ const ZLIB_LEVELS =
 
 const zlibPlace = (text = ''): number => ZLIB_LEVELS.indexOf(text.trim().toLowerCase())
 
-/** Returns the table's codec. Where writers differ on what the property means, the newest input's codec decides. */
+/** Returns the table's codec. Where writers differ on what the property means, the inputs' codec decides. */
 export function codecOf(properties: Properties, input?: Codec, warnings?: string[]): Codec {
   const name = property(properties, CODEC_PROPERTY, codecName)
   // Java writes Hadoop's framing, which DuckDB 1.x cannot read. Others write LZ4_RAW, which Trino cannot.
   if (name === 'lz4') return input === 'LZ4' ? 'LZ4' : 'LZ4_RAW'
   if (name === 'lzo') warnings?.push(`the table property ${CODEC_PROPERTY} has no effect: firn does not write LZO`)
   else if (name) return PLAIN_NAMES[name]
-  // Java writes gzip, and PyIceberg zstd.
-  return input === 'ZSTD' && zlibPlace(properties.get(LEVEL_PROPERTY)) < 0 ? 'ZSTD' : 'GZIP'
+  // The inputs' own codec lets their pages be spliced, but not in Hadoop's framing. Java's is gzip, as are these levels.
+  return input && input !== 'LZ4' && zlibPlace(properties.get(LEVEL_PROPERTY)) < 0 ? input : 'GZIP'
 }
 
-/** Reads the codec of the newest of these files, but only if it can change what `codecOf` returns. */
+/** Finds the codec of these files, oldest first, but only if it can change what `codecOf` returns. */
 export async function inputCodec(
   store: ObjectStore,
   properties: Properties,
-  inputs: Omit<RecordedFile, 'rows'>[],
+  inputs: StoredFile[],
 ): Promise<Codec | undefined> {
-  const newest = inputs.findLast((file) => formatOf(file) === 'parquet')
+  const files = inputs.filter((file) => formatOf(file) === 'parquet')
+  const newest = files.at(-1)
   if (!newest || codecOf(properties, 'LZ4') === codecOf(properties, 'ZSTD')) return undefined
+  const codec = await codecIn(store, newest)
+  const isUnstated = codecOf(properties, 'ZSTD') === 'ZSTD'
+  const middle = middleByBytes(files)
+  if (!isUnstated || isStrongAndCommon(codec) || middle === newest) return codec
+  // One odd file must not make the others' rows larger, or harder to read.
+  const usual = await codecIn(store, middle)
+  return usual === codec || isStrongAndCommon(usual) ? usual : undefined
+}
+
+function isStrongAndCommon(codec: Codec | undefined): boolean {
+  return codec === 'ZSTD' || codec === 'GZIP'
+}
+
+function middleByBytes(files: StoredFile[]): StoredFile {
+  let before = sumOf(files, ({ size }) => size) / 2
+  for (const file of files) {
+    before -= file.size
+    if (before <= 0) return file
+  }
+  return files[0]
+}
+
+async function codecIn(store: ObjectStore, { path, size }: StoredFile): Promise<Codec | undefined> {
   try {
-    const { footer } = await openParquet(await FileBytes.openTail(store, newest.path, newest.size))
+    const { footer } = await openParquet(await FileBytes.openTail(store, path, size))
     return CODECS[footer.rowGroups[0]?.chunks[0].codec]
   } catch (error) {
     // The merge meets the same file, and says what is wrong with it.
