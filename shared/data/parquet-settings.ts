@@ -7,7 +7,7 @@ import type { WriteSettings } from '../parquet/merge-types.ts'
 import { codecOf, compressionLevel, LEVEL_PROPERTY } from './parquet-codec.ts'
 
 const MIB = 1024 * 1024
-// Beyond these, firn would take a page of its own for damage.
+// Beyond these, firn could not read a page of its own.
 const MAX_PAGE_ROWS = LIMITS.pageEntries / 4
 const MAX_DICTIONARY_BYTES = LIMITS.pageBytes / 2
 
@@ -18,7 +18,7 @@ const pageVersion: ValueKind<1 | 2> = {
   parse: (text) => ([1, 2] as const).find((n) => [`v${n}`, `parquet_${n}_0`].includes(text.trim().toLowerCase())),
 }
 
-/** Reads the table's `write.parquet.*` properties, with Iceberg's defaults. `input` is the newest input's codec. */
+/** Reads the table's `write.parquet.*` properties, with Iceberg's defaults. `input` is the inputs' codec. */
 export function writeSettings(
   properties: Properties,
   keyValueMetadata: Record<string, string>,
@@ -27,6 +27,7 @@ export function writeSettings(
 ): WriteSettings {
   const read = <T>(suffix: string, kind: ValueKind<T>) => property(properties, `write.parquet.${suffix}`, kind)
   const codec = codecOf(properties, input, warnings)
+  const dictionaryBytes = read('dict-size-bytes', size())
   return {
     codec,
     compressionLevel: compressionLevel(properties, LEVEL_PROPERTY, codec),
@@ -36,7 +37,8 @@ export function writeSettings(
     pageBytes: read('page-size-bytes', size()) ?? MIB,
     pageRowLimit: Math.min(read('page-row-limit', integer()) ?? 20_000, MAX_PAGE_ROWS),
     pageVersion: read('page-version', pageVersion),
-    dictionaryBytes: Math.min(read('dict-size-bytes', size()) ?? 2 * MIB, MAX_DICTIONARY_BYTES),
+    dictionaryBytes: Math.min(dictionaryBytes ?? 2 * MIB, MAX_DICTIONARY_BYTES),
+    grownDictionaryBytes: dictionaryBytes === undefined ? 32 * MIB : undefined,
     usesDictionaries: switchProperty(properties, 'parquet.enable.dictionary', true),
     createdBy: `firn version ${VERSION}`,
     keyValueMetadata,

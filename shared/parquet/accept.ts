@@ -4,6 +4,7 @@ import type { Planner } from './column-plan.ts'
 import { openInput, type PlannedInput, planInput, tryInput } from './input.ts'
 import type { MergeInput, MergeResult } from './merge-types.ts'
 import type { FileBytes } from './read/input-file.ts'
+import { checkPageSizes } from './read/page-allowance.ts'
 import { readSlices } from './read-columns.ts'
 
 export interface AcceptedInput extends PlannedInput {
@@ -25,6 +26,10 @@ export async function acceptInput(
     const file = await openInput(bytes, input)
     if (file.rows === 0) return undefined
     const planned = planInput(file, input, planner)
+    await checkPageSizes(
+      file,
+      planned.plans.flatMap(({ source }) => source ?? []),
+    )
     await tryInput(planned)
     const dropped = await input.droppedRows?.((schema) => readSlices(file, input, schema))
     if (dropped && dropped.rows !== rowCount)

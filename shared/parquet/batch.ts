@@ -19,6 +19,11 @@ export interface Batch {
   indexes: Int32Array | undefined
 }
 
+/** About what an entry's levels take in a page. */
+export const LEVEL_BYTES = 1 / 8
+/** Limits how far ahead each piece is measured. */
+const PIECE_ROWS = 20_000
+
 export function countLevel(levels: Uint8Array, level: number): number {
   beginCall()
   return kernels.countBytes(copyIn(levels), levels.length, level)
@@ -48,6 +53,40 @@ export function splitBatch(batch: Batch, row: number): [head: Batch, tail: Batch
     part(batch, rows, [0, entries], [0, present]),
     part(batch, batch.rows - rows, [entries, batch.entries], [present, batch.present]),
   ]
+}
+
+/** Counts the first rows whose levels and values come to at most `bytes`. Values count as `valueBytes` each, if given. */
+export function rowsWithin(batch: Batch, bytes: number, valueBytes = batch.values.width): number {
+  const { entries, rows, present, repetition, definition, maxDefinition, values, indexes } = batch
+  const total = (valueBytes > 0 ? present * valueBytes : plainByteLength(batch)) + entries * LEVEL_BYTES
+  if (total <= bytes) return rows
+  if (valueBytes > 0 && !repetition) return Math.max(0, Math.floor((rows * bytes) / total))
+  const { offsets } = values
+  for (let i = 0, begun = 0, next = 0, used = 0; i < entries; i++) {
+    if (!repetition || repetition[i] === 0) begun++
+    used += LEVEL_BYTES
+    if (!definition || definition[i] === maxDefinition) {
+      const place = indexes ? indexes[next++] : next++
+      used += valueBytes || offsets[place + 1] - offsets[place]
+    }
+    if (used > bytes) return Math.max(0, begun - 1)
+  }
+  return rows
+}
+
+/** Returns up to `mostRows` first rows that come to at most `bytes`, and at least one. */
+export function firstRowsWithin(batch: Batch, bytes: number, mostRows: number): Batch {
+  const [first] = splitBatch(batch, mostRows)
+  return splitBatch(first, Math.max(1, rowsWithin(first, bytes)))[0]
+}
+
+/** Yields all of a batch in pieces of whole rows that come to at most `bytes`, or of one row. */
+export function* piecesOf(batch: Batch, bytes: number): Generator<Batch> {
+  for (let rest = batch; rest.entries > 0; ) {
+    const [piece, after] = splitBatch(rest, firstRowsWithin(rest, bytes, PIECE_ROWS).rows)
+    yield piece
+    rest = after
+  }
 }
 
 function entryOfRow(repetition: Uint8Array, row: number): number {

@@ -1,9 +1,8 @@
 import { type Batch, splitBatch } from './batch.ts'
 import type { Column } from './column.ts'
-import { sizeOfBatch, sizeOfRange, statedSize } from './decoded-size.ts'
+import { measureRange, sizeOfBatch } from './decoded-size.ts'
 import type { InputChunk } from './input.ts'
 import type { WriteSettings } from './merge-types.ts'
-import { fetchRows } from './read/row-group-reader.ts'
 import type { RowRange } from './read/row-range.ts'
 import { sumOf } from './sum.ts'
 
@@ -27,23 +26,11 @@ export class DecodedBudget {
     this.totalBytes = limitsDecodedBytes ? rowGroupBytes : Number.POSITIVE_INFINITY
   }
 
-  /** Admits the first rows of a range, and returns how many. Fetches the columns whose size the footer does not tell. */
+  /** Admits the first rows of a range, and returns how many. */
   async admitRange(chunks: readonly InputChunk[], { from, to }: RowRange): Promise<number> {
     const isClose = Number.isFinite(this.totalBytes)
     for (let rows = to - from; ; ) {
-      const range = { from, to: from + rows }
-      const unknown = chunks.filter(
-        (chunk) => !chunk.open?.reader.has(range.to) && statedSize(chunk, range, isClose) === undefined,
-      )
-      if (unknown.length > 0)
-        await fetchRows(
-          unknown.flatMap(({ open }) => open ?? []),
-          range.to,
-        )
-      const fitting = this.tryRows(
-        rows,
-        chunks.map((chunk) => sizeOfRange(chunk, range, isClose)),
-      )
+      const fitting = this.tryRows(rows, await measureRange(chunks, { from, to: from + rows }, isClose))
       if (fitting === rows || fitting === 0) return fitting
       rows = fitting
     }

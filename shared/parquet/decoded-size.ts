@@ -7,9 +7,10 @@ import { Encoding, isDictionaryEncoding } from './format/constants.ts'
 import { blameColumn, type InputChunk } from './input.ts'
 import type { ChunkReader, DataPage } from './read/chunk-reader.ts'
 import { decodePage } from './read/page-decoder.ts'
+import { fetchRows } from './read/row-group-reader.ts'
 import { keepsWhole, keptRows, type RowRange } from './read/row-range.ts'
 import { sumOf } from './sum.ts'
-import { LENGTH_BYTES, type Values } from './values.ts'
+import { LENGTH_BYTES, longestEntry } from './values.ts'
 
 /** Indexes into a dictionary with no longer entry are not read: each is taken for its longest entry. */
 const SHORT_ENTRY_BYTES = 128
@@ -47,6 +48,23 @@ function hidesSize(encoding: number): boolean {
   return isDictionaryEncoding(encoding) || encoding === Encoding.DELTA_BYTE_ARRAY
 }
 
+/** Returns no less than each chunk's size in a range. Fetches those whose size the footer does not tell. */
+export async function measureRange(
+  chunks: readonly InputChunk[],
+  range: RowRange,
+  isClose: boolean,
+): Promise<number[]> {
+  const unknown = chunks.filter(
+    (chunk) => !chunk.open?.reader.has(range.to) && statedSize(chunk, range, isClose) === undefined,
+  )
+  if (unknown.length > 0)
+    await fetchRows(
+      unknown.flatMap(({ open }) => open ?? []),
+      range.to,
+    )
+  return chunks.map((chunk) => sizeOfRange(chunk, range, isClose))
+}
+
 /** Returns no less than the size of a range, dropped rows included. Without a `statedSize`, it must have been fetched. */
 export function sizeOfRange(chunk: InputChunk, range: RowRange, isClose: boolean): number {
   const stated = statedSize(chunk, range, isClose)
@@ -78,18 +96,6 @@ function quickSize(reader: ChunkReader, page: DataPage, width: number, isClose: 
   // A page of nothing but nulls may have no dictionary.
   const longest = isClose || !reader.dictionaryPage ? Number.POSITIVE_INFINITY : longestEntry(reader.dictionary())
   return longest <= SHORT_ENTRY_BYTES ? entries * longest : undefined
-}
-
-const longestEntries = new WeakMap<Values, number>()
-
-function longestEntry(dictionary: Values): number {
-  let longest = longestEntries.get(dictionary)
-  if (longest !== undefined) return longest
-  const { count, offsets, width } = dictionary
-  longest = width + LENGTH_BYTES
-  for (let i = 0; width === 0 && i < count; i++) longest = Math.max(longest, offsets[i + 1] - offsets[i])
-  longestEntries.set(dictionary, longest)
-  return longest
 }
 
 /** Sums what a page's values share with their predecessors. Those lengths come first, encoded as a page of integers. */

@@ -7,6 +7,7 @@ import { nameOf } from './column.ts'
 import { type ColumnPlan, needsTrial, type Planner } from './column-plan.ts'
 import { blankRows, convertBatch } from './convert.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
+import { PAGE_MEMORY_BYTES, TooLargeError, TooLargeFileError } from './limits.ts'
 import type { FileInput, MergeInput } from './merge-types.ts'
 import { dropRows } from './read/dropped-rows.ts'
 import { type FileBytes, openParquet, type ParquetFile } from './read/input-file.ts'
@@ -36,8 +37,9 @@ const STEP_BYTES = 8 * 1024 * 1024
 /** Chunks that lie this close together are fetched with one request. */
 const WHOLE_BYTES = 1024 * 1024
 
-export async function openInput(bytes: FileBytes, { rowCount, isCountSure }: FileInput): Promise<ParquetFile> {
-  const file = await openParquet(bytes)
+export async function openInput(bytes: FileBytes, input: FileInput): Promise<ParquetFile> {
+  const { rowCount, isCountSure, pageMemoryBytes = PAGE_MEMORY_BYTES } = input
+  const file = await openParquet(bytes, pageMemoryBytes)
   if (file.rows === rowCount) return file
   const problem = `it holds ${file.rows} rows, and ${rowCount} are on record`
   throw isCountSure ? new FormatError(problem) : new UnsupportedError(`${problem}, so engines disagree on its rows`)
@@ -88,6 +90,7 @@ export async function* stepsOf(input: PlannedInput): AsyncGenerator<{ chunks: In
 
 /** Makes an error about a file's content name the file. */
 export function blame(location: string, cause: unknown): unknown {
+  if (cause instanceof TooLargeError) return new TooLargeFileError(location, cause)
   if (cause instanceof UnsupportedError)
     return new UnsupportedError(`${location} cannot be read: ${cause.message}`, { cause })
   return cause instanceof FormatError ? new DamagedFileError(location, cause.message, { cause }) : cause

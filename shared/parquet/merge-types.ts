@@ -26,6 +26,8 @@ export interface WriteSettings {
   /** Where absent, pages are v1, except those that follow the inputs: see `write/page-style.ts`. */
   pageVersion: 1 | 2 | undefined
   dictionaryBytes: number
+  /** How far a dictionary may grow where plain values would be much larger. No further, where absent. */
+  grownDictionaryBytes?: number
   /** True where absent. */
   usesDictionaries?: boolean
   /** By field id, and before `usesDictionaries`. */
@@ -48,6 +50,8 @@ export interface FileInput {
   open(allocate?: Allocate): Promise<FileBytes>
   /** About how much memory `open` takes. */
   heldBytes: number
+  /** The memory for its large pages. A file that needs more is unsupported. */
+  pageMemoryBytes?: number
   /** A file that holds another number of rows is unsupported, since some readers count by the record. */
   rowCount: number
   /** The record is known to be right, so such a file is damaged. */

@@ -82,7 +82,7 @@ class Merge {
     for (let from = 0; from < group.rows; ) {
       const builder = await outputs.rowGroup(this.upcomingBytes / this.usedBytes)
       const offer = { rows: group.rows - from, rowBytes: Math.max(groupBytes, 1) / group.rows, pageRows: pageRowLimit }
-      const to = from + (await builder.budget.admitRange(chunks, { from, to: from + builder.rowsToTake(offer) }))
+      const to = from + (await builder.admit(chunks, from, offer))
       if (to === from) continue
       const inputBytes = (file.bytes.size * (to - from)) / file.rows
       const arrival = fetchInTurn(opened, to)

@@ -5,6 +5,7 @@ import { bloomFilterOf } from './bloom/chunk-filter.ts'
 import type { Column } from './column.ts'
 import { copyPages, type Ledger } from './copy-pages.ts'
 import { DecodedBudget } from './decoded-budget.ts'
+import { ExpansionGuard } from './expansion.ts'
 import { blameColumn, type InputChunk, outputBatches } from './input.ts'
 import type { Sink } from './merge-types.ts'
 import { countKept } from './read/dropped-rows.ts'
@@ -35,6 +36,7 @@ export class RowGroupBuilder {
   private readonly targetBytes: number
   private readonly format: PageFormat
   private readonly writers: ChunkWriter[]
+  private readonly expansion: ExpansionGuard
   private readonly samples: Sample[][]
   private ranges = 0
   private nextSampled = 0
@@ -53,8 +55,24 @@ export class RowGroupBuilder {
     this.targetBytes = targetBytes
     const pageBytes = pageBytesAmong(columns.length, format.settings)
     this.writers = columns.map((column) => new ChunkWriter(column, format, memory, pageBytes))
+    this.expansion = new ExpansionGuard(this.writers, format)
     this.samples = columns.map(() => [])
     this.digests = verify === 'full' ? columns.map(() => new Digest()) : undefined
+  }
+
+  /** Admits rows from `from` on, and returns how many. If none, it is full. */
+  async admit(chunks: readonly InputChunk[], from: number, offer: Offer): Promise<number> {
+    let rows = this.rowsToTake(offer)
+    for (let tried = 0; rows !== tried; ) {
+      tried = rows
+      const { bytes, isAvoidable } = await this.expansion.project(chunks, { from, to: from + rows })
+      if (isAvoidable && this.rows > 0) {
+        this.budget.isSpent = true
+        return 0
+      }
+      if (bytes > 0) rows = this.rowsToTake({ ...offer, rows, rowBytes: offer.rowBytes + bytes / rows })
+    }
+    return this.budget.admitRange(chunks, { from, to: from + rows })
   }
 
   /** Returns how many of the offered rows it should take next. */
@@ -96,6 +114,7 @@ export class RowGroupBuilder {
         withScratch(addChunk)
         writer.endInputChunk()
       } else addChunk()
+      this.expansion.count(chunk, range)
       this.limitDictionaries(writer.dictionaryMemory - before)
     }
     this.rows += kept

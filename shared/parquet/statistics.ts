@@ -3,7 +3,18 @@ import type { Batch } from './batch.ts'
 import type { Column, SortOrder } from './column.ts'
 import { allot, beginCall, bytesAt, copyIn, intsAt, kernels } from './kernels/kernels.ts'
 import type { WriteSettings } from './merge-types.ts'
-import { bytesOf, copyValuesIn, isSparse, pickedValues, type ValueAddresses, type Values } from './values.ts'
+import {
+  byteLengthOf,
+  bytesOf,
+  copyValuesIn,
+  isWorthPicking,
+  KERNEL_BYTES,
+  pickedByteLength,
+  pickedValues,
+  sliceValues,
+  type ValueAddresses,
+  type Values,
+} from './values.ts'
 
 export interface Bounds {
   min: Uint8Array
@@ -81,12 +92,23 @@ export function isZero(float: Uint8Array): boolean {
 /** Computes a batch's statistics. `placed` says where a dictionary is already in the kernels' memory. */
 export function statisticsOf(
   batch: Pick<Batch, 'entries' | 'present' | 'values' | 'indexes'>,
-  { order }: Column,
+  column: Column,
   placed?: ValueAddresses,
 ): Statistics {
+  const { order } = column
   const { entries, present, values, indexes } = batch
   const nulls = entries - present
   if (order === 'none' || present === 0) return { entries, nulls, nans: 0, bounds: undefined }
+  const isLarge = byteLengthOf(values) > KERNEL_BYTES && (!indexes || pickedByteLength(values, indexes) > KERNEL_BYTES)
+  if (isLarge && !placed && present > 1) {
+    const ofPart = (from: number, to: number): Statistics => {
+      const part = indexes
+        ? { values, indexes: indexes.subarray(from, to) }
+        : { values: sliceValues(values, from, to), indexes }
+      return statisticsOf({ entries: to - from, present: to - from, ...part }, column)
+    }
+    return { ...combineStatistics(order, [ofPart(0, present >> 1), ofPart(present >> 1, present)]), entries, nulls }
+  }
   const found = findExtremes(values, indexes, order, placed)
   const nans = found[4]
   const [min, max] = [bytesAt(found[0], found[1]), bytesAt(found[2], found[3])]
@@ -100,7 +122,8 @@ function findExtremes(
   order: SortOrder,
   placed?: ValueAddresses,
 ): Int32Array {
-  if (picks && !placed && isSparse(values, picks)) return findExtremes(pickedValues(values, picks), undefined, order)
+  if (picks && !placed && isWorthPicking(values, picks))
+    return findExtremes(pickedValues(values, picks), undefined, order)
   beginCall()
   const { width } = values
   const result = allot(20)

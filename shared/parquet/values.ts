@@ -1,6 +1,7 @@
-import { ByteWriter, FormatError, NO_BYTES, roomyViewOf, withCapacity } from '../base/bytes.ts'
+import { ByteWriter, NO_BYTES, roomyViewOf, withCapacity } from '../base/bytes.ts'
+import { formatBytes } from '../base/quantities.ts'
 import { allot, beginCall, copyIn, copyOut, kernels } from './kernels/kernels.ts'
-import { LIMITS } from './limits.ts'
+import { LIMITS, TooLargeError } from './limits.ts'
 
 /**
  * A column's non-null values, laid out as the PLAIN encoding has them, except that a boolean takes a byte.
@@ -52,9 +53,22 @@ export function pickedByteLength({ width, offsets }: Values, picks: Int32Array):
   return length
 }
 
+const longestEntries = new WeakMap<Values, number>()
+
+/** Returns no less than the size of a dictionary's longest entry, with its length. */
+export function longestEntry(dictionary: Values): number {
+  let longest = longestEntries.get(dictionary)
+  if (longest !== undefined) return longest
+  const { count, offsets, width } = dictionary
+  longest = width + LENGTH_BYTES
+  for (let i = 0; width === 0 && i < count; i++) longest = Math.max(longest, offsets[i + 1] - offsets[i])
+  longestEntries.set(dictionary, longest)
+  return longest
+}
+
 export function checkDecodedSize(bytes: number): void {
   if (bytes > LIMITS.pageBytes)
-    throw new FormatError(`a page decodes to more than the limit of ${LIMITS.pageBytes} bytes`)
+    throw new TooLargeError(`a page decodes to over ${formatBytes(LIMITS.pageBytes)}, more than firn can decode`)
 }
 
 // Below this, a loop is quicker than making the view that `set` needs.
@@ -62,9 +76,17 @@ const SHORT_VALUE = 96
 /** A pick in JavaScript takes about as long as copying this many bytes for the kernel does. */
 const BYTES_PER_PICK = 512
 
-/** Tells whether so few are picked that the values are not worth copying for a kernel. */
-export function isSparse(values: Values, picks: Int32Array): boolean {
-  return byteLengthOf(values) > picks.length * BYTES_PER_PICK
+/** The kernels' memory never shrinks, so more than this is not copied there at once. */
+export const KERNEL_BYTES = 16 * 1024 * 1024
+
+/** Tells whether the values are not worth copying for a kernel: so few are picked, or they are so large. */
+function isSparse(values: Values, picks: Int32Array): boolean {
+  return byteLengthOf(values) > Math.min(picks.length * BYTES_PER_PICK, KERNEL_BYTES)
+}
+
+/** Tells whether a kernel had better get the picked values than all of them. Repeated picks can be the larger. */
+export function isWorthPicking(values: Values, picks: Int32Array): boolean {
+  return isSparse(values, picks) && pickedByteLength(values, picks) <= byteLengthOf(values)
 }
 
 /** Where values lie in the kernels' memory. The offsets count from `bytes`. */
@@ -119,6 +141,7 @@ export class ValueBuffer {
   appendPicked(values: Values, picks: Int32Array): void {
     const { width, data } = this
     if (isSparse(values, picks)) {
+      this.reserve(picks.length, pickedByteLength(values, picks) + 4)
       const view = roomyViewOf(values.bytes)
       for (const pick of picks) this.push(view, startOf(values, pick), startOf(values, pick + 1))
       return

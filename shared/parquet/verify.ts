@@ -3,7 +3,7 @@
 import { concatBytes } from '../base/bytes.ts'
 import { FirnError } from '../base/errors.ts'
 import type { Compressor } from '../compression/codecs.ts'
-import type { Batch } from './batch.ts'
+import { type Batch, piecesOf } from './batch.ts'
 import { extendChecksum } from './checksum.ts'
 import { type Column, nameOf } from './column.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
@@ -16,7 +16,7 @@ import { overlaps, type RowRange } from './read/row-range.ts'
 import { isTrustedColumn } from './read/stated-statistics.ts'
 import { statesStatistics } from './statistics.ts'
 import { sumOf } from './sum.ts'
-import { bytesOf, pickedByteLength, ValueBuffer } from './values.ts'
+import { bytesOf, ValueBuffer } from './values.ts'
 import type { OutputChunk } from './write/chunk-writer.ts'
 
 /** A dictionary page can stand for far more bytes than fit in memory, so it is expanded in pieces. */
@@ -38,7 +38,8 @@ export class Digest {
   private values = 0
 
   add(batches: Iterable<Batch>): this {
-    for (const { entries, repetition, definition, maxDefinition, values, indexes } of batches) {
+    for (const batch of batches) {
+      const { entries, repetition, definition, maxDefinition, values, indexes } = batch
       if (repetition) this.repetition = extendChecksum(this.repetition, repetition)
       this.definition = extendChecksum(this.definition, definition ?? new Uint8Array(entries).fill(maxDefinition))
       if (!indexes) {
@@ -46,10 +47,11 @@ export class Digest {
         continue
       }
       const picked = new ValueBuffer(values.width)
-      const step = Math.ceil((indexes.length * PICKED_BYTES) / pickedByteLength(values, indexes))
-      for (let from = 0; from < indexes.length; from += step) {
+      const { length } = indexes
+      const present = { ...batch, entries: length, rows: length, repetition: undefined, definition: undefined }
+      for (const piece of piecesOf(present, PICKED_BYTES)) {
         picked.clear()
-        picked.appendPicked(values, indexes.subarray(from, from + step))
+        picked.appendPicked(values, piece.indexes ?? indexes)
         this.values = extendChecksum(this.values, picked.data.written())
       }
     }

@@ -77,6 +77,12 @@ export const compactionOptions = {
     defaultText: '512 MB',
     help: 'The memory limit for the rows of one sort. Rows beyond it spill to disk.',
   }),
+  pageMemory: named<number>('page-memory-bytes', {
+    kind: size(),
+    default: GIB / 2,
+    defaultText: '512 MB',
+    help: 'The memory limit for the large pages of one input file. A file that needs more is skipped.',
+  }),
   repartition: named<boolean>('repartition', {
     kind: trueOrFalse,
     default: false,

@@ -36,13 +36,15 @@ function lineageOf({ firstRowId, sequenceNumber }: InputFile): Backfill[] {
   ]
 }
 
-/** Writes the live rows of these files into new ones. */
+/** Writes the live rows of these files into new ones. Those in `refused` are known to be unreadable. */
 export async function mergeFiles(
   context: RewriteContext,
-  files: InputFile[],
+  wanted: InputFile[],
+  refused: readonly LeftAlone[],
   onProgress?: (inputBytes: number) => void,
 ): Promise<Merged> {
   const { planContext, metadata, resolver, inputOf } = context
+  const files = wanted.filter(({ path }) => !refused.some(({ subject }) => subject === path))
   const hasLineage = metadata.formatVersion >= 3
   const schema = parquetSchema([...metadata.schema.fields, ...(hasLineage ? [ROW_ID, LAST_UPDATED] : [])])
   const offered = files.map(
@@ -64,7 +66,7 @@ export async function mergeFiles(
   return {
     inputs,
     outputs: written.files,
-    leftAlone: written.skipped.map(({ location, reason }) => ({ subject: location, reason })),
+    leftAlone: [...refused, ...written.skipped.map(({ location, reason }) => ({ subject: location, reason }))],
     pages: written.pages,
   }
 }

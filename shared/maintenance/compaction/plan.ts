@@ -77,6 +77,7 @@ export async function planTable(
     deleteRatio: policy.deleteRatio,
     deleteMemoryBytes: policy.deleteMemory,
     sortMemoryBytes: policy.sortMemory,
+    pageMemoryBytes: policy.pageMemory,
     ...(request.overrides?.[compactionOptions.oldSpecWritersStopped.property] !== undefined && {
       oldSpecWritersStopped: policy.oldSpecWritersStopped,
     }),

@@ -44,6 +44,7 @@ export async function openRewriteContext(
   const inputOf = (file: InputFile): FileInput => ({
     ...fileInput(store, file),
     ...sources,
+    pageMemoryBytes: planContext.pageMemoryBytes,
     isCountSure: isOutput(file.path),
   })
   const targets = group.files.map((file) => ({

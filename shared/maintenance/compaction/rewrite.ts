@@ -1,5 +1,6 @@
 import pMap from 'p-map'
 import { UnsupportedError } from '../../base/errors.ts'
+import type { LeftAlone } from '../../base/left-alone.ts'
 import type { Ports } from '../../base/ports.ts'
 import { columnSources } from '../../data/column-sources.ts'
 import type { DeleteFile } from '../../data/deletes/delete-file.ts'
@@ -9,6 +10,7 @@ import { FILES_AT_ONCE } from '../../data/deletes/read-ahead.ts'
 import { storeFile } from '../../iceberg/manifest/stored-file.ts'
 import { fileKey } from '../../iceberg/manifest/types.ts'
 import { specOf } from '../../iceberg/metadata/table-metadata.ts'
+import { TooLargeFileError } from '../../parquet/limits.ts'
 import { noPages } from '../../parquet/page-counts.ts'
 import { markIfDamaged } from './mark-damage.ts'
 import { type Merged, mergeFiles } from './merge-files.ts'
@@ -60,12 +62,16 @@ async function checkClaims({ store, group, metadata, partition }: RewriteContext
   return (await pMap(group.claims ?? [], check, { concurrency: FILES_AT_ONCE })).flat()
 }
 
-async function writeGroup(context: RewriteContext, onProgress?: (inputBytes: number) => void): Promise<GroupResult> {
+async function writeGroup(
+  context: RewriteContext,
+  refused: LeftAlone[],
+  onProgress?: (inputBytes: number) => void,
+): Promise<GroupResult> {
   const { planContext, group, metadata, resolver } = context
   const trueClaims = await checkClaims(context)
   const deleteRewrite = group.purpose === 'settle' ? await examineFiles(context, onProgress) : undefined
   const newDeletes = await writePositionDeletes(context, deleteRewrite?.newDeletes ?? [])
-  const merged = await mergeFiles(context, deleteRewrite?.toRewrite ?? group.files, onProgress)
+  const merged = await mergeFiles(context, deleteRewrite?.toRewrite ?? group.files, refused, onProgress)
   const result = {
     ...emptyResult(group),
     pages: merged.pages,
@@ -93,10 +99,21 @@ async function writeGroup(context: RewriteContext, onProgress?: (inputBytes: num
 }
 
 /** Writes a group's new files. The table does not change, and after a failure all of them go to `discard`. */
-export async function rewriteGroup(
+export function rewriteGroup(
   ports: RewritePorts,
   planContext: PlanContext,
   group: FileGroup,
+  onProgress?: (inputBytes: number) => void,
+): Promise<GroupResult> {
+  return attemptGroup(ports, planContext, group, [], onProgress)
+}
+
+/** `refused` are the files that earlier attempts found too large, after some of their rows had been written. */
+async function attemptGroup(
+  ports: RewritePorts,
+  planContext: PlanContext,
+  group: FileGroup,
+  refused: LeftAlone[],
   onProgress?: (inputBytes: number) => void,
 ): Promise<GroupResult> {
   let context: RewriteContext | undefined
@@ -104,7 +121,7 @@ export async function rewriteGroup(
     context = await openRewriteContext(ports, planContext, group)
     const result = group.mergesDeletes
       ? { ...emptyResult(group), merged: await mergeEqualityDeletes(context) }
-      : await writeGroup(context, onProgress)
+      : await writeGroup(context, refused, onProgress)
     if (planContext.verifyIndependently) {
       const { verifyIndependently } = await import('../../data/independent/verify.ts')
       await verifyIndependently(ports.store, context.metadata, { ...planContext, ...group }, result)
@@ -114,6 +131,12 @@ export async function rewriteGroup(
     if (context?.named.length) await ports.discard(context.named)
     await markIfDamaged(ports.store, planContext, [...group.files, ...group.deletes], error).catch(() => {})
     if (!(error instanceof UnsupportedError)) throw error
+    if (error instanceof TooLargeFileError) {
+      const { location: subject, reason } = error
+      const isNew =
+        group.files.some(({ path }) => path === subject) && !refused.some((each) => each.subject === subject)
+      if (isNew) return attemptGroup(ports, planContext, group, [...refused, { subject, reason }])
+    }
     const leftAlone = { subject: group.partition || planContext.table, reason: error.message }
     // Rows that cannot move to the current spec can still be merged where they are.
     const small = group.purpose === 'repartition' ? group.files.filter(({ size }) => size < group.outputBytes / 2) : []

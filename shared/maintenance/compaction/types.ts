@@ -53,6 +53,8 @@ export interface PlanContext {
   deleteRatio: number
   deleteMemoryBytes: number
   sortMemoryBytes: number
+  /** Absent in the plans of earlier releases. */
+  pageMemoryBytes?: number
   /** Absent where rows keep their order. */
   ordering?: Ordering
   /** As a flag gave it. The table's own assertion is read again at the commit. */

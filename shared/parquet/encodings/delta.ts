@@ -143,8 +143,10 @@ export function decodeDeltaBytes(reader: ByteReader, count: number, width: numbe
   const suffixes = decodeDeltaIntegers(reader, count, 1)
   const header = width > 0 ? 0 : LENGTH_BYTES
   const offsets = new Int32Array(count + 1)
-  for (let i = 0, previous = 0; i < count; i++) {
+  for (let i = 0, previous = 0, stored = 0; i < count; i++) {
     const length = prefixes[i] + suffixes[i]
+    stored += suffixes[i]
+    if (stored > reader.remaining) throw new FormatError('data ends too early')
     if (prefixes[i] < 0 || prefixes[i] > previous || suffixes[i] < 0 || (width > 0 && length !== width)) {
       throw new FormatError('a delta-encoded value has a wrong length')
     }

@@ -1,5 +1,4 @@
 import { FormatError } from '../../base/bytes.ts'
-import { LIMITS } from '../limits.ts'
 import { Encoding, PageType } from './constants.ts'
 import { readStatistics, type StatedStatistics } from './footer.ts'
 import { type ThriftReader, ThriftWriter } from './thrift.ts'
@@ -60,12 +59,6 @@ export function readPageHeader(reader: ThriftReader): PageHeader {
   const smaller = Math.min(header.compressedBytes, header.uncompressedBytes)
   if (header.type < 0 || header.definitionBytes + header.repetitionBytes > smaller) {
     throw new FormatError('a page header is not valid')
-  }
-  if (Math.max(header.compressedBytes, header.uncompressedBytes) > LIMITS.pageBytes) {
-    throw new FormatError(`a page is larger than the limit of ${LIMITS.pageBytes} bytes`)
-  }
-  if (header.entries > LIMITS.pageEntries) {
-    throw new FormatError(`a page has more values than the limit of ${LIMITS.pageEntries}`)
   }
   return header
 }

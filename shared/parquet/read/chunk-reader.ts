@@ -11,6 +11,7 @@ import { LIMITS } from '../limits.ts'
 import { type Bounds, compareBounds, statisticsOf } from '../statistics.ts'
 import type { Values } from '../values.ts'
 import type { FileBytes } from './input-file.ts'
+import type { PageAllowance } from './page-allowance.ts'
 import { checkCrc, decodeDictionary, decodePage, decompressPage, type Page } from './page-decoder.ts'
 import { keptRows, overlaps, type PageRows, type RowRange } from './row-range.ts'
 
@@ -25,6 +26,8 @@ interface ChunkSource {
   rows: number
   column: Column
   compressor: Compressor
+  /** Absent for pages that firn has just made. */
+  allowance?: PageAllowance
   /** The offset index, where it can be trusted. It saves decoding a repeated column's pages to count their rows. */
   locations?: PageLocation[]
   /** The footer's bounds, where they can be trusted. They are the only check on a page that has no checksum. */
@@ -43,6 +46,8 @@ export class ChunkReader {
   private fetchedBytes: number
   /** What the window lacks of the page at its cursor. */
   private missingBytes = 0
+  /** A header is parsed again once the rest of its page has been fetched. */
+  private admittedOffset = -1
   private dataPages = 0
   private entries = 0
   private rows = 0
@@ -120,7 +125,10 @@ export class ChunkReader {
   private decodeOnce(page: Page): Batch {
     if (this.decoded?.page !== page) {
       checkCrc(page)
+      // The last page may be large, and can be freed first.
+      this.decoded = undefined
       const batch = decodePage(page, this.source.column, this.source.compressor, this.dictionary)
+      this.source.allowance?.admitBatch(batch, this.source.column)
       if (page.header.crc === undefined) this.checkBounds(batch)
       this.decoded = { page, batch }
     }
@@ -156,6 +164,10 @@ export class ChunkReader {
     const header = this.parseHeader(unfetched > 0)
     this.missingBytes = header ? header.compressedBytes - window.remaining : window.bytes.length - start
     if (header && this.missingBytes > unfetched) throw new FormatError('a page runs past the end of its column chunk')
+    if (header && offset > this.admittedOffset) {
+      this.source.allowance?.admit(header, this.source.column, chunk)
+      this.admittedOffset = offset
+    }
     if (!header || this.missingBytes > 0) {
       window.position = start
       return false

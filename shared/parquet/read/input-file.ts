@@ -114,10 +114,12 @@ export interface ParquetFile {
   /** Row groups without rows are left out. */
   footer: Footer
   rows: number
+  /** The memory for its large pages. */
+  pageMemoryBytes: number
 }
 
 /** Reads the footer, and checks that what it points to lies within the file. */
-export async function openParquet(bytes: FileBytes): Promise<ParquetFile> {
+export async function openParquet(bytes: FileBytes, pageMemoryBytes = Number.POSITIVE_INFINITY): Promise<ParquetFile> {
   if (bytes.size < MAGIC.length + TRAILER_BYTES)
     throw new FormatError(`${bytes.size} bytes are too few for a Parquet file`)
   const trailer = await bytes.read(bytes.size - TRAILER_BYTES, TRAILER_BYTES)
@@ -133,7 +135,7 @@ export async function openParquet(bytes: FileBytes): Promise<ParquetFile> {
   if (footer.isEncrypted) throw new UnsupportedError('it is encrypted')
   footer.rowGroups = footer.rowGroups.filter(({ rows }) => rows > 0)
   checkChunks(footer, start)
-  return { bytes, footer, rows: sumOf(footer.rowGroups, ({ rows }) => rows) }
+  return { bytes, footer, rows: sumOf(footer.rowGroups, ({ rows }) => rows), pageMemoryBytes }
 }
 
 function checkChunks({ rowGroups, schema }: Footer, dataEnd: number): void {

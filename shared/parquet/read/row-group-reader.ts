@@ -8,6 +8,7 @@ import { readColumnIndex, readOffsetIndex } from '../format/page-index.ts'
 import { LIMITS } from '../limits.ts'
 import { ChunkReader } from './chunk-reader.ts'
 import { type ParquetFile, spanOf } from './input-file.ts'
+import { PageAllowance } from './page-allowance.ts'
 import { boundsOf, isTrustedWriter } from './stated-statistics.ts'
 
 export interface OpenChunk {
@@ -42,6 +43,7 @@ export async function openRowGroup(
     return index.length > 0 ? read(index) : []
   }
 
+  const allowance = new PageAllowance(file.pageMemoryBytes)
   const opened: OpenChunk[] = []
   for (const column of columns) {
     const chunk = group.chunks[column.index]
@@ -52,7 +54,7 @@ export async function openRowGroup(
     const locations = column.maxRepetition > 0 ? readIndex(chunk.offsetIndex, readOffsetIndex) : undefined
     const hasOrder = isTrusted && file.footer.hasTypeOrder[column.index] && column.order !== 'none'
     const bounds = hasOrder ? () => boundsOf(chunk.statistics, column) : undefined
-    const reader = new ChunkReader({ bytes, chunk, rows: group.rows, column, compressor, locations, bounds })
+    const reader = new ChunkReader({ bytes, chunk, rows: group.rows, column, compressor, allowance, locations, bounds })
     let stated: StatedStatistics[] | undefined
     opened.push({
       column,

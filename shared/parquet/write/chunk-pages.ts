@@ -1,8 +1,10 @@
 import { NO_BYTES } from '../../base/bytes.ts'
 import { secondCore } from '../../compression/second-core.ts'
+import type { Column } from '../column.ts'
 import { encodePageHeader, type PageHeader } from '../format/page-header.ts'
 import type { Page } from '../read/page-decoder.ts'
-import type { Statistics } from '../statistics.ts'
+import { combineStatistics, type Statistics } from '../statistics.ts'
+import { withoutLongBounds } from './column-index.ts'
 import { compressPage, type PageFormat, type RawPage, type SealedPage, seal } from './page-encoder.ts'
 import type { PageMemory } from './page-memory.ts'
 
@@ -15,6 +17,7 @@ export interface OutputPage extends Page {
 export interface OutputDataPage extends OutputPage {
   firstRow: number
   rows: number
+  /** For the column index: long bounds are shortened or left out. */
   statistics: Statistics
 }
 
@@ -23,11 +26,14 @@ export class ChunkPages {
   readonly dataPages: OutputDataPage[] = []
   /** A page that is being compressed counts for the most that it can come to. */
   bytes = 0
+  statistics: Statistics = { entries: 0, nulls: 0, nans: 0, bounds: undefined }
+  private readonly column: Column
   private readonly format: PageFormat
   private readonly memory: PageMemory
   private rows = 0
 
-  constructor(format: PageFormat, memory: PageMemory) {
+  constructor(column: Column, format: PageFormat, memory: PageMemory) {
+    this.column = column
     this.format = format
     this.memory = memory
   }
@@ -55,7 +61,9 @@ export class ChunkPages {
     header.rows = rows
     header.nulls = statistics.nulls
     header.statistics = undefined
-    const page = { header, body: NO_BYTES, bytes: NO_BYTES, firstRow: this.rows, rows, statistics }
+    this.statistics = combineStatistics(this.column.order, [this.statistics, statistics])
+    const indexed = withoutLongBounds(statistics, this.column)
+    const page = { header, body: NO_BYTES, bytes: NO_BYTES, firstRow: this.rows, rows, statistics: indexed }
     this.dataPages.push(page)
     this.rows += rows
     return page

@@ -1,5 +1,6 @@
-import { type Batch, plainByteLength, splitBatch } from '../batch.ts'
+import { type Batch, LEVEL_BYTES, piecesOf, plainByteLength, rowsWithin, splitBatch } from '../batch.ts'
 import type { Column } from '../column.ts'
+import type { ChunkMetadata } from '../format/footer.ts'
 import type { Page } from '../read/page-decoder.ts'
 import type { Statistics } from '../statistics.ts'
 import { byteLengthOf, sliceValues, type Values } from '../values.ts'
@@ -24,6 +25,7 @@ export interface OutputChunk {
   column: Column
   dictionary: OutputPage | undefined
   pages: OutputDataPage[]
+  statistics: Statistics
   bloomFilter?: Uint8Array
 }
 
@@ -35,6 +37,7 @@ const MAX_DICTIONARY_ENTRIES = 2 ** 24
 const SAMPLED_BYTES = 256 * 1024
 /** What a pending index counts for against the page size. */
 const INDEX_BYTES = 2
+const DICTIONARY_STEP_BYTES = 8 * 1024 * 1024
 
 /**
  * Builds one column chunk in the layout of mainstream writers: dictionary-encoded pages for as long as the dictionary
@@ -47,6 +50,8 @@ export class ChunkWriter implements Destination {
   private readonly pages: ChunkPages
   private readonly spliceTrial: SpliceTrial
   private readonly pageBytes: number
+  private readonly mayUseDictionary: boolean
+  private isDictionaryFavoured = false
   private pending: PageBuffer
   /** Absent once the chunk has fallen back to direct pages. */
   private dictionary: Dictionary | undefined
@@ -59,7 +64,7 @@ export class ChunkWriter implements Destination {
   /** Starts a column chunk. `pageBytes` limits the pages that it encodes, but not those that it splices. */
   constructor(column: Column, format: PageFormat, memory: PageMemory, pageBytes: number) {
     this.pageBytes = pageBytes
-    this.pages = new ChunkPages(format, memory)
+    this.pages = new ChunkPages(column, format, memory)
     this.spliceTrial = new SpliceTrial(format)
     this.column = column
     this.format = format
@@ -67,8 +72,8 @@ export class ChunkWriter implements Destination {
     this.pending = new PageBuffer(column)
     const { columnDictionaries, usesDictionaries = true, dictionaryBytes } = format.settings
     const isWanted = columnDictionaries?.get(column.node.fieldId ?? Number.NaN) ?? usesDictionaries
-    const mayUseDictionary = isWanted && dictionaryBytes > 0 && column.node.physicalType !== 'BOOLEAN'
-    this.dictionary = mayUseDictionary ? new Dictionary(column.width) : undefined
+    this.mayUseDictionary = isWanted && dictionaryBytes > 0 && column.node.physicalType !== 'BOOLEAN'
+    this.dictionary = this.mayUseDictionary ? new Dictionary(column.width) : undefined
   }
 
   get usesDictionary(): boolean {
@@ -77,6 +82,15 @@ export class ChunkWriter implements Destination {
 
   get dictionaryMemory(): number {
     return this.dictionary?.memoryBytes ?? 0
+  }
+
+  get hasPages(): boolean {
+    return !this.pages.isEmpty
+  }
+
+  /** Too high while the second core has some of its pages. */
+  get finishedBytes(): number {
+    return this.pages.bytes
   }
 
   /** Too high while the second core has some of its pages. */
@@ -107,31 +121,34 @@ export class ChunkWriter implements Destination {
 
   /** Adds rows to be encoded. `known` are the batch's statistics, where the input states them. */
   append(batch: Batch, known?: Statistics): void {
-    const { pageRowLimit, leastRows = 1 } = this.format.settings
-    let rest = batch
-    let plainBytes: number | undefined
-    while (true) {
-      if (!this.dictionary) plainBytes ??= plainByteLength(batch)
-      // Pages are cut by the batch's average row, which spares measuring each.
-      const valueBytes = plainBytes ?? batch.present * INDEX_BYTES
-      const rowBytes = (valueBytes + levelBytes(batch)) / Math.max(1, batch.rows)
-      const rowsUpTo = (bytes: number) => Math.floor((bytes - this.pendingBytes()) / rowBytes)
-      const least = Math.min(leastRows - this.pending.rows, rowsUpTo(LEAST_PAGE_BYTES))
-      const fitting = Math.max(rowsUpTo(this.pageBytes), least)
-      const room = Math.max(Math.min(pageRowLimit - this.pending.rows, fitting), this.pending.entries > 0 ? 0 : 1)
-      if (rest.rows <= room) break
-      // A page that is half full ends here rather than cut a batch in two, and so lose what is known of it.
-      if (known && this.isHalfFull() && rest === batch) {
-        this.endPage()
-        continue
-      }
-      const [head, tail] = splitBatch(rest, room)
-      const { dictionary } = this
-      this.add(head)
-      rest = tail
-      if (this.dictionary === dictionary) this.endPage()
-    }
-    this.add(rest, rest === batch ? known : undefined)
+    // The dictionary's size is checked after each addition, which must not be much larger than it may be.
+    if (this.dictionary && byteLengthOf(batch.values) > DICTIONARY_STEP_BYTES)
+      for (const piece of piecesOf(batch, DICTIONARY_STEP_BYTES)) this.paginate(piece)
+    else this.paginate(batch, known)
+  }
+
+  /** Tells, from its footer, whether some of this input chunk might have to be written without the dictionary. */
+  mightExpand({ entries, uncompressedBytes }: Pick<ChunkMetadata, 'entries' | 'uncompressedBytes'>): boolean {
+    if (!this.dictionary || this.dictionary.byteLength + uncompressedBytes > this.dictionaryBytes) return true
+    const firstPageRows = Math.min(this.format.settings.pageRowLimit, this.pageBytes / INDEX_BYTES)
+    return this.pages.isEmpty && !this.isDictionaryFavoured && entries > firstPageRows
+  }
+
+  /** Keeps the dictionary whatever the first page says, and lets it grow as far as the table allows. */
+  favourDictionary(): void {
+    this.isDictionaryFavoured = true
+  }
+
+  hasRoomForAll(entries: Values): boolean {
+    const { dictionary } = this
+    if (!dictionary || !this.couldHold(entries)) return false
+    const most = { count: dictionary.count + entries.count, byteLength: dictionary.byteLength + byteLengthOf(entries) }
+    return this.hasRoomFor(most) || this.hasRoomFor(dictionary.sizeWith(entries))
+  }
+
+  /** Tells whether the dictionary of a new chunk could take all of these. */
+  couldHold(entries: Values): boolean {
+    return this.mayUseDictionary && byteLengthOf(entries) <= this.mostDictionaryBytes
   }
 
   /** Is told a page of each input chunk. The first decides the style. */
@@ -192,7 +209,48 @@ export class ChunkWriter implements Destination {
   finish(): OutputChunk {
     this.endPage()
     this.closeDictionary()
-    return { column: this.column, dictionary: this.dictionaryPage, pages: this.pages.dataPages }
+    const { dataPages: pages, statistics } = this.pages
+    return { column: this.column, dictionary: this.dictionaryPage, pages, statistics }
+  }
+
+  private paginate(batch: Batch, known?: Statistics): void {
+    let rest = batch
+    for (let room = this.roomFor(rest); rest.rows > room; room = this.roomFor(rest)) {
+      // A page that is half full ends here rather than cut a batch in two, and so lose what is known of it.
+      if (known && this.isHalfFull() && rest === batch) {
+        this.endPage()
+        continue
+      }
+      const [head, tail] = splitBatch(rest, room)
+      const { dictionary } = this
+      this.add(head)
+      rest = tail
+      if (this.dictionary === dictionary) this.endPage()
+    }
+    this.add(rest, rest === batch ? known : undefined)
+  }
+
+  /** Counts the batch's first rows that the pending page can take. */
+  private roomFor(batch: Batch): number {
+    const { pageRowLimit, leastRows = 1 } = this.format.settings
+    const { pending } = this
+    const mostRows = pageRowLimit - pending.rows
+    const offered = batch.rows > mostRows ? splitBatch(batch, mostRows)[0] : batch
+    const rowsUpTo = (bytes: number) =>
+      rowsWithin(offered, bytes - this.pendingBytes(), this.dictionary ? INDEX_BYTES : undefined)
+    const fitting = rowsUpTo(this.pageBytes)
+    if (fitting === offered.rows) return fitting
+    const least = pending.rows < leastRows ? Math.min(leastRows - pending.rows, rowsUpTo(LEAST_PAGE_BYTES)) : 0
+    return Math.max(fitting, least, pending.entries > 0 ? 0 : 1)
+  }
+
+  private get mostDictionaryBytes(): number {
+    const { dictionaryBytes, grownDictionaryBytes = dictionaryBytes } = this.format.settings
+    return grownDictionaryBytes
+  }
+
+  private get dictionaryBytes(): number {
+    return this.isDictionaryFavoured ? this.mostDictionaryBytes : this.format.settings.dictionaryBytes
   }
 
   private isHalfFull(): boolean {
@@ -205,11 +263,12 @@ export class ChunkWriter implements Destination {
   }
 
   private hasRoomFor({ count, byteLength }: DictionarySize): boolean {
-    return count <= MAX_DICTIONARY_ENTRIES && byteLength <= this.format.settings.dictionaryBytes
+    return count <= MAX_DICTIONARY_ENTRIES && byteLength <= this.dictionaryBytes
   }
 
   private pays(size: DictionarySize, present: number, plainBytes: number): boolean {
-    return this.hasRoomFor(size) && size.byteLength + (present * indexWidth(size.count)) / 8 < plainBytes
+    const isSmaller = size.byteLength + (present * indexWidth(size.count)) / 8 < plainBytes
+    return this.hasRoomFor(size) && (isSmaller || (this.isDictionaryFavoured && size.count > 0))
   }
 
   private fallBack(): void {
@@ -246,14 +305,10 @@ export class ChunkWriter implements Destination {
 
   private pendingBytes(): number {
     const { pending } = this
-    return (this.dictionary ? pending.present * INDEX_BYTES : pending.valueBytes) + levelBytes(pending)
+    return (this.dictionary ? pending.present * INDEX_BYTES : pending.valueBytes) + pending.entries * LEVEL_BYTES
   }
 
   private unfinishedBytes(): number {
     return this.pendingBytes() + (this.dictionary?.byteLength ?? 0)
   }
-}
-
-function levelBytes({ entries }: { entries: number }): number {
-  return entries / 8
 }

@@ -11,8 +11,19 @@ const MAX_BOUND_BYTES = 4096
  * would skip its page for `x > 5`.
  */
 export function publishedBounds({ bounds, nans }: Statistics, { order }: Column): Bounds | undefined {
-  if (!bounds || nans > 0 || Math.max(bounds.min.length, bounds.max.length) > MAX_BOUND_BYTES) return undefined
+  if (!bounds || nans > 0 || isLong(bounds)) return undefined
   return order === 'float' ? withWideZeros(order, bounds) : bounds
+}
+
+/** Returns as much of a page's statistics as its column index can use. Two long cells a page would outweigh the pages. */
+export function withoutLongBounds(page: Statistics, column: Column): Statistics {
+  if (!page.bounds || !isLong(page.bounds)) return page
+  const { min, max } = shorten(page.bounds, column)
+  return { ...page, bounds: isLong({ min, max }) ? undefined : { min: min.slice(), max: max.slice() } }
+}
+
+function isLong({ min, max }: Bounds): boolean {
+  return Math.max(min.length, max.length) > MAX_BOUND_BYTES
 }
 
 /** Builds a chunk's column index. Returns undefined if a page that has values has no bounds. */

@@ -5,7 +5,7 @@ import { allot, beginCall, bytesAt, copyIn, copyOut, copyTo, intsAt, kernels } f
 import {
   bytesOf,
   fixedValues,
-  isSparse,
+  isWorthPicking,
   pickedValues,
   sliceValues,
   type ValueAddresses,
@@ -67,7 +67,7 @@ export class Dictionary {
     const table = this.openTable()
     if (this.source !== source) {
       // A sort's dictionary serves many small partitions, and is not worth copying in for each.
-      if (isSparse(source, indexes)) {
+      if (isWorthPicking(source, indexes)) {
         this.encode(pickedValues(source, indexes), out, at)
         return
       }
@@ -103,6 +103,14 @@ export class Dictionary {
     const rest = sliceValues(source, this.count, source.count)
     this.encode(rest, scratchInts(rest.count), 0)
     return this.count === source.count
+  }
+
+  /** Returns the size that it would have with all of these entries. */
+  sizeWith(source: Values): { count: number; byteLength: number } {
+    const both = new Dictionary(this.width)
+    for (const entries of [this.copy(), source]) both.encode(entries, new Int32Array(entries.count), 0)
+    both.close()
+    return both
   }
 
   close(): void {

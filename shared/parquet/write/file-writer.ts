@@ -59,12 +59,12 @@ export class FileWriter {
     }
   }
 
-  private putChunk({ column, dictionary, pages, bloomFilter }: OutputChunk): ChunkRecord {
+  private putChunk({ column, dictionary, pages, statistics, bloomFilter }: OutputChunk): ChunkRecord {
     const offset = this.size
     if (dictionary) this.putPage(dictionary)
     const locations = pages.map((page) => ({ ...this.putPage(page), firstRow: page.firstRow }))
     const all = dictionary ? [dictionary, ...pages] : pages
-    const statistics = pages.map((page) => page.statistics)
+    const ofPages = pages.map((page) => page.statistics)
     const chunk: ChunkRecord = {
       column,
       offset,
@@ -72,9 +72,9 @@ export class FileWriter {
       dataOffset: locations[0].offset,
       uncompressedBytes: sumOf(all, ({ header, bytes, body }) => bytes.length - body.length + header.uncompressedBytes),
       pageKinds: countKinds(all),
-      statistics: combineStatistics(column.order, statistics),
+      statistics,
     }
-    const columnIndex = statesStatistics(this.settings, column) ? buildColumnIndex(column, statistics) : undefined
+    const columnIndex = statesStatistics(this.settings, column) ? buildColumnIndex(column, ofPages) : undefined
     this.indexes.push({
       chunk,
       bloomFilter,
