@@ -5,6 +5,7 @@ import { encodePageHeader, type PageHeader } from '../format/page-header.ts'
 import type { Page } from '../read/page-decoder.ts'
 import { combineStatistics, type Statistics } from '../statistics.ts'
 import { withoutLongBounds } from './column-index.ts'
+import { LevelTrial } from './level-trial.ts'
 import { compressPage, type PageFormat, type RawPage, type SealedPage, seal } from './page-encoder.ts'
 import type { PageMemory } from './page-memory.ts'
 
@@ -30,12 +31,14 @@ export class ChunkPages {
   private readonly column: Column
   private readonly format: PageFormat
   private readonly memory: PageMemory
+  private readonly levelTrial: LevelTrial
   private rows = 0
 
   constructor(column: Column, format: PageFormat, memory: PageMemory) {
     this.column = column
     this.format = format
     this.memory = memory
+    this.levelTrial = new LevelTrial(format)
   }
 
   get isEmpty(): boolean {
@@ -70,10 +73,11 @@ export class ChunkPages {
   }
 
   private compressInto(page: OutputPage, raw: RawPage): void {
-    const { compressor, settings } = this.format
-    const call = raw.header.isCompressed && compressor.zlibCall?.(settings.compressionLevel)
+    const { compressor } = this.format
+    const level = this.levelTrial.levelFor(raw.content, raw.header.encoding)
+    const call = raw.header.isCompressed && compressor.zlibCall?.(level)
     if (!call) {
-      this.fill(page, compressPage(raw, this.format))
+      this.fill(page, compressPage(raw, compressor, level))
       return
     }
     const levels = raw.levels.slice()
@@ -81,7 +85,7 @@ export class ChunkPages {
     this.bytes += mostBytes
     secondCore.compress(raw.content, {
       call,
-      compressHere: (bytes) => compressor.compressBriefly(bytes, settings.compressionLevel),
+      compressHere: (bytes) => compressor.compressBriefly(bytes, level),
       onCompressed: (compressed) => {
         this.bytes -= mostBytes
         this.fill(page, seal(page.header, [levels, compressed]))

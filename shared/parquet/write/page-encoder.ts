@@ -79,15 +79,12 @@ export function layOutDataPage(batch: Batch, column: Column, { type, directEncod
 }
 
 /** Compresses a page. The result is valid until the next page is laid out or compressed. */
-export function compressPage({ header, levels, content }: RawPage, { settings, compressor }: PageFormat): SealedPage {
-  return seal(header, [
-    levels,
-    header.isCompressed ? compressor.compressBriefly(content, settings.compressionLevel) : content,
-  ])
+export function compressPage({ header, levels, content }: RawPage, compressor: Compressor, level?: number): SealedPage {
+  return seal(header, [levels, header.isCompressed ? compressor.compressBriefly(content, level) : content])
 }
 
-export function compressedSize(page: RawPage, format: PageFormat): number {
-  return compressPage(page, format).header.compressedBytes
+export function compressedSize(page: RawPage, { compressor, settings }: PageFormat): number {
+  return compressPage(page, compressor, settings.compressionLevel).header.compressedBytes
 }
 
 export function seal(header: PageHeader, parts: Uint8Array[]): SealedPage {
