@@ -159,7 +159,7 @@ export class ChunkWriter implements Destination {
 
   /** Tells whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */
   admitsDirect(page: Page, rows: number, decode: () => Batch): boolean {
-    if (this.dictionary && this.pages.isEmpty) {
+    if (this.isJudgingDictionary) {
       const batch = decode()
       const trial = new Dictionary(this.column.width)
       trial.encode(batch.values, new Int32Array(batch.present), 0)
@@ -175,13 +175,15 @@ export class ChunkWriter implements Destination {
    * Tells whether indexes into `source` mean the same here. The entries that we lack are added only if `wholeChunk` is
    * given, which says that all of the source's chunk is coming, and so that they will be used.
    */
-  admitsIndexes(source: Values, wholeChunk: { entries: number } | undefined): boolean {
+  admitsIndexes(source: Values, wholeChunk: Pick<ChunkMetadata, 'entries' | 'statistics'> | undefined): boolean {
     if (!this.dictionary?.agreesWith(source) || source.count === 0) return false
+    if (this.isJudgingDictionary && this.pending.entries > 0) return false
     if (source.count > this.dictionary.count) {
       if (!wholeChunk) return false
       const size = { count: source.count, byteLength: byteLengthOf(source) }
-      const plainBytes = (wholeChunk.entries * size.byteLength) / size.count
-      if (!this.pays(size, wholeChunk.entries, plainBytes) || !this.dictionary.extendTo(source)) return false
+      const present = wholeChunk.entries - (wholeChunk.statistics?.nullCount ?? 0)
+      const plainBytes = (present * size.byteLength) / size.count
+      if (!this.pays(size, present, plainBytes) || !this.dictionary.extendTo(source)) return false
     }
     this.endPage()
     return this.usesDictionary
@@ -217,7 +219,7 @@ export class ChunkWriter implements Destination {
     let rest = batch
     for (let room = this.roomFor(rest); rest.rows > room; room = this.roomFor(rest)) {
       // A page that is half full ends here rather than cut a batch in two, and so lose what is known of it.
-      if (known && this.isHalfFull() && rest === batch) {
+      if (known && this.isHalfFull() && rest === batch && !this.isJudgingDictionary) {
         this.endPage()
         continue
       }
@@ -242,6 +244,11 @@ export class ChunkWriter implements Destination {
     if (fitting === offered.rows) return fitting
     const least = pending.rows < leastRows ? Math.min(leastRows - pending.rows, rowsUpTo(LEAST_PAGE_BYTES)) : 0
     return Math.max(fitting, least, pending.entries > 0 ? 0 : 1)
+  }
+
+  /** The page that judges the dictionary is not ended early, since its values may repeat only from file to file. */
+  private get isJudgingDictionary(): boolean {
+    return this.dictionary !== undefined && this.pages.isEmpty
   }
 
   private get mostDictionaryBytes(): number {

@@ -56,18 +56,37 @@ describe('column names', () => {
   })
 })
 
-describe('lz4', () => {
-  const codecOf = (footer) => footer.row_groups[0].columns[0].meta_data.codec
+const codecOf = (footer) => footer.row_groups[0].columns[0].meta_data.codec
 
+async function fileIn(table, codec) {
+  const { compress } = await compressorFor(codec)
+  const parquet = { codec, compressors: { [codec]: (bytes) => compress(bytes) } }
+  return table.dataFile([{ id: 1, region: 'eu', note: 'x' }], { parquet })
+}
+
+test.each([
+  [['SNAPPY', 'SNAPPY', 'SNAPPY'], undefined, 'SNAPPY'],
+  [['UNCOMPRESSED'], undefined, 'UNCOMPRESSED'],
+  [['BROTLI', 'BROTLI'], undefined, 'BROTLI'],
+  [['GZIP', 'GZIP', 'ZSTD'], undefined, 'ZSTD'],
+  [['ZSTD', 'ZSTD', 'ZSTD', 'UNCOMPRESSED'], undefined, 'ZSTD'],
+  [['SNAPPY', 'SNAPPY', 'SNAPPY', 'BROTLI'], undefined, 'GZIP'],
+  [['LZ4'], undefined, 'GZIP'],
+  [['SNAPPY'], 'zstd', 'ZSTD'],
+])('files in %j, where the table states %s, become %s', async (inputs, stated, output) => {
+  const table = await TestTable.create({ properties: { 'write.parquet.compression-codec': stated ?? 'lzo' } })
+  for (const codec of inputs) await table.commit([await fileIn(table, codec)])
+  expect(codecOf(await rewritten(table))).toBe(output)
+})
+
+describe('lz4', () => {
   test.each([
     ['SNAPPY', 'LZ4_RAW'],
     ['LZ4_RAW', 'LZ4_RAW'],
     ['LZ4', 'LZ4'],
   ])('after %s is %s, in data and delete files', async (input, output) => {
     const table = await TestTable.create({ properties: { 'write.parquet.compression-codec': 'lz4' } })
-    const { compress } = await compressorFor(input)
-    const parquet = { codec: input, compressors: { [input]: (bytes) => compress(bytes) } }
-    const file = await table.dataFile([{ id: 1, region: 'eu', note: 'x' }], { parquet })
+    const file = await fileIn(table, input)
     await table.commit([file])
     const rows = new RowSet(1)
     rows.add(0)

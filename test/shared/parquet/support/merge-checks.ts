@@ -16,7 +16,7 @@ const CODECS: Codec[] = ['UNCOMPRESSED', 'SNAPPY', 'GZIP', 'BROTLI', 'ZSTD', 'LZ
 export function randomSettings(rng: Rng): MergeOptions {
   return {
     codec: rng.pick(CODECS),
-    pageVersion: rng.pick([1, 1, 2]),
+    pageVersion: rng.pick([undefined, 1, 2]),
     pageRowLimit: rng.pick([7, 100, 100, 300, 2000]),
     pageBytes: rng.pick([300, 4000, 2 ** 20, 2 ** 20]),
     dictionaryBytes: rng.pick([0, 150, 2000, 2 ** 20, 2 ** 20]),
@@ -29,7 +29,7 @@ export function randomSettings(rng: Rng): MergeOptions {
 export function randomLayout(rng: Rng, settings: MergeOptions): Partial<Layout> {
   return {
     codec: rng.chance(0.8) ? settings.codec : rng.pick(CODECS),
-    pageVersion: rng.chance(0.8) ? settings.pageVersion : rng.pick([1, 2]),
+    pageVersion: (rng.chance(0.6) && settings.pageVersion) || rng.pick([1, 2]),
     groupRows: rng.pick([90, Infinity, Infinity]),
     pageEntries: rng.pick([5, 60, 60, 600, Infinity]),
     cutsRows: rng.chance(0.4),
