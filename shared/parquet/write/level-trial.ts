@@ -2,8 +2,8 @@ import type { PageFormat } from './page-encoder.ts'
 
 /** Quicker than zstd's own level, and the quickest first. On numbers and ids they mostly compress as well. */
 const QUICKER_ZSTD_LEVELS = [1, 2]
-/** A quicker level is taken if its page is larger by no more than this share. */
-const TOLERANCE = 0.015
+/** A quicker level is taken if its page is larger by no more than this share. Storing more soon costs more than the time. */
+const TOLERANCE = 0.005
 /** A trial costs about one more page, so it waits for a chunk that has had some, and is repeated as the chunk grows. */
 const FIRST_TRIAL_PAGE = 3
 const TRIAL_SPACING = 8
