@@ -1,9 +1,16 @@
+import { createHash } from 'node:crypto'
 import murmur from 'murmurhash'
 import { UnsupportedError } from '../base/errors.ts'
 import { canonicalLocation, joinLocation, nameOf, parentOf } from '../base/location.ts'
 import type { TableMetadata } from './metadata/table-metadata.ts'
 import { type PartitionSpec, type PartitionTuple, partitionPath } from './partition.ts'
 import { folderProperty, switchProperty } from './properties.ts'
+
+/** File systems allow no longer name, and neither does MinIO. */
+const MAX_NAME_BYTES = 255
+/** macOS allows no longer path, and S3 about as long a key. */
+const MAX_LOCATION_BYTES = 1023
+const KEPT_CHARACTERS = 64
 
 export function metadataFolder({ location, properties }: TableMetadata): string {
   return folderProperty(properties, 'write.metadata.path') ?? joinLocation(location, 'metadata')
@@ -29,16 +36,42 @@ function hashFolders(name: string): string {
   return bits.replace(/^(.{4})(.{4})(.{4})/, '$1/$2/$3/')
 }
 
-/** Returns the location for a new data or delete file, by the table's layout. */
+/**
+ * Makes one short name for part of a partition's path. It has no `=`, so that no reader takes it for the value, and the
+ * hash comes first, so that a field's leading `_` does not hide it from orphan removal.
+ */
+function shortened(path: string): string {
+  const hash = createHash('sha256').update(path).digest('hex').slice(0, 16)
+  // The last escaped character may have lost its end.
+  const start = path.slice(0, KEPT_CHARACTERS).replace(/(%[C-F].(%[89AB].)*)?(%.?)?$/, '')
+  return `${hash}-${start.replace(/[=/]/g, '-')}`
+}
+
+/**
+ * Returns the location for a new data or delete file, by the table's layout. Readers take the partition from the
+ * manifest, so folders that a store would refuse are shortened, or else left out.
+ */
 export function contentLocation(
   metadata: TableMetadata,
   spec: PartitionSpec,
   partition: PartitionTuple,
   fileName: string,
 ): string {
+  if (spec.fields.length > 0) {
+    // It is escaped to ASCII, so lengths are in bytes.
+    const path = partitionPath(spec, partition)
+    const names = path.split('/').map((name) => (name.length > MAX_NAME_BYTES ? shortened(name) : name))
+    for (const folders of [names.join('/'), shortened(path)]) {
+      const location = placeFile(metadata, fileName, `${folders}/${fileName}`)
+      if (Buffer.byteLength(location) <= MAX_LOCATION_BYTES) return location
+    }
+  }
+  return placeFile(metadata, fileName, fileName)
+}
+
+function placeFile(metadata: TableMetadata, fileName: string, inPartition: string): string {
   const { location, properties } = metadata
   const folder = dataFolder(metadata)
-  const inPartition = spec.fields.length === 0 ? fileName : `${partitionPath(spec, partition)}/${fileName}`
   if (!switchProperty(properties, 'write.object-storage.enabled')) return joinLocation(folder, inPartition)
 
   const withPartitions = switchProperty(properties, 'write.object-storage.partitioned-paths', true)
