@@ -1,15 +1,15 @@
 import { ByteWriter } from '../../base/bytes.ts'
 import type { ObjectWriter } from '../../base/object-store.ts'
-import type { FileSchema } from '../column.ts'
+import type { Column, FileSchema } from '../column.ts'
 import { MAGIC } from '../format/constants.ts'
 import type { ByteRange } from '../format/footer.ts'
 import { encodeColumnIndex, encodeOffsetIndex } from '../format/page-index.ts'
 import type { ColumnSummary, MergeOutput, WriteSettings } from '../merge-types.ts'
-import { combineStatistics, statesStatistics } from '../statistics.ts'
+import { combineStatistics, type Statistics, statesStatistics } from '../statistics.ts'
 import { sumOf } from '../sum.ts'
 import type { OutputPage } from './chunk-pages.ts'
 import type { OutputChunk } from './chunk-writer.ts'
-import { buildColumnIndex } from './column-index.ts'
+import { buildColumnIndex, publishedBounds } from './column-index.ts'
 import { type ChunkRecord, encodeFooter, type PageKind, type RowGroupRecord } from './footer-encoder.ts'
 
 interface EncodedIndexes {
@@ -19,6 +19,8 @@ interface EncodedIndexes {
   offsetIndex: Uint8Array
 }
 
+const NOTHING: Statistics = { entries: 0, nulls: 0, nans: 0, bounds: undefined }
+
 /** Streams row groups to one output file, and ends it with the bloom filters, the page indexes and the footer. */
 export class FileWriter {
   size = 0
@@ -27,6 +29,8 @@ export class FileWriter {
   private readonly settings: WriteSettings
   private readonly groups: RowGroupRecord[] = []
   private readonly indexes: EncodedIndexes[] = []
+  /** By column. Only these keep long bounds, or memory would grow by two cells with each row group. */
+  private readonly totals: Statistics[] = []
   private unsent: Uint8Array[] = []
 
   constructor(writer: Pick<ObjectWriter, 'write' | 'close'>, schema: FileSchema, settings: WriteSettings) {
@@ -55,7 +59,7 @@ export class FileWriter {
       size: this.size,
       rowCount: sumOf(this.groups, ({ rows }) => rows),
       rowGroupOffsets: this.groups.map(({ chunks }) => chunks[0].offset),
-      columns: this.schema.columns.map(({ index }) => summarize(this.groups.map(({ chunks }) => chunks[index]))),
+      columns: this.schema.columns.map((column) => summarize(column, this.groups, this.totals[column.index])),
     }
   }
 
@@ -74,6 +78,7 @@ export class FileWriter {
       pageKinds: countKinds(all),
       statistics,
     }
+    this.moveToTotals(chunk)
     const columnIndex = statesStatistics(this.settings, column) ? buildColumnIndex(column, ofPages) : undefined
     this.indexes.push({
       chunk,
@@ -82,6 +87,12 @@ export class FileWriter {
       offsetIndex: encodeOffsetIndex(locations),
     })
     return chunk
+  }
+
+  private moveToTotals(chunk: ChunkRecord): void {
+    const { column, statistics } = chunk
+    this.totals[column.index] = combineStatistics(column.order, [this.totals[column.index] ?? NOTHING, statistics])
+    if (!publishedBounds(statistics, column)) chunk.statistics = { ...statistics, bounds: undefined }
   }
 
   private putPage({ bytes }: OutputPage): ByteRange {
@@ -112,12 +123,9 @@ function countKinds(pages: readonly OutputPage[]): PageKind[] {
   return kinds
 }
 
-function summarize(chunks: ChunkRecord[]): ColumnSummary {
-  const { node, order } = chunks[0].column
-  const { entries, nulls, nans, bounds } = combineStatistics(
-    order,
-    chunks.map(({ statistics }) => statistics),
-  )
+function summarize({ index, node, order }: Column, groups: RowGroupRecord[], total = NOTHING): ColumnSummary {
+  const chunks = groups.map((group) => group.chunks[index])
+  const { entries, nulls, nans, bounds } = total
   return {
     fieldId: node.fieldId,
     compressedBytes: sumOf(chunks, ({ length }) => length),
