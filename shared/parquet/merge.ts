@@ -56,7 +56,7 @@ class Merge {
       this.upcomingBytes -= input.size
       const accepted = await acceptInput(input, bytes, this.planner, this.skipped)
       if (!accepted) return
-      this.upcomingBytes += bytes.size
+      this.upcomingBytes += accepted.file.bytes.size
       for (const [group, position] of rowGroupsOf(accepted.file))
         await this.addRowGroup(accepted, group, position, outputs)
     } catch (cause) {

@@ -23,6 +23,8 @@ type FetchRange = (offset: number, length: number) => Promise<Uint8Array>
 export class FileBytes {
   readonly size: number
   readonly held: Uint8Array
+  /** Present for a file of another format. `openParquet` calls it. */
+  convert: (() => Promise<FileBytes>) | undefined
   private readonly offset: number
   private readonly fetch: FetchRange
 
@@ -36,6 +38,16 @@ export class FileBytes {
   /** Wraps a file that is wholly in memory. */
   static of(bytes: Uint8Array): FileBytes {
     return new FileBytes(bytes.length, 0, bytes, async () => NO_BYTES)
+  }
+
+  /** Wraps a file of which only the part from `offset` on is in memory. */
+  static endingIn(tail: Uint8Array, offset: number, fetch: FetchRange): FileBytes {
+    return new FileBytes(offset + tail.length, offset, tail, fetch)
+  }
+
+  /** Stands for a file of another format. `fetched` is what `convert` will read of it from memory. */
+  static toConvert(fetched: Uint8Array | undefined, convert: () => Promise<FileBytes>): FileBytes {
+    return Object.assign(FileBytes.of(fetched ?? NO_BYTES), { convert })
   }
 
   /** Fetches all of a small file, and the end of a large one. `size` may be wrong. Only a merge passes `allocate`. */
@@ -120,6 +132,7 @@ export interface ParquetFile {
 
 /** Reads the footer, and checks that what it points to lies within the file. */
 export async function openParquet(bytes: FileBytes, pageMemoryBytes = Number.POSITIVE_INFINITY): Promise<ParquetFile> {
+  if (bytes.convert) return openParquet(await bytes.convert(), pageMemoryBytes)
   if (bytes.size < MAGIC.length + TRAILER_BYTES)
     throw new FormatError(`${bytes.size} bytes are too few for a Parquet file`)
   const trailer = await bytes.read(bytes.size - TRAILER_BYTES, TRAILER_BYTES)
