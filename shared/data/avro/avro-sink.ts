@@ -20,6 +20,8 @@ import { avroSchemaOf, type Shape, shapesOf } from './shape.ts'
 import { Shredder } from './shredder.ts'
 
 const TRANSIT_BYTES = 32 * 1024 * 1024
+/** What a row group decodes to, and so the most that one run of records takes. */
+const GROUP_BYTES = 16 * 1024 * 1024
 const BLOCK_BYTES = 64 * 1024
 const SAMPLE_SPACING = 16
 const CODEC_NAMES = { uncompressed: 'null', gzip: 'deflate', snappy: 'snappy', zstd: 'zstandard' } as const
@@ -44,7 +46,7 @@ export function checkAvroOutput(properties: Properties, schema: SchemaNode[]): v
 
 /** Writes Avro data files, by converting the small Parquet files that the engine writes and verifies in memory. */
 export class AvroSink implements DataSink {
-  readonly settings = { ...TRANSIT_SETTINGS, rowGroupBytes: TRANSIT_BYTES }
+  readonly settings = { ...TRANSIT_SETTINGS, rowGroupBytes: GROUP_BYTES, limitsDecodedBytes: true }
   readonly fileBytes = TRANSIT_BYTES
   readonly verify: Sink['verify']
   readonly #destination: Destination

@@ -8,9 +8,12 @@ export type ReadValue = (reader: AvroReader, out: ByteWriter) => void
 /** Writes the value that lies in `view` from `start` to `end`, length prefix included. */
 export type WriteValue = (view: DataView, start: number, end: number, out: ByteWriter) => void
 
+/** Up to here a loop is quicker than making a view to copy from. */
+const SHORT_BYTES = 64
+
 function copy(from: Uint8Array, start: number, length: number, out: ByteWriter): void {
   out.reserve(length)
-  if (length > 64) out.bytes.set(from.subarray(start, start + length), out.length)
+  if (length > SHORT_BYTES) out.bytes.set(from.subarray(start, start + length), out.length)
   else for (let i = 0; i < length; i++) out.bytes[out.length + i] = from[start + i]
   out.length += length
 }
@@ -96,6 +99,7 @@ export function valueWriter(avro: AvroType, { width, node }: Column): WriteValue
   return (view, start, end, out) => {
     const from = width > 0 ? start : start + 4
     if (width === 0) writeInteger(end - from, 0, out)
+    if (end - from > SHORT_BYTES) return out.append(new Uint8Array(view.buffer, view.byteOffset + from, end - from))
     out.reserve(end - from)
     for (let at = from; at < end; at++) out.bytes[out.length++] = view.getUint8(at)
   }
