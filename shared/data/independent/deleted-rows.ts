@@ -1,4 +1,5 @@
 // Applies delete files by the spec's scan rules. It trusts no metrics, and takes nothing from the rewrite's own answer.
+import { createHash } from 'node:crypto'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { RowSet } from '../../base/row-set.ts'
 import { DELETE_PATH_ID, DELETE_POSITION_ID } from '../../iceberg/deletes/delete-index.ts'
@@ -31,6 +32,8 @@ const POSITION_LEAVES: Leaf[] = [
 export const KEY_OVERHEAD_BYTES = 80
 /** A `Map` takes 2^24 entries. */
 export const MAX_KEYS = 10_000_000
+/** A longer value is held as its digest, since a dictionary may repeat it in every row. */
+const MAX_SPELLED_BYTES = 128
 
 export function textOf(bytes: Uint8Array, encoding: BufferEncoding = 'utf8'): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString(encoding)
@@ -38,6 +41,8 @@ export function textOf(bytes: Uint8Array, encoding: BufferEncoding = 'utf8'): st
 
 /** Spells a part of a key. As in Iceberg Java, all NaNs are equal, and -0 is not 0. */
 function spell(cell: Cell): string {
+  if (cell instanceof Uint8Array && cell.length > MAX_SPELLED_BYTES)
+    return `#${createHash('sha256').update(cell).digest('binary')}`
   if (cell instanceof Uint8Array) return `${cell.length}:${textOf(cell, 'latin1')}`
   return Object.is(cell, -0) ? '-0,' : `${cell},`
 }

@@ -15,6 +15,7 @@ import { pMapIterable } from 'p-map'
 import { messageOf, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { type Cell, type Fallbacks, type Leaf, type Projection, project } from './columns.ts'
+import { checkPage, checkRowGroup } from './limits.ts'
 
 export interface ParquetFile extends Fallbacks {
   path: string
@@ -55,6 +56,22 @@ function startOf({ dictionary_page_offset: dictionary, data_page_offset: data }:
   return Number(dictionary && dictionary < data ? dictionary : data)
 }
 
+/** Sums what a page's values share with their predecessors. Those lengths come first, encoded as a page of integers. */
+function prefixBytes(...[reader, header, decoder]: Parameters<typeof readPage>): number {
+  const { data_page_header: v1, data_page_header_v2: v2 } = header
+  if ((v1 ?? v2)?.encoding !== 'DELTA_BYTE_ARRAY') return 0
+  const encoding = 'DELTA_BINARY_PACKED' as const
+  const lengths = {
+    ...header,
+    data_page_header: v1 && { ...v1, encoding },
+    data_page_header_v2: v2 && { ...v2, encoding },
+  }
+  let sum = 0
+  for (const length of readPage({ ...reader }, lengths, { ...decoder, type: 'INT32' }, undefined, 0).data ?? [])
+    sum += length
+  return sum
+}
+
 function scanChunk(bytes: Uint8Array, chunk: ColumnMetaData, projection: Projection, visit: Visitor): number {
   const { stored, gaps, maxRepetition, lastGap, cellOf } = projection
   const { name, type_length } = stored[stored.length - 1].element
@@ -73,9 +90,11 @@ function scanChunk(bytes: Uint8Array, chunk: ColumnMetaData, projection: Project
     // hyparquet would take them for RLE.
     if (maxDefinition > 0 && header.data_page_header?.definition_level_encoding === 'BIT_PACKED')
       throw new TypeError('its levels have the BIT_PACKED encoding')
+    const entries = (header.data_page_header ?? header.data_page_header_v2)?.num_values ?? 0
+    checkPage(header.dictionary_page_header?.num_values ?? entries, header.uncompressed_page_size)
+    checkPage(entries, prefixBytes(reader, header, decoder, undefined, 0))
     const { data = [], definitionLevels, repetitionLevels } = readPage(reader, header, decoder, dictionary, 0)
     if (header.type === 'DICTIONARY_PAGE') dictionary = data
-    const entries = (header.data_page_header ?? header.data_page_header_v2)?.num_values ?? 0
     const repetitions = repetitionLevels?.length ? repetitionLevels : undefined
     const definitions = definitionLevels?.length ? definitionLevels : undefined
     for (let i = 0, next = 0; i < entries; i++) {
@@ -156,6 +175,7 @@ export async function* rowGroups<File extends ParquetFile>(
       const needed = chunks.filter((chunk) => chunk !== undefined)
       const start = Math.min(...needed.map(startOf))
       const end = Math.max(...needed.map((chunk) => startOf(chunk) + Number(chunk.total_compressed_size)))
+      decoding(() => checkRowGroup(rows, end - start))
       const bytes = needed.length > 0 ? await read(start, end) : new Uint8Array()
       const scan = (leaf: number, visit: Visitor): void => {
         const [chunk, projection] = [chunks[leaf], projections[leaf]]
