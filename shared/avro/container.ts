@@ -5,12 +5,13 @@ import { OverLimitError } from '../base/over-limit.ts'
 import { formatBytes, plural } from '../base/quantities.ts'
 import { AvroReader, AvroWriter } from './bytes.ts'
 import type { Codec } from './codecs.ts'
-import { blockCompressor, isAvroCodec } from './compression.ts'
+import { type BlockCompressor, blockCompressor, isAvroCodec } from './compression.ts'
 import { LIMITS } from './limits.ts'
 import { parseAvroSchema } from './schema.ts'
 
 const MAGIC = Buffer.from('Obj\x01', 'latin1')
-const SYNC_BYTES = 16
+export const SYNC_BYTES = 16
+export const NO_SYNC = 'a block does not end in the sync marker'
 const BLOCK_BYTES = 256 * 1024
 
 export function isAvroFile(bytes: Uint8Array): boolean {
@@ -52,6 +53,38 @@ export interface AvroBlock {
   records: AvroReader
 }
 
+/** All that comes before a file's first block. */
+export interface Preamble {
+  schemaJson: string
+  codec: string
+  sync: Uint8Array
+}
+
+export function readPreamble(file: AvroReader): Preamble {
+  const header = readHeader(file)
+  const [schemaJson, codec] = [header.get('avro.schema') ?? '', header.get('avro.codec') ?? 'null']
+  return { schemaJson, codec, sync: file.fixed(SYNC_BYTES) }
+}
+
+/** Reads a block whose count and length have been read. Returns undefined if it needs more than `room` bytes. */
+export function readBlock(
+  file: AvroReader,
+  { count, length, sync }: { count: number; length: number; sync: Uint8Array },
+  { decompressUpTo }: BlockCompressor,
+  room: number,
+): AvroBlock | undefined {
+  const stored = file.fixed(length)
+  if (!file.passes(sync)) throw new RangeError(NO_SYNC)
+  const bytes = decompressUpTo(stored, room)
+  if (!bytes) return undefined
+  if (count < 0 || count > bytes.length) throw new RangeError('a block has an impossible record count')
+  return { count, records: new AvroReader(bytes) }
+}
+
+export function checkBlockEnd({ records }: AvroBlock): void {
+  if (records.remaining > 0) throw new RangeError('a block holds more than its records')
+}
+
 /**
  * Opens a container file. The caller reads each block to its end, so that a truncated file cannot pass for a shorter
  * one. With `keepsBlocks`, the limit on a block's size applies to all of them together.
@@ -62,26 +95,19 @@ export async function openAvroFile(
   { keepsBlocks = false } = {},
 ): Promise<{ schemaJson: string; blocks: Iterable<AvroBlock> }> {
   const file = new AvroReader(bytes)
-  const header = readHeader(file)
-  const compression = header.get('avro.codec') ?? 'null'
-  if (!isAvroCodec(compression))
-    throw new UnsupportedError(`${location}: the Avro codec "${compression}" is not supported`)
-  const { decompressUpTo } = await blockCompressor(compression)
-  const sync = file.fixed(SYNC_BYTES)
+  const { schemaJson, codec, sync } = readPreamble(file)
+  if (!isAvroCodec(codec)) throw new UnsupportedError(`${location}: the Avro codec "${codec}" is not supported`)
+  const compressor = await blockCompressor(codec)
   function* blocks(): Generator<AvroBlock> {
     for (let room: number = LIMITS.avroBytes; file.remaining > 0; ) {
-      const count = file.number()
-      const block = decompressUpTo(file.bytes(), room)
+      const block = readBlock(file, { count: file.number(), length: file.number(), sync }, compressor, room)
       if (!block) throw new OverLimitError(location, `${formatBytes(LIMITS.avroBytes)} of Avro data in memory`)
-      if (keepsBlocks) room -= block.length
-      const records = new AvroReader(block)
-      if (!file.passes(sync)) throw new RangeError('a block does not end in the sync marker')
-      if (count < 0 || count > records.remaining) throw new RangeError('a block has an impossible record count')
-      yield { count, records }
-      if (records.remaining > 0) throw new RangeError('a block holds more than its records')
+      if (keepsBlocks) room -= block.records.remaining
+      yield block
+      checkBlockEnd(block)
     }
   }
-  return { schemaJson: header.get('avro.schema') ?? '', blocks: blocks() }
+  return { schemaJson, blocks: blocks() }
 }
 
 export async function readAvroFile<T>(location: string, bytes: Uint8Array, codec: Codec<T>): Promise<T[]> {

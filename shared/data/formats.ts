@@ -6,14 +6,14 @@ import type { Properties } from '../iceberg/properties.ts'
 import type { FileInput, MergeResult, Sink } from '../parquet/merge-types.ts'
 import { FileBytes, WHOLE_FILE_BYTES } from '../parquet/read/input-file.ts'
 import type { SchemaNode } from '../parquet/schema.ts'
-import { openAvro } from './avro/avro-inputs.ts'
+import { heldAvroBytes, openAvro } from './avro/avro-inputs.ts'
 import { AvroSink, checkAvroOutput } from './avro/avro-sink.ts'
 import type { DataSink, Destination, WrittenFile } from './data-sink.ts'
 import { parquetSink } from './parquet-sink.ts'
 import { formatOf, type RecordedFile } from './recorded-file.ts'
 
 interface DataFormat {
-  open(store: ObjectStore, location: string, size: number, allocate?: Allocate): Promise<FileBytes>
+  open(store: ObjectStore, file: RecordedFile, allocate?: Allocate): Promise<FileBytes>
   /** Estimates the memory that `open` takes for a file of this size. */
   heldBytes(size: number): number
   /** Throws if the table cannot be written in this format. */
@@ -23,9 +23,12 @@ interface DataFormat {
 
 /** Keyed by the lower-case name, which is also the files' extension. */
 const FORMATS: Record<string, DataFormat> = {
-  parquet: { open: FileBytes.open, heldBytes: (size) => (size > WHOLE_FILE_BYTES ? 0 : size), sink: parquetSink },
-  // An Avro file is held whole, beside a Parquet copy of about its size.
-  avro: { open: openAvro, heldBytes: (size) => size * 2, checkOutput: checkAvroOutput, sink: (to) => new AvroSink(to) },
+  parquet: {
+    open: (store, { path, size }, allocate) => FileBytes.open(store, path, size, allocate),
+    heldBytes: (size) => (size > WHOLE_FILE_BYTES ? 0 : size),
+    sink: parquetSink,
+  },
+  avro: { open: openAvro, heldBytes: heldAvroBytes, checkOutput: checkAvroOutput, sink: (to) => new AvroSink(to) },
 }
 
 export const FORMAT_NAMES = 'Parquet and Avro'
@@ -45,7 +48,7 @@ export function fileInput(store: ObjectStore, file: RecordedFile): FileInput {
     size,
     rowCount: rows,
     heldBytes: heldBytes(size),
-    open: (allocate) => open(store, path, size, allocate),
+    open: (allocate) => open(store, file, allocate),
   }
 }
 

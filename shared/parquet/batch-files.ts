@@ -1,20 +1,14 @@
-// Converts between in-memory Parquet files and runs of rows. This is how other formats enter and leave the engine.
+// Decodes in-memory Parquet files to runs of rows. This is how rows leave the engine for another format.
 
-import { concatBytes } from '../base/bytes.ts'
-import { compressorFor } from '../compression/codecs.ts'
 import type { Batch } from './batch.ts'
-import { type Column, columnsOf, fileSchemaOf } from './column.ts'
+import { type Column, fileSchemaOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import { openChunks, outputBatches, rowGroupsOf } from './input.ts'
-import type { WriteSettings } from './merge-types.ts'
 import type { ParquetFile } from './read/input-file.ts'
 import { fetchRows } from './read/row-group-reader.ts'
-import { RowGroupBuilder } from './row-group-builder.ts'
 import type { SchemaNode } from './schema.ts'
 import { sumOf } from './sum.ts'
 import { ValueBuffer } from './values.ts'
-import { FileWriter } from './write/file-writer.ts'
-import { PageMemory } from './write/page-memory.ts'
 
 /** Whole rows of one column, with both kinds of level and no dictionary. */
 export interface FlatBatch extends Batch {
@@ -24,40 +18,6 @@ export interface FlatBatch extends Batch {
 }
 
 const RUN_ROWS = 2000
-
-/** Encodes a Parquet file in memory. Each run has the same rows of every column, and may reuse its memory. */
-export async function encodeBatches(
-  fields: SchemaNode[],
-  settings: WriteSettings,
-  runs: Iterable<FlatBatch[]>,
-): Promise<Uint8Array> {
-  const columns = columnsOf(fields)
-  const format = { settings, compressor: await compressorFor(settings.codec) }
-  const chunks: Uint8Array[] = []
-  const write = async (more: readonly Uint8Array[]): Promise<void> => {
-    for (const chunk of more) chunks.push(chunk)
-  }
-  const file = new FileWriter({ write, close: async () => {} }, { fields, columns }, settings)
-  let group: RowGroupBuilder | undefined
-  for (const run of runs) {
-    group ??= new RowGroupBuilder(columns, format, settings.rowGroupBytes, 'sample', new PageMemory())
-    group.addBatches(
-      run.map(({ repetition, definition, ...batch }, i) => [
-        {
-          ...batch,
-          repetition: columns[i].maxRepetition > 0 ? repetition : undefined,
-          definition: columns[i].maxDefinition > 0 ? definition : undefined,
-        },
-      ]),
-    )
-    if (!group.isFull(() => Number.POSITIVE_INFINITY)) continue
-    await file.writeRowGroup(group.rows, group.finish())
-    group = undefined
-  }
-  if (group) await file.writeRowGroup(group.rows, group.finish())
-  await file.close()
-  return concatBytes(chunks)
-}
 
 function flatten(batches: Batch[], { width, maxDefinition }: Column): FlatBatch {
   const entries = sumOf(batches, (batch) => batch.entries)

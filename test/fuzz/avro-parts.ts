@@ -3,6 +3,8 @@ import { crc32, deflateRawSync } from 'node:zlib'
 import { AvroWriter } from '../../shared/avro/bytes.ts'
 import { AvroFraming, openAvroFile, readAvroHeader } from '../../shared/avro/container.ts'
 import { compressorFor } from '../../shared/compression/codecs.ts'
+import { fileInput } from '../../shared/data/formats.ts'
+import { checkRowCount } from '../../shared/parquet/read-columns.ts'
 import { mutateBytes, mutateJson } from './mutate.ts'
 
 const [snappy, zstd] = [await compressorFor('SNAPPY'), await compressorFor('ZSTD')]
@@ -21,6 +23,15 @@ export function avroFile({ schema, codec = 'null', blocks = [], header = {} }) {
   framing.header(out, { ...header, 'avro.schema': JSON.stringify(schema), 'avro.codec': codec })
   for (const [count, bytes] of blocks) framing.block(out, count, bytes)
   return out.finish()
+}
+
+/** Reads all of a data file, as a merge does before it uses a row. */
+export async function convertAvro(bytes, rows = 0) {
+  const store = {
+    read: async () => bytes,
+    readRange: async (_, offset, length) => bytes.subarray(offset, offset + length),
+  }
+  return checkRowCount(fileInput(store, { path: '/in.avro', size: bytes.length, rows, format: 'avro' }))
 }
 
 /** Of a file with one block. */

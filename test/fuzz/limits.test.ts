@@ -5,12 +5,11 @@ import { int, record } from '../../shared/avro/codecs.ts'
 import { blockCompressor } from '../../shared/avro/compression.ts'
 import { readAvroFile } from '../../shared/avro/container.ts'
 import { metadataText } from '../../shared/base/metadata-text.ts'
-import { openAvro } from '../../shared/data/avro/avro-inputs.ts'
 import { parseFilter } from '../../shared/iceberg/filter/parse.ts'
 import { parseMetadata } from '../../shared/iceberg/metadata/table-metadata.ts'
 import { compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { range, rowsWith, TestTable } from '../support/test-table.ts'
-import { avroFile, COMPRESS } from './avro-parts.ts'
+import { avroFile, COMPRESS, convertAvro } from './avro-parts.ts'
 
 const MIB = 1024 * 1024
 const recordOf = (name, ...types) => ({
@@ -73,7 +72,7 @@ test.each([
 ])('an Avro schema %s', async (_, types, problem) => {
   const schema = recordOf('r', 'int', ...types)
   await expect(readManifest({ schema })).rejects.toThrow(problem)
-  await expect(openAvro({ read: async () => avroFile({ schema }) }, '/d.avro')).rejects.toThrow(problem)
+  await expect(convertAvro(avroFile({ schema }))).rejects.toThrow(problem)
 })
 
 test('metadata that expands too far, or is nested too deep', () => {

@@ -5,7 +5,6 @@ import { expect, test } from 'vitest'
 import { DamagedFileError, FirnError } from '../../shared/base/errors.ts'
 import { metadataText } from '../../shared/base/metadata-text.ts'
 import { RowSet } from '../../shared/base/row-set.ts'
-import { openAvro } from '../../shared/data/avro/avro-inputs.ts'
 import { readDeletionVector } from '../../shared/iceberg/deletes/deletion-vector.ts'
 import { bindFilter, fileMayMatch } from '../../shared/iceberg/filter/match.ts'
 import { ManifestReader } from '../../shared/iceberg/manifest/reader.ts'
@@ -19,7 +18,7 @@ import { listTags } from '../../shared/maintenance/tags/tags.ts'
 import { avroType, readAvro } from '../support/peer-reader.ts'
 import { locationsIn, memoryPorts } from '../support/ports.ts'
 import { encodeVector, range, rowsWith, TestTable } from '../support/test-table.ts'
-import { avroFile, mutateAvro } from './avro-parts.ts'
+import { avroFile, convertAvro, mutateAvro } from './avro-parts.ts'
 import { fuzz, mutateBytes, mutateJson } from './mutate.ts'
 
 const FIELDS = [
@@ -119,7 +118,7 @@ test('Avro data files', () => {
   const row = { a: 5n, b: 'text', c: [1.5, null], d: { key: [true, false] }, e: two, f: two, g: { x: 7 } }
   const record = avroType(schema).toBuffer(row)
   const sound = avroFile({ schema, blocks: [[3, Buffer.concat([record, record, record])]] })
-  return fuzz(600, (dice) => openAvro({ read: async () => mutateAvro(dice, sound) }, '/in.avro'))
+  return fuzz(600, async (dice) => convertAvro(await mutateAvro(dice, sound), 3))
 })
 
 test('deletion vectors, whose rows are those that CRoaring finds', () => {

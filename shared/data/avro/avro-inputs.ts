@@ -1,39 +1,82 @@
-import { type AvroBlock, openAvroFile } from '../../avro/container.ts'
+import { parsing, streamAvroFile } from '../../avro/block-stream.ts'
+import { checkBlockEnd } from '../../avro/container.ts'
+import { FileWindow } from '../../avro/file-window.ts'
+import { LIMITS } from '../../avro/limits.ts'
 import { parseAvroSchema } from '../../avro/schema.ts'
-import { DamagedFileError, FirnError, messageOf, UnsupportedError } from '../../base/errors.ts'
-import type { ObjectStore } from '../../base/object-store.ts'
-import { encodeBatches, type FlatBatch } from '../../parquet/batch-files.ts'
+import { DamagedFileError } from '../../base/errors.ts'
+import type { Allocate, ObjectStore } from '../../base/object-store.ts'
+import { plural } from '../../base/quantities.ts'
+import type { FlatBatch } from '../../parquet/batch-files.ts'
+import { convertedFile } from '../../parquet/converted-file.ts'
 import { FileBytes } from '../../parquet/read/input-file.ts'
 import { writeSettings } from '../parquet-settings.ts'
+import type { RecordedFile } from '../recorded-file.ts'
 import { type Shape, shapesOf } from './shape.ts'
 import { Shredder } from './shredder.ts'
 
+const MIB = 1024 * 1024
 const RUN_ROWS = 2000
+/** Of Avro's encoding. A number of one byte takes eight in a run. */
+const RUN_BYTES = MIB
+/** The largest file to fetch with one request, and the largest Parquet form to keep. */
+const MERGE_BUDGET = { wholeBytes: 32 * MIB, keptBytes: 48 * MIB }
+/** Outside a merge, up to 16 files are read at once. */
+const SHARED_BUDGET = { wholeBytes: 8 * MIB, keptBytes: 12 * MIB }
+
 /** Settings for Parquet that exists only in memory: quick to write and read, and small enough to hold. */
 export const TRANSIT_SETTINGS = writeSettings(new Map([['write.parquet.compression-codec', 'snappy']]), {})
 
-function* runsOf(shapes: Shape[], blocks: Iterable<AvroBlock>): Generator<FlatBatch[]> {
-  const shredder = new Shredder(shapes)
-  for (const { count, records } of blocks) {
-    for (let i = 0; i < count; i++) {
-      shredder.add(records)
-      if (shredder.rows === RUN_ROWS) yield shredder.take()
+type Stream = Awaited<ReturnType<typeof streamAvroFile>>
+
+async function* runsOf(file: FileWindow, { blocks }: Stream, shapes: Shape[], recorded: RecordedFile) {
+  const shredder = new Shredder(shapes, LIMITS.dataBlockBytes)
+  let [rows, runBytes] = [0, 0]
+  const hasRoom = (): boolean => shredder.rows < RUN_ROWS && runBytes < RUN_BYTES
+  for await (const block of blocks) {
+    const { count, records } = block
+    for (let left = count; left > 0; ) {
+      parsing(file, () => {
+        for (; left > 0 && hasRoom(); left--) runBytes += shredder.add(records)
+      })
+      if (hasRoom()) continue
+      runBytes = 0
+      yield shredder.take()
     }
+    parsing(file, () => checkBlockEnd(block))
+    rows += count
   }
+  // A file that is cut at a block's end is valid Avro.
+  if (rows < recorded.rows && file.fetchedBytes < recorded.size)
+    throw new DamagedFileError(file.location, `it ends after ${rows} of its ${plural(recorded.rows, 'row')}`)
   if (shredder.rows > 0) yield shredder.take()
 }
 
-/** Reads an Avro file whole as Parquet, under its own schema and field ids, so that one projection serves both. */
-export async function openAvro(store: ObjectStore, location: string): Promise<FileBytes> {
-  const bytes = await store.read(location)
-  try {
-    const { schemaJson, blocks } = await openAvroFile(location, bytes)
-    const shapes = shapesOf(parseAvroSchema(schemaJson))
-    const fields = shapes.map(({ node }) => node)
-    return FileBytes.of(await encodeBatches(fields, TRANSIT_SETTINGS, runsOf(shapes, blocks)))
-  } catch (cause) {
-    if (cause instanceof UnsupportedError)
-      throw new UnsupportedError(`${location} cannot be read: ${cause.message}`, { cause })
-    throw cause instanceof FirnError ? cause : new DamagedFileError(location, messageOf(cause), { cause })
+async function convert(open: () => FileWindow, recorded: RecordedFile, keptBytes: number): Promise<FileBytes> {
+  const begin = async (): Promise<[FileWindow, Stream]> => {
+    const file = open()
+    return [file, await streamAvroFile(file)]
   }
+  const begun = [await begin()]
+  const shapes = parsing(begun[0][0], () => shapesOf(parseAvroSchema(begun[0][1].schemaJson)))
+  async function* runs(): AsyncGenerator<FlatBatch[]> {
+    yield* runsOf(...(begun.pop() ?? (await begin())), shapes, recorded)
+  }
+  const fields = shapes.map(({ node }) => node)
+  return convertedFile({ location: recorded.path, fields, runs }, TRANSIT_SETTINGS, keptBytes)
+}
+
+/** A large file holds nothing until its turn, but counts in full, so that few are read at once. */
+export function heldAvroBytes(size: number): number {
+  return Math.min(size * 2, MERGE_BUDGET.wholeBytes * 4)
+}
+
+/**
+ * Opens an Avro file as Parquet, under its own schema and field ids, so that one projection serves both. Only a merge
+ * passes `allocate`. Nothing is decoded before the file's turn, since its size does not tell what it decodes to.
+ */
+export async function openAvro(store: ObjectStore, file: RecordedFile, allocate?: Allocate): Promise<FileBytes> {
+  const { path, size } = file
+  const { wholeBytes, keptBytes } = allocate ? MERGE_BUDGET : SHARED_BUDGET
+  const whole = size > wholeBytes ? undefined : await store.read(path, allocate, size)
+  return FileBytes.toConvert(whole, () => convert(() => new FileWindow(store, path, whole), file, keptBytes))
 }

@@ -70,6 +70,7 @@ function itemFields(avro: Extract<AvroType, { items: AvroType }>): { type: 'LIST
 }
 
 function shapeOf(name: string, fieldId: number | undefined, declared: AvroType): Shape {
+  if (typeof name !== 'string') throw new RangeError('its schema has a field without a name')
   const branches = declared.kind === 'union' ? declared.branches : [declared]
   const nullAt = branches.length === 2 ? branches.findIndex(({ kind }) => kind === 'null') : -1
   const avro = nullAt < 0 ? declared : branches[1 - nullAt]

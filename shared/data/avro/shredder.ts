@@ -1,7 +1,10 @@
 import type { AvroReader } from '../../avro/bytes.ts'
 import { ByteWriter } from '../../base/bytes.ts'
+import { UnsupportedError } from '../../base/errors.ts'
+import { formatBytes } from '../../base/quantities.ts'
 import type { FlatBatch } from '../../parquet/batch-files.ts'
 import { type Column, columnsOf } from '../../parquet/column.ts'
+import { sumOf } from '../../parquet/sum.ts'
 import { valueReader } from './leaf-values.ts'
 import type { Shape } from './shape.ts'
 
@@ -16,6 +19,9 @@ interface Collected {
 
 type Shred = (reader: AvroReader, repetition: number) => void
 
+/** How many items of arrays and maps are read between two looks at the memory that they take. */
+const ITEMS_PER_CHECK = 8192
+
 function emptyColumn(column: Column): Collected {
   const ends = new ByteWriter()
   ends.int32(0)
@@ -27,16 +33,23 @@ export class Shredder {
   rows = 0
   readonly #columns: Collected[]
   readonly #fields: Shred[]
+  readonly #maxBytes: number
   #compiled = 0
+  #items = 0
 
-  constructor(shapes: Shape[]) {
+  /** Arrays can take many times their size in columns. Beyond `maxBytes` in all, they are refused. */
+  constructor(shapes: Shape[], maxBytes = Number.POSITIVE_INFINITY) {
+    this.#maxBytes = maxBytes
     this.#columns = columnsOf(shapes.map(({ node }) => node)).map(emptyColumn)
     this.#fields = shapes.map((shape) => this.#compile(shape, 0, 0))
   }
 
-  add(reader: AvroReader): void {
+  /** Adds one record, and returns its length. */
+  add(reader: AvroReader): number {
+    const start = reader.position
     for (const shred of this.#fields) shred(reader, 0)
     this.rows++
+    return reader.position - start
   }
 
   /** Returns the rows added since the last call. */
@@ -59,6 +72,16 @@ export class Shredder {
         indexes: undefined,
       }
     })
+  }
+
+  #checkSize(): void {
+    this.#items = 0
+    const bytes = sumOf(
+      this.#columns,
+      ({ definition, values, ends }) => 2 * definition.length + values.length + ends.length,
+    )
+    if (bytes > this.#maxBytes)
+      throw new UnsupportedError(`its arrays or maps pass firn's limit of ${formatBytes(this.#maxBytes)} in memory`)
   }
 
   /** Builds a field's decoder. `defined` is its parent's definition level, and `depth` counts the lists and maps above. */
@@ -92,6 +115,7 @@ export class Shredder {
       let items = 0
       for (let left = reader.blockCount(); left > 0; left = left - 1 || reader.blockCount(), items++) {
         for (const shred of inner) shred(reader, items === 0 ? repetition : depth + 1)
+        if (++this.#items === ITEMS_PER_CHECK) this.#checkSize()
       }
       if (items === 0) end(repetition, level)
     }

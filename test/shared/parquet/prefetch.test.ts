@@ -52,5 +52,5 @@ test('Avro files count for all that they hold, and one that passes the limit is 
     return counts
   }
   expect(await heldAtOnce([300, 300, 10, 10, 10, 10, 300])).toEqual([1, 1, 3, 3, 2, 1, 1])
-  expect([1, 50, 300].map((size) => filesAtOnce([avro(1), avro(size)]))).toEqual([8, 2, 1])
+  expect([1, 50, 300].map((size) => filesAtOnce([avro(1), avro(size)]))).toEqual([8, 2, 2])
 })

@@ -147,12 +147,13 @@ test('an Avro file that is cut short is named, and one with a type that Iceberg 
     await table.ports.store.write(file.path, bytes.subarray(0, length))
     await expect(compact(table)).rejects.toThrow(`${file.path}: the file is damaged`)
   }
+  expect(await changesSince(table, before)).toEqual({ added: [damageNote], gone: [] })
   await table.ports.store.write(
     file.path,
     encodeAvro(recordOf('t', field('id', 1, ['int', 'string'])), [{ id: 1 }, { id: 'x' }]),
   )
-  expect((await compact(table)).leftAlone).toEqual([
-    { subject: table.name, reason: expect.stringContaining(`${file.path} cannot be read`) },
-  ])
-  expect(await changesSince(table, before)).toEqual({ added: [damageNote], gone: [] })
+  expect(await compact(table)).toMatchObject({
+    filesAdded: 1,
+    leftAlone: [{ subject: file.path, reason: 'its field id has the Avro type union, which Iceberg does not use' }],
+  })
 })
