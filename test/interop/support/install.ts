@@ -65,6 +65,12 @@ export const PINS = {
   ministack: ['ministack==1.5.33'],
   minio: ['minio-server=2025.01.20.14.49.07'],
   node: ['node@24.21.0'],
+  // The benchmark's writers and rivals. Each rival is alone with what it needs, so that it imports nothing else.
+  'bench-writers': ['pyiceberg[sql-sqlite,pyiceberg-core]==0.12.0', 'pyarrow==27.0.0'],
+  'bench-pyarrow': ['pyarrow==27.0.0'],
+  'bench-polars': ['polars==2.2.0', 'pyiceberg[sql-sqlite]==0.12.0', 'pyarrow==27.0.0'],
+  'bench-repark': ['repark==1.5.5'],
+  'python-3.12': ['python=3.12.15'],
 }
 
 export const repoRoot = fileURLToPath(new URL('../../..', import.meta.url))
@@ -148,6 +154,32 @@ export async function installPython(name) {
     await run(join(venv, 'bin/python'), ['-m', 'pip', 'install', '--quiet', '--no-compile', ...PINS[name]])
   })
   return join(folder, 'bin/python')
+}
+
+/** Returns Python 3.12 with the packages pinned under `name`. They are compiled, so that no timed import compiles them. */
+export async function installTimedPython(name) {
+  const base = await cached('peers/python-3.12', PINS['python-3.12'], async (target) => {
+    need(probe('micromamba', ['--version']), "micromamba on PATH, to install conda-forge's Python")
+    const options = ['-y', '-q', '-p', join(target, 'env'), '-c', 'conda-forge']
+    await run('micromamba', ['create', ...options, ...PINS['python-3.12']])
+    await run(join(target, 'env/bin/python'), ['-m', 'compileall', '-q', join(target, 'env/lib/python3.12')])
+  })
+  const folder = await cached(`peers/${name}`, [PINS['python-3.12'], PINS[name]], async (venv) => {
+    await run(join(base, 'env/bin/python'), ['-m', 'venv', venv])
+    await run(join(venv, 'bin/python'), ['-m', 'pip', 'install', '--quiet', '--compile', ...PINS[name]])
+  })
+  return join(folder, 'bin/python')
+}
+
+/** Builds the Go module in the folder `source`, with the versions in its go.sum. Returns the program. */
+export async function installGoProgram(name, source) {
+  const files = (await readdir(source)).sort()
+  const texts = await Promise.all(files.map((file) => readFile(join(source, file), 'utf8')))
+  const folder = await cached(`peers/${name}`, texts, (target) => {
+    need(probe('go', ['version']), `Go on PATH, at least the version in ${join(source, 'go.mod')}`)
+    return run('go', ['build', '-mod=readonly', '-buildvcs=false', '-o', join(target, name), '.'], { cwd: source })
+  })
+  return join(folder, name)
 }
 
 function runDependencyPlugin(goal, args, cwd) {
