@@ -4,10 +4,11 @@ import { cases, RIVALS } from './cases.ts'
 const TEXT = '#767e88'
 const BARS = [
   { label: 'firn', colour: '#1f7ae0', names: ['firn'] },
-  { label: 'the better of DuckDB and pyarrow', colour: '#868e98', names: RIVALS.bare.map(({ name }) => name) },
+  { label: 'the better bare merge', colour: '#868e98', names: RIVALS.bare.map(({ name }) => name) },
+  { label: 'the fastest native compactor', colour: '#2f9e6b', names: RIVALS.native.map(({ name }) => name) },
   { label: 'Spark', colour: '#d9730d', names: RIVALS.spark.map(({ name }) => name) },
 ]
-const [WIDTH, LEFT, LONGEST, BAR, GAP, TOP] = [720, 110, 480, 14, 12, 58]
+const [WIDTH, LEFT, LONGEST, BAR, GAP, TOP] = [740, 130, 480, 14, 12, 58]
 
 const text = (x, y, words, attributes = '') => `<text x="${x}" y="${y}" ${attributes}>${words}</text>`
 const rect = (x, y, width, colour) => `<rect x="${x}" y="${y}" width="${width}" height="${BAR - 3}" fill="${colour}"/>`

@@ -2,9 +2,9 @@
 import { fsyncSync, openSync, readFileSync, writeFileSync } from 'node:fs'
 import { crc32 } from 'node:zlib'
 
-const [output, ...inputs] = process.argv.slice(2)
+const [output, list] = process.argv.slice(2)
 const file = openSync(output, 'wx')
-for (const input of inputs) {
+for (const input of readFileSync(list, 'utf8').split('\n')) {
   const bytes = readFileSync(input)
   crc32(bytes)
   writeFileSync(file, bytes)

@@ -6,11 +6,11 @@ import { fileURLToPath } from 'node:url'
 import { version as duckdbVersion } from '@duckdb/node-api'
 import { firnScript } from '../interop/support/firn.ts'
 import { scratchFolder } from '../interop/support/index.ts'
-import { installNode24, installPyIceberg, run } from '../interop/support/install.ts'
-import { shallowCopy } from './inputs.ts'
-import { measure } from './measure.ts'
+import { installNode24, installTimedPython, run } from '../interop/support/install.ts'
+import { rivalsCopy, shallowCopy } from './inputs.ts'
+import { listFile, measure } from './measure.ts'
 import { liveFiles } from './parquet-facts.ts'
-import { measureInSpark, spark, sparkNameOf, sparkScanSeconds } from './spark.ts'
+import { measureInSpark, spark, sparkNameOf } from './spark.ts'
 
 const output = async (command, ...args) => (await run(command, args)).stdout.trim()
 const script = (name) => fileURLToPath(new URL(name, import.meta.url))
@@ -39,6 +39,8 @@ export const firn = {
   },
 }
 
+const VECTORIZED = 'spark.sql.iceberg.vectorization.enabled'
+
 /** The kinds of table for which the JVM is warmed up. */
 const warmedUp = new Set()
 
@@ -46,11 +48,18 @@ export const sparkRewrite = {
   name: 'Spark',
   version: () => spark.python('return f"{spark.version} with Iceberg {iceberg.IcebergBuild.version()}"'),
   async warmUp(input) {
-    const kind = [basename(input.table), input.key, input.sortOrder, input.plansOnly].join()
+    const kind = [
+      basename(input.table),
+      input.codec,
+      input.hasV2Pages,
+      input.key,
+      input.sortOrder,
+      input.plansOnly,
+    ].join()
     if (warmedUp.has(kind)) return
     warmedUp.add(kind)
     if (input.plansOnly) await this.plan(input)
-    else await sparkScanSeconds((await this.merge(input, scratchFolder('warm-up'))).table)
+    else await this.merge(input, scratchFolder('warm-up'))
   },
   async plan({ table }) {
     const count = 'iceberg.relocated.com.google.common.collect.Iterables.size(load_table(name).newScan().planFiles())'
@@ -58,24 +67,30 @@ export const sparkRewrite = {
     return { usage, planned: await spark.python('return state.pop("planned")') }
   },
   async merge(input, folder) {
-    const table = await shallowCopy(input.table, folder)
+    const table = await rivalsCopy(input, folder)
     const name = await sparkNameOf(table)
     const sort = input.sortOrder ? `, strategy => 'sort', sort_order => '${input.sortOrder}'` : ''
     const call = `CALL ${name.split('.')[0]}.system.rewrite_data_files(table => '${name}'${sort})`
-    return { usage: await measureInSpark('spark.sql(call).collect()', { call }), files: await liveFiles(table), table }
+    // The vectorized reader fails on booleans in version 2 pages. Scans of the outputs still use it.
+    if (input.hasV2Pages) await spark.sql(`SET ${VECTORIZED} = false`)
+    const usage = await measureInSpark('spark.sql(call).collect()', { call })
+    await spark.sql(`RESET ${VECTORIZED}`)
+    return { usage, files: await liveFiles(table), table }
   },
 }
 
 async function mergeWith(program, name, input, folder) {
   const merged = join(folder, 'merged.parquet')
-  const args = [script(name), merged, input.codec, input.level, ...input.files]
+  const args = [script(name), merged, input.codec, input.level ?? '', await listFile(input.files)]
   return { usage: await measure(program, args.map(String)), files: [merged] }
 }
 
+const withPyarrow = () => installTimedPython('bench-pyarrow')
+
 export const pyarrow = {
   name: 'pyarrow',
-  version: async () => output(await installPyIceberg(), '-c', 'import pyarrow; print(pyarrow.__version__)'),
-  merge: async (input, folder) => mergeWith(await installPyIceberg(), 'pyarrow_merge.py', input, folder),
+  version: async () => output(await withPyarrow(), '-c', 'import pyarrow; print(pyarrow.__version__)'),
+  merge: async (input, folder) => mergeWith(await withPyarrow(), 'pyarrow_merge.py', input, folder),
 }
 
 export const duckdb = {
@@ -89,7 +104,7 @@ export const copy = {
   name: 'copy',
   version: async () => 'with checksums',
   async merge(input, folder) {
-    const args = [script('checksummed-copy.mjs'), join(folder, 'copy'), ...input.files]
+    const args = [script('checksummed-copy.mjs'), join(folder, 'copy'), await listFile(input.files)]
     return { usage: await measure(await installNode24(), args) }
   },
 }

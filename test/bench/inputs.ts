@@ -1,8 +1,10 @@
 // The tables that the cases compact. A real writer makes each once, and it is cached and never changed.
-import { mkdir, readFile, writeFile } from 'node:fs/promises'
+import { copyFile, mkdir, readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { cached, installPyIceberg, installSpark, run } from '../interop/support/install.ts'
+import { parse, stringify } from 'lossless-json'
+import { cached, installSpark, installTimedPython, PINS, run } from '../interop/support/install.ts'
+import { listFile } from './measure.ts'
 import { liveFiles } from './parquet-facts.ts'
 import { spark } from './spark.ts'
 
@@ -13,7 +15,7 @@ const skewed = (count, salt, key = 'id') => `cast(pow(${uniform(salt, key)}, 3) 
 
 // Click events. Some 2,000 sessions are open at a time, with ten events each, and a session fixes its user and device.
 const SESSION = `(id div 10 + cast(${uniform(1)} * 2000 AS long))`
-const EVENT_COLUMNS = `
+export const EVENT_COLUMNS = `
   id AS event_id,
   timestamp_micros(1767225600000000 + id * 1000 + cast(${uniform(2)} * 2e6 AS long)) AS event_time,
   cast(${skewed(5_000_000, 3, SESSION)} AS long) AS user_id,
@@ -78,13 +80,16 @@ export async function sparkTable(kind, { commits = 1, filesPerCommit, rowsPerFil
   return join(folder, 'db', kind)
 }
 
-/** Rewrites the first events of `source` with `pyarrow` or `pyiceberg`. Returns the table's folder. */
+/**
+ * Rewrites the first events of `source` with `pyarrow` or `pyiceberg`. Returns the table's folder.
+ * `source` is a function that returns a table's folder.
+ */
 export async function pythonTable(writer, source, { files, rowsPerFile }) {
   const script = fileURLToPath(new URL('write_events.py', import.meta.url))
-  const recipe = { writer, files, rowsPerFile, columns: EVENT_COLUMNS }
+  const recipe = { writer, files, rowsPerFile, columns: EVENT_COLUMNS, pins: PINS['bench-writers'] }
   const folder = await cached(`bench/${writer}-events-${files}x${rowsPerFile}`, recipe, async (warehouse) => {
-    const args = [script, writer, warehouse, files, rowsPerFile, ...(await liveFiles(source))]
-    await run(await installPyIceberg(), args.map(String))
+    const args = [script, writer, warehouse, files, rowsPerFile, await listFile(await liveFiles(await source()))]
+    await run(await installTimedPython('bench-writers'), args.map(String))
   })
   return join(folder, 'events')
 }
@@ -144,17 +149,33 @@ export async function listedTable(source, { manifests, filesPerManifest, owner =
   return join(folder, 'db/events')
 }
 
-/** Creates a table in `warehouse` that shares the input's manifests and data files, and writes to its own folder. */
-export async function shallowCopy(table, warehouse) {
-  const copy = join(warehouse, 'db/copy')
+/** Returns the path of a path-based table's current metadata file. */
+export async function metadataFile(table) {
   const version = await readFile(join(table, 'metadata/version-hint.text'), 'utf8')
-  const file = `metadata/v${version.trim()}.metadata.json`
-  const metadata = await readFile(join(table, file), 'utf8')
+  return join(table, `metadata/v${version.trim()}.metadata.json`)
+}
+
+// Snapshot ids are beyond a double's precision.
+export const readMetadata = async (table) => parse(await readFile(await metadataFile(table), 'utf8'))
+
+/**
+ * Creates a table in `warehouse` that shares the input's manifests and data files, and writes to its own folder.
+ * It has `properties` on top of the input's.
+ */
+export async function shallowCopy(table, warehouse, properties = {}) {
+  const copy = join(warehouse, 'db/copy')
+  const metadata = await readMetadata(table)
   await mkdir(join(copy, 'metadata'), { recursive: true })
-  await writeFile(
-    join(copy, file),
-    metadata.replace(/"location"\s*:\s*"[^"]*"/, () => `"location":${JSON.stringify(copy)}`),
-  )
-  await writeFile(join(copy, 'metadata/version-hint.text'), version)
+  await copyFile(join(table, 'metadata/version-hint.text'), join(copy, 'metadata/version-hint.text'))
+  const changed = { ...metadata, location: copy, properties: { ...metadata.properties, ...properties } }
+  await writeFile(await metadataFile(copy), stringify(changed))
   return copy
+}
+
+/** A shallow copy that states the codec and level that firn writes, since writers differ where a table states none. */
+export function rivalsCopy({ table, codec, level }, warehouse) {
+  return shallowCopy(table, warehouse, {
+    'write.parquet.compression-codec': codec,
+    ...(level && { 'write.parquet.compression-level': String(level) }),
+  })
 }

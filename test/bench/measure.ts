@@ -1,5 +1,7 @@
+import { writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
 import { installPyIceberg, run } from '../interop/support/install.ts'
-import { childEnv } from '../interop/support/processes.ts'
+import { childEnv, scratchFolder } from '../interop/support/processes.ts'
 
 export const MAX_PEAK_MB = 600
 export const megabytes = (bytes) => Math.round(bytes / 1e6)
@@ -23,12 +25,20 @@ export async function measure(command, args, env = {}) {
   return JSON.parse(stdout)
 }
 
-/** Returns the median of each numeric figure, over an odd number of runs. */
+/** Writes the paths to a file, one on each line, and returns its path. A command line cannot hold so many. */
+export async function listFile(paths) {
+  const file = join(scratchFolder('list'), 'paths')
+  await writeFile(file, paths.join('\n'))
+  return file
+}
+
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b)
+  return Number(((sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2).toFixed(3))
+}
+
+/** Returns the median of each numeric figure. */
 export function medians(runs) {
-  const median = (key) => {
-    const values = runs.map((figures) => figures[key]).sort((a, b) => a - b)
-    return Number(values[values.length >> 1].toFixed(3))
-  }
   const keys = Object.keys(runs[0]).filter((key) => typeof runs[0][key] === 'number')
-  return Object.fromEntries(keys.map((key) => [key, median(key)]))
+  return Object.fromEntries(keys.map((key) => [key, median(runs.map((figures) => figures[key]))]))
 }

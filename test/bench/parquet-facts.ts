@@ -1,4 +1,5 @@
 // Independent checks of a set of files: PyIceberg says which are live, and DuckDB what they hold.
+import { availableParallelism } from 'node:os'
 import { DuckDBInstance } from '@duckdb/node-api'
 import { pyiceberg } from '../interop/support/index.ts'
 
@@ -7,13 +8,23 @@ const SETTINGS = { autoinstall_known_extensions: 'false', threads: '1' }
 const duckdb = await (await DuckDBInstance.create(':memory:', SETTINGS)).connect()
 const query = async (sql) => (await duckdb.runAndReadAll(sql)).getRowObjectsJson()
 
-/** Lists the live data files. PyIceberg's scan would refuse a table with equality deletes. */
+/** For checks, which are not timed. */
+async function onAllCores(work) {
+  await query(`SET threads = ${availableParallelism()}`)
+  try {
+    return await work()
+  } finally {
+    await query('SET threads = 1')
+  }
+}
+
+/** Lists the live data files of a folder or a metadata file. PyIceberg's scan would refuse a table with equality deletes. */
 export async function liveFiles(table) {
   const code = `
     table = StaticTable.from_metadata(folder)
     manifests = [each for each in table.current_snapshot().manifests(table.io) if each.content == 0]
     return [entry.data_file.file_path for each in manifests for entry in each.fetch_manifest_entry(table.io)]`
-  return (await pyiceberg.python(code, { folder: table })).map((path) => path.replace(/^file:/, '')).sort()
+  return (await pyiceberg.python(code, { folder: table })).map((path) => path.replace(/^file:(\/\/)?/, '')).sort()
 }
 
 /** Counts the live files and their rows from the manifest list. */
@@ -57,10 +68,14 @@ export async function duckdbScanSeconds(files) {
 }
 
 /** `digest` covers every value of every row, and not the rows' order. */
-export async function parquetFacts(files, key) {
+export const parquetFacts = (files, key) => onAllCores(() => factsOf(files, key))
+
+async function factsOf(files, key) {
   const rowGroups = await query(`
-    SELECT sum(total_compressed_size)::DOUBLE AS bytes, row_group_id = max(row_group_id) OVER (PARTITION BY file_name) AS last
+    SELECT sum(total_compressed_size)::DOUBLE AS bytes, list(DISTINCT lower(compression)) AS codecs,
+      row_group_id = max(row_group_id) OVER (PARTITION BY file_name) AS last
     FROM parquet_metadata(${listOf(files)}) GROUP BY file_name, row_group_id ORDER BY file_name, row_group_id`)
   const bytes = rowGroups.reduce((sum, group) => sum + group.bytes, 0)
-  return { ...(await hashRows(files, key)), bytes, rowGroups }
+  const codecs = [...new Set(rowGroups.flatMap((group) => group.codecs))]
+  return { ...(await hashRows(files, key)), bytes, codecs, rowGroups }
 }

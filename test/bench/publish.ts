@@ -13,8 +13,10 @@ const CHART = new URL('../../docs/reference/performance.svg', import.meta.url)
 const withSection = (page, name, markdown) =>
   page.replace(new RegExp(`(?<=<!-- ${name} -->\n)[\\s\\S]*(?=<!-- end of ${name} -->)`), () => `${markdown}\n`)
 
+export const published = async () => JSON.parse(await readFile(FIGURES, 'utf8'))
+
 export async function publish(newResults) {
-  const earlier = JSON.parse(await readFile(FIGURES, 'utf8'))
+  const earlier = await published()
   const results = { ...earlier, ...newResults }
   // `--rows` may have chosen only some.
   for (const part of newResults.month ? ['rows', 'rates'] : [])

@@ -4,15 +4,18 @@ It streams on one thread, in row groups of pyarrow's default size. Larger ones w
 """
 
 import sys
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 ROW_GROUP_ROWS = 1024 * 1024
 
-output, codec, level, *inputs = sys.argv[1:]
+output, codec, level, input_list = sys.argv[1:]
+inputs = Path(input_list).read_text().splitlines()
+level = int(level) if level else None
 
-with pq.ParquetWriter(output, pq.read_schema(inputs[0]), compression=codec, compression_level=int(level)) as writer:
+with pq.ParquetWriter(output, pq.read_schema(inputs[0]), compression=codec, compression_level=level) as writer:
     tables, rows = [], 0
     for path in inputs:
         tables.append(pq.ParquetFile(path, pre_buffer=False).read(use_threads=False))

@@ -1,5 +1,5 @@
-// `npm run bench -- [CASE...] [--rivals NAME,...] [--rows NAME,...] [--thorough] [--write]`. A wrong output fails the
-// run. A missed target is only reported: load on the machine can cause one.
+// `npm run bench -- [CASE...] [FLAG...]`. A wrong output fails the run. A missed target is only reported: load on the
+// machine can cause one.
 import assert from 'node:assert/strict'
 import { rm } from 'node:fs/promises'
 import { availableParallelism, cpus, loadavg } from 'node:os'
@@ -8,12 +8,13 @@ import { scratchFolder } from '../interop/support/index.ts'
 import { cases, RIVALS, SETTINGS } from './cases.ts'
 import { firn, sparkRewrite } from './contenders.ts'
 import { dollars } from './dollars.ts'
+import { readMetadata } from './inputs.ts'
 import { medians } from './measure.ts'
 import { listedTotals, liveFiles, parquetFacts, rowsOutOfOrder } from './parquet-facts.ts'
-import { publish } from './publish.ts'
+import { publish, published } from './publish.ts'
 import { describeRun, report } from './report.ts'
 import { scaleCases } from './scale.ts'
-import { quickestScans } from './scans.ts'
+import { medianScans } from './scans.ts'
 
 const RUNS = 3
 /** Without `--thorough`, a contender that takes more CPU seconds than this runs once. */
@@ -24,7 +25,13 @@ const FULL = 0.75
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: {
+    // Makes the inputs and installs the rivals, and measures nothing.
+    prepare: { type: 'boolean' },
     rivals: { type: 'string' },
+    // At ten times the size, runs one rival for each target: the one that was fastest at the usual size.
+    'fastest-rivals': { type: 'boolean' },
+    // The CPU seconds after which a reader starts no further round of scans. With 0, nothing is scanned.
+    'scan-seconds': { type: 'string', default: '30' },
     rows: { type: 'string' },
     thorough: { type: 'boolean' },
     write: { type: 'boolean' },
@@ -40,11 +47,14 @@ function pick(all, names) {
 
 const chosenCases = pick([...cases, ...scaleCases], positionals.length > 0 ? positionals : undefined)
 const contenders = [firn, ...pick(Object.values(RIVALS).flat(), flags.rivals?.split(',').filter(Boolean))]
-const hasSpark = contenders.includes(sparkRewrite)
+const scanSeconds = Number(flags['scan-seconds'])
+assert.ok(scanSeconds >= 0, '--scan-seconds takes a number')
+const results = {}
 
 function checkOutput(name, output, input) {
   assert.equal(output.rows, input.rows, `${name} wrote ${output.rows} rows of ${input.rows}`)
   assert.equal(output.digest, input.digest, `${name} changed some values`)
+  assert.deepEqual(output.codecs, [input.codec], `${name} wrote ${output.codecs}, and not ${input.codec}`)
 }
 
 function checkLayout(output, { bytes, rowGroupBytes }) {
@@ -75,14 +85,45 @@ async function inputOf({ table: makeTable, ...task }) {
   const table = await makeTable()
   if (task.plansOnly) return { ...task, table, fileCount: (await listedTotals(table)).files }
   const files = await liveFiles(table)
-  return { ...task, ...(await parquetFacts(files, task.key)), ...SETTINGS, table, files, fileCount: files.length }
+  const facts = await parquetFacts(files, task.key)
+  const codec = (await readMetadata(table)).properties?.['write.parquet.compression-codec'] ?? facts.codecs[0]
+  const level = codec === 'zstd' ? SETTINGS.zstdLevel : undefined
+  return { ...task, ...facts, ...SETTINGS, codec, level, table, files, fileCount: files.length }
 }
+
+/** Returns the rivals that `--fastest-rivals` needs for a tenfold case. */
+async function fastestRivals({ usual, targets, unable }) {
+  const { figures = {} } = results[usual] ?? (await published())[usual] ?? {}
+  return Object.keys(targets).flatMap((column) => {
+    const able = RIVALS[column].filter(({ name }) => !unable?.[name])
+    if (!able.every(({ name }) => figures[name])) return able
+    return able.sort((a, b) => figures[a.name].cpuSeconds - figures[b.name].cpuSeconds).slice(0, 1)
+  })
+}
+
+/** Returns the contenders that run in a case, and the names of the rivals that its ratios can do without. */
+async function lineUp(task) {
+  const isBare = !(task.key || task.sortOrder || task.plansOnly)
+  const rivals = isBare ? Object.values(RIVALS).flat() : [sparkRewrite]
+  const wanted = task.usual && flags['fastest-rivals'] ? await fastestRivals(task) : rivals
+  const needed = wanted.filter(({ name }) => !task.unable?.[name])
+  return {
+    able: contenders.filter((each) => each === firn || needed.includes(each)),
+    excused: rivals.filter((each) => !needed.includes(each)).map(({ name }) => name),
+  }
+}
+
+const caseNamed = (name) => cases.find((each) => each.name === name)
+const versionsOf = (some) => Promise.all(some.map(async ({ name, version }) => `${name} ${await version()}`))
 
 async function compare(benchCase) {
   const input = await inputOf(benchCase)
-  const isBare = !(input.key || input.sortOrder || input.plansOnly)
-  const able = contenders.filter((each) => isBare || each === firn || each === sparkRewrite)
-  if (hasSpark) await sparkRewrite.warmUp(input)
+  const { able, excused } = await lineUp(benchCase)
+  // This installs each one, before anything is timed.
+  const versions = await versionsOf(able)
+  const hasSpark = able.includes(sparkRewrite)
+  if (hasSpark) await sparkRewrite.warmUp(input.usual ? await inputOf(caseNamed(input.usual)) : input)
+  const scans = hasSpark && scanSeconds > 0 && !input.usual
 
   const runs = new Map(able.map((contender) => [contender, []]))
   const scanned = []
@@ -95,23 +136,27 @@ async function compare(benchCase) {
       const { figures, files, table } = await once(contender, input, folder)
       done.push(figures)
       console.error(`${input.name}, ${contender.name}: ${describeRun(figures)}`)
-      if (hasSpark && table && round === 0) scanned.push({ name: contender.name, folder, files, table })
+      if (scans && table && round === 0) scanned.push({ name: contender.name, folder, files, table })
       else await rm(folder, { recursive: true })
     }
   }
   const figures = Object.fromEntries(
     [...runs].map(([{ name }, done]) => [name, { ...medians(done), runs: done.length }]),
   )
-  for (const [i, scans] of (await quickestScans(scanned)).entries()) {
-    Object.assign(figures[scanned[i].name], scans)
+  for (const [i, times] of (await medianScans(scanned, scanSeconds)).entries()) {
+    figures[scanned[i].name].medianScans = times
     await rm(scanned[i].folder, { recursive: true })
   }
-  const versions = await Promise.all(able.map(async ({ name, version }) => `${name} ${await version()}`))
-  return { files: input.fileCount, bytes: input.bytes, versions, figures }
+  return { files: input.fileCount, bytes: input.bytes, versions, excused, figures }
+}
+
+if (flags.prepare) {
+  for (const { name, table } of chosenCases) if (table) console.log(name, await table())
+  console.log((await versionsOf(contenders)).join('; '))
+  process.exit()
 }
 
 const machine = `${cpus()[0].model}, ${availableParallelism()} cores`
-const results = {}
 for (const benchCase of chosenCases) {
   const before = loadavg()[0]
   const measured = benchCase.measure ? await benchCase.measure(flags) : await compare(benchCase)

@@ -1,29 +1,34 @@
 // Measures a reader's cost of scanning every column of each contender's output.
+import { median } from './measure.ts'
 import { duckdbScanSeconds } from './parquet-facts.ts'
 import { sparkScanSeconds } from './spark.ts'
+import { trinoScanSeconds } from './trino.ts'
 
-const READERS = {
-  duckdbScanSeconds: ({ files }) => duckdbScanSeconds(files),
-  sparkScanSeconds: ({ table }) => sparkScanSeconds(table),
+export const READERS = {
+  DuckDB: ({ files }) => duckdbScanSeconds(files),
+  Spark: ({ table }) => sparkScanSeconds(table),
+  Trino: ({ table }) => trinoScanSeconds(table),
 }
 const ROUNDS = { least: 3, most: 15 }
-const SECONDS_PER_READER = 30
 
 /**
- * Returns each reader's quickest scan of each output. The outputs take turns, since one scan may take twice as long as the
- * next: a neighbour on the host, fresh memory or a compiler only ever add time.
+ * Returns each reader's median scan of each output. A reader goes on until it has spent `budget` CPU seconds. The outputs
+ * take turns, and swap places in each round, so that neither gains from a change in load or from a JVM that is still warming.
  */
-export async function quickestScans(outputs) {
-  const quickest = outputs.map(() => ({}))
+export async function medianScans(outputs, budget) {
+  const figures = outputs.map(() => ({}))
   for (const [reader, scan] of Object.entries(READERS)) {
+    // A JVM compiles its decoders during the first scan.
+    if (reader !== 'DuckDB') for (const output of outputs) await scan(output)
+    const turns = outputs.map((output, i) => ({ output, figures: figures[i], times: [] }))
     let spent = 0
-    for (let round = 0; round < ROUNDS.least || (round < ROUNDS.most && spent < SECONDS_PER_READER); round++) {
-      for (const [i, output] of outputs.entries()) {
-        const seconds = await scan(output)
-        spent += seconds
-        quickest[i][reader] = Number(Math.min(seconds, quickest[i][reader] ?? Infinity).toFixed(3))
+    for (let round = 0; round < ROUNDS.least || (round < ROUNDS.most && spent < budget); round++) {
+      for (const { output, times } of turns.reverse()) {
+        times.push(await scan(output))
+        spent += times.at(-1)
       }
     }
+    for (const turn of turns) turn.figures[reader] = median(turn.times)
   }
-  return quickest
+  return figures
 }

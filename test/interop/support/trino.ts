@@ -39,7 +39,7 @@ async function configure(home, port, catalogs) {
 export async function startTrino(catalogs) {
   const [{ java, home }, port] = await Promise.all([installTrino(), freePort()])
 
-  async function sql(text) {
+  async function sql(text, onStats = undefined) {
     const headers = {
       'X-Trino-User': 'firn',
       'X-Trino-Time-Zone': 'UTC',
@@ -48,8 +48,9 @@ export async function startTrino(catalogs) {
     const rows = []
     let response = await fetch(`http://127.0.0.1:${port}/v1/statement`, { method: 'POST', headers, body: text })
     for (;;) {
-      const { error, columns, data = [], nextUri } = parse(await response.text(), null, exactNumber)
+      const { error, columns, data = [], nextUri, stats } = parse(await response.text(), null, exactNumber)
       if (error) throw new Error(`trino: ${error.message}`)
+      onStats?.(stats)
       for (const row of data) rows.push(Object.fromEntries(columns.map(({ name }, i) => [name, row[i]])))
       if (!nextUri) return rows
       response = await fetch(nextUri, { headers })
