@@ -23,7 +23,7 @@ export function sizeOfBatch(batch: Batch, width: number): number {
 }
 
 /** Returns the size of each of the output's values, or 0 where that varies. */
-function widthUnder({ target, fill }: ColumnPlan): number {
+export function widthUnder({ target, fill }: ColumnPlan): number {
   return target.width || (fill ? LENGTH_BYTES + (fill.value?.length ?? 0) : 0)
 }
 
@@ -107,4 +107,10 @@ function prefixBytes({ source, dictionary }: ChunkReader, { header, body }: Data
   let sum = 0
   for (let i = 0; i < count; i++) sum += view.getInt32(i * 4, true)
   return sum
+}
+
+/** Returns no less than a page's size, without decoding its values. */
+export function mostSizeOfPage(reader: ChunkReader, page: DataPage, width: number): number {
+  const longest = (): number => (reader.dictionaryPage ? longestEntry(reader.dictionary()) : LENGTH_BYTES)
+  return quickSize(reader, page, width, false) ?? page.header.entries * longest()
 }

@@ -70,9 +70,10 @@ export class ChunkReader {
     return true
   }
 
-  async fetch(end: number): Promise<void> {
+  /** Fetches the rows before `end`, or stops short of them once `isEnough`. */
+  async fetch(end: number, isEnough?: () => boolean): Promise<void> {
     const { bytes, chunk, rows } = this.source
-    while (!this.has(end)) {
+    while (!this.has(end) && !isEnough?.()) {
       const share = Math.ceil((chunk.length * end) / rows) - this.fetchedBytes
       const length = Math.min(Math.max(share, this.missingBytes) + MIN_FETCH_BYTES, chunk.length - this.fetchedBytes)
       const fetched = await bytes.read(chunk.offset + this.fetchedBytes, length)
