@@ -3,9 +3,9 @@
 import type { Batch } from './batch.ts'
 import { type Column, fileSchemaOf } from './column.ts'
 import { Planner } from './column-plan.ts'
-import { openChunks, outputBatches, rowGroupsOf } from './input.ts'
+import { STEP, stepsOf } from './decode-input.ts'
+import { outputBatches } from './input.ts'
 import type { ParquetFile } from './read/input-file.ts'
-import { fetchRows } from './read/row-group-reader.ts'
 import type { SchemaNode } from './schema.ts'
 import { sumOf } from './sum.ts'
 import { ValueBuffer } from './values.ts'
@@ -45,15 +45,9 @@ function flatten(batches: Batch[], { width, maxDefinition }: Column): FlatBatch 
   }
 }
 
-/** Decodes a file's rows in order, a few thousand at a time. */
+/** Decodes a file's rows in order, a few thousand at a time, or fewer where they are long. */
 export async function* decodeBatches(file: ParquetFile, fields: SchemaNode[]): AsyncGenerator<FlatBatch[]> {
   const planned = { file, plans: new Planner(fileSchemaOf(fields)).plan(file.footer, {}) }
-  for (const [group, position] of rowGroupsOf(file)) {
-    const { chunks, opened } = await openChunks(planned, group, position, file.bytes.size)
-    for (let from = 0; from < group.rows; from += RUN_ROWS) {
-      const to = Math.min(from + RUN_ROWS, group.rows)
-      await fetchRows(opened, to)
-      yield chunks.map((chunk) => flatten([...outputBatches(chunk, { from, to })], chunk.plan.target))
-    }
-  }
+  for await (const { chunks, range } of stepsOf(planned, { ...STEP, rows: RUN_ROWS }, file.bytes.size))
+    yield chunks.map((chunk) => flatten([...outputBatches(chunk, range)], chunk.plan.target))
 }

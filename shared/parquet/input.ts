@@ -4,17 +4,16 @@ import { FormatError } from '../base/bytes.ts'
 import { DamagedFileError, UnsupportedError } from '../base/errors.ts'
 import type { Batch } from './batch.ts'
 import { nameOf } from './column.ts'
-import { type ColumnPlan, needsTrial, type Planner } from './column-plan.ts'
+import type { ColumnPlan, Planner } from './column-plan.ts'
 import { blankRows, convertBatch } from './convert.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
 import { PAGE_MEMORY_BYTES, TooLargeError, TooLargeFileError } from './limits.ts'
 import type { FileInput, MergeInput } from './merge-types.ts'
 import { dropRows } from './read/dropped-rows.ts'
 import { type FileBytes, openParquet, type ParquetFile } from './read/input-file.ts'
-import { fetchRows, type OpenChunk, openRowGroup } from './read/row-group-reader.ts'
+import { type OpenChunk, openRowGroup } from './read/row-group-reader.ts'
 import { keptRows, type RowRange } from './read/row-range.ts'
 import { isTrustedColumn, type TrustedChunk } from './read/stated-statistics.ts'
-import { sumOf } from './sum.ts'
 
 export interface PlannedInput extends Pick<MergeInput, 'nanCounts'> {
   file: ParquetFile
@@ -32,10 +31,6 @@ export interface InputChunk {
 }
 
 const BLANK_ROWS = 20_000
-const STEP_ROWS = 20_000
-const STEP_BYTES = 8 * 1024 * 1024
-/** Chunks that lie this close together are fetched with one request. */
-const WHOLE_BYTES = 1024 * 1024
 
 export async function openInput(bytes: FileBytes, input: FileInput): Promise<ParquetFile> {
   const { rowCount, isCountSure, pageMemoryBytes = PAGE_MEMORY_BYTES } = input
@@ -50,41 +45,12 @@ export function planInput(file: ParquetFile, input: MergeInput, planner: Planner
   return { file, plans: planner.plan(file.footer, input), nanCounts: input.nanCounts }
 }
 
-/** Converts the columns in which a cell may not fit, only to throw an `UnsupportedError` if one does not. */
-export async function tryInput({ file, plans }: PlannedInput): Promise<void> {
-  const doubtful = plans.filter((plan) => needsTrial(plan, file.footer))
-  if (doubtful.length > 0) await decodeAll({ file, plans: doubtful })
-}
-
-/** Decodes and converts every page, only to throw if one is damaged or does not fit. */
-export async function decodeAll(input: PlannedInput): Promise<void> {
-  for await (const { chunks, range } of stepsOf(input)) {
-    for (const chunk of chunks) Array.from(outputBatches(chunk, range))
-  }
-}
-
 /** Yields each row group, with the position of its first row in the file. */
 export function* rowGroupsOf({ footer }: ParquetFile): Generator<[RowGroupMetadata, number]> {
   let position = 0
   for (const group of footer.rowGroups) {
     yield [group, position]
     position += group.rows
-  }
-}
-
-/** Yields all rows in bounded ranges, each already fetched. */
-export async function* stepsOf(input: PlannedInput): AsyncGenerator<{ chunks: InputChunk[]; range: RowRange }> {
-  for (const [group, position] of rowGroupsOf(input.file)) {
-    const { chunks, opened } = await openChunks(input, group, position, WHOLE_BYTES)
-    const bytes = sumOf(opened, ({ chunk }) => Math.max(chunk.length, chunk.uncompressedBytes))
-    // Fetching for one step at a time would take a request for every few pages.
-    const rowsAhead = Math.ceil((STEP_BYTES * group.rows) / bytes)
-    const step = Math.min(STEP_ROWS, rowsAhead)
-    for (let from = 0; from < group.rows; from += step) {
-      const to = Math.min(from + step, group.rows)
-      if (!opened.every(({ reader }) => reader.has(to))) await fetchRows(opened, Math.min(from + rowsAhead, group.rows))
-      yield { chunks, range: { from, to } }
-    }
   }
 }
 
