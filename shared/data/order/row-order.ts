@@ -9,6 +9,7 @@ import { applyTransform } from '../../iceberg/transforms.ts'
 import { decodeValue, type Value } from '../../iceberg/values.ts'
 import { columnsOf } from '../../parquet/column.ts'
 import type { FileInput } from '../../parquet/merge-types.ts'
+import { ReadingMemory } from '../../parquet/reading-memory.ts'
 import type { SchemaNode } from '../../parquet/schema.ts'
 import type { ColumnSlice, RowSlice } from '../../parquet/slices.ts'
 import type { RowOrder } from '../../parquet/sort/held-rows.ts'
@@ -66,10 +67,11 @@ export class TableOrder implements RowOrder {
       return rows - rowCount
     })
     const spacing = Math.ceil(rows / SAMPLE_ROWS) | 1
+    const memory = new ReadingMemory()
     const sample = async (input: FileInput, index: number): Promise<void> => {
       let position = starts[index]
       try {
-        for await (const slice of readKeyColumns(input, this.#schema, this.fieldIds)) {
+        for await (const slice of readKeyColumns(input, this.#schema, this.fieldIds, memory)) {
           const first = spacing - 1 - (position % spacing)
           for (const [i, id] of ids.entries())
             samples[i].push(sampleKeys(this.#partOf(slice, ascending(id)), first, spacing))

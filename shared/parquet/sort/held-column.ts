@@ -2,17 +2,28 @@ import { withCapacity } from '../../base/bytes.ts'
 import { scratchInts } from '../../base/scratch.ts'
 import { type Batch, plainByteLength } from '../batch.ts'
 import type { Column } from '../column.ts'
+import type { RowSizes } from '../row-sizes.ts'
 import type { ColumnSlice } from '../slices.ts'
 import { byteLengthOf, ValueBuffer, type Values } from '../values.ts'
 import { Dictionary } from '../write/dictionary.ts'
 import { gatherValues, pickInts } from './gather-values.ts'
+import { HeldDictionary } from './held-dictionary.ts'
 
 export type ColumnShape = Pick<Column, 'width' | 'maxDefinition' | 'maxRepetition'>
+
+export interface ColumnRoom {
+  /** Memory is reserved for so many rows, which spares copies as it fills and costs nothing until it does. */
+  expectedRows: number
+  /** The most that its values can come to before the rows are spilled. */
+  mostBytes: number
+  /** For its hash table, or for the entries of an input's dictionary that its rows may never use. */
+  shareBytes: number
+}
 
 /** Up to these sizes equal values are stored once, so that they stay in the cache and a writer hashes each once. */
 const FEW_VALUES = 65_536
 const FEW_BYTES = 4 * 1024 * 1024
-const MAX_RESERVED_BYTES = 256 * 1024 * 1024
+const LARGE_SHARE = 0.25
 const INDEX_BYTES = 4
 
 /** One column of many rows, from which any rows can be taken in any order. Dictionaries are not expanded. */
@@ -22,7 +33,9 @@ export class HeldColumn {
   private readonly shape: ColumnShape
   /** Holds the values while they are few and more may come. After that the buffer holds them. */
   private few: Dictionary | undefined
-  private readonly fewMemory: number
+  private readonly room: ColumnRoom
+  /** Absent where all its rows are of one size. */
+  private readonly sizes: RowSizes | undefined
   private hasFewValues: boolean
   private readonly buffer: ValueBuffer
   /** For each entry its place among the values or, for a null, its definition level with the bits flipped. */
@@ -30,21 +43,21 @@ export class HeldColumn {
   private hasNulls = false
   /** Whether each entry's pick is its own number, as in a plain column with no nulls. */
   private isInPlace = true
-  private readonly expectedRows: number
   private repetition = new Uint8Array(0)
   /** Where the column repeats: each row's first entry. */
   private rowStarts = new Int32Array(1)
   private entries = 0
   private rows = 0
-  private dictionary: { values: Values; start: number } | undefined
+  private dictionary: HeldDictionary | undefined
   /** One object for all gathers, because a writer remembers a dictionary by its identity. */
   private view: Values | undefined
 
-  /** Reserves memory for `expectedRows`, which spares copies as it fills and costs nothing until it does. */
-  constructor(shape: ColumnShape, expectedRows: number, fewMemory: number) {
-    this.fewMemory = fewMemory
-    this.expectedRows = expectedRows
-    this.picks = new Int32Array(expectedRows)
+  /** Adds what its rows expand to to `sizes`. */
+  constructor(shape: ColumnShape, room: ColumnRoom, sizes: RowSizes) {
+    this.room = room
+    if (shape.width > 0 && shape.maxRepetition === 0) sizes.addToEach(shape.width)
+    else this.sizes = sizes
+    this.picks = new Int32Array(room.expectedRows)
     this.shape = shape
     this.hasFewValues = shape.width !== 1
     this.buffer = new ValueBuffer(shape.width)
@@ -68,13 +81,21 @@ export class HeldColumn {
     this.hasNulls ||= batch.present < entries
     this.isInPlace &&= countsUp(this.picks, this.entries, this.entries + entries)
     if (repetition) this.recordRows(repetition, batch.rows)
+    this.sizes?.addBatch(batch, this.shape.width, this.rows)
     this.entries += entries
     this.rows += batch.rows
   }
 
-  /** Frees the hash table. Nothing may be appended after this. */
+  /** Lets go of the input's dictionary, when no more indexes into it are coming. */
+  endInputChunk(): void {
+    this.dictionary = undefined
+    this.few?.forgetSource()
+  }
+
+  /** Frees the hash table and the last input's dictionary. Nothing may be appended after this. */
   seal(): void {
     if (this.few) this.moveToBuffer(this.few)
+    this.dictionary = undefined
   }
 
   /** Returns all rows of a sealed column that does not repeat. Any negative pick is a null. */
@@ -110,28 +131,42 @@ export class HeldColumn {
   private store(batch: Batch): { start: number; indexes: Int32Array | undefined } {
     const { values, indexes, present } = batch
     if (present === 0) return { start: 0, indexes }
-    this.plainBytes += plainByteLength(batch)
+    const plainBytes = plainByteLength(batch)
+    this.plainBytes += plainBytes
     if (this.hasFewValues) return { start: 0, indexes: this.storeOnce(batch) }
-    if (indexes && this.dictionary?.values === values) return { start: this.dictionary.start, indexes }
-    const start = this.buffer.count
-    this.buffer.append(values)
-    if (indexes) this.dictionary = { values, start }
-    return { start, indexes }
+    const { data } = this.buffer
+    const needed = data.length + plainBytes
+    if (needed > data.bytes.length) this.reserve(Math.max(needed, data.bytes.length * 2))
+    if (!indexes) {
+      this.buffer.append(values)
+      return { start: this.buffer.count - values.count, indexes }
+    }
+    if (this.dictionary?.values !== values)
+      this.dictionary = new HeldDictionary(values, this.buffer, Math.max(plainBytes, this.room.shareBytes))
+    return this.dictionary.store(indexes)
   }
 
   private storeOnce({ values, indexes, present, rows }: Batch): Int32Array {
     this.few ??= new Dictionary(this.shape.width)
     const { few } = this
+    const { expectedRows, shareBytes } = this.room
     const places = scratchInts(present)
     if (indexes) few.remap(values, indexes, places, 0)
     else few.encode(values, places, 0)
-    if (few.count > FEW_VALUES || few.byteLength > FEW_BYTES || few.memoryBytes > this.fewMemory) {
-      const expected = (few.byteLength * this.expectedRows) / (this.rows + rows)
-      this.buffer.data.reserve(Math.ceil(Math.min(expected * 1.1, MAX_RESERVED_BYTES)))
+    if (few.count > FEW_VALUES || few.byteLength > FEW_BYTES || few.memoryBytes > shareBytes) {
+      const expected = (few.byteLength * expectedRows) / (this.rows + rows)
+      this.reserve(expected * 1.1)
       this.moveToBuffer(few)
       this.hasFewValues = false
     }
     return places
+  }
+
+  /** Growing holds the values twice, so a large buffer takes at once all that it can need. Untouched memory is free. */
+  private reserve(bytes: number): void {
+    const { mostBytes } = this.room
+    const { data } = this.buffer
+    data.reserve(Math.ceil(bytes > mostBytes * LARGE_SHARE ? mostBytes : bytes) - data.length)
   }
 
   private moveToBuffer(few: Dictionary): void {

@@ -1,4 +1,5 @@
 import type { Batch } from '../batch.ts'
+import { RowSizes, type Step } from '../row-sizes.ts'
 import type { RowSlice } from '../slices.ts'
 import { sumOf } from '../sum.ts'
 import { type ColumnShape, HeldColumn } from './held-column.ts'
@@ -31,21 +32,31 @@ export interface SortedRows {
   rows: Int32Array
 }
 
-/** The sort's own arrays, and a key's offset and marks. */
-const BYTES_TO_SORT_A_ROW = 40
+/** The sort's own arrays, a key's offset and marks, and the row's size. */
+const BYTES_TO_SORT_A_ROW = 44
 /** For all columns' hash tables, which lie in the kernels' memory. That never shrinks, and all groups share it. */
 const HASH_TABLE_BYTES = 128 * 1024 * 1024
+const MAX_STEP_BYTES = 32 * 1024 * 1024
+
+/** Returns the most that rows may decode to as they are added or written, beside those that are held. */
+export function stepBytesOf(memoryBytes: number): number {
+  return Math.min(memoryBytes / 8, MAX_STEP_BYTES)
+}
 
 /** Rows in memory, column by column. */
 export class HeldRows {
   readonly columns: HeldColumn[]
   rows = 0
   private readonly shape: SortShape
+  private readonly sizes: RowSizes
 
-  constructor(shape: SortShape, expectedRows: number) {
+  /** `memoryBytes` is about what they will be allowed to take. */
+  constructor(shape: SortShape, expectedRows: number, memoryBytes: number) {
     this.shape = shape
-    const share = HASH_TABLE_BYTES / shape.columns.length
-    this.columns = shape.columns.map((column) => new HeldColumn(column, expectedRows, share))
+    this.sizes = new RowSizes(expectedRows)
+    const shareBytes = Math.min(HASH_TABLE_BYTES, memoryBytes / 4) / shape.columns.length
+    const room = { expectedRows, shareBytes, mostBytes: memoryBytes + stepBytesOf(memoryBytes) }
+    this.columns = shape.columns.map((column) => new HeldColumn(column, room, this.sizes))
   }
 
   /** The memory that they take, with what sorting them will need. */
@@ -54,9 +65,9 @@ export class HeldRows {
     return sumOf(this.columns, ({ bytes }) => bytes) + keyBytes * 2 + this.rows * BYTES_TO_SORT_A_ROW
   }
 
-  /** The size of an average row with its values expanded. */
-  get plainRowBytes(): number {
-    return sumOf(this.columns, ({ plainBytes }) => plainBytes) / this.rows + this.columns.length / 8
+  /** Takes the first of these rows that expand to no more than `bytes`, and at least one. */
+  stepOf(rows: Int32Array, bytes: number): Step {
+    return this.sizes.step(rows.length, bytes, rows)
   }
 
   /** Appends the same whole rows of every column. */

@@ -5,6 +5,7 @@ import { UnsupportedError } from '../../base/errors.ts'
 import { columnsOf } from '../column.ts'
 import type { FileInput } from '../merge-types.ts'
 import { readColumns } from '../read-columns.ts'
+import { ReadingMemory } from '../reading-memory.ts'
 import type { SchemaNode } from '../schema.ts'
 import type { RowSlice } from '../slices.ts'
 import type { LabelOf, RowOrder } from './held-rows.ts'
@@ -12,6 +13,8 @@ import { countUpTo, keyAt, sectionOf, sectionStarts } from './keys.ts'
 
 const FILES_AT_ONCE = 8
 const BYTES_AT_ONCE = 256 * 1024 * 1024
+/** However little memory a sort has, files with ordinary keys are lined up. */
+const LEAST_KEY_BYTES = 1024 * 1024
 
 /** Returns how many of these files may be open at once while their key columns are read. */
 export function filesAtOnce(inputs: FileInput[]): number {
@@ -38,10 +41,11 @@ export async function* readKeyColumns(
   input: FileInput,
   schema: SchemaNode[],
   fieldIds: number[],
+  memory: ReadingMemory,
 ): AsyncIterable<RowSlice> {
   const fields = pruned(schema, fieldIds)
   const places = placesOf(fields, fieldIds)
-  for await (const { rows, columns } of readColumns(input, fields))
+  for await (const { rows, columns } of readColumns(input, fields, memory))
     yield { rows, columns: places.map((place) => columns[place]) }
 }
 
@@ -56,16 +60,18 @@ interface Ordering<Label> {
   schema: SchemaNode[]
   order: RowOrder
   labelOf: LabelOf<Label>
+  memoryBytes: number
 }
 
 /** Reads a file's first and last key. Returns undefined unless it has rows, all in order and of one section. */
 async function spanOf<Label>(
   input: FileInput,
   { schema, order, labelOf }: Ordering<Label>,
+  memory: ReadingMemory,
 ): Promise<Span<Label> | undefined> {
   let span: Span<Label> | undefined
   try {
-    for await (const slice of readKeyColumns(input, schema, order.fieldIds)) {
+    for await (const slice of readKeyColumns(input, schema, order.fieldIds, memory)) {
       const keys = order.keysOf(slice)
       if (sectionStarts(keys, countUpTo(slice.rows))?.length !== 0) return undefined
       const [first, section] = [keyAt(keys, 0), sectionOf(keys, 0)]
@@ -83,7 +89,8 @@ async function spanOf<Label>(
 
 /**
  * Groups the inputs by section, and lines them up so that their rows are in order. Returns undefined as soon as one
- * file is out of order or overlaps another. A file's own sort order id is not trusted.
+ * file is out of order or overlaps another, or their first and last keys outgrow the memory. A file's own sort order id
+ * is not trusted.
  */
 export async function lineUp<Input extends FileInput, Label>(
   inputs: Input[],
@@ -92,10 +99,17 @@ export async function lineUp<Input extends FileInput, Label>(
   const line: (Span<Label> & { input: Input })[] = []
   const precedes = (a?: Span<Label>, b?: Span<Label>): boolean => !a || !b || Buffer.compare(a.last, b.first) <= 0
   const filled = inputs.filter(({ rowCount }) => rowCount > 0)
+  const memory = new ReadingMemory(ordering.memoryBytes)
+  let keyBytes = 0
+  const spanIn = async (input: Input): Promise<Span<Label> | undefined> => {
+    const span = await spanOf(input, ordering, memory)
+    if (span) keyBytes += span.first.length + span.last.length + span.section.length
+    return keyBytes <= Math.max(ordering.memoryBytes, LEAST_KEY_BYTES) ? span : undefined
+  }
   // The first two files mostly decide it.
   for (let from = 0, to = 2; from < filled.length; from = to, to += FILES_AT_ONCE * 4) {
     const some = filled.slice(from, to)
-    const spans = await pMap(some, (input) => spanOf(input, ordering), { concurrency: filesAtOnce(some) })
+    const spans = await pMap(some, spanIn, { concurrency: filesAtOnce(some) })
     for (const [i, span] of spans.entries()) {
       const at = line.findLastIndex((other) => precedes(other, span)) + 1
       if (!span || !precedes(span, line[at])) return undefined

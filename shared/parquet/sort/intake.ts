@@ -7,16 +7,15 @@ import { blame, blameColumn, type InputChunk, openChunks, outputBatches, rowGrou
 import type { MergeInput, MergeResult, Sink } from '../merge-types.ts'
 import { countKept, dropRows, maskOf } from '../read/dropped-rows.ts'
 import type { FileBytes } from '../read/input-file.ts'
-import { fetchRows } from '../read/row-group-reader.ts'
 import type { RowRange } from '../read/row-range.ts'
-import { sumOf } from '../sum.ts'
+import { stepsIn } from '../steps.ts'
 import { Tally } from '../verify.ts'
 import { RowChecksums } from './row-checksums.ts'
 import type { Sorter } from './sorter.ts'
 
 /** A prime, so that the sample keeps step with no pattern in the rows. */
 const CHECKSUM_SPACING = 61
-const STEP_BYTES = 16 * 1024 * 1024
+const WHOLE_BYTES = 16 * 1024 * 1024
 const STEP_ROWS = 100_000
 
 /** Reads the live rows of file after file into a sorter, and counts what the outputs must add up to. */
@@ -50,13 +49,8 @@ export class Intake {
     const kept = countKept({ from: 0, to: group.rows, dropped })
     if (kept === 0) return
     this.tally.addInput(input, group, kept)
-    const { chunks, opened } = await openChunks(input, group, position, STEP_BYTES)
-    const bytes = sumOf(opened, ({ chunk }) => Math.max(chunk.length, chunk.uncompressedBytes))
-    const stepBytes = Math.min(STEP_BYTES, this.sorter.memoryBytes / 8)
-    const step = Math.min(STEP_ROWS, Math.ceil((stepBytes * group.rows) / bytes))
-    for (let from = 0; from < group.rows; from += step) {
-      const to = Math.min(from + step, group.rows)
-      await fetchRows(opened, to)
+    const { chunks } = await openChunks(input, group, position, WHOLE_BYTES)
+    for await (const { from, to } of stepsIn(chunks, group.rows, { rows: STEP_ROWS, bytes: this.sorter.stepBytes })) {
       this.addRange(chunks, { from, to, dropped }, to === group.rows)
       await this.sorter.makeRoom()
     }
@@ -68,8 +62,10 @@ export class Intake {
     for (const chunk of chunks) {
       const add = (): void => this.addChunk(chunk, range, checksums)
       // A reader keeps its dictionary and last page for the next range.
-      if (isLast) withScratch(add)
-      else add()
+      if (isLast) {
+        withScratch(add)
+        held.columns[chunk.plan.target.index].endInputChunk()
+      } else add()
     }
     const checksum = checksums.toBatch()
     held.columns[chunks.length].append(checksum)

@@ -32,6 +32,7 @@ export interface Direction {
 const PADDING = 8
 const PRESENT = 1
 const CHECKED_ROWS = 4096
+const CHECKED_BYTES = 256 * 1024
 
 export function newKeyList(count: number, bytes: number): KeyList {
   return { bytes: new Uint8Array(bytes + PADDING), offsets: new Int32Array(count + 1) }
@@ -154,14 +155,23 @@ function addLengths(part: KeyPart, lengths: Int32Array): number {
 export function sectionStarts(keys: RowKeys, rows: Int32Array): number[] | undefined {
   const starts: number[] = []
   const values = { ...keys, count: keys.offsets.length - 1, width: 0 }
-  for (let from = 0; from < rows.length - 1; from += CHECKED_ROWS) {
-    const some = rows.subarray(from, from + CHECKED_ROWS + 1)
+  for (let from = 0, to = 0; from < rows.length - 1; from = to - 1) {
+    to = from + countToCheck(keys, rows.subarray(from, from + CHECKED_ROWS + 1))
+    const some = rows.subarray(from, to)
     const shared = sharedBytes(gatherValues(values, some))
     if (!shared) return undefined
     const { sectionBytes } = keys
     if (sectionBytes) for (let i = 1; i < some.length; i++) if (shared[i] < sectionBytes[some[i]]) starts.push(from + i)
   }
   return starts
+}
+
+/** Counts the first rows whose keys can be copied side by side. Comparing takes two. */
+function countToCheck({ offsets }: KeyList, rows: Int32Array): number {
+  let count = 0
+  for (let bytes = 0; count < rows.length && (count < 2 || bytes < CHECKED_BYTES); count++)
+    bytes += offsets[rows[count] + 1] - offsets[rows[count]]
+  return count
 }
 
 /** Measures the prefix that each key shares with the one before. Returns undefined if they are not in order. */
@@ -179,8 +189,8 @@ function sharedBytes({ bytes, offsets }: KeyList): Int32Array | undefined {
   return shared
 }
 
-export function sectionOf(keys: RowKeys, row: number): Uint8Array {
-  return keyAt(keys, row).subarray(0, keys.sectionBytes?.[row] ?? 0)
+export function sectionOf({ bytes, offsets, sectionBytes }: RowKeys, row: number): Uint8Array {
+  return bytes.slice(offsets[row], offsets[row] + (sectionBytes?.[row] ?? 0))
 }
 
 export function countUpTo(length: number): Int32Array {

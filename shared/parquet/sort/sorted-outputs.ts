@@ -17,8 +17,6 @@ interface Stretch extends SortedRows {
   rowsAfter: number
 }
 
-const MAX_STEP_BYTES = 32 * 1024 * 1024
-
 /** Yields the sorted rows, cut at each section. Checks their order, so that no file claims one that it lacks. */
 async function* stretchesOf(sorter: Sorter): AsyncGenerator<Stretch, undefined> {
   let last: { key: Uint8Array; section: Uint8Array } | undefined
@@ -47,10 +45,12 @@ export class SortedOutputs {
   /** The first rows that are not yet written. */
   next: Stretch | undefined
   private readonly schema: FileSchema
+  private readonly stepBytes: number
   private readonly stretches: AsyncGenerator<Stretch, undefined>
 
   constructor(sorter: Sorter, schema: FileSchema) {
     this.schema = schema
+    this.stepBytes = sorter.stepBytes
     this.stretches = stretchesOf(sorter)
   }
 
@@ -73,11 +73,10 @@ export class SortedOutputs {
 
   private async writeStretch(stretch: Stretch, outputs: Outputs, written: number, pageRows: number): Promise<void> {
     const { held, rows, rowsAfter } = stretch
-    const rowBytes = held.plainRowBytes
-    const step = Math.min(pageRows, Math.ceil(MAX_STEP_BYTES / rowBytes))
     for (let from = 0; from < rows.length; ) {
       const builder = await outputs.rowGroup((rows.length - from + rowsAfter) / (written + from))
-      const offer = { rows: Math.min(step, rows.length - from), rowBytes, pageRows }
+      const step = held.stepOf(rows.subarray(from, from + pageRows), this.stepBytes)
+      const offer = { rows: step.rows, rowBytes: step.bytes / step.rows, pageRows }
       const taken = rows.subarray(from, from + builder.rowsToTake(offer))
       withScratch(() => {
         from += this.writeRows(held, taken, builder)

@@ -1,7 +1,7 @@
 import { UnsupportedError } from '../../base/errors.ts'
 import type { SpillSpace } from '../../base/spill.ts'
 import { compressorFor } from '../../compression/codecs.ts'
-import { HeldRows, type SortedRows, type SortShape } from './held-rows.ts'
+import { HeldRows, type SortedRows, type SortShape, stepBytesOf } from './held-rows.ts'
 import { SpilledRuns } from './spilled-runs.ts'
 
 /** Offsets into a column's values, and into the keys, have 31 bits. */
@@ -15,7 +15,8 @@ const MAX_PIECE_BYTES = 128 * 1024 ** 2
 export class Sorter {
   /** Rows are added here, and then `makeRoom` is called. */
   held: HeldRows
-  readonly memoryBytes: number
+  readonly stepBytes: number
+  private readonly memoryBytes: number
   private readonly shape: SortShape
   private readonly space: SpillSpace | undefined
   private readonly expectedRows: number
@@ -26,10 +27,11 @@ export class Sorter {
   constructor(shape: SortShape, expectedRows: number, memoryBytes: number, space: SpillSpace | undefined) {
     this.shape = shape
     this.memoryBytes = Math.min(memoryBytes, MAX_HELD_BYTES)
+    this.stepBytes = stepBytesOf(this.memoryBytes)
     this.space = space
     this.expectedRows = expectedRows
     const mostHeld = Math.ceil(this.memoryBytes / (shape.columns.length * LEAST_CELL_BYTES))
-    this.held = new HeldRows(shape, Math.min(expectedRows, mostHeld))
+    this.held = new HeldRows(shape, Math.min(expectedRows, mostHeld), this.memoryBytes)
   }
 
   get rows(): number {
@@ -58,6 +60,6 @@ export class Sorter {
     // The merge holds a block of every run.
     await this.runs.write(this.held.sort(), Math.min(this.memoryBytes / 8 / expectedRuns, MAX_BLOCK_BYTES))
     this.spilledRows += this.held.rows
-    this.held = new HeldRows(this.shape, Math.ceil(this.held.rows * 1.1))
+    this.held = new HeldRows(this.shape, Math.ceil(this.held.rows * 1.1), this.memoryBytes)
   }
 }

@@ -1,8 +1,10 @@
 // A Z-order interleaves the bits of several columns' ranks. Ranks, and not the values' own bits, give each column the
 // same say, whatever its range, its skew or the prefix that its strings share.
-import { compareKey, countUpTo, type KeyPart, keyAt, newKeyList, pickOf } from './keys.ts'
+import { compareKey, countUpTo, type KeyPart, newKeyList, pickOf } from './keys.ts'
 
 const RANK_BITS = 12
+/** Values that begin with so many equal bytes share a rank. Whole ones could make a sample of gigabytes. */
+const SAMPLED_BYTES = 1024
 
 /** Ascending. A key up to `bounds[i]`, and past the bound before, has `ranks[i]`. */
 export interface RankScale {
@@ -10,10 +12,14 @@ export interface RankScale {
   ranks: number[]
 }
 
-/** Returns the keys of every `spacing`-th row, from row `first`. */
+/** Returns the beginnings of the keys of every `spacing`-th row, from row `first`. */
 export function sampleKeys(part: KeyPart, first: number, spacing: number): Uint8Array[] {
   const keys: Uint8Array[] = []
-  for (let row = first; row < part.picks.length; row += spacing) keys.push(keyAt(part, pickOf(part, row)))
+  const { bytes, offsets } = part
+  for (let row = first; row < part.picks.length; row += spacing) {
+    const pick = pickOf(part, row)
+    keys.push(bytes.slice(offsets[pick], Math.min(offsets[pick + 1], offsets[pick] + SAMPLED_BYTES)))
+  }
   return keys
 }
 
