@@ -9,6 +9,7 @@ import { LIMITS } from '../../iceberg/limits.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { FileInput } from '../../parquet/merge-types.ts'
 import { readColumns } from '../../parquet/read-columns.ts'
+import { ReadingMemory } from '../../parquet/reading-memory.ts'
 import type { SchemaNode } from '../../parquet/schema.ts'
 import type { RowSlice } from '../../parquet/slices.ts'
 import type { DeleteFile } from './delete-file.ts'
@@ -153,9 +154,10 @@ export class DeleteResolver {
   }
 
   async #applyKeysEverywhere(): Promise<void> {
+    const memory = new ReadingMemory()
     const apply = async (target: Target): Promise<void> => {
       try {
-        await this.#applyKeys(target, this.#readerOf(target))
+        await this.#applyKeys(target, this.#readerOf(target, memory))
       } catch (error) {
         if (!(error instanceof UnsupportedError)) throw error
         this.#obstacles.set(target.input.location, error)
@@ -165,8 +167,8 @@ export class DeleteResolver {
     this.#keys = new Map()
   }
 
-  #readerOf({ input }: Target): ReadColumns {
-    return (schema) => readColumns(input, schema)
+  #readerOf({ input }: Target, memory?: ReadingMemory): ReadColumns {
+    return (schema) => readColumns(input, schema, memory)
   }
 
   async #applyKeys(target: Target, read: ReadColumns): Promise<void> {

@@ -6,22 +6,25 @@ import type { RowSlice } from '../../parquet/slices.ts'
 import { fileInput } from '../formats.ts'
 import type { DeleteFile } from './delete-file.ts'
 
-const SMALL_FILE_ROWS = 50_000
+const SMALL_FILE_BYTES = 8 * 1024 * 1024
 export const FILES_AT_ONCE = 16
 
-/** Reads each file's rows, in order. Small files are read many at once, and large ones a slice at a time. */
+/**
+ * Reads each file's rows, in order. Small files are fetched many at once. None is decoded before its turn, since a few
+ * kilobytes can hold gigabytes of keys.
+ */
 export function readAhead(
   store: ObjectStore,
   files: readonly DeleteFile[],
   schemaOf: (file: DeleteFile) => SchemaNode[],
-): AsyncIterable<{ file: DeleteFile; slices: AsyncIterable<RowSlice> | RowSlice[] }> {
+): AsyncIterable<{ file: DeleteFile; slices: AsyncIterable<RowSlice> }> {
   const begin = async (file: DeleteFile) => {
     // A column that is missing must not pass for nulls, which would delete the rows whose key is null.
-    const all = readColumns({ ...fileInput(store, file), requiresAllColumns: true }, schemaOf(file))
-    if (file.rows > SMALL_FILE_ROWS) return { file, slices: all }
-    const slices: RowSlice[] = []
-    for await (const slice of all) slices.push(slice)
-    return { file, slices }
+    const input = { ...fileInput(store, file), requiresAllColumns: true }
+    const opening = input.heldBytes <= SMALL_FILE_BYTES ? input.open() : undefined
+    // A failure is reported when its file's turn comes.
+    await opening?.catch(() => {})
+    return { file, slices: readColumns({ ...input, open: () => opening ?? input.open() }, schemaOf(file)) }
   }
   return pMapIterable(files, begin, { concurrency: FILES_AT_ONCE })
 }
