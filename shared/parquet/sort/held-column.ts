@@ -23,6 +23,7 @@ export interface ColumnRoom {
 /** Up to these sizes equal values are stored once, so that they stay in the cache and a writer hashes each once. */
 const FEW_VALUES = 65_536
 const FEW_BYTES = 4 * 1024 * 1024
+/** Of the sort's memory. Many columns may each expect more than this, but few can have it. */
 const LARGE_SHARE = 0.25
 const INDEX_BYTES = 4
 
@@ -149,13 +150,13 @@ export class HeldColumn {
   private storeOnce({ values, indexes, present, rows }: Batch): Int32Array {
     this.few ??= new Dictionary(this.shape.width)
     const { few } = this
-    const { expectedRows, shareBytes } = this.room
+    const { expectedRows, mostBytes, shareBytes } = this.room
     const places = scratchInts(present)
     if (indexes) few.remap(values, indexes, places, 0)
     else few.encode(values, places, 0)
     if (few.count > FEW_VALUES || few.byteLength > FEW_BYTES || few.memoryBytes > shareBytes) {
       const expected = (few.byteLength * expectedRows) / (this.rows + rows)
-      this.reserve(expected * 1.1)
+      this.reserve(Math.min(expected * 1.1, mostBytes * LARGE_SHARE))
       this.moveToBuffer(few)
       this.hasFewValues = false
     }
