@@ -23,6 +23,10 @@ async function bundle(outdir: string, options: BuildOptions): Promise<void> {
     platform: 'node',
     format: 'esm',
     outExtension: { '.js': '.mjs' },
+    // Less to parse at each start. Names stay, and lines are short, so a stack trace can still be read.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
     banner: { js: commonJsShim },
     logLevel: 'warning',
     ...options,

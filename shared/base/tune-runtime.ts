@@ -3,7 +3,8 @@ import { setFlagsFromString } from 'node:v8'
 const FLAGS = [
   // Each 20 MB or so of new buffers starts an incremental collection, where each 64 MB starts a plain one.
   '--no-incremental-marking',
-  // Code that runs once for each page is not worth the optimizing compiler as early as it assumes.
+  // Code that runs once for each page is not worth the optimizing compilers as early as they assume.
+  '--invocation-count-for-maglev=1500',
   '--invocation-count-for-turbofan=30000',
 ]
 

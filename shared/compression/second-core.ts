@@ -21,8 +21,8 @@ export interface CompressionJob {
 
 /** The sizes that the thread takes. Less is not worth handing over, and more might not fit once compressed. */
 const JOB_BYTES = { least: 32 * 1024, most: SLOT_BYTES * 0.45 }
-/** The thread costs about 100 ms to start, so it waits until compression has taken this long without it. */
-const STARTING_MS = 500
+/** The thread costs CPU time that a short run does not win back, so it waits until compression has taken this long without it. */
+const STARTING_MS = 2000
 /** After this the thread counts as dead. A job takes milliseconds, or seconds at the highest levels. */
 const PATIENCE_MS = 10_000
 

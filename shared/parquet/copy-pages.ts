@@ -11,7 +11,6 @@ import type { DataPage } from './read/chunk-reader.ts'
 import { dropRows } from './read/dropped-rows.ts'
 import { keepsWhole, keptRows, type RowRange } from './read/row-range.ts'
 import { statedStatistics } from './read/stated-statistics.ts'
-import { statisticsOf } from './statistics.ts'
 import type { Tally } from './verify.ts'
 import type { ChunkWriter } from './write/chunk-writer.ts'
 import type { SealedPage } from './write/page-encoder.ts'
@@ -78,8 +77,7 @@ export function copyPages(
   for (const page of pages) {
     const fitted = maySplice && isUnchanged(page) && spliceable(page)
     if (fitted) {
-      const statistics =
-        (trusted && statedStatistics(trusted, page, isWhole)) ?? statisticsOf(reader.decode(page), plan.target)
+      const statistics = (trusted && statedStatistics(trusted, page, isWhole)) ?? reader.statisticsOf(page, plan.target)
       reader.check(page)
       writer.splice(fitted, page.rows, statistics)
       // A page that was put together from parts is sampled, as any other that was changed.

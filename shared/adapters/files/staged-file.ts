@@ -84,12 +84,13 @@ export class StagedFile implements ObjectWriter {
 
   async #append(chunks: readonly Uint8Array[]): Promise<void> {
     const handle = await this.#open()
-    if (chunks.length === 0) return
-    let { bytesWritten } = await handle.writev([...chunks])
-    // A full disk shows first as a short write.
-    for (const chunk of chunks) {
-      if (bytesWritten < chunk.length) await handle.writeFile(chunk.subarray(Math.max(bytesWritten, 0)))
-      bytesWritten -= chunk.length
+    for (const batch of batchesOf(chunks)) {
+      let { bytesWritten } = await handle.writev(batch)
+      // A full disk shows first as a short write.
+      for (const chunk of batch) {
+        if (bytesWritten < chunk.length) await handle.writeFile(chunk.subarray(Math.max(bytesWritten, 0)))
+        bytesWritten -= chunk.length
+      }
     }
   }
 
@@ -133,4 +134,22 @@ async function syncFolder(folder: string): Promise<void> {
   } finally {
     await handle?.close()
   }
+}
+
+/** For a larger write Linux takes huge pages of cache, which are slow to get on a virtual machine. */
+const WRITE_BYTES = 1024 * 1024
+
+function* batchesOf(chunks: readonly Uint8Array[]): Generator<Uint8Array[]> {
+  let batch: Uint8Array[] = []
+  let bytes = 0
+  for (const chunk of chunks) {
+    if (batch.length > 0 && bytes + chunk.length > WRITE_BYTES) {
+      yield batch
+      batch = []
+      bytes = 0
+    }
+    batch.push(chunk)
+    bytes += chunk.length
+  }
+  if (batch.length > 0) yield batch
 }

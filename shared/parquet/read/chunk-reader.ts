@@ -1,6 +1,6 @@
 import { concatBytes, FormatError, NO_BYTES } from '../../base/bytes.ts'
 import type { Compressor } from '../../compression/codecs.ts'
-import type { Batch } from '../batch.ts'
+import { type Batch, usesEachEntryInOrder } from '../batch.ts'
 import type { Column } from '../column.ts'
 import { PageType } from '../format/constants.ts'
 import type { ChunkMetadata } from '../format/footer.ts'
@@ -8,7 +8,7 @@ import { type PageHeader, readPageHeader } from '../format/page-header.ts'
 import type { PageLocation } from '../format/page-index.ts'
 import { ThriftReader } from '../format/thrift.ts'
 import { LIMITS } from '../limits.ts'
-import { type Bounds, compareBounds, statisticsOf } from '../statistics.ts'
+import { type Bounds, compareBounds, type Statistics, statisticsOf } from '../statistics.ts'
 import type { Values } from '../values.ts'
 import type { FileBytes } from './input-file.ts'
 import type { PageAllowance } from './page-allowance.ts'
@@ -53,8 +53,9 @@ export class ChunkReader {
   private rows = 0
   private uncompressedBytes = 0
   private dictionaryValues: Values | undefined
-  private dictionaryFits: boolean | undefined
-  private decoded: { page: Page; batch: Batch } | undefined
+  /** Of the dictionary's entries, where they have been checked. */
+  private dictionaryStatistics: Statistics | undefined
+  private decoded: { page: Page; batch: Batch; statistics?: Statistics } | undefined
 
   constructor(source: ChunkSource) {
     this.source = source
@@ -101,6 +102,13 @@ export class ChunkReader {
     return batch
   }
 
+  /** Decodes a page for its statistics, in the order of `column`. */
+  statisticsOf(page: DataPage, column: Column): Statistics {
+    const batch = this.decode(page)
+    const checked = column.order === this.source.column.order ? this.decoded?.statistics : undefined
+    return checked ?? statisticsOf(batch, column)
+  }
+
   /** Checks a page that is to be copied without being decoded. */
   check(page: DataPage): void {
     if (this.decoded?.page === page) return
@@ -130,29 +138,33 @@ export class ChunkReader {
       this.decoded = undefined
       const batch = decodePage(page, this.source.column, this.source.compressor, this.dictionary)
       this.source.allowance?.admitBatch(batch, this.source.column)
-      if (page.header.crc === undefined) this.checkBounds(batch)
-      this.decoded = { page, batch }
+      this.decoded = { page, batch, statistics: page.header.crc === undefined ? this.checkBounds(batch) : undefined }
     }
     return this.decoded.batch
   }
 
-  private checkBounds(batch: Batch): void {
-    if (batch.indexes) {
-      const { count } = batch.values
-      this.dictionaryFits ??= this.fitsBounds({ ...batch, entries: count, present: count, indexes: undefined })
-      // A dictionary may also hold entries that no page uses.
-      if (this.dictionaryFits) return
-    }
-    if (!this.fitsBounds(batch)) throw new FormatError("a page holds values outside the footer's minimum and maximum")
-  }
-
-  private fitsBounds(batch: Batch): boolean {
+  /** Returns the batch's statistics, if the check found them. */
+  private checkBounds(batch: Batch): Statistics | undefined {
     const { column } = this.source
     const stated = this.source.bounds?.()
-    const found = stated && statisticsOf(batch, column).bounds
-    if (!stated || !found) return true
-    const { order } = column
-    return compareBounds(order, found.min, stated.min) >= 0 && compareBounds(order, found.max, stated.max) <= 0
+    if (!stated) return undefined
+    const fits = ({ bounds }: Statistics): boolean =>
+      !bounds ||
+      (compareBounds(column.order, bounds.min, stated.min) >= 0 &&
+        compareBounds(column.order, bounds.max, stated.max) <= 0)
+    const { entries, present, values, indexes } = batch
+    if (indexes) {
+      const all = { entries: values.count, present: values.count, values, indexes: undefined }
+      this.dictionaryStatistics ??= statisticsOf(all, column)
+      // A dictionary may also hold entries that no page uses.
+      if (fits(this.dictionaryStatistics))
+        return usesEachEntryInOrder(batch)
+          ? { ...this.dictionaryStatistics, entries, nulls: entries - present }
+          : undefined
+    }
+    const statistics = statisticsOf(batch, column)
+    if (!fits(statistics)) throw new FormatError("a page holds values outside the footer's minimum and maximum")
+    return statistics
   }
 
   /** Parses the next page. Returns false if the window does not hold all of it. */

@@ -17,7 +17,7 @@ export function publishedBounds({ bounds, nans }: Statistics, { order }: Column)
 
 /** Returns as much of a page's statistics as its column index can use. Two long cells a page would outweigh the pages. */
 export function withoutLongBounds(page: Statistics, column: Column): Statistics {
-  if (!page.bounds || !isLong(page.bounds)) return page
+  if (!page.bounds || Math.max(page.bounds.min.length, page.bounds.max.length) <= SHORTENED_BYTES) return page
   const { min, max } = shorten(page.bounds, column)
   return { ...page, bounds: isLong({ min, max }) ? undefined : { min: min.slice(), max: max.slice() } }
 }

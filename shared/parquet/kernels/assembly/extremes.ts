@@ -22,6 +22,28 @@ function flip(bits: i64, isFloat: bool, isUnsigned: bool): i64 {
   return isUnsigned ? bits ^ SIGN : bits
 }
 
+/** Scans pairs of 8-byte numbers, and leaves the least and greatest key at `NUMBER_BOUNDS`. False if one is NaN. */
+function scanPairs(bytes: usize, count: u32, isFloat: bool, isUnsigned: bool): bool {
+  const floatBits = i64x2.splat(isFloat ? i64.MAX_VALUE : 0)
+  const signBit = i64x2.splat(isUnsigned ? SIGN : 0)
+  const infinities = i64x2.splat(DOUBLE_INFINITY)
+  let least = i64x2.splat(i64.MAX_VALUE)
+  let greatest = i64x2.splat(i64.MIN_VALUE)
+  let nans = i64x2.splat(0)
+  for (let at = bytes; at < bytes + count * 8; at += 16) {
+    const bits = v128.load(at)
+    nans = v128.or(nans, i64x2.gt_s(v128.and(bits, floatBits), infinities))
+    const keys = v128.xor(v128.xor(bits, signBit), v128.and(i64x2.lt_s(bits, i64x2.splat(0)), floatBits))
+    // Seldom true, so no pair waits for the one before.
+    if (!v128.any_true(v128.or(i64x2.lt_s(keys, least), i64x2.gt_s(keys, greatest)))) continue
+    least = v128.bitselect(keys, least, i64x2.lt_s(keys, least))
+    greatest = v128.bitselect(keys, greatest, i64x2.gt_s(keys, greatest))
+  }
+  store<i64>(NUMBER_BOUNDS, min(i64x2.extract_lane(least, 0), i64x2.extract_lane(least, 1)))
+  store<i64>(NUMBER_BOUNDS, max(i64x2.extract_lane(greatest, 0), i64x2.extract_lane(greatest, 1)), 8)
+  return !v128.any_true(nans)
+}
+
 /** Finds the bounds of numbers of 4 or 8 bytes. The narrow ones are compared in the upper half of 64 bits. */
 export function numberExtremes(
   bytes: usize,
@@ -37,7 +59,13 @@ export function numberExtremes(
   let least = i64.MAX_VALUE
   let greatest = i64.MIN_VALUE
   let nans: u32 = 0
-  for (let i: u32 = 0; i < count; i++) {
+  let scanned: u32 = 0
+  if (width === 8 && !picks && scanPairs(bytes, count & ~1, isFloat, isUnsigned)) {
+    scanned = count & ~1
+    least = load<i64>(NUMBER_BOUNDS)
+    greatest = load<i64>(NUMBER_BOUNDS, 8)
+  }
+  for (let i = scanned; i < count; i++) {
     const bits = load<i64>(bytes + (picks ? wordAt(picks, i) : i) * width) << shift
     if (isFloat && (bits & ~SIGN) > infinity) {
       nans++
@@ -88,6 +116,12 @@ export function distinctPicks(picks: usize, count: u32, seen: usize, values: u32
   return distinct
 }
 
+/** Returns the first 8 bytes, padded with zeros, as a number. Where two of these differ, they order their values. */
+function prefixOf(content: usize, length: u32): u64 {
+  const bits = bswap<u64>(load<u64>(content))
+  return length >= 8 ? bits : bits & ~(u64.MAX_VALUE >> u64(length << 3))
+}
+
 /** Finds the bounds of one or more byte strings or decimals. */
 export function byteExtremes(
   bytes: usize,
@@ -103,20 +137,26 @@ export function byteExtremes(
   let leastLength: u32 = 0
   let greatest: usize = 0
   let greatestLength: u32 = 0
+  let leastPrefix = u64.MAX_VALUE
+  let greatestPrefix: u64 = 0
   let value = bytes
   for (let i: u32 = 0; i < count; i++) {
     if (picks) value = valueAt(bytes, offsets, width, wordAt(picks, i))
     const content = value + header
     const length = sizeOfValue(value, width) - header
+    value = content + length
+    const prefix = prefixOf(content, length)
+    if (!isDecimal && prefix > leastPrefix && prefix < greatestPrefix) continue
     if (i === 0 || compare(content, length, greatest, greatestLength, isDecimal) > 0) {
       greatest = content
       greatestLength = length
+      greatestPrefix = prefix
     }
     if (i === 0 || compare(content, length, least, leastLength, isDecimal) < 0) {
       least = content
       leastLength = length
+      leastPrefix = prefix
     }
-    value = content + length
   }
   report(result, least, leastLength, greatest, greatestLength, 0)
 }
