@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from 'commander'
 import { tuneRuntime } from '../shared/base/tune-runtime.ts'
 import { EXIT_WRONG_CALL, printError, printJsonError } from './output/print.ts'

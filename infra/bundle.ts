@@ -38,7 +38,7 @@ export async function bundleCommand(): Promise<void> {
   // The chunks are named by their content, so old ones would pile up.
   await rm(join(root, 'dist/cli'), { recursive: true, force: true })
   // Splitting keeps the AWS SDK out of the start-up of a command that works on a folder.
-  await bundle(join(root, 'dist/cli'), { entryPoints: { firn: 'cli/main.ts' }, target: 'node20', splitting: true })
+  await bundle(join(root, 'dist/cli'), { entryPoints: { firn: 'cli/start.ts' }, target: 'node20', splitting: true })
   await chmod(join(root, 'dist/cli/firn.mjs'), 0o755)
 }
 

@@ -4,8 +4,11 @@ const FLAGS = [
   // Each 20 MB or so of new buffers starts an incremental collection, where each 64 MB starts a plain one.
   '--no-incremental-marking',
   // Code that runs once for each page is not worth the optimizing compilers as early as they assume.
-  '--invocation-count-for-maglev=1500',
+  '--invocation-count-for-maglev=800',
   '--invocation-count-for-turbofan=30000',
+  // These make the first of them quicker, and its code no slower.
+  '--no-maglev-inlining',
+  '--no-maglev-loop-peeling',
 ]
 
 /** Sets V8 up for throughput. Only for firn's own processes, and only on the Node where the flags were measured. */

@@ -2,8 +2,8 @@ import { plainBytes } from '../../base/bytes.ts'
 import { freshBytes } from '../../base/object-store.ts'
 
 const FIRST_SLAB_BYTES = 64 * 1024
-/** Slabs grow fourfold up to this size. A page that is larger could waste too much of one, and gets its own memory. */
-const SMALL_SLAB_BYTES = 16 * 1024 * 1024
+/** Slabs grow fourfold up to this size. */
+const SMALL_SLAB_BYTES = 4 * 1024 * 1024
 /** A whole row group. Untouched memory costs nothing, while each large allocation costs a garbage collection. */
 const SLAB_BYTES = 144 * 1024 * 1024
 
@@ -18,7 +18,8 @@ export class PageMemory {
 
   /** Copies the parts end to end. The copy is valid until `clear`. */
   keep(parts: readonly Uint8Array[], length: number): Uint8Array {
-    if (length > SMALL_SLAB_BYTES) return plainBytes(Buffer.concat(parts))
+    // In a slab, a page this large could waste too much of the one before.
+    if (length > SLAB_BYTES / 8) return plainBytes(Buffer.concat(parts))
     while (this.used + length > this.slab().length) {
       this.current++
       this.used = 0
