@@ -8,6 +8,7 @@ import { DecodedBudget } from './decoded-budget.ts'
 import { ExpansionGuard } from './expansion.ts'
 import { blameColumn, type InputChunk, outputBatches } from './input.ts'
 import type { Sink } from './merge-types.ts'
+import { fetchEvenShare, unevenReaders } from './read/bounded-fetch.ts'
 import { countKept } from './read/dropped-rows.ts'
 import type { RowRange } from './read/row-range.ts'
 import { isRowGroupFull, type Offer, rowsToTake } from './sizing.ts'
@@ -63,6 +64,11 @@ export class RowGroupBuilder {
   /** Admits rows from `from` on, and returns how many. If none, it is full. */
   async admit(chunks: readonly InputChunk[], from: number, offer: Offer): Promise<number> {
     let rows = this.rowsToTake(offer)
+    const uneven = unevenReaders(
+      chunks.flatMap(({ open }) => open?.reader ?? []),
+      { from, to: from + rows },
+    )
+    if (uneven.length > 0) rows = (await fetchEvenShare(uneven, { from, to: from + rows })) - from
     for (let tried = 0; rows !== tried; ) {
       tried = rows
       const { bytes, isAvoidable } = await this.expansion.project(chunks, { from, to: from + rows })

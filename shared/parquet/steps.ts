@@ -1,6 +1,7 @@
 // Cuts a row group into ranges by what they decode to, for the readers that take the same rows of every column.
 import { mostSizeOfPage, statedSize, widthUnder } from './decoded-size.ts'
 import { blameColumn, type InputChunk } from './input.ts'
+import { fetchWithin } from './read/bounded-fetch.ts'
 import type { ChunkReader, DataPage } from './read/chunk-reader.ts'
 import { keptRows, type RowRange } from './read/row-range.ts'
 import { RowSizes } from './row-sizes.ts'
@@ -26,35 +27,16 @@ export async function* stepsIn(chunks: InputChunk[], rows: number, limits: StepL
     let to = Math.min(from + limits.rows, from + rowsAhead, rows)
     if (!readers.every((reader) => reader.has(to))) {
       const ahead = { from, to: Math.min(from + rowsAhead, rows) }
-      await Promise.all(readers.map((reader) => reader.fetch(ahead.to, () => holdsMore(reader, ahead, limits.bytes))))
-      for (const reader of readers) to = fetchedEnd(reader, { from, to })
+      to = Math.min(to, await fetchWithin(readers, ahead, () => limits.bytes))
     }
-    to = from + rowsWithin(chunks, { from, to }, limits.bytes)
+    to = from + fittingRows(chunks, { from, to }, limits.bytes)
     yield { from, to }
     from = to
   }
 }
 
-/** Returns where the range's fetched rows end. */
-function fetchedEnd(reader: ChunkReader, { from, to }: RowRange): number {
-  if (reader.has(to)) return to
-  let fetched = from
-  for (let missing = to; missing - fetched > 1; ) {
-    const middle = Math.floor((fetched + missing) / 2)
-    if (reader.has(middle)) fetched = middle
-    else missing = middle
-  }
-  return fetched
-}
-
-/** Tells whether the range's fetched rows already take more than `bytes`, as they are stored. */
-function holdsMore(reader: ChunkReader, range: RowRange, bytes: number): boolean {
-  const fetched = { from: range.from, to: fetchedEnd(reader, range) }
-  return fetched.to > fetched.from && sumOf(reader.pagesIn(fetched), ({ body }) => body.length) > bytes
-}
-
 /** Counts the range's first rows that fit. It looks no closer than it must: at the footer, at pages, and then at rows. */
-function rowsWithin(chunks: InputChunk[], range: RowRange, bytes: number): number {
+function fittingRows(chunks: InputChunk[], range: RowRange, bytes: number): number {
   const rows = range.to - range.from
   if (sumOf(chunks, (chunk) => statedSize(chunk, range, false) ?? Number.POSITIVE_INFINITY) <= bytes) return rows
   const measure = (isClose: boolean): number => {

@@ -35,6 +35,8 @@ interface ChunkSource {
 }
 
 const MIN_FETCH_BYTES = 256 * 1024
+/** Rows that outran their share of the chunk are fetched in smaller steps, so that a fetch can stop in time. */
+const FURTHER_PART = 1 / 4
 
 /** Walks one column chunk from start to end, holding only the pages of the rows last asked for. */
 export class ChunkReader {
@@ -74,8 +76,8 @@ export class ChunkReader {
   /** Fetches the rows before `end`, or stops short of them once `isEnough`. */
   async fetch(end: number, isEnough?: () => boolean): Promise<void> {
     const { bytes, chunk, rows } = this.source
-    while (!this.has(end) && !isEnough?.()) {
-      const share = Math.ceil((chunk.length * end) / rows) - this.fetchedBytes
+    for (let part = 1; !this.has(end) && !isEnough?.(); part = isEnough ? FURTHER_PART : 1) {
+      const share = Math.ceil((part * chunk.length * (end - this.rows)) / rows) - this.window.remaining
       const length = Math.min(Math.max(share, this.missingBytes) + MIN_FETCH_BYTES, chunk.length - this.fetchedBytes)
       const fetched = await bytes.read(chunk.offset + this.fetchedBytes, length)
       this.window = new ThriftReader(this.window.remaining > 0 ? concatBytes([this.window.rest(), fetched]) : fetched)

@@ -93,6 +93,21 @@ test.each([
     expect(await duckdb.rows(merged, filter)).toEqual(await duckdb.rows(reference, filter))
 })
 
+test.each(['start', 'end'])('long cells at the %s of a large row group are fetched a part at a time', async (place) => {
+  const bench = new Harness()
+  const long = rowsOf(200, 60 * KB)
+  const rows = place === 'start' ? [...long, ...events(0, 20_000)] : [...events(0, 20_000), ...long]
+  const input = await bench.write(EVENTS, rows, { pageEntries: 5 })
+  const open = () => FileBytes.openTail(bench.store, input.location, input.size)
+  const readRange = vi.spyOn(bench.store, 'readRange')
+  const rowGroupBytes = 2048 * KB
+  const { outputs } = await bench.merge(EVENTS, [{ ...input, open }], { rowGroupBytes, verify: 'full' })
+  const [{ rowGroupOffsets: offsets, size, rowCount }] = outputs
+  expect(rowCount).toBe(rows.length)
+  expect(Math.max(...offsets.map((offset, i) => (offsets[i + 1] ?? size) - offset))).toBeLessThan(rowGroupBytes * 2)
+  expect(Math.max(...readRange.mock.calls.map(([, , length]) => length))).toBeLessThan(rowGroupBytes * 2)
+})
+
 test('values too large for the kernels have their bounds found in parts', () => {
   const buffer = new ValueBuffer(8)
   const numbers = BigInt64Array.from({ length: 3_000_000 }, (_, i) => BigInt(((i * 7919 + 5) % 3_000_000) - 9))

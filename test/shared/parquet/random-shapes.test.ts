@@ -25,7 +25,7 @@ async function drawTable(seed: number) {
   const settings: MergeOptions = {
     // No other thread takes part, and the outputs that the store holds stay small.
     codec: 'LZ4_RAW',
-    pageVersion: rng.pick([1, 2]),
+    pageVersion: rng.pick([undefined, 1, 2]),
     pageBytes: rng.pick([16, 256]) * 1024,
     pageRowLimit: rng.pick([500, 20_000]),
     dictionaryBytes: rng.pick([0, 64, 600, 600]) * 1024,

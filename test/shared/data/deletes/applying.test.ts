@@ -149,7 +149,8 @@ describe('position deletes', () => {
     await compact(table, { rewriteAll: true })
     const [{ path }] = await table.dataFiles()
     await table.commit([await table.positionDeleteFile([{ path, specId: 0, partition: [] }, [4500]])])
-    expect((await compact(table)).pages).toEqual({ spliced: 9, remapped: 0, recoded: 1 })
+    // The writer's first page of 1,000 rows was spliced, so the file has eleven.
+    expect((await compact(table)).pages).toEqual({ spliced: 10, remapped: 0, recoded: 1 })
     expect(await table.ids()).toEqual(without(range(0, 20_000), 4500))
   })
 
