@@ -84,12 +84,12 @@ export class ExpansionGuard {
       .map((risk) => ({ ...risk, bytes: this.growthOf(risk, range) }))
       .filter(({ bytes }) => bytes > 0)
     const total = (some: typeof growing) => sumOf(some, ({ bytes }) => bytes)
-    if (total(growing) > costly) for (const { writer } of growing) writer.favourDictionary()
+    if (total(growing) > costly) for (const { writer } of growing) writer.rules.isFavoured = true
     for (const { writer } of risks) if (writer.hasPages) this.judged.add(writer)
     if (total(growing) <= allowed()) return none
 
     const expanding = growing.filter(({ open, writer }) => isCrowded || !writer.hasRoomForAll(open.reader.dictionary()))
-    const avoidable = expanding.filter(({ open, writer }) => writer.couldHold(open.reader.dictionary()))
+    const avoidable = expanding.filter(({ open, writer }) => writer.rules.couldHold(open.reader.dictionary()))
     return { bytes: total(expanding), isAvoidable: total(avoidable) > allowed() }
   }
 

@@ -6,11 +6,11 @@ import type { Statistics } from '../statistics.ts'
 import { byteLengthOf, sliceValues, type Values } from '../values.ts'
 import { ChunkPages, type OutputDataPage, type OutputPage } from './chunk-pages.ts'
 import { Dictionary, withPlainZero } from './dictionary.ts'
+import { DictionaryRules, sizeOf } from './dictionary-rules.ts'
 import { LEAST_PAGE_BYTES } from './memory-shares.ts'
 import { PageBuffer } from './page-buffer.ts'
 import {
   compressedSize,
-  indexWidth,
   layOutDataPage,
   layOutDictionaryPage,
   type PageFormat,
@@ -29,10 +29,6 @@ export interface OutputChunk {
   bloomFilter?: Uint8Array
 }
 
-type DictionarySize = Pick<Dictionary, 'count' | 'byteLength'>
-
-/** Indexes are packed in at most 24 bits, and an entry takes a byte at least. */
-const MAX_DICTIONARY_ENTRIES = 2 ** 24
 /** So much of a dictionary is compressed to learn what all of it comes to. */
 const SAMPLED_BYTES = 256 * 1024
 /** What a pending index counts for against the page size. */
@@ -46,12 +42,11 @@ const DICTIONARY_STEP_BYTES = 8 * 1024 * 1024
 export class ChunkWriter implements Destination {
   readonly column: Column
   readonly format: PageFormat
+  readonly rules: DictionaryRules
   style: PageStyle
   private readonly pages: ChunkPages
   private readonly spliceTrial: SpliceTrial
   private readonly pageBytes: number
-  private readonly mayUseDictionary: boolean
-  private isDictionaryFavoured = false
   private pending: PageBuffer
   /** Absent once the chunk has fallen back to direct pages. */
   private dictionary: Dictionary | undefined
@@ -70,10 +65,8 @@ export class ChunkWriter implements Destination {
     this.format = format
     this.style = pageStyleOf(column, format.settings)
     this.pending = new PageBuffer(column)
-    const { columnDictionaries, usesDictionaries = true, dictionaryBytes } = format.settings
-    const isWanted = columnDictionaries?.get(column.node.fieldId ?? Number.NaN) ?? usesDictionaries
-    this.mayUseDictionary = isWanted && dictionaryBytes > 0 && column.node.physicalType !== 'BOOLEAN'
-    this.dictionary = this.mayUseDictionary ? new Dictionary(column.width) : undefined
+    this.rules = new DictionaryRules(column, format.settings)
+    this.dictionary = this.rules.isAllowed ? new Dictionary(column.width) : undefined
   }
 
   get usesDictionary(): boolean {
@@ -129,26 +122,16 @@ export class ChunkWriter implements Destination {
 
   /** Tells, from its footer, whether some of this input chunk might have to be written without the dictionary. */
   mightExpand({ entries, uncompressedBytes }: Pick<ChunkMetadata, 'entries' | 'uncompressedBytes'>): boolean {
-    if (!this.dictionary || this.dictionary.byteLength + uncompressedBytes > this.dictionaryBytes) return true
+    if (!this.dictionary || this.dictionary.byteLength + uncompressedBytes > this.rules.mostBytes) return true
     const firstPageRows = Math.min(this.format.settings.pageRowLimit, this.pageBytes / INDEX_BYTES)
-    return this.pages.isEmpty && !this.isDictionaryFavoured && entries > firstPageRows
-  }
-
-  /** Keeps the dictionary whatever the first page says, and lets it grow as far as the table allows. */
-  favourDictionary(): void {
-    this.isDictionaryFavoured = true
+    return this.pages.isEmpty && !this.rules.isFavoured && entries > firstPageRows
   }
 
   hasRoomForAll(entries: Values): boolean {
     const { dictionary } = this
-    if (!dictionary || !this.couldHold(entries)) return false
+    if (!dictionary || !this.rules.couldHold(entries)) return false
     const most = { count: dictionary.count + entries.count, byteLength: dictionary.byteLength + byteLengthOf(entries) }
-    return this.hasRoomFor(most) || this.hasRoomFor(dictionary.sizeWith(entries))
-  }
-
-  /** Tells whether the dictionary of a new chunk could take all of these. */
-  couldHold(entries: Values): boolean {
-    return this.mayUseDictionary && byteLengthOf(entries) <= this.mostDictionaryBytes
+    return this.rules.hasRoomFor(most) || this.rules.hasRoomFor(dictionary.sizeWith(entries))
   }
 
   /** Is told a page of each input chunk. The first decides the style. */
@@ -164,7 +147,7 @@ export class ChunkWriter implements Destination {
       const trial = new Dictionary(this.column.width)
       trial.encode(batch.values, new Int32Array(batch.present), 0)
       trial.close()
-      if (!this.pays(trial, batch.present, byteLengthOf(batch.values))) this.fallBack()
+      if (!this.rules.pays(trial, batch.present, byteLengthOf(batch.values))) this.fallBack()
     }
     const { pageRowLimit } = this.format.settings
     const fitsTwice = rows * 2 <= pageRowLimit && page.header.uncompressedBytes * 2 <= this.pageBytes
@@ -180,10 +163,10 @@ export class ChunkWriter implements Destination {
     if (this.isJudgingDictionary && this.pending.entries > 0) return false
     if (source.count > this.dictionary.count) {
       if (!wholeChunk) return false
-      const size = { count: source.count, byteLength: byteLengthOf(source) }
+      const size = sizeOf(source)
       const present = wholeChunk.entries - (wholeChunk.statistics?.nullCount ?? 0)
       const plainBytes = (present * size.byteLength) / size.count
-      if (!this.pays(size, present, plainBytes) || !this.dictionary.extendTo(source)) return false
+      if (!this.rules.pays(size, present, plainBytes) || !this.dictionary.extendTo(source)) return false
     }
     this.endPage()
     return this.usesDictionary
@@ -251,31 +234,13 @@ export class ChunkWriter implements Destination {
     return this.dictionary !== undefined && this.pages.isEmpty
   }
 
-  private get mostDictionaryBytes(): number {
-    const { dictionaryBytes, grownDictionaryBytes = dictionaryBytes } = this.format.settings
-    return grownDictionaryBytes
-  }
-
-  private get dictionaryBytes(): number {
-    return this.isDictionaryFavoured ? this.mostDictionaryBytes : this.format.settings.dictionaryBytes
-  }
-
   private isHalfFull(): boolean {
     return this.pending.rows * 2 >= this.format.settings.pageRowLimit || this.pendingBytes() * 2 >= this.pageBytes
   }
 
   private add(batch: Batch, known?: Statistics): void {
     this.pending.add(batch, this.dictionary, known)
-    if (this.dictionary && !this.hasRoomFor(this.dictionary)) this.fallBack()
-  }
-
-  private hasRoomFor({ count, byteLength }: DictionarySize): boolean {
-    return count <= MAX_DICTIONARY_ENTRIES && byteLength <= this.dictionaryBytes
-  }
-
-  private pays(size: DictionarySize, present: number, plainBytes: number): boolean {
-    const isSmaller = size.byteLength + (present * indexWidth(size.count)) / 8 < plainBytes
-    return this.hasRoomFor(size) && (isSmaller || (this.isDictionaryFavoured && size.count > 0))
+    if (this.dictionary && !this.rules.hasRoomFor(this.dictionary)) this.fallBack()
   }
 
   private fallBack(): void {
@@ -300,7 +265,7 @@ export class ChunkWriter implements Destination {
     const { dictionary, pending } = this
     if (dictionary && this.pages.isEmpty) {
       const plainBytes = plainByteLength(pending.batch(dictionary.view()))
-      if (!this.pays(dictionary, pending.present, plainBytes)) this.fallBack()
+      if (!this.rules.pays(dictionary, pending.present, plainBytes)) this.fallBack()
     }
     // Only the number of a dictionary's entries is used.
     const batch = this.pending.batch(this.dictionary?.view())

@@ -67,18 +67,20 @@ describe('a table that names no codec', () => {
     return (await footerOf(table, (await table.dataFiles())[0].path)).row_groups[0].columns[0].meta_data.codec
   }
 
-  test("gets Java's gzip, unless its files are zstd, as PyIceberg's are", async () => {
+  test("keeps its files' own", async () => {
     const table = await TestTable.create()
     await table.appendMany(2)
-    expect(await codecAfter(table)).toBe('GZIP')
+    expect(await codecAfter(table)).toBe('SNAPPY')
     await table.setProperties({ 'write.parquet.compression-codec': 'zstd' })
     await compact(table, { rewriteAll: true })
     expect(await codecAfter(table)).toBe('ZSTD')
   })
 
   test('is told when its level does not suit the codec', async () => {
-    const table = await TestTable.create({ properties: { 'write.parquet.compression-level': '12' } })
+    const table = await TestTable.create({ properties: { 'write.parquet.compression-codec': 'gzip' } })
     await table.appendMany(2)
+    await compact(table, { rewriteAll: true })
+    await table.setProperties({ 'write.parquet.compression-level': '12' })
     await expect(codecAfter(table)).rejects.toThrow(
       'compression-level is "12", but it takes a level of at most 9 for gzip',
     )
