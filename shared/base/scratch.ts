@@ -7,11 +7,11 @@ let scratch: ArrayBuffer | undefined
 let used = SCRATCH_BYTES
 
 /** Runs synchronous `work` with the scratch memory open. Pages decoded in it must not be used afterwards. */
-export function withScratch(work: () => void): void {
+export function withScratch<T>(work: () => T): T {
   scratch ??= new ArrayBuffer(SCRATCH_BYTES)
   used = 0
   try {
-    work()
+    return work()
   } finally {
     used = SCRATCH_BYTES
   }

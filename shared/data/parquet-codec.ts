@@ -10,7 +10,7 @@ import { FileBytes, openParquet } from '../parquet/read/input-file.ts'
 import { sumOf } from '../parquet/sum.ts'
 import { formatOf, type RecordedFile } from './recorded-file.ts'
 
-type StoredFile = Omit<RecordedFile, 'rows'>
+type StoredFile = Omit<RecordedFile, 'rows'> & { rows?: number }
 
 const CODEC_PROPERTY = 'write.parquet.compression-codec'
 export const LEVEL_PROPERTY = 'write.parquet.compression-level'
@@ -55,21 +55,21 @@ export async function inputCodec(
   if (!newest || codecOf(properties, 'LZ4') === codecOf(properties, 'ZSTD')) return undefined
   const codec = await codecIn(store, newest)
   const isUnstated = codecOf(properties, 'ZSTD') === 'ZSTD'
-  const middle = middleByBytes(files)
-  if (!isUnstated || isStrongAndCommon(codec) || middle === newest) return codec
-  // One odd file must not make the others' rows larger, or harder to read.
-  const usual = await codecIn(store, middle)
-  return usual === codec || isStrongAndCommon(usual) ? usual : undefined
+  if (!isUnstated || isStrongAndCommon(codec)) return codec
+  // A few odd files must not make the others' rows larger, or harder to read.
+  const others = [...new Set([middleByRows(files), files[0]])].filter((file) => file !== newest)
+  const codecs = await Promise.all(others.map((file) => codecIn(store, file)))
+  return codecs.every((each) => each === codec) ? codec : codecs.find(isStrongAndCommon)
 }
 
 function isStrongAndCommon(codec: Codec | undefined): boolean {
   return codec === 'ZSTD' || codec === 'GZIP'
 }
 
-function middleByBytes(files: StoredFile[]): StoredFile {
-  let before = sumOf(files, ({ size }) => size) / 2
+function middleByRows(files: StoredFile[]): StoredFile {
+  let before = sumOf(files, ({ rows = 0 }) => rows) / 2
   for (const file of files) {
-    before -= file.size
+    before -= file.rows ?? 0
     if (before <= 0) return file
   }
   return files[0]

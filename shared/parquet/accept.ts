@@ -1,7 +1,7 @@
 import { FirnError, UnsupportedError } from '../base/errors.ts'
 import type { RowSet } from '../base/row-set.ts'
 import type { Planner } from './column-plan.ts'
-import { tryInput } from './decode-input.ts'
+import { decodeAll, tryInput } from './decode-input.ts'
 import { openInput, type PlannedInput, planInput } from './input.ts'
 import type { MergeInput, MergeResult } from './merge-types.ts'
 import type { FileBytes } from './read/input-file.ts'
@@ -31,7 +31,7 @@ export async function acceptInput(
       file,
       planned.plans.flatMap(({ source }) => source ?? []),
     )
-    await tryInput(planned)
+    await (input.needsTrial ? decodeAll(planned) : tryInput(planned))
     const dropped = await input.droppedRows?.((schema) => readSlices(file, input, schema))
     if (dropped && dropped.rows !== rowCount)
       throw new FirnError(`${location} has ${rowCount} rows, but those to drop are out of ${dropped.rows}`)

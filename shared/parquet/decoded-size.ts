@@ -17,6 +17,9 @@ const SHORT_ENTRY_BYTES = 128
 /** Up to this size, a part of a chunk may count for as much as all of it. */
 const SMALL_CHUNK_BYTES = 64 * 1024 * 1024
 
+/** Up to this size in all, the dictionaries that were decoded to be measured are kept for the merge. */
+const KEPT_BYTES = 16 * 1024 * 1024
+
 /** A null takes a slot, or an offset. */
 export function sizeOfBatch(batch: Batch, width: number): number {
   return width > 0 ? batch.entries * width : plainByteLength(batch) + (batch.entries - batch.present) * LENGTH_BYTES
@@ -62,7 +65,11 @@ export async function measureRange(
       unknown.flatMap(({ open }) => open ?? []),
       range.to,
     )
-  return chunks.map((chunk) => sizeOfRange(chunk, range, isClose))
+  const isWide = sumOf(chunks, ({ open }) => open?.reader.dictionaryPage?.header.uncompressedBytes ?? 0) > KEPT_BYTES
+  return chunks.map((chunk) => {
+    const measure = () => sizeOfRange(chunk, range, isClose)
+    return isWide && chunk.open ? chunk.open.reader.briefly(measure) : measure()
+  })
 }
 
 /** Returns no less than the size of a range, dropped rows included. Without a `statedSize`, it must have been fetched. */

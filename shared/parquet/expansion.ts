@@ -26,6 +26,10 @@ interface Coded {
   writer: ChunkWriter
 }
 
+function dictionaryBytesOf({ reader }: OpenChunk): number {
+  return reader.dictionaryPage?.header.uncompressedBytes ?? 0
+}
+
 /** Keeps one output row group near its inputs' size: it lets dictionaries grow, and then ends the row group. */
 export class ExpansionGuard {
   private readonly writers: readonly ChunkWriter[]
@@ -81,15 +85,17 @@ export class ExpansionGuard {
       range.to,
     )
     const growing = risks
-      .map((risk) => ({ ...risk, bytes: this.growthOf(risk, range) }))
+      .map((risk) => ({ ...risk, bytes: risk.open.reader.briefly(() => this.growthOf(risk, range)) }))
       .filter(({ bytes }) => bytes > 0)
     const total = (some: typeof growing) => sumOf(some, ({ bytes }) => bytes)
     if (total(growing) > costly) for (const { writer } of growing) writer.rules.isFavoured = true
     for (const { writer } of risks) if (writer.hasPages) this.judged.add(writer)
     if (total(growing) <= allowed()) return none
 
-    const expanding = growing.filter(({ open, writer }) => isCrowded || !writer.hasRoomForAll(open.reader.dictionary()))
-    const avoidable = expanding.filter(({ open, writer }) => writer.rules.couldHold(open.reader.dictionary()))
+    const fits = ({ open: { reader }, writer }: Coded) =>
+      reader.briefly(() => writer.hasRoomForAll(reader.dictionary()))
+    const expanding = growing.filter((risk) => isCrowded || !fits(risk))
+    const avoidable = expanding.filter(({ open, writer }) => writer.rules.couldHold(dictionaryBytesOf(open)))
     return { bytes: total(expanding), isAvoidable: total(avoidable) > allowed() }
   }
 
@@ -113,9 +119,7 @@ export class ExpansionGuard {
   /** Tells whether the dictionaries' shared memory may run out, which closes some of them. */
   private isCrowded(coded: Coded[]): boolean {
     const { settings } = this.format
-    const coming = sumOf(coded, ({ open, writer }) =>
-      writer.usesDictionary ? (open.reader.dictionaryPage?.header.uncompressedBytes ?? 0) : 0,
-    )
+    const coming = sumOf(coded, ({ open, writer }) => (writer.usesDictionary ? dictionaryBytesOf(open) : 0))
     const used = sumOf(this.writers, ({ dictionaryMemory }) => dictionaryMemory)
     return used + coming * ENTRY_OVERHEAD > dictionaryAllowance(settings)
   }

@@ -88,6 +88,8 @@ export interface MergeInput extends FileInput {
   /** NaN counts that the caller already knows, by field id. Other floating-point columns are decoded for theirs. */
   nanCounts?: ReadonlyMap<number, number>
   backfills?: Backfill[]
+  /** All of it is decoded before any row is used, to be sure that it fits in memory. */
+  needsTrial?: boolean
   /**
    * Called once, after the file is accepted and before any of its rows is used, unless it has no rows. `readColumns`
    * reads from the file already fetched. An `UnsupportedError` from it skips the file with that reason.

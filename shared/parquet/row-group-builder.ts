@@ -1,4 +1,3 @@
-import { withScratch } from '../base/scratch.ts'
 import { secondCore } from '../compression/second-core.ts'
 import type { Batch } from './batch.ts'
 import { bloomFilterOf } from './bloom/chunk-filter.ts'
@@ -117,7 +116,7 @@ export class RowGroupBuilder {
       const before = writer.dictionaryMemory
       // A reader keeps its dictionary and last page for the next range, and the writers copy what they keep.
       if (range.to === chunk.open?.reader.source.rows) {
-        withScratch(addChunk)
+        chunk.open.reader.briefly(addChunk)
         writer.endInputChunk()
       } else addChunk()
       this.expansion.count(chunk, range)

@@ -50,6 +50,8 @@ export async function mergeFiles(
   const offered = files.map(
     (file): MergeInput => ({
       ...inputOf(file),
+      // Where one file has been refused others may be, and each would cost another attempt.
+      needsTrial: refused.length > 0,
       nanCounts: new Map(file.nanCounts),
       backfills: hasLineage ? lineageOf(file) : undefined,
       droppedRows: async (readColumns) => (await resolver.of(file.path, readColumns))?.all,

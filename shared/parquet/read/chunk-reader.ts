@@ -1,4 +1,5 @@
 import { concatBytes, FormatError, NO_BYTES } from '../../base/bytes.ts'
+import { withScratch } from '../../base/scratch.ts'
 import type { Compressor } from '../../compression/codecs.ts'
 import { type Batch, usesEachEntryInOrder } from '../batch.ts'
 import type { Column } from '../column.ts'
@@ -109,6 +110,17 @@ export class ChunkReader {
     const batch = this.decode(page)
     const checked = column.order === this.source.column.order ? this.decoded?.statistics : undefined
     return checked ?? statisticsOf(batch, column)
+  }
+
+  /** Runs `look`, and keeps nothing that it decodes. The pages of all columns together may not fit in memory. */
+  briefly<T>(look: () => T): T {
+    const { dictionaryValues, decoded } = this
+    try {
+      return withScratch(look)
+    } finally {
+      this.dictionaryValues = dictionaryValues
+      this.decoded = decoded
+    }
   }
 
   /** Checks a page that is to be copied without being decoded. */

@@ -129,15 +129,14 @@ export class ChunkWriter implements Destination {
 
   hasRoomForAll(entries: Values): boolean {
     const { dictionary } = this
-    if (!dictionary || !this.rules.couldHold(entries)) return false
+    if (!dictionary || !this.rules.couldHold(byteLengthOf(entries))) return false
     const most = { count: dictionary.count + entries.count, byteLength: dictionary.byteLength + byteLengthOf(entries) }
     return this.rules.hasRoomFor(most) || this.rules.hasRoomFor(dictionary.sizeWith(entries))
   }
 
-  /** Is told a page of each input chunk. The first decides the style. */
+  /** Is told a page of each input chunk. The last before the first page ends decides the style, so that a tiny file does not. */
   follow({ header }: Page): void {
-    if (this.pages.isEmpty && this.pending.entries === 0)
-      this.style = pageStyleOf(this.column, this.format.settings, header)
+    if (this.pages.isEmpty) this.style = pageStyleOf(this.column, this.format.settings, header)
   }
 
   /** Tells whether a direct page can come next. If it would be the first page, it is tried on a dictionary. */

@@ -39,9 +39,9 @@ export class DictionaryRules {
     return count <= MAX_ENTRIES && byteLength <= this.mostBytes
   }
 
-  /** Tells whether the dictionary of a new chunk could take all of these. */
-  couldHold(entries: Values): boolean {
-    return this.isAllowed && byteLengthOf(entries) <= this.grownBytes
+  /** Tells whether the dictionary of a new chunk could be this large. */
+  couldHold(bytes: number): boolean {
+    return this.isAllowed && bytes <= this.grownBytes
   }
 
   /** Tells whether a dictionary of this size is worth having for `present` values that take `plainBytes` without it. */

@@ -32,7 +32,8 @@ export function pageStyleOf(column: Column, { pageVersion }: WriteSettings, inpu
 function version2Encoding({ node: { physicalType } }: Column): number {
   if (physicalType === 'BOOLEAN') return Encoding.RLE
   if (physicalType === 'INT32' || physicalType === 'INT64') return Encoding.DELTA_BINARY_PACKED
-  return physicalType.endsWith('BYTE_ARRAY') ? Encoding.DELTA_BYTE_ARRAY : Encoding.PLAIN
+  // parquet-java also shares the prefixes of fixed-length values, which DuckDB 1.4 cannot read in a decimal.
+  return physicalType === 'BYTE_ARRAY' ? Encoding.DELTA_BYTE_ARRAY : Encoding.PLAIN
 }
 
 /** Returns parquet-java's name for dictionary encoding in a data page of this type. The two names mean the same. */

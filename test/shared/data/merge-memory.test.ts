@@ -1,5 +1,5 @@
 // A file that is too large to decode stays where it is, and the rest of its group is merged.
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { range, TestTable } from '../../support/test-table.ts'
 import { compact } from '../maintenance/compaction/steps.ts'
 import { changesSince } from '../maintenance/expiry/support.ts'
@@ -30,4 +30,15 @@ test.each([
   expect(added.filter((path) => path.endsWith('.parquet') || path.includes('_firn-damage'))).toEqual(
     live.filter((path) => path !== large.path),
   )
+})
+
+test('many such files cost one more attempt, and not one each', async () => {
+  const table = await TestTable.create()
+  const { path } = await table.append(small(1))
+  await table.append(small(2))
+  for (const _ of range(0, 5)) await table.append(long(1, 100_000))
+  const read = vi.spyOn(table.ports.store, 'read')
+  const report = await compact(table, { flags: { 'page-memory-bytes': '400KB' } })
+  expect([report.filesRemoved, report.leftAlone.length]).toEqual([2, 5])
+  expect(read.mock.calls.filter(([location]) => location === path).length).toBe(2)
 })

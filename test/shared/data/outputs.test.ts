@@ -71,6 +71,7 @@ test.each([
   [['GZIP', 'GZIP', 'ZSTD'], undefined, 'ZSTD'],
   [['ZSTD', 'ZSTD', 'ZSTD', 'UNCOMPRESSED'], undefined, 'ZSTD'],
   [['SNAPPY', 'SNAPPY', 'SNAPPY', 'BROTLI'], undefined, 'GZIP'],
+  [['ZSTD', 'UNCOMPRESSED', 'UNCOMPRESSED'], undefined, 'ZSTD'],
   [['LZ4'], undefined, 'GZIP'],
   [['SNAPPY'], 'zstd', 'ZSTD'],
 ])('files in %j, where the table states %s, become %s', async (inputs, stated, output) => {

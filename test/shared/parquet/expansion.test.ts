@@ -1,6 +1,7 @@
 // Inputs whose dictionaries do not fit into one. DuckDB judges the rows.
 import { expect, test } from 'vitest'
 import { DICTIONARY, EVENTS, Harness, startDuckDb, TRUSTED } from './support/harness.ts'
+import { MB, withinBudget } from './support/memory-gauge.ts'
 import { int, seeded } from './support/model.ts'
 
 const duckdb = await startDuckDb()
@@ -78,4 +79,16 @@ test('a table without dictionaries gets none, and row groups of its size', async
   expect(Math.max(...dictionaryBytes)).toBe(0)
   expect(Math.max(...groupBytes)).toBeLessThan(1.3 * options.rowGroupBytes)
   expect(Math.min(...groupBytes.slice(0, -1))).toBeGreaterThan(0.75 * options.rowGroupBytes)
+})
+
+test("a wide table's dictionaries are measured one at a time", async () => {
+  const bench = new Harness()
+  const schema = Array.from({ length: 40 }, (_, i) => ({ ...SCHEMA[1], name: `c${i}`, fieldId: i }))
+  const cells = Array.from({ length: 100 }, (_, i) => Buffer.alloc(10 * KB, `${i} `))
+  const rows = cells.map((cell) => Object.fromEntries(schema.map(({ fieldId }) => [fieldId, cell])))
+  const input = await bench.write(schema, rows, { ...DICTIONARY, codec: 'ZSTD' })
+  const settings = { codec: 'ZSTD', pageBytes: 32 * KB, usesDictionaries: false }
+  // The dictionaries come to 40 MB.
+  const { outputs } = await withinBudget(20 * MB, () => bench.merge(schema, [input, input], settings))
+  expect(outputs[0].rowCount).toBe(200)
 })

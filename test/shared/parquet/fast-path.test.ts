@@ -107,6 +107,12 @@ describe('version 2 pages', () => {
       expect(result.size).toBeLessThan(result.inputs.reduce((sum, { size }) => sum + size, 0))
     })
 
+    test('keep them after a tiny plain file', async () => {
+      const layoutOf = (file) => (file === 0 ? {} : { pageVersion: 2, encodingOf })
+      const result = await merged(layoutOf, options, { rowsOf: (file) => rowsOf(file).slice(0, file === 0 ? 3 : ROWS) })
+      expect(result.encodings[0]).toEqual([DELTA_BINARY_PACKED])
+    })
+
     test('become plain if the table says version 1', async () => {
       const result = await merged(() => ({ pageVersion: 2, encodingOf }), { ...options, pageVersion: 1 }, { rowsOf })
       expect(result).toMatchObject({ types: [DATA], encodings: [[PLAIN], [PLAIN], [PLAIN]] })
