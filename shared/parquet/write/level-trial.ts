@@ -4,6 +4,8 @@ import type { PageFormat } from './page-encoder.ts'
 const QUICKER_ZSTD_LEVELS = [1, 2]
 /** A quicker level is taken if its page is larger by no more than this share. Storing more soon costs more than the time. */
 const TOLERANCE = 0.005
+/** Pages that compress better than this are quick at any level, and a few missed matches can double their size. */
+const MOST_RATIO = 20
 /** A trial costs about one more page, so it waits for a chunk that has had some, and is repeated as the chunk grows. */
 const FIRST_TRIAL_PAGE = 3
 const TRIAL_SPACING = 8
@@ -36,8 +38,9 @@ export class LevelTrial {
     if (++this.pages === this.nextTrial) {
       this.nextTrial *= TRIAL_SPACING
       const sizeAt = (level?: number): number => this.format.compressor.compressBriefly(content, level).length
-      const most = sizeAt() * (1 + TOLERANCE)
-      this.level = QUICKER_ZSTD_LEVELS.find((level) => sizeAt(level) <= most)
+      const usual = sizeAt()
+      const levels = usual * MOST_RATIO < content.length ? [] : QUICKER_ZSTD_LEVELS
+      this.level = levels.find((level) => sizeAt(level) <= usual * (1 + TOLERANCE))
     }
     return this.level
   }

@@ -174,6 +174,10 @@ describe('the zstd level', () => {
     expect(await lastLevel(sentence)).toBeUndefined()
   })
 
+  test('stays at its default where pages come to almost nothing', async () => {
+    expect(await lastLevel(() => Buffer.alloc(40))).toBeUndefined()
+  })
+
   test('is the stated one', async () => {
     expect(await lastLevel(() => rng.bytes(40), 3)).toBe(3)
   })
