@@ -1,4 +1,3 @@
-import { sameBytes } from '../base/bytes.ts'
 import { beginCall, copyIn, kernels } from './kernels/kernels.ts'
 import { byteLengthOf, pickedByteLength, sliceValues, type Values } from './values.ts'
 
@@ -34,14 +33,11 @@ export function plainByteLength({ values, indexes }: Batch): number {
   return indexes ? pickedByteLength(values, indexes) : byteLengthOf(values)
 }
 
-let ascending = new Int32Array(0)
-
 /** Tells whether the batch's values are exactly its dictionary, as with a column of distinct values. */
 export function usesEachEntryInOrder({ values, indexes }: Batch): boolean {
   if (indexes?.length !== values.count) return false
-  if (ascending.length < values.count) ascending = Int32Array.from({ length: values.count * 2 }, (_, i) => i)
-  const bytesOf = ({ buffer, byteOffset }: Int32Array) => new Uint8Array(buffer, byteOffset, indexes.byteLength)
-  return sameBytes(bytesOf(indexes), bytesOf(ascending))
+  for (let i = 0; i < indexes.length; i++) if (indexes[i] !== i) return false
+  return true
 }
 
 /** Splits, without copying, where the batch's row number `row` begins. The end of an earlier row goes to the head. */

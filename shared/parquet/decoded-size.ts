@@ -65,7 +65,7 @@ export async function measureRange(
       unknown.flatMap(({ open }) => open ?? []),
       range.to,
     )
-  const isWide = sumOf(chunks, ({ open }) => open?.reader.dictionaryPage?.header.uncompressedBytes ?? 0) > KEPT_BYTES
+  const isWide = sumOf(chunks, ({ open }) => open?.reader.dictionaryBytes ?? 0) > KEPT_BYTES
   return chunks.map((chunk) => {
     const measure = () => sizeOfRange(chunk, range, isClose)
     return isWide && chunk.open ? chunk.open.reader.briefly(measure) : measure()

@@ -26,10 +26,6 @@ interface Coded {
   writer: ChunkWriter
 }
 
-function dictionaryBytesOf({ reader }: OpenChunk): number {
-  return reader.dictionaryPage?.header.uncompressedBytes ?? 0
-}
-
 /** Keeps one output row group near its inputs' size: it lets dictionaries grow, and then ends the row group. */
 export class ExpansionGuard {
   private readonly writers: readonly ChunkWriter[]
@@ -95,7 +91,7 @@ export class ExpansionGuard {
     const fits = ({ open: { reader }, writer }: Coded) =>
       reader.briefly(() => writer.hasRoomForAll(reader.dictionary()))
     const expanding = growing.filter((risk) => isCrowded || !fits(risk))
-    const avoidable = expanding.filter(({ open, writer }) => writer.rules.couldHold(dictionaryBytesOf(open)))
+    const avoidable = expanding.filter(({ open, writer }) => writer.rules.couldHold(open.reader.dictionaryBytes))
     return { bytes: total(expanding), isAvoidable: total(avoidable) > allowed() }
   }
 
@@ -119,7 +115,7 @@ export class ExpansionGuard {
   /** Tells whether the dictionaries' shared memory may run out, which closes some of them. */
   private isCrowded(coded: Coded[]): boolean {
     const { settings } = this.format
-    const coming = sumOf(coded, ({ open, writer }) => (writer.usesDictionary ? dictionaryBytesOf(open) : 0))
+    const coming = sumOf(coded, ({ open, writer }) => (writer.usesDictionary ? open.reader.dictionaryBytes : 0))
     const used = sumOf(this.writers, ({ dictionaryMemory }) => dictionaryMemory)
     return used + coming * ENTRY_OVERHEAD > dictionaryAllowance(settings)
   }

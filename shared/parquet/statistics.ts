@@ -30,13 +30,15 @@ export interface Statistics {
   bounds: Bounds | undefined
 }
 
+export const NO_STATISTICS: Readonly<Statistics> = { entries: 0, nulls: 0, nans: 0, bounds: undefined }
+
 /** Tells whether a file that is written with these settings states the column's statistics. */
 export function statesStatistics({ columnStatistics }: WriteSettings, { node }: Column): boolean {
   return columnStatistics?.get(node.fieldId ?? Number.NaN) ?? true
 }
 
 export function combineStatistics(order: SortOrder, parts: readonly Statistics[]): Statistics {
-  const total: Statistics = { entries: 0, nulls: 0, nans: 0, bounds: undefined }
+  const total: Statistics = { ...NO_STATISTICS }
   for (const { entries, nulls, nans, bounds } of parts) {
     total.entries += entries
     total.nulls += nulls

@@ -137,6 +137,11 @@ export class ChunkReader {
     if (page.header.crc === undefined || sizesDisagree) decompressPage(page, this.source.compressor)
   }
 
+  /** Uncompressed, or 0 where no dictionary has been parsed. */
+  get dictionaryBytes(): number {
+    return this.dictionaryPage?.header.uncompressedBytes ?? 0
+  }
+
   readonly dictionary = (): Values => {
     if (this.dictionaryValues) return this.dictionaryValues
     if (!this.dictionaryPage) throw new FormatError('a dictionary-encoded page has no dictionary')

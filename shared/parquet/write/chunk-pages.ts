@@ -3,7 +3,7 @@ import { secondCore } from '../../compression/second-core.ts'
 import type { Column } from '../column.ts'
 import { encodePageHeader, type PageHeader } from '../format/page-header.ts'
 import type { Page } from '../read/page-decoder.ts'
-import { combineStatistics, type Statistics } from '../statistics.ts'
+import { combineStatistics, NO_STATISTICS, type Statistics } from '../statistics.ts'
 import { withoutLongBounds } from './column-index.ts'
 import { LevelTrial } from './level-trial.ts'
 import { compressPage, type PageFormat, type RawPage, type SealedPage, seal } from './page-encoder.ts'
@@ -27,7 +27,7 @@ export class ChunkPages {
   readonly dataPages: OutputDataPage[] = []
   /** A page that is being compressed counts for the most that it can come to. */
   bytes = 0
-  statistics: Statistics = { entries: 0, nulls: 0, nans: 0, bounds: undefined }
+  statistics = NO_STATISTICS
   private readonly column: Column
   private readonly format: PageFormat
   private readonly memory: PageMemory

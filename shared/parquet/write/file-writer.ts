@@ -5,7 +5,7 @@ import { MAGIC } from '../format/constants.ts'
 import type { ByteRange } from '../format/footer.ts'
 import { encodeColumnIndex, encodeOffsetIndex } from '../format/page-index.ts'
 import type { ColumnSummary, MergeOutput, WriteSettings } from '../merge-types.ts'
-import { combineStatistics, type Statistics, statesStatistics } from '../statistics.ts'
+import { combineStatistics, NO_STATISTICS, type Statistics, statesStatistics } from '../statistics.ts'
 import { sumOf } from '../sum.ts'
 import type { OutputPage } from './chunk-pages.ts'
 import type { OutputChunk } from './chunk-writer.ts'
@@ -18,8 +18,6 @@ interface EncodedIndexes {
   columnIndex: Uint8Array | undefined
   offsetIndex: Uint8Array
 }
-
-const NOTHING: Statistics = { entries: 0, nulls: 0, nans: 0, bounds: undefined }
 
 /** Streams row groups to one output file, and ends it with the bloom filters, the page indexes and the footer. */
 export class FileWriter {
@@ -91,7 +89,10 @@ export class FileWriter {
 
   private moveToTotals(chunk: ChunkRecord): void {
     const { column, statistics } = chunk
-    this.totals[column.index] = combineStatistics(column.order, [this.totals[column.index] ?? NOTHING, statistics])
+    this.totals[column.index] = combineStatistics(column.order, [
+      this.totals[column.index] ?? NO_STATISTICS,
+      statistics,
+    ])
     if (!publishedBounds(statistics, column)) chunk.statistics = { ...statistics, bounds: undefined }
   }
 
@@ -123,7 +124,7 @@ function countKinds(pages: readonly OutputPage[]): PageKind[] {
   return kinds
 }
 
-function summarize({ index, node, order }: Column, groups: RowGroupRecord[], total = NOTHING): ColumnSummary {
+function summarize({ index, node, order }: Column, groups: RowGroupRecord[], total = NO_STATISTICS): ColumnSummary {
   const chunks = groups.map((group) => group.chunks[index])
   const { entries, nulls, nans, bounds } = total
   return {

@@ -14,7 +14,7 @@ export interface PageStyle {
 const PLAIN_V1: PageStyle = { type: PageType.DATA, directEncoding: Encoding.PLAIN }
 
 /**
- * Returns parquet-java's style for the table's page version. `input` is the last page of the chunk's first input, and
+ * Returns parquet-java's style for the table's page version. `input` is a page of the input that fills its first page, and
  * is followed where the table allows: plain v2 pages can then be spliced, and delta-encoded values do not swell.
  */
 export function pageStyleOf(column: Column, { pageVersion }: WriteSettings, input?: PageHeader): PageStyle {
