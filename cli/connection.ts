@@ -1,7 +1,7 @@
 // The flags that say where a table is.
 import type { Command } from 'commander'
+import type { ConnectOptions } from '../library/connect-options.ts'
 import { CATALOGS } from '../library/open.ts'
-import type { ConnectOptions } from '../library/types.ts'
 
 export type ConnectionFlags = ConnectOptions
 

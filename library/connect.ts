@@ -9,8 +9,9 @@ import { maintainTable } from '../shared/maintenance/maintain.ts'
 import { rewriteManifests } from '../shared/maintenance/manifests/rewrite.ts'
 import { removeOrphans } from '../shared/maintenance/orphans/remove.ts'
 import { checkSettings } from '../shared/policy/policy.ts'
+import type { ConnectOptions } from './connect-options.ts'
 import { deleteScopeFrom, openConnection } from './open.ts'
-import type { CompactOptions, ConnectOptions, DeleteOptions, FirnClient, InspectOptions } from './types.ts'
+import type { CompactOptions, DeleteOptions, FirnClient, InspectOptions } from './types.ts'
 
 type Options = CompactOptions & DeleteOptions & InspectOptions
 

@@ -7,9 +7,9 @@ export type { MaintenanceReport } from '../shared/maintenance/maintain.ts'
 export type { ManifestRewriteReport } from '../shared/maintenance/manifests/rewrite.ts'
 export type { OrphanReport } from '../shared/maintenance/orphans/remove.ts'
 export { connect } from './connect.ts'
+export type { ConnectOptions } from './connect-options.ts'
 export type {
   CompactOptions,
-  ConnectOptions,
   DeleteOptions,
   FirnClient,
   InspectOptions,

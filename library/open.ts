@@ -11,7 +11,7 @@ import { systemRandom } from '../shared/base/random.ts'
 import type { DeleteScope } from '../shared/maintenance/cleanup/delete-scope.ts'
 import { readTableLocations, type TableLocations } from '../shared/maintenance/cleanup/table-locations.ts'
 import { refusingPaimon } from '../shared/maintenance/paimon/refusal.ts'
-import type { ConnectOptions } from './types.ts'
+import type { ConnectOptions } from './connect-options.ts'
 
 export const CATALOGS = 'dynamodb[:TABLE], glue[:ACCOUNT], https://… (REST) or thrift://… (Hive)'
 

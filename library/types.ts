@@ -5,37 +5,6 @@ import type { MaintenanceReport } from '../shared/maintenance/maintain.ts'
 import type { ManifestRewriteReport } from '../shared/maintenance/manifests/rewrite.ts'
 import type { OrphanReport } from '../shared/maintenance/orphans/remove.ts'
 
-/** Where the tables are. Each is the command's flag of the same name. */
-export interface ConnectOptions {
-  /** `dynamodb[:TABLE]`, `glue[:ACCOUNT]`, `https://…` or `thrift://…`. Without it, a table's name is its location. */
-  catalog?: string
-  /** The DynamoDB table of the writers' `DynamoDbLockManager`. */
-  lockTable?: string
-  /** An assertion that nothing else writes to the path-based tables on S3. */
-  soleWriter?: boolean
-  /** The URL of an S3-compatible store. */
-  endpoint?: string
-  pathStyle?: boolean
-  region?: string
-  /** A REST catalog's name for the warehouse. */
-  warehouse?: string
-  /** The secret in Secrets Manager that holds a REST catalog's token or credential. */
-  catalogSecret?: string
-  oauth2ServerUri?: string
-  oauth2Scope?: string
-  /** The service for which to sign a REST catalog's requests. */
-  sigv4?: string
-  /** Headers for every request to a REST catalog, each as `name=value`. */
-  catalogHeader?: string[]
-  /** False reaches the files with your own credentials, not a REST catalog's. */
-  vendedCredentials?: boolean
-  /** The URL of a remote signer at another origin than the catalog's, which may be given the catalog's credentials. */
-  trustedSigner?: string
-  hiveUser?: string
-  /** False where the writers have `iceberg.engine.hive.lock-enabled=false`. */
-  hiveLock?: boolean
-}
-
 /** Settings by property name, such as `firn.compaction.target-file-size-bytes`. They override the table's properties. */
 export type Policy = Record<string, string | number | boolean>
 

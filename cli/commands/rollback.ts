@@ -1,5 +1,6 @@
 import { type Command, Option as Flag } from 'commander'
 import { openConnection } from '../../library/open.ts'
+import { openStateTable } from '../../library/stack.ts'
 import { UsageError } from '../../shared/base/errors.ts'
 import { duration } from '../../shared/base/quantities.ts'
 import type { RollbackRequest } from '../../shared/maintenance/rollback/rollback.ts'
@@ -11,7 +12,6 @@ import { Progress } from '../output/progress.ts'
 import { describeRollback } from '../output/rollback.ts'
 import { openPaimon, rollBack } from '../paimon/commands.ts'
 import { stoppable } from '../signals.ts'
-import { openStateTable } from '../state-table.ts'
 
 const DEFAULT_WAIT_MS = 5 * 60_000
 

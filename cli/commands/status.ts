@@ -1,4 +1,5 @@
 import { type Command, Option as Flag } from 'commander'
+import { findStateTable, openQueue, openStateTable } from '../../library/stack.ts'
 import { systemClock as clock } from '../../shared/base/clock.ts'
 import { FirnError, TableNotFoundError, UsageError } from '../../shared/base/errors.ts'
 import { systemRandom as random } from '../../shared/base/random.ts'
@@ -6,7 +7,6 @@ import { queueOf, requestRuns } from '../../shared/workflow/status/request-run.t
 import { isNamed, readTableRecords, statusOf } from '../../shared/workflow/status/status.ts'
 import { printResult } from '../output/print.ts'
 import { describeStatus, type StatusReport } from '../output/status.ts'
-import { findStateTable, openQueue, openStateTable } from '../state-table.ts'
 
 interface Flags {
   stateTable?: string

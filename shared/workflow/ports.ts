@@ -3,6 +3,7 @@ import type { Ports } from '../base/ports.ts'
 import type { Queue } from '../base/queue.ts'
 import type { RecordStore } from '../base/record-store.ts'
 import type { Layers } from '../policy/option.ts'
+import type { Rule } from './rules.ts'
 import type { Scope } from './scope.ts'
 
 /** What the operator chose when deploying. */
@@ -10,6 +11,8 @@ export interface Deployment {
   scope: Scope
   /** The stack's settings, by property name. Table properties override them. */
   settings: Record<string, string>
+  /** Settings for some of the tables. They override `settings`, and a later rule overrides an earlier one. */
+  rules?: Rule[]
   /** The flags of `firn watch`. They override table properties. */
   overrides?: Record<string, string>
   /** Where runs keep their plans and results. */
@@ -20,6 +23,10 @@ export interface Deployment {
   observeOnly?: boolean
   /** The most bytes that compaction rewrites in a day, over all tables. */
   dailyBytes?: number
+  /** The most runs at once, over all tables. Default: what the stack's record gives, or else no limit. */
+  maxRuns?: number
+  /** The megabytes of each function that reads tables, where the operator chose them. */
+  memoryMb?: number
 }
 
 export interface StepPorts extends Ports {

@@ -5,6 +5,8 @@ import { canonicalLocation, joinLocation } from '../base/location.ts'
 export interface Scope {
   /** The folder that the stack may read and write. */
   warehouse: string
+  /** Further such folders, in any bucket. None lies inside another. */
+  otherWarehouses?: string[]
   /** Whether a table's name is its location below the warehouse. */
   pathBased: boolean
   /** Patterns over `db.table`, in which `*` stands for any text. */
@@ -12,16 +14,29 @@ export interface Scope {
   exclude: string[]
 }
 
-/** Returns the rest of a location after the warehouse, or undefined if it lies elsewhere. */
-export function pathInWarehouse({ warehouse }: Scope, location: string): string | undefined {
-  const prefix = joinLocation(canonicalLocation(warehouse), '')
+export function warehousesOf({ warehouse, otherWarehouses = [] }: Scope): string[] {
+  return [warehouse, ...otherWarehouses]
+}
+
+/** Returns the rest of a location after the folder, or undefined if it lies elsewhere. */
+export function pathBelow(folder: string, location: string): string | undefined {
+  const prefix = joinLocation(canonicalLocation(folder), '')
   const canonical = canonicalLocation(location)
   return joinLocation(canonical, '').startsWith(prefix) ? canonical.slice(prefix.length) : undefined
 }
 
+/** Returns the warehouse that holds a location, and the rest of the location after it. */
+export function placeInWarehouse(scope: Scope, location: string): { warehouse: string; path: string } | undefined {
+  for (const warehouse of warehousesOf(scope)) {
+    const path = pathBelow(warehouse, location)
+    if (path !== undefined) return { warehouse, path }
+  }
+  return undefined
+}
+
 /** Returns `db.table`. The path-based table in `<warehouse>/db/table` goes by that name too. */
 export function dottedName(scope: Scope, table: string): string {
-  return (scope.pathBased && pathInWarehouse(scope, table)?.replaceAll('/', '.')) || table
+  return placeInWarehouse(scope, table)?.path.replaceAll('/', '.') || table
 }
 
 export function isChosen(scope: Scope, table: string): boolean {

@@ -7,7 +7,7 @@ import type { CompactionPlan, FileGroup, PlanContext } from '../../maintenance/c
 import { MAX_GROUPS_PER_ROUND, SMALL_RUN } from '../../policy/run-limits.ts'
 import { policyDigest } from '../digests.ts'
 import type { StepPorts } from '../ports.ts'
-import { pathInWarehouse } from '../scope.ts'
+import { pathBelow, warehousesOf } from '../scope.ts'
 import { mitigationRequest } from '../state/mitigations.ts'
 import { activePause, pauseNameOf } from '../state/pauses.ts'
 import type { TableState } from '../state/table-state.ts'
@@ -58,8 +58,8 @@ export async function planDueCompaction(
     return { ...plan, holdsBack, isWaiting, pendingCounts, forPace: { done, burstBytes } }
   }
   const folder = dataFolder(table.metadata)
-  const reachable = [scope.warehouse, ...(ports.deployment.dataFolders ?? [])]
-  if (reachable.every((warehouse) => pathInWarehouse({ ...scope, warehouse }, folder) === undefined)) {
+  const reachable = [...warehousesOf(scope), ...(ports.deployment.dataFolders ?? [])]
+  if (reachable.every((each) => pathBelow(each, folder) === undefined)) {
     return {
       ...plan,
       groups: [],

@@ -3,6 +3,7 @@ import { unlessMissing } from '../../base/object-store.ts'
 import type { DeleteScope } from '../../maintenance/cleanup/delete-scope.ts'
 import { readTableLocations, type TableLocations } from '../../maintenance/cleanup/table-locations.ts'
 import type { StepPorts } from '../ports.ts'
+import { warehousesOf } from '../scope.ts'
 import { workFile } from '../state/work-files.ts'
 
 /** Finding the tables' locations loads every table, so runs share the result for this long. */
@@ -25,7 +26,7 @@ async function sharedTableLocations({ store, catalog, clock, deployment }: StepP
 export function deleteScopeOf(ports: StepPorts): DeleteScope {
   const { scope, dataFolders = [] } = ports.deployment
   return {
-    within: [scope.warehouse, ...dataFolders],
+    within: [...warehousesOf(scope), ...dataFolders],
     pathBased: scope.pathBased,
     tableLocations: () => sharedTableLocations(ports),
   }

@@ -13,7 +13,7 @@ import { advancePendingCounts } from '../due/pending-counts.ts'
 import { type EvaluationRequest, mergeTriggers } from '../messages.ts'
 import type { EvaluationPorts } from '../ports.ts'
 import { shorten } from '../run.ts'
-import { isChosen, pathInWarehouse } from '../scope.ts'
+import { isChosen, placeInWarehouse, warehousesOf } from '../scope.ts'
 import { leaseHolder } from '../state/lease.ts'
 import { allowsSmallRuns } from '../state/mitigations.ts'
 import { activePause } from '../state/pauses.ts'
@@ -62,8 +62,8 @@ async function evaluateChosenTable(ports: EvaluationPorts, request: EvaluationRe
   const metadataLocation = await ports.catalog.currentLocation(table)
   const pause = activePause(state.pauses, ports.clock.now())
   if (pause) return { outcome: 'paused', reason: pause.reason }
-  if (pathInWarehouse(scope, metadataLocation) === undefined) {
-    throw new UnsupportedError(`${metadataLocation} is outside ${scope.warehouse}`)
+  if (!placeInWarehouse(scope, metadataLocation)) {
+    throw new UnsupportedError(`${metadataLocation} is outside ${warehousesOf(scope).join(' and ')}`)
   }
   const trigger = state.pace?.owesSchedule ? 'schedule' : mergeTriggers(request.trigger, state.owedLook)
   if (isAlreadySeen(ports, state, trigger, metadataLocation)) return { outcome: 'unchanged' }

@@ -2,7 +2,7 @@ import { joinLocation, nameOf, parentOf, withoutTrailingSlash } from '../../base
 import { oncePerKey } from '../../base/once-per-key.ts'
 import { LARGE_MANIFEST, type WriteMessage } from '../messages.ts'
 import type { QueuePorts } from '../ports.ts'
-import { isChosen, pathInWarehouse, type Scope } from '../scope.ts'
+import { isChosen, placeInWarehouse, type Scope } from '../scope.ts'
 import { type FolderOwners, folderOf, ownerFinder, type TablePointer } from './folder-index.ts'
 
 /** Long enough for a commit that follows its metadata file to have landed, the wait for a lock included. */
@@ -39,7 +39,7 @@ export function writeRouter(ports: QueuePorts): (write: WriteMessage) => Promise
   }
 
   return async (write) => {
-    const locations = spellingsOf(write.location).filter((location) => pathInWarehouse(scope, location) !== undefined)
+    const locations = spellingsOf(write.location).filter((location) => placeInWarehouse(scope, location))
     if (locations.length === 0) return []
     if (!scope.pathBased) return routeByCatalog(write, locations)
     return locations.flatMap((location) => pathBasedTable(scope, location)).filter((table) => isChosen(scope, table))
@@ -60,8 +60,8 @@ function pathBasedTable(scope: Scope, location: string): string[] {
   const folder = parentOf(location)
   const isNews = PATH_BASED_NAME.test(nameOf(location)) || location.endsWith(LARGE_MANIFEST.suffix)
   if (!isNews || nameOf(folder) !== 'metadata') return []
-  const path = pathInWarehouse(scope, parentOf(folder))
-  return path === undefined ? [] : [withoutTrailingSlash(joinLocation(scope.warehouse, path))]
+  const place = placeInWarehouse(scope, parentOf(folder))
+  return place ? [withoutTrailingSlash(joinLocation(place.warehouse, place.path))] : []
 }
 
 function isAhead(written: string, { metadataLocation }: TablePointer): boolean {

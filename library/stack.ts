@@ -1,3 +1,4 @@
+// Reaches a deployed stack, through its state table.
 import { FirnError, UsageError } from '../shared/base/errors.ts'
 import type { Queue } from '../shared/base/queue.ts'
 import { systemRandom } from '../shared/base/random.ts'
