@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { openStateTable } from '../../../../cli/state-table.ts'
+import { openStateTable } from '../../../../library/stack.ts'
 import { compactTable } from '../../../../shared/maintenance/compaction/run.ts'
 import { rollbackBesideStack } from '../../../../shared/workflow/state/command-lease.ts'
 import { leaseHolder, renewLease } from '../../../../shared/workflow/state/lease.ts'
