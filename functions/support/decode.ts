@@ -3,6 +3,7 @@ import { FirnError } from '../../shared/base/errors.ts'
 import { joinLocation } from '../../shared/base/location.ts'
 import { expectVersion1 } from '../../shared/base/versioned.ts'
 import { LARGE_MANIFEST, type Message } from '../../shared/workflow/messages.ts'
+import { isExhaustion, RAISE_MEMORY } from '../../shared/workflow/state/mitigations.ts'
 import type { FunctionConfig } from './config.ts'
 
 /** Decodes a queue message: an S3 event as EventBridge sends it, or one of firn's own. */
@@ -28,9 +29,10 @@ export interface CaughtError {
 
 /** Returns the error as one line. Lambda's cause is JSON with a stack trace, and Step Functions' own is plain text. */
 export function describeCaught({ Error: name, Cause = '' }: CaughtError): string {
+  const advice = isExhaustion(name, Cause) ? `. ${RAISE_MEMORY}` : ''
   try {
-    return `${name}: ${JSON.parse(Cause).errorMessage ?? Cause}`
+    return `${name}: ${JSON.parse(Cause).errorMessage ?? Cause}${advice}`
   } catch {
-    return `${name}: ${Cause}`
+    return `${name}: ${Cause}${advice}`
   }
 }

@@ -18,7 +18,7 @@ import {
 } from 'aws-cdk-lib/aws-stepfunctions'
 import { LambdaInvoke } from 'aws-cdk-lib/aws-stepfunctions-tasks'
 import { Construct } from 'constructs'
-import { EXHAUSTED } from '../../shared/workflow/state/mitigations.ts'
+import { EXHAUSTED, OUT_OF_MEMORY_EXIT } from '../../shared/workflow/state/mitigations.ts'
 import { except } from './exceptions.ts'
 import { type Functions, STEP_TIMEOUT } from './functions.ts'
 
@@ -30,11 +30,9 @@ export function createWorkflow(parent: Construct, functions: Functions, maxConcu
   const housekeep = task(scope, 'Housekeep', functions.housekeep)
   const finish = task(scope, 'Finish', functions.finish)
 
-  // A crash becomes that group's outcome, so that the Map goes on. Its cause could overflow the state, so it is dropped.
-  const rewrite = task(scope, 'Rewrite', functions.rewrite, EXHAUSTED).addCatch(
-    new Pass(scope, 'Note the crash', { parameters: { 'group.$': '$.group', 'crash.$': '$.error.Error' } }),
-    { resultPath: '$.error' },
-  )
+  const rewrite = task(scope, 'Rewrite', functions.rewrite, EXHAUSTED).addCatch(noteCrash(scope), {
+    resultPath: '$.error',
+  })
   const rewriteAll = new MapState(scope, 'Rewrite groups', {
     itemsPath: '$.groups',
     itemSelector: {
@@ -69,6 +67,22 @@ export function createWorkflow(parent: Construct, functions: Functions, maxConcu
   })
   except(stateMachine, 'SF1', 'SF2')
   return stateMachine
+}
+
+/** Makes a crash that group's outcome, so that the Map goes on. Its cause could overflow the state, so it is dropped. */
+function noteCrash(scope: Construct): Choice {
+  const parameters = { 'group.$': '$.group', 'crash.$': '$.error.Error' }
+  const isOutOfMemory = Condition.and(
+    Condition.stringEquals('$.error.Error', OUT_OF_MEMORY_EXIT.error),
+    Condition.isPresent('$.error.Cause'),
+    Condition.or(...OUT_OF_MEMORY_EXIT.causes.map((cause) => Condition.stringMatches('$.error.Cause', `*${cause}*`))),
+  )
+  return new Choice(scope, 'Out of memory?')
+    .when(
+      isOutOfMemory,
+      new Pass(scope, 'Note the lack of memory', { parameters: { ...parameters, isOutOfMemory: true } }),
+    )
+    .otherwise(new Pass(scope, 'Note the crash', { parameters }))
 }
 
 function createRole(scope: Construct, { plan, rewrite, commit, housekeep, finish }: Functions): Role {

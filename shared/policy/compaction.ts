@@ -162,6 +162,11 @@ export const compactionOptions = {
   }),
 }
 
+export interface GroupSize {
+  files: number
+  bytes: number
+}
+
 type Derived = 'minFileSize' | 'maxFileSize' | 'maxGroupSize' | 'maxGroupFiles' | 'partitionDeleteFiles'
 export type CompactionPolicy = Omit<Resolved<typeof compactionOptions>, Derived> & Record<Derived, number>
 
@@ -175,18 +180,19 @@ function lambdaGroupSize(targetFileSize: number): number {
 
 export function compactionPolicy(
   properties: Properties,
-  layers: Layers & { automatic?: boolean },
+  layers: Layers & { automatic?: boolean; groupLimits?: GroupSize },
   warnings?: string[],
 ): CompactionPolicy {
   const set = resolveOptions(compactionOptions, properties, layers, warnings)
   const target = set.targetFileSize
+  const { files = Infinity, bytes = Infinity } = layers.groupLimits ?? {}
   const policy = {
     ...set,
     minFileSize: set.minFileSize ?? Math.floor(target * 0.75),
     maxFileSize: set.maxFileSize ?? Math.ceil(target * 1.8),
     partitionDeleteFiles: set.partitionDeleteFiles ?? (layers.automatic ? 10 : 1),
-    maxGroupSize: set.maxGroupSize ?? (layers.automatic ? lambdaGroupSize(target) : 100 * GIB),
-    maxGroupFiles: set.maxGroupFiles ?? (layers.automatic ? 5000 : Number.POSITIVE_INFINITY),
+    maxGroupSize: Math.min(set.maxGroupSize ?? (layers.automatic ? lambdaGroupSize(target) : 100 * GIB), bytes),
+    maxGroupFiles: Math.min(set.maxGroupFiles ?? (layers.automatic ? 5000 : Infinity), files),
   }
   if (policy.minFileSize < target && target < policy.maxFileSize) return policy
 

@@ -68,6 +68,8 @@ export interface RewriteOutcome {
   badFile?: string
   /** The name of the error, where the function itself failed. */
   crash?: string
+  /** The error's cause shows that, although its name does not. */
+  isOutOfMemory?: boolean
 }
 
 export interface RunReport

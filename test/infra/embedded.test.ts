@@ -186,6 +186,38 @@ test('a rewrite that times out is split, not repeated, and does not lose the oth
   expect(await inspect(table)).toMatchObject({ dataFiles: partitions + 1, rows })
 })
 
+const exited = (errorType, how) => {
+  const errorMessage = `RequestId: 8f507cfc-0000-4000-8000-a1b2c3d4e5f6 Error: Runtime exited with error: ${how}`
+  return Object.assign(new Error(JSON.stringify({ errorType, errorMessage })), { name: errorType })
+}
+
+test.each([
+  ['Runtime.OutOfMemory', 'signal: killed', { attempts: 1, isSplit: true }],
+  ['Runtime.ExitError', 'signal: aborted', { attempts: 3, isSplit: true }],
+  ['Runtime.ExitError', 'signal: killed', { attempts: 3, isSplit: true }],
+  ['Runtime.ExitError', 'exit status 1', { attempts: 3, isSplit: false }],
+])('a rewrite that ends in %s by %s: %o', async (errorType, how, { attempts, isSplit }) => {
+  const { table, partitions, rows } = await unnoticedTable(`${errorType}${how}`.replace(/\W/g, '').toLowerCase())
+  let crashedIn = ''
+  interceptors.rewrite = ({ group, folder }, invoke) => {
+    crashedIn ||= folder
+    return group === 0 && folder === crashedIn ? Promise.reject(exited(errorType, how)) : invoke()
+  }
+  await scheduleAndSettle()
+  const [{ cause }, ...others] = executions()
+  expect([cause, others]).toEqual([expect.stringContaining(errorType), []])
+  expect(cause.includes('memorySize')).toBe(isSplit)
+  expect(callsOf('rewrite')).toBe(partitions - 1 + attempts + (isSplit ? 2 : 0))
+  expect(await inspect(table)).toMatchObject({ dataFiles: partitions - 1 + (isSplit ? 2 : 5), rows })
+})
+
+test('another step whose heap is full fails the run, and names memorySize', async () => {
+  await unnoticedTable('heavy')
+  interceptors.plan = () => Promise.reject(exited('Runtime.ExitError', 'signal: aborted'))
+  await scheduleAndSettle()
+  expect(executions()).toMatchObject([{ status: 'failed', cause: expect.stringMatching(/aborted.*memorySize/) }])
+})
+
 test('a step that keeps failing fails the run with its cause, releases the lease and pauses the table', async () => {
   const { table, partitions } = await unnoticedTable('refused')
   interceptors.commit = () => Promise.reject(lambdaError('AccessDenied'))

@@ -135,8 +135,8 @@ describe('with the defaults', () => {
 
   test('the longest run fits the history limit, even if every retry is used', () => {
     const attempts = 1 + rewrite.Retry.reduce((sum, { MaxAttempts }) => sum + MaxAttempts, 0)
-    // Scheduled, started and ended for each attempt; entered and exited for the task, its iteration and the next state.
-    const eventsPerTask = 3 * attempts + 6
+    // Scheduled, started and ended for each attempt; entered and exited for the task, its iteration and the next two states.
+    const eventsPerTask = 3 * attempts + 8
     expect(MAX_ROUNDS * (MAX_GROUPS_PER_ROUND + 5) * eventsPerTask).toBeLessThan(25_000)
   })
 

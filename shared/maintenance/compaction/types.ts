@@ -7,6 +7,7 @@ import type { RecordedFile } from '../../data/recorded-file.ts'
 import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
 import type { StoredTuple } from '../../iceberg/partition.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
+import type { GroupSize } from '../../policy/compaction.ts'
 import type { Layers } from '../../policy/option.ts'
 import type { WriterPolicy } from '../../policy/writers.ts'
 import type { Ordering } from './choose-order.ts'
@@ -27,6 +28,8 @@ export interface CompactionRequest extends Layers {
   changedSince?: string
   /** Data files to leave alone, by path, each with the reason. */
   quarantined?: Record<string, string>
+  /** No group is larger than this, whatever the settings allow. */
+  groupLimits?: GroupSize
 }
 
 export interface PlanBase {

@@ -40,14 +40,14 @@ export async function planDueCompaction(
   const { settings, scope } = ports.deployment
   const nowMs = ports.clock.now()
   const mitigations = mitigationRequest(state, nowMs)
-  const overrides = { ...ports.deployment.overrides, ...mitigations.overrides }
+  const { overrides } = ports.deployment
   const earlier = paceIn(ports, state)?.done
   const digest = policyDigest(ports, table)
   const changedSince = earlier?.policyDigest === digest && nowMs < earlier.untilMs ? earlier.snapshotId : undefined
   const request = { table: table.name, settings, automatic: true, ...mitigations, overrides, changedSince }
   const planned = await compactionJob.plan(ports, table, request)
   const { plan, policy, scan, isWaiting } = planned
-  const holdsBack = isWaiting || Object.keys(mitigations.quarantined ?? {}).length > 0 || !!mitigations.overrides
+  const holdsBack = isWaiting || Object.keys(mitigations.quarantined ?? {}).length > 0 || !!mitigations.groupLimits
   const { base } = plan.planContext
   const takesAll = scan && base && !holdsBack && !ports.deployment.observeOnly && policy.maxFilesToRewrite === Infinity
   const untilMs = earlier && scan?.isPartial ? earlier.untilMs : nowMs + FULL_PLAN_MS

@@ -6,7 +6,7 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import { expectVersion1 } from '../../base/versioned.ts'
 import type { Refusals } from '../../maintenance/compaction/replace-files.ts'
 import type { CompactionCommit, FileGroup, GroupResult, PlanContext } from '../../maintenance/compaction/types.ts'
-import type { GroupSize } from './mitigations.ts'
+import type { GroupSize } from '../../policy/compaction.ts'
 
 export interface RoundFile<T> {
   read(): Promise<T>

@@ -7,7 +7,7 @@ import { unlessDropped } from '../dropped.ts'
 import type { StepPorts } from '../ports.ts'
 import { type RewriteOutcome, type Round, type Run, type RunTotals, shorten, withFailures } from '../run.ts'
 import { renewLease } from '../state/lease.ts'
-import { withMitigation } from '../state/mitigations.ts'
+import { failureOf, withMitigation } from '../state/mitigations.ts'
 import { type Failure, pausedAfter, pauseNameOf, withSuccesses } from '../state/pauses.ts'
 import { updateTableState } from '../state/table-state.ts'
 import { type RoundFile, roundFiles } from '../state/work-files.ts'
@@ -96,10 +96,6 @@ function sortResults(table: string, results: GroupResult[], commit: CompactionCo
     else fruitless.push({ partition, reason: shorten(reason) })
   }
   return { succeeded, fruitless }
-}
-
-function failureOf({ group, failure, crash }: RewriteOutcome): string | undefined {
-  return crash === undefined ? failure : `The rewrite of group ${group} failed with ${crash}. Its log has the cause.`
 }
 
 function withCommit(run: Run, commit: CompactionCommit): Run {
