@@ -3,6 +3,8 @@ import { FileError, FirnError, messageOf, UsageError } from '../../shared/base/e
 
 export const EXIT_FAILURE = 1
 export const EXIT_WRONG_CALL = 2
+/** `--check` found something that needs attention. */
+export const EXIT_ATTENTION = 3
 
 /** Escapes control codes, because names and partition values come from the table. */
 export function printable(line: string): string {
