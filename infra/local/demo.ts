@@ -13,8 +13,8 @@ import { formatBytes, plural } from '../../shared/base/quantities.ts'
 import { headOf, MAIN_BRANCH } from '../../shared/iceberg/metadata/table-metadata.ts'
 import { scanSnapshot } from '../../shared/iceberg/scan.ts'
 import { loadTable } from '../../shared/iceberg/table.ts'
+import { appendSampleBatch, createSampleTable } from '../../shared/workflow/doctor/sample-writer.ts'
 import { type LocalStack, startLocalStack } from './local-stack.ts'
-import { appendSampleBatch, createSampleTable } from './sample-writer.ts'
 
 const TABLE = 'demo.events'
 const COMMITS = 60

@@ -4,8 +4,8 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll, beforeEach, expect, test } from 'vitest'
 import { startLocalStack } from '../../infra/local/local-stack.ts'
-import { appendSampleBatch, createSampleTable } from '../../infra/local/sample-writer.ts'
 import { inspectTable } from '../../shared/maintenance/inspect/inspect.ts'
+import { appendSampleBatch, createSampleTable } from '../../shared/workflow/doctor/sample-writer.ts'
 
 /** By function name: what stands between the caller and the function in this test. */
 let interceptors = {}

@@ -1,11 +1,11 @@
 // The steps' surroundings: a store in memory, the real DynamoDB adapters on dynalite, and a clock that can jump.
 import { CreateTableCommand, DeleteItemCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb'
 import { afterAll, vi } from 'vitest'
-import { appendSampleBatch, createSampleTable } from '../../../infra/local/sample-writer.ts'
 import { openCatalog } from '../../../shared/adapters/open.ts'
 import { DynamoDbRecordStore } from '../../../shared/adapters/workflow/dynamodb-record-store.ts'
 import { systemClock } from '../../../shared/base/clock.ts'
 import { systemRandom as random } from '../../../shared/base/random.ts'
+import { appendSampleBatch, createSampleTable } from '../../../shared/workflow/doctor/sample-writer.ts'
 import { evaluate } from '../../../shared/workflow/evaluate/batch.ts'
 import { evaluateTable } from '../../../shared/workflow/evaluate/evaluate-table.ts'
 import { readTableState } from '../../../shared/workflow/state/table-state.ts'

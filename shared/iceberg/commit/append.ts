@@ -1,10 +1,10 @@
-import { FirnError } from '../../shared/base/errors.ts'
-import type { Ports } from '../../shared/base/ports.ts'
-import { commitChange } from '../../shared/iceberg/commit/commit-loop.ts'
-import { newSnapshotId, SnapshotWriter } from '../../shared/iceberg/commit/snapshot-writer.ts'
-import { ManifestReader } from '../../shared/iceberg/manifest/reader.ts'
-import type { ContentFile } from '../../shared/iceberg/manifest/types.ts'
-import { headOf, MAIN_BRANCH } from '../../shared/iceberg/metadata/table-metadata.ts'
+import { FirnError } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import { ManifestReader } from '../manifest/reader.ts'
+import type { ContentFile } from '../manifest/types.ts'
+import { headOf, MAIN_BRANCH } from '../metadata/table-metadata.ts'
+import { commitChange } from './commit-loop.ts'
+import { newSnapshotId, SnapshotWriter } from './snapshot-writer.ts'
 
 /** Commits new files as a streaming writer does, with no validation. */
 export async function appendFiles(

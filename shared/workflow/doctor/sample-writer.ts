@@ -1,12 +1,12 @@
 // Stands in for a streaming job: each batch is one commit with a small file in every partition.
 import { parquetWriteBuffer } from 'hyparquet-writer'
-import { joinLocation } from '../../shared/base/location.ts'
-import type { Ports } from '../../shared/base/ports.ts'
-import { contentLocation } from '../../shared/iceberg/locations.ts'
-import { Content, type ContentFile } from '../../shared/iceberg/manifest/types.ts'
-import { specOf } from '../../shared/iceberg/metadata/table-metadata.ts'
-import { loadTable } from '../../shared/iceberg/table.ts'
-import { appendFiles } from './append.ts'
+import { joinLocation } from '../../base/location.ts'
+import type { Ports } from '../../base/ports.ts'
+import { appendFiles } from '../../iceberg/commit/append.ts'
+import { contentLocation } from '../../iceberg/locations.ts'
+import { Content, type ContentFile } from '../../iceberg/manifest/types.ts'
+import { specOf } from '../../iceberg/metadata/table-metadata.ts'
+import { loadTable } from '../../iceberg/table.ts'
 
 const COUNTRIES = ['br', 'cn', 'de']
 const COLUMNS = [
