@@ -52,5 +52,7 @@ export function inAnyCase(catalog: Catalog): Catalog {
       if (namesake) throw new FirnError(`${table}: the catalog already has a table of this name, ${namesake}`)
       await catalog.register(table, metadataLocation)
     },
+    // A removal takes the name as it is spelled, and never guesses.
+    unregister: (table) => catalog.unregister(table),
   }
 }

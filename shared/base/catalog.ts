@@ -70,4 +70,9 @@ export interface Catalog {
   commit(table: string, baseLocation: string, proposal: Proposal): Promise<CommitOutcome>
   /** Adds an existing table, and its namespace if that is missing. Throws if the name is taken. */
   register(table: string, metadataLocation: string): Promise<void>
+  /**
+   * Removes a table's entry, and deletes no file. A name that has no entry, such as a path-based table's, is no error.
+   * This and `register` throw `UnsupportedError` where the catalog has no such call.
+   */
+  unregister(table: string): Promise<void>
 }

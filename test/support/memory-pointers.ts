@@ -14,5 +14,6 @@ export function memoryPointers() {
       end: async () => {},
     }),
     add: async (name, { metadataLocation }) => Boolean(locations.set(name, metadataLocation)),
+    remove: async (name) => void locations.delete(name),
   }
 }

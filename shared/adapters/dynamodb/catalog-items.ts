@@ -1,5 +1,6 @@
 import {
   type AttributeValue,
+  DeleteItemCommand,
   type DynamoDBClient,
   GetItemCommand,
   PutItemCommand,
@@ -134,6 +135,12 @@ export class CatalogItems {
       await addNamespace()
     }
     return this.#putIfAbsent({ ...key, [LOCATION]: { S: location }, 'p.table_type': { S: 'ICEBERG' } })
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.#client.send(new DeleteItemCommand({ TableName: this.table, Key: keyOf(name) })).catch((error) => {
+      throw dynamoDbError(this.table, 'DeleteItem', error)
+    })
   }
 
   async #putIfAbsent(attributes: Item): Promise<boolean> {

@@ -36,6 +36,7 @@ function pointersIn(items: CatalogItems, lock: Lock | undefined): Pointers<Point
     pointerOf: (name) => items.pointerOf(name),
     assertWritable: async () => lock?.assertUsable(),
     add: (name, { metadataLocation }) => items.add(name, metadataLocation),
+    remove: (name) => items.remove(name),
     async takeTurn(name) {
       const lease = await lock?.acquire([name])
       return { swap: (from, location) => swap(name, from, location), end: async () => lease?.release() }

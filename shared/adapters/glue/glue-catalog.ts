@@ -1,6 +1,7 @@
 import {
   CreateDatabaseCommand,
   CreateTableCommand,
+  DeleteTableCommand,
   GetTableCommand,
   GlueClient,
   paginateGetDatabases,
@@ -187,6 +188,15 @@ class GluePointers implements Pointers<GluePointer> {
       if (cause instanceof FirnError) throw cause
       if (!isTaken(cause)) throw glueError(name, 'CreateTable', cause)
       return wasRetried(cause) && (await this.pointerOf(name)).location === version.metadataLocation
+    }
+  }
+
+  async remove(name: string): Promise<void> {
+    const { database, table } = databaseAndTable(name, 'Glue')
+    try {
+      await this.#client.send(new DeleteTableCommand({ ...this.#catalog, DatabaseName: database, Name: table }))
+    } catch (cause) {
+      if (!isMissing(cause)) throw glueError(name, 'DeleteTable', cause)
     }
   }
 

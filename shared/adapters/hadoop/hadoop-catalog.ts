@@ -127,6 +127,9 @@ export class HadoopCatalog implements Catalog {
     await folder.raiseHint(first.version)
   }
 
+  /** A path-based table is only its files, so there is no entry to remove. */
+  async unregister(): Promise<void> {}
+
   #folderOf(table: string): MetadataFolder {
     return new MetadataFolder(this.#ports.store, absoluteLocation(table))
   }

@@ -10,7 +10,7 @@ import { databaseAndTable, joinName } from '../table-name.ts'
 import { committedTable, newTable, parametersOf, snapshotFacts, tableNameOf } from './hive-table.ts'
 import { failureOf, isDenial, Metastore } from './metastore.ts'
 import { TableLock } from './table-lock.ts'
-import { fieldsOf, ints, itemsOf, type Struct, struct, text, textMap, textOf, texts, type Value } from './wire.ts'
+import { bool, fieldsOf, ints, itemsOf, type Struct, struct, text, textMap, textOf, texts, type Value } from './wire.ts'
 
 export interface HiveCatalogOptions {
   /** `thrift://host:port`, or several with commas between them. */
@@ -30,7 +30,7 @@ const TABLES_PER_CALL = 100
 /** Hive 3 fails a whole batch over one insert-only table, unless the client says that it knows them. */
 const CAPABILITIES = struct({ 1: ints([2]) })
 /** The numbers of these exceptions in the `throws` lists of the methods that firn meets them in. */
-const THROWS = { alreadyExists: 1, invalidOperation: 1, noSuchTable: 2, unknownDatabase: 3 }
+const THROWS = { alreadyExists: 1, invalidOperation: 1, nothingToDrop: 1, noSuchTable: 2, unknownDatabase: 3 }
 const CONDITION_FAILED = 'The table has been modified'
 /** Hive 4.0.1 checks a condition in SQL, which its database rejects where parameters are CLOBs, as in Derby. */
 const CONDITION_UNUSABLE = /Error executing SQL query "update "?TABLE_PARAMS.*CLOB/i
@@ -175,5 +175,13 @@ class HivePointers implements Pointers<HivePointer> {
     const databases = itemsOf(await this.#metastore.call('get_all_databases', {})).map(textOf)
     if (!databases.includes(names.database)) await create('create_database', { 1: text(names.database) })
     return create('create_table', newTable(names, version, this.#metastore.user))
+  }
+
+  async remove(name: string): Promise<void> {
+    const { database, table } = databaseAndTable(name, 'Hive')
+    const deleteData = bool(false)
+    await this.#metastore.call('drop_table', { 1: text(database), 2: text(table), 3: deleteData }).catch((error) => {
+      if (failureOf(error) !== THROWS.nothingToDrop) throw error
+    })
   }
 }

@@ -23,6 +23,7 @@ export interface Message {
 const KINDS = { call: MessageType.CALL, reply: MessageType.REPLY, exception: MessageType.EXCEPTION }
 
 export const text = (value: string): Value => ({ type: Type.STRING, scalar: Buffer.from(value) })
+export const bool = (value: boolean): Value => ({ type: Type.BOOL, scalar: value })
 export const int = (value: number): Value => ({ type: Type.I32, scalar: value })
 export const struct = (fields: Struct): Value => ({ type: Type.STRUCT, fields })
 

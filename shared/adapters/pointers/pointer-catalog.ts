@@ -73,6 +73,17 @@ export class PointerCatalog<P extends Pointer> implements Catalog {
     }
   }
 
+  async unregister(table: string): Promise<void> {
+    try {
+      // It throws for an entry that is not an Iceberg table, which is not ours to remove.
+      await this.#pointers.pointerOf(table)
+    } catch (error) {
+      if (error instanceof TableNotFoundError) return
+      throw error
+    }
+    await this.#pointers.remove(table)
+  }
+
   /**
    * Swaps the pointer, and throws only if no attempt can have landed. Repeating an unanswered attempt is safe, as all
    * share one condition. It also decides the outcome: once one has passed or failed that condition, no other can pass.

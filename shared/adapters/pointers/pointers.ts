@@ -40,4 +40,6 @@ export interface Pointers<P extends Pointer> {
   takeTurn(name: string, proposal: Proposal): Promise<Turn<P>>
   /** Adds a table. Returns false if the name is taken. */
   add(name: string, version: TableVersion): Promise<boolean>
+  /** Removes a table's entry, if it is still there, and none of its files. */
+  remove(name: string): Promise<void>
 }

@@ -1,7 +1,7 @@
 import { FirnError, messageOf } from '../../base/errors.ts'
 
 export interface HttpRequest {
-  method: 'GET' | 'POST'
+  method: 'GET' | 'POST' | 'DELETE'
   url: URL
   headers: Record<string, string>
   body?: string
@@ -84,4 +84,10 @@ export function complaintIn(reply: Reply, secrets: (string | undefined)[]): stri
 export function isCatalogError(reply: Reply): boolean {
   const error = jsonIn<{ error: { type?: unknown; code?: unknown } }>(reply)?.error
   return typeof error?.type === 'string' && error.code !== undefined
+}
+
+/** Tells whether the server has no such call. 406 is Iceberg's own status for that. AWS's front door can say it with 200. */
+export function isUnknownCall(reply: Reply): boolean {
+  if (/^.{0,100}UnknownOperationException/s.test(reply.text)) return true
+  return [405, 406, 501].includes(reply.status) || (reply.status === 404 && !isCatalogError(reply))
 }

@@ -15,7 +15,7 @@ import { absoluteLocation } from '../files/paths.ts'
 import { readOutline } from '../metadata-file.ts'
 import { joinName, splitName } from '../table-name.ts'
 import { hasIgnoredRefs, hasManifestList, mayBeBeneath, requestedIn } from './commit-checks.ts'
-import { isCatalogError, TransportError } from './http.ts'
+import { isCatalogError, isUnknownCall, TransportError } from './http.ts'
 import type { RestSettings, SecretSource } from './options.ts'
 import { type Answer, RestClient } from './rest-client.ts'
 import { listRestTables, namespacePath } from './rest-listing.ts'
@@ -113,6 +113,7 @@ export class RestCatalog implements Catalog {
   }
 
   async register(table: string, metadataLocation: string): Promise<void> {
+    const { sigv4, uri } = this.#options
     const location = absoluteLocation(metadataLocation)
     await readOutline(this.#ports.store, location)
     const { namespace, table: name } = splitName(table)
@@ -120,9 +121,27 @@ export class RestCatalog implements Catalog {
     const body = JSON.stringify({ name, 'metadata-location': location })
     const answer = await this.#client.call(`${await namespacePath(this.#client, namespace)}/register`, { body })
     if (answer.status === 409) {
-      throw new FirnError(`${table}: the catalog at ${this.#options.uri} already has a table of this name`)
+      throw new FirnError(`${table}: the catalog at ${uri} already has a table of this name`)
+    }
+    if (isUnknownCall(answer)) {
+      const wayOut = sigv4 === 'glue' ? 'register it with --catalog glue' : 'create it with an engine'
+      throw new UnsupportedError(
+        `${table}: the catalog at ${uri} has no call to register a table (${answer.complaint()}); ${wayOut}`,
+      )
     }
     if (answer.status !== 200) throw this.#client.failure(answer, `register ${table}`)
+  }
+
+  async unregister(table: string): Promise<void> {
+    // Always spelled out, since some servers purge by default.
+    const query = { purgeRequested: 'false' }
+    const answer = await this.#client.call(await this.#pathOf(table), { method: 'DELETE', query })
+    if ([200, 204].includes(answer.status) && !isUnknownCall(answer)) return
+    const error = this.#failure(table, answer, 'unregister')
+    if (error instanceof TableNotFoundError) return
+    // S3 Tables drops a table only together with its files.
+    const wantsPurge = answer.status === 400 && /purge/i.test(error.message)
+    throw wantsPurge || isUnknownCall(answer) ? new UnsupportedError(error.message) : error
   }
 
   async #addNamespace(namespace: string[]): Promise<void> {

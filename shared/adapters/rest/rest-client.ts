@@ -14,6 +14,8 @@ export interface Call {
   headers?: Record<string, string>
   /** With a body the call is a POST, which is repeated only where it certainly had no effect. */
   body?: string
+  /** For a call that is neither a GET nor a POST. It is repeated like a GET. */
+  method?: 'DELETE'
   /** The POST changes nothing, so it can be repeated like a GET. */
   isHarmless?: boolean
   /** What an error message must not quote, besides the token. */
@@ -144,7 +146,7 @@ export class RestClient {
   }
 
   async #send(address: string, call: Call, token: Omit<Token, 'renewAtMs'>, isTrusted: boolean): Promise<Answer> {
-    const { query = {}, body, isHarmless = body === undefined } = call
+    const { query = {}, body, isHarmless = body === undefined, method = body === undefined ? 'GET' : 'POST' } = call
     const url = new URL(address)
     const pairs = Object.entries(query).flatMap(([key, value]) =>
       value === undefined ? [] : [`${key}=${encodeURIComponent(value)}`],
@@ -155,7 +157,7 @@ export class RestClient {
       headers[name.toLowerCase()] = value
     if (body !== undefined) headers['content-type'] = 'application/json'
     if (token.value) headers.authorization = `Bearer ${token.value}`
-    const request: HttpRequest = { method: body === undefined ? 'GET' : 'POST', url, headers, body }
+    const request: HttpRequest = { method, url, headers, body }
     const reply = await this.#repeat(isHarmless, async () => exchange(isTrusted ? await this.#sign(request) : request))
     const secrets = [...token.secrets, ...(call.secrets ?? [])]
     // AWS answers a wrong signature with the whole request, session token and all.

@@ -35,6 +35,7 @@ export async function startFakeGlue() {
       if (tablesIn(DatabaseName).has(TableInput.Name)) fail('AlreadyExistsException')
       tablesIn(DatabaseName).set(TableInput.Name, { ...TableInput, DatabaseName, VersionId: '0' })
     },
+    DeleteTable: ({ DatabaseName, Name }) => tableIn(DatabaseName, Name) && void tablesIn(DatabaseName).delete(Name),
     UpdateTable({ DatabaseName, TableInput, VersionId }) {
       const current = tableIn(DatabaseName, TableInput.Name).VersionId
       if (VersionId !== undefined && VersionId !== current) fail('ConcurrentModificationException')

@@ -45,6 +45,10 @@ export async function startFakeMetastore({ isOld = false } = {}) {
       if (tablesIn(table[2]).has(textOf(table[1]))) return thrown(1, 'already exists')
       return tablesIn(table[2]).set(textOf(table[1]), table) && returned()
     },
+    drop_table(args) {
+      if (args[3].scalar !== false) return thrown(2, 'the files would have been deleted')
+      return tablesIn(args[1]).delete(textOf(args[2])) ? returned() : thrown(1, 'table not found')
+    },
     alter_table_with_environment_context(args) {
       const { expected_parameter_key: key, expected_parameter_value: value } = textMapOf(fieldsOf(args[4])[1])
       const current = textMapOf(tablesIn(args[1]).get(textOf(args[2]))[9])[key]

@@ -101,6 +101,10 @@ export async function startFakeRest(store) {
         query,
       )
     if (!tables.has(name)) fail(404, 'NoSuchTableException')
+    if (call.method === 'DELETE') {
+      if (query.get('purgeRequested') !== 'false') fail(400, 'TheFilesWouldHaveBeenDeleted')
+      return tables.delete(name) && {}
+    }
     return body ? commit(tables, name, body) : { ...tables.get(name), ...fake.accessTo(name, call) }
   }
 

@@ -2,7 +2,7 @@ import { createHash, createHmac } from 'node:crypto'
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { openPorts } from '../../../shared/adapters/open.ts'
 import { RestCatalog } from '../../../shared/adapters/rest/rest-catalog.ts'
-import { TableNotFoundError } from '../../../shared/base/errors.ts'
+import { TableNotFoundError, UnsupportedError } from '../../../shared/base/errors.ts'
 import { restRequestJson } from '../../../shared/iceberg/commit/rest-request.ts'
 import { parseJson } from '../../../shared/iceberg/metadata/json.ts'
 import { parseMetadata } from '../../../shared/iceberg/metadata/table-metadata.ts'
@@ -33,6 +33,29 @@ async function open(options = {}) {
   const names = { warehouse: 's3://bucket', nameOf: (...parts) => parts.join('.') }
   return { rest, store, clock, rival, failOn, catalog: connect(options), ...names }
 }
+
+describe('a server that lacks a call', () => {
+  it.each([
+    restFailure(406, 'UnsupportedOperationException'),
+    (call) => call.reply(404, 'Not Found'),
+    (call) => call.reply(200, '{"Output":{"__type":"com.amazon.coral.service#UnknownOperationException"}}'),
+  ])('cannot register or unregister, and says so (%#)', async (lack) => {
+    const { catalog, store, failOn } = await open({ sigv4: 'glue' })
+    failOn((call) => call.url.endsWith('/register') || call.method === 'DELETE', lack)
+    const refusal = await registerEmpty({ catalog, store }, 'db.new').catch((error) => error)
+    expect(refusal).toBeInstanceOf(UnsupportedError)
+    expect(refusal.message).toMatch(/no call to register a table .*; register it with --catalog glue$/)
+    await expect(catalog.unregister('db.t')).rejects.toBeInstanceOf(UnsupportedError)
+  })
+
+  it('keeps a table that it could drop only with its files', async () => {
+    const { catalog, rest, failOn } = await open()
+    const words = 'S3 Tables only supports dropping tables with purge enabled.'
+    failOn((call) => call.method === 'DELETE', restFailure(400, 'BadRequestException', words))
+    await expect(catalog.unregister('db.t')).rejects.toBeInstanceOf(UnsupportedError)
+    expect(rest.calls.filter(({ method }) => method === 'DELETE')).toHaveLength(1)
+  })
+})
 
 describe('finding tables', () => {
   it.each(['%1F', undefined])('lists nested namespaces page by page, and quotes odd names (%s)', async (separator) => {

@@ -85,6 +85,22 @@ export function catalogContract(
     await expect(catalog.load(short)).rejects.toBeInstanceOf(TableNotFoundError)
   })
 
+  it('unregisters one table, deletes no file, and takes it back', async () => {
+    const other = await create('db', 'other')
+    const { metadataLocation } = await commitOnce(catalog, table, 'ours')
+    const before = await metadataFiles()
+    await catalog.unregister(table)
+    await catalog.unregister(table)
+    await catalog.unregister(fixture.nameOf('nowhere', 'absent'))
+    expect(await metadataFiles()).toEqual(before)
+    await fixture.rival.load(other)
+    if (!isPathBased) {
+      await expect(fixture.rival.load(table)).rejects.toBeInstanceOf(TableNotFoundError)
+      await catalog.register(table, metadataLocation)
+    }
+    expect(await writersOf(fixture.rival, table)).toEqual(['ours'])
+  })
+
   it('keeps a 64-bit id and any text exactly', async () => {
     await commitOnce(catalog, table, 'é😀', { id: 9223372036854775807n })
     expect(await commitOnce(catalog, table, 'next', { id: 9223372036854775805n })).toMatchObject({ kind: 'landed' })
