@@ -1,6 +1,3 @@
-import { formatBytes } from '../../shared/base/quantities.ts'
-import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
-import type { InspectionSummary } from '../../shared/maintenance/inspect/summary.ts'
 import {
   actionsOf,
   bucketLabel,
@@ -13,7 +10,10 @@ import {
   summaryHeadline,
   summaryRow,
   verdictOf,
-} from './findings.ts'
+} from '../../library/report/findings.ts'
+import { formatBytes } from '../../shared/base/quantities.ts'
+import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
+import type { InspectionSummary } from '../../shared/maintenance/inspect/summary.ts'
 import { columns, reasons } from './layout.ts'
 
 const BAR_WIDTH = 30

@@ -1,15 +1,13 @@
 import { inspect } from 'node:util'
 import { FileError, FirnError, messageOf, UsageError } from '../../shared/base/errors.ts'
+import { printable } from '../../shared/base/printable.ts'
+
+export { printable }
 
 export const EXIT_FAILURE = 1
 export const EXIT_WRONG_CALL = 2
 /** `--check` found something that needs attention. */
 export const EXIT_ATTENTION = 3
-
-/** Escapes control codes, because names and partition values come from the table. */
-export function printable(line: string): string {
-  return line.replace(/\p{Cc}/gu, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`)
-}
 
 /** Prints a result to standard output, and its warnings to standard error. */
 export function printResult<T extends object>(

@@ -1,6 +1,6 @@
+import { describeHistoryCost } from '../../library/report/costs.ts'
 import { plural } from '../../shared/base/quantities.ts'
 import type { TableStatus } from '../../shared/workflow/status/status.ts'
-import { describeHistoryCost } from './costs.ts'
 import { describeDueWork, describeRun } from './runs.ts'
 
 /** What `firn status --json` prints. */

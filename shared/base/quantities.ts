@@ -121,3 +121,19 @@ export function formatBytes(bytes: number): string {
 export function plural(count: number, noun: string): string {
   return `${String(count).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${count === 1 ? '' : 's'}`
 }
+
+/** Formats a length of time, rounded down to two units: `5d`, `1h 30m`. */
+export function formatDuration(ms: number): string {
+  const units = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 })
+  const counts = units.map(([unit, length], i) => {
+    const count = Math.floor((i === 0 ? ms : ms % units[i - 1][1]) / length)
+    return count > 0 ? count + unit : ''
+  })
+  const first = counts.findIndex(Boolean)
+  return first < 0
+    ? '0s'
+    : counts
+        .slice(first, first + (first < 3 ? 2 : 1))
+        .join(' ')
+        .trim()
+}

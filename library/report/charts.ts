@@ -1,6 +1,6 @@
-import { formatBytes, plural } from '../../../shared/base/quantities.ts'
-import type { FileTotals, SizeBucket } from '../../../shared/maintenance/inspect/figures.ts'
-import { bucketLabel } from '../findings.ts'
+import { formatBytes, plural } from '../../shared/base/quantities.ts'
+import type { FileTotals, SizeBucket } from '../../shared/maintenance/inspect/figures.ts'
+import { bucketLabel } from './findings.ts'
 import { html, type Markup } from './html.ts'
 
 const [WIDTH, TOP, BASE, HEIGHT] = [520, 18, 160, 180]

@@ -1,4 +1,4 @@
-import { printable } from '../print.ts'
+import { printable } from '../../shared/base/printable.ts'
 
 /** Markup that `html` made. Anything else that is put in a page is text. */
 export class Markup {

@@ -1,8 +1,9 @@
 // An inspection as one page that needs no script and no other file.
-import { plural } from '../../../shared/base/quantities.ts'
-import { VERSION } from '../../../shared/base/version.ts'
-import type { Inspection } from '../../../shared/maintenance/inspect/inspect.ts'
-import type { InspectionSummary } from '../../../shared/maintenance/inspect/summary.ts'
+import { plural } from '../../shared/base/quantities.ts'
+import { VERSION } from '../../shared/base/version.ts'
+import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
+import type { InspectionSummary } from '../../shared/maintenance/inspect/summary.ts'
+import { barTable, histogramChart } from './charts.ts'
 import {
   actionsOf,
   costOf,
@@ -14,8 +15,7 @@ import {
   summaryHeadline,
   summaryRow,
   verdictOf,
-} from '../findings.ts'
-import { barTable, histogramChart } from './charts.ts'
+} from './findings.ts'
 import { html, type Markup } from './html.ts'
 import { STYLE } from './style.ts'
 
