@@ -1,10 +1,11 @@
 // The Hive 4 metastore: the contract suite, every job, and commits that meet those of Java's HiveCatalog.
 import { readdir, stat } from 'node:fs/promises'
-import { afterAll, describe, expect, test } from 'vitest'
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
 import { FileStore } from '../../shared/adapters/files/file-store.ts'
 import { fieldsOf, struct } from '../../shared/adapters/hive/wire.ts'
 import { catalogContract } from '../shared/adapters/contract/catalog-contract.ts'
 import { hiveFixture, isAlter } from '../shared/adapters/contract/fixtures.ts'
+import { collect, commitOnce, registerEmpty, writersOf } from '../shared/adapters/contract/support.ts'
 import { relay, startThriftProxy, startThriftServer } from '../shared/adapters/thrift-server.ts'
 import { startMetastore4 } from './support/catalog-servers.ts'
 import { scratchFolder, spark, tryFirn, waitFor } from './support/index.ts'
@@ -105,4 +106,19 @@ test('without a lock, commits nothing to a metastore that cannot check a conditi
   ])
   expect([code, stderr]).toEqual([1, expect.stringContaining('every writer must take its lock')])
   expect(await operations(orders.table)).toEqual(['append', 'append', 'append'])
+})
+
+test('with direct SQL off, commits under the lock, and without it says that nothing was committed', async () => {
+  const metastore = await startMetastore4({ checksConditions: true, directSql: false })
+  onTestFinished(metastore.stop)
+  const [store, location] = [new FileStore(), scratchFolder('no-sql')]
+  const [locking, bare] = await Promise.all(
+    [true, false].map(async (lock) => (await hiveFixture(metastore.uri, { store }, { lock })).catalog),
+  )
+  await registerEmpty({ catalog: bare, store }, 'db.t', {}, location)
+  const before = await collect(store.list(location))
+  await expect(commitOnce(bare, 'db.t', 'bare')).rejects.toThrow(/nothing was committed.*metastore.try.direct.sql/)
+  expect(await collect(store.list(location))).toEqual(before)
+  expect(await commitOnce(locking, 'db.t', 'locking')).toMatchObject({ kind: 'landed' })
+  expect(await writersOf(bare, 'db.t')).toEqual(['locking'])
 })

@@ -17,7 +17,7 @@ import { type Connection, clientConfig } from '../aws/client-config.ts'
 import { errorName, explainFailure, wasRetried } from '../aws/failures.ts'
 import { failedSwap } from '../aws/swap.ts'
 import { DeniedError, listNamespaceTables } from '../listing.ts'
-import { definitionOf, locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
+import { assertNoView, definitionOf, locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
 import { PointerCatalog } from '../pointers/pointer-catalog.ts'
 import type { Pointer, Pointers, Swap, Turn } from '../pointers/pointers.ts'
 import { databaseAndTable, joinName } from '../table-name.ts'
@@ -30,6 +30,7 @@ export interface GlueCatalogOptions extends Connection {
 }
 
 interface GluePointer extends Pointer {
+  name: string
   database: string
   definition: Table
 }
@@ -38,6 +39,11 @@ const IDLE_TIMEOUT_MS = 10_000
 
 const isMissing = (error: unknown): boolean => errorName(error) === 'EntityNotFoundException'
 const isTaken = (error: unknown): boolean => errorName(error) === 'AlreadyExistsException'
+
+function tableTypeOf({ TableType, IsMaterializedView, ViewDefinition }: Table): string | undefined {
+  if (IsMaterializedView) return 'MATERIALIZED_VIEW'
+  return ViewDefinition ? 'VIRTUAL_VIEW' : TableType
+}
 
 function glueError(subject: string, action: string, cause: unknown): FirnError {
   const Failure = errorName(cause) === 'AccessDeniedException' ? DeniedError : FirnError
@@ -117,10 +123,11 @@ class GluePointers implements Pointers<GluePointer> {
     }
     const locations = locationsOf(name, definition.Parameters)
     if (!definition.VersionId) throw new UnsupportedError(`${name}: Glue gave no VersionId, so no commit could be safe`)
-    return { ...locations, version: definition.VersionId, database, definition }
+    return { ...locations, version: definition.VersionId, name, database, definition }
   }
 
-  async assertWritable(): Promise<void> {
+  async assertWritable({ name, definition }: GluePointer): Promise<void> {
+    assertNoView(name, tableTypeOf(definition))
     await this.#lock?.assertUsable()
   }
 
@@ -137,6 +144,11 @@ class GluePointers implements Pointers<GluePointer> {
   async #swap(name: string, from: GluePointer, location: string, abortSignal?: AbortSignal): Promise<Swap> {
     if (abortSignal?.aborted)
       return { kind: 'stale', error: new FirnError(`${name}: ${messageOf(abortSignal.reason)}`) }
+    try {
+      assertNoView(name, tableTypeOf(from.definition))
+    } catch (error) {
+      return { kind: 'refused', error: error as UnsupportedError }
+    }
     // An update replaces the whole definition. The SDK leaves out the fields that only Glue may set.
     const { ViewDefinition: _, ...definition } = from.definition
     const command = new UpdateTableCommand({

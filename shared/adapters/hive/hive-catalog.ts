@@ -3,11 +3,11 @@ import { FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../.
 import type { Ports } from '../../base/ports.ts'
 import { DeniedError, listNamespaceTables } from '../listing.ts'
 import { metadataHeadOf } from '../metadata-file.ts'
-import { locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
+import { assertNoView, locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
 import { PointerCatalog } from '../pointers/pointer-catalog.ts'
 import type { Pointer, Pointers, Swap, Turn } from '../pointers/pointers.ts'
 import { databaseAndTable, joinName } from '../table-name.ts'
-import { committedTable, newTable, parametersOf, snapshotFacts, tableNameOf } from './hive-table.ts'
+import { committedTable, newTable, parametersOf, snapshotFacts, tableNameOf, tableTypeOf } from './hive-table.ts'
 import { failureOf, isDenial, Metastore } from './metastore.ts'
 import { TableLock } from './table-lock.ts'
 import { bool, fieldsOf, ints, itemsOf, type Struct, struct, text, textMap, textOf, texts, type Value } from './wire.ts'
@@ -34,6 +34,8 @@ const THROWS = { alreadyExists: 1, invalidOperation: 1, nothingToDrop: 1, noSuch
 const CONDITION_FAILED = 'The table has been modified'
 /** Hive 4.0.1 checks a condition in SQL, which its database rejects where parameters are CLOBs, as in Derby. */
 const CONDITION_UNUSABLE = /Error executing SQL query "update "?TABLE_PARAMS.*CLOB/i
+/** It has no way to check one but SQL, and says so before it changes anything. */
+const NO_DIRECT_SQL = /make sure direct SQL is enabled/i
 
 /** A catalog that is interchangeable with Iceberg's `HiveCatalog`. */
 export class HiveCatalog extends PointerCatalog<HivePointer> {
@@ -106,6 +108,7 @@ class HivePointers implements Pointers<HivePointer> {
   }
 
   async assertWritable({ name, definition }: HivePointer): Promise<void> {
+    assertNoView(name, tableTypeOf(definition))
     if ('metadata_hash' in parametersOf(definition)) {
       throw new UnsupportedError(`${name} is encrypted, and Java would refuse metadata that firn wrote for it`)
     }
@@ -153,10 +156,12 @@ class HivePointers implements Pointers<HivePointer> {
       const failure = failureOf(cause)
       if (failure === 'unsent') return { kind: 'busy', error }
       if (error.message.includes(CONDITION_FAILED)) return { kind: 'stale', error }
-      if (CONDITION_UNUSABLE.test(error.message)) {
+      const lacksSql = NO_DIRECT_SQL.test(error.message)
+      if (lacksSql || CONDITION_UNUSABLE.test(error.message)) {
         this.#failsOnConditions = true
         // Under the lock the next attempt goes without one, as Java's always does.
-        const advice = `${from.name}: ${this.description} cannot check a commit's condition, so every writer must take its lock`
+        const remedy = `${lacksSql ? 'turn on metastore.try.direct.sql there, or ' : ''}every writer must take its lock`
+        const advice = `${from.name}: ${this.description} cannot check a commit's condition, so nothing was committed; ${remedy}`
         return isLocked ? { kind: 'busy', error } : { kind: 'refused', error: new FirnError(advice, { cause }) }
       }
       // Any other exception may come from a listener that ran after the change was stored.

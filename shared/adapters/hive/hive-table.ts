@@ -15,6 +15,7 @@ interface SnapshotFields {
 const MAX_PARAMETER_LENGTH = 4000
 
 export const tableNameOf = (table: Struct): string => textOf(table[1])
+export const tableTypeOf = (table: Struct): string => textOf(table[12])
 export const parametersOf = (table: Struct): Parameters => textMapOf(table[9])
 
 /** Returns the facts that Java copies into the parameters, where tools and Hive's planner read them. */

@@ -36,6 +36,13 @@ export function locationsOf(name: string, parameters: Parameters = {}) {
   throw new UnsupportedError(`${name} is not an Iceberg table: it lacks table_type=ICEBERG or metadata_location`)
 }
 
+/** Throws for a view. A materialized one has an Iceberg table's parameters, but only its refreshes may write to it. */
+export function assertNoView(name: string, tableType = ''): void {
+  if (!/VIEW/i.test(tableType)) return
+  const kind = /MATERIALIZED/i.test(tableType) ? 'a materialized view' : 'a view'
+  throw new UnsupportedError(`${name} is ${kind}, which only its own engine may change, so firn leaves it alone`)
+}
+
 export function pointingAt(location: string, previousLocation: string): Parameters {
   return { metadata_location: location, previous_metadata_location: previousLocation }
 }

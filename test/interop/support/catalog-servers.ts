@@ -129,7 +129,7 @@ export async function startMetastore() {
  * Starts the Hive 4 metastore, with Spark's Hadoop. Its tables are in folders. Hive's own schema for Derby keeps
  * parameters as CLOBs, on which a conditional swap fails. `checksConditions` makes them text, as on PostgreSQL.
  */
-export async function startMetastore4({ checksConditions }) {
+export async function startMetastore4({ checksConditions, directSql = true }) {
   const [folder, extras, spark] = await Promise.all([
     installFromMaven('hive-4', 'unpack', HIVE_4),
     Promise.all(HIVE_4_NEEDS.map((jar) => installFromMaven(jar.split(':')[1], 'copy', jar))),
@@ -141,6 +141,7 @@ export async function startMetastore4({ checksConditions }) {
     'javax.jdo.option.ConnectionURL': 'jdbc:derby:memory:metastore;create=true',
     'metastore.warehouse.dir': `file:${warehouse}`,
     'metastore.hmshandler.retry.interval': '10ms',
+    'metastore.try.direct.sql': directSql,
     // The default is a class of Hive's query engine.
     'metastore.expression.proxy': 'org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy',
   }

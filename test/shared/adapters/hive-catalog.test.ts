@@ -81,6 +81,23 @@ it.each([true, false])(
   },
 )
 
+it.each([true, false])('with direct SQL off, lands under the lock, and otherwise certainly not (%s)', async (lock) => {
+  const { metastore, catalog, store } = await open({ lock })
+  const words = 'Cannot update parameter with JDO, make sure direct SQL is enabled'
+  const isConditional = (call) => isAlter(call) && 'expected_parameter_key' in textMapOf(call.fields[4].fields[1])
+  metastore.strike(isConditional, (call) => call.reply(thrown(2, words)), Number.POSITIVE_INFINITY)
+  const outcome = await commitOnce(catalog, 'db.t', 'ours').then(({ kind }) => kind, String)
+  expect(outcome).toMatch(lock ? /^landed$/ : /nothing was committed; turn on metastore.try.direct.sql/)
+  expect(await collect(store.list('s3://bucket'))).toHaveLength(lock ? 2 : 1)
+})
+
+it('never changes a materialized view', async () => {
+  const { metastore, catalog, tables } = await open()
+  tables.get('t')[12] = text('MATERIALIZED_VIEW')
+  await expect(commitOnce(catalog, 'db.t', 'ours')).rejects.toThrow('db.t is a materialized view')
+  expect(metastore.calls.some(isAlter)).toBe(false)
+})
+
 it('gives up its place in the queue when another writer keeps the lock', async () => {
   const { metastore, catalog } = await open({
     clock: {
