@@ -50,6 +50,15 @@ export function hadNoEffect(error: unknown): boolean {
   return turnedDown || isUnreachable(error) || errorName(error) === 'CredentialsProviderError'
 }
 
+/** Says what to grant, if a denial is Lake Formation's. More rights in IAM alone would not help. */
+export function lakeFormationRemedy(denial: string): string | undefined {
+  if (!/Lake ?Formation/i.test(denial)) return undefined
+  const grant =
+    "in Lake Formation, grant firn's role DESCRIBE on the database, and ALTER, SELECT, INSERT and DELETE on the table with no column or row filter"
+  if (!/credentials|GetDataAccess/i.test(denial)) return grant
+  return `${grant}. For its keys, also allow lakeformation:GetDataAccess and turn on full table access for external engines, or use your own with --no-vended-credentials`
+}
+
 /** Says in one line what went wrong and what to change. `permission` names the IAM actions that the call needs. */
 export function explainFailure(error: unknown, service: string, permission: string): string {
   const name = errorName(error)
@@ -65,7 +74,8 @@ export function explainFailure(error: unknown, service: string, permission: stri
   if (name === 'RequestTimeTooSkewed') return `this machine's clock is too far from ${service}'s; set it right`
   if (name.startsWith('AccessDenied') || statusOf(error) === 403) {
     const detail = name.startsWith('AccessDenied') ? ` (${message})` : ''
-    return `access denied${detail}; check that the credentials are right and allow ${permission}`
+    const remedy = lakeFormationRemedy(message) ?? `check that the credentials are right and allow ${permission}`
+    return `access denied${detail}; ${remedy}`
   }
   if (isThrottled(error))
     return `${service} keeps throttling requests (${name}); try again later, or raise its capacity`

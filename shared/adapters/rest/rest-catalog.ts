@@ -8,14 +8,15 @@ import type {
   TableVersion,
 } from '../../base/catalog.ts'
 import { FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
-import { membersOf, objectText } from '../../base/json-text.ts'
-import { headText } from '../../base/metadata-text.ts'
 import type { Ports } from '../../base/ports.ts'
 import { absoluteLocation } from '../files/paths.ts'
 import { readOutline } from '../metadata-file.ts'
 import { joinName, splitName } from '../table-name.ts'
+import { AccessRequests, type Ask } from './access-requests.ts'
 import { hasIgnoredRefs, hasManifestList, mayBeBeneath, requestedIn } from './commit-checks.ts'
+import { checkingColumns } from './hidden-columns.ts'
 import { isCatalogError, isUnknownCall, TransportError } from './http.ts'
+import { type Loaded, loadedIn } from './load-reply.ts'
 import type { RestSettings, SecretSource } from './options.ts'
 import { type Answer, RestClient } from './rest-client.ts'
 import { listRestTables, namespacePath } from './rest-listing.ts'
@@ -29,9 +30,10 @@ export interface RestCatalogOptions extends RestSettings {
   stores?: VendedStores
 }
 
-const DELEGATION = 'x-iceberg-access-delegation'
 /** How a server says that it knows fewer kinds of access than firn has asked for. */
 const NOT_UNDERSTOOD = [400, 406, 501]
+/** Glue writes the metadata file with the caller's rights. */
+const GLUE_COMMIT_RIGHTS = 'glue:UpdateTable, and s3:PutObject on the metadata folder'
 const NESSIE_KEEPS_FILES =
   "Nessie shows one snapshot, and its other commits and branches may need any file, so firn deletes none, whatever gc.enabled says; use Nessie's GC tool"
 
@@ -40,15 +42,15 @@ export class RestCatalog implements Catalog {
   readonly #options: RestCatalogOptions
   readonly #client: RestClient
   readonly #ports: Omit<Ports, 'catalog'>
-  /** The values of the delegation header that are still worth a try. The user's own header replaces them. */
-  #asks = ['vended-credentials,remote-signing', 'vended-credentials']
+  readonly #requests: AccessRequests
+  readonly #checkColumns: ReturnType<typeof checkingColumns>
 
   constructor(options: RestCatalogOptions, ports: Omit<Ports, 'catalog'>) {
     this.#options = options
     this.#client = new RestClient(options, options.secret, ports)
     this.#ports = ports
-    const own = Object.entries(options.headers ?? {}).find(([name]) => name.toLowerCase() === DELEGATION)
-    if (own) this.#asks = [own[1]]
+    this.#requests = new AccessRequests(options, () => this.#client.routes())
+    this.#checkColumns = checkingColumns(ports.store)
   }
 
   listTables(options: ListingOptions = {}): AsyncIterable<TableListing> {
@@ -61,7 +63,8 @@ export class RestCatalog implements Catalog {
 
   /** It never trusts a known version: a server can answer otherwise under the same location. */
   async load(table: string, { headOnly }: LoadOptions = {}): Promise<TableVersion> {
-    const version = await this.#getWithAccess(table, headOnly ? 'refs' : 'all', headOnly)
+    const { version, result } = await this.#getWithAccess(table, headOnly ? 'refs' : 'all', headOnly)
+    if (!headOnly && (await this.#requests.mayHideColumns(result))) await this.#checkColumns(table, version)
     return { ...version, isSummary: true, ...((await this.#isNessie()) && { whyFilesStay: NESSIE_KEEPS_FILES }) }
   }
 
@@ -102,7 +105,12 @@ export class RestCatalog implements Catalog {
     if (built) return landedAs(built.version)
     if (answer.status === 409)
       return this.#checkLoss(table, requestJson, `another writer committed first (${answer.complaint()})`)
-    const error = this.#failure(table, answer, 'commit to')
+    const error = this.#failure(
+      table,
+      answer,
+      'commit to',
+      this.#options.sigv4 === 'glue' ? GLUE_COMMIT_RIGHTS : undefined,
+    )
     const isRefusal = answer.status >= 300 && answer.status < 500 && answer.status !== 408
     if (!isRefusal) return this.#checkStatus(table, requestJson, error)
     // An update can stop making sense with no requirement broken, as when the snapshot for a tag has just expired.
@@ -193,14 +201,14 @@ export class RestCatalog implements Catalog {
     return `${await namespacePath(this.#client, namespace)}/tables/${encodeURIComponent(table)}`
   }
 
-  async #get(table: string, snapshots: Snapshots, asks: string[] = []): Promise<Loaded> {
-    const headers = asks.length > 0 ? { [DELEGATION]: asks[0] } : undefined
+  async #get(table: string, snapshots: Snapshots, asks?: Ask[]): Promise<Loaded> {
+    const [headers, ...others] = asks ?? (await this.#requests.toTry({ wantsAccess: false }))
     const answer = await this.#client.call(await this.#pathOf(table), { query: { snapshots }, headers })
     // Iceberg Java's server cannot pick the snapshots of refs where main is not listed as one, as in Paimon's metadata.
     if (answer.status === 400 && snapshots === 'refs') return this.#get(table, 'all', asks)
-    if (NOT_UNDERSTOOD.includes(answer.status) && asks.length > 1) {
-      const loaded = await this.#get(table, snapshots, asks.slice(1))
-      this.#asks = asks.slice(1)
+    if (NOT_UNDERSTOOD.includes(answer.status) && others.length > 0) {
+      const loaded = await this.#get(table, snapshots, others)
+      this.#requests.giveUp(headers)
       return loaded
     }
     if (answer.status !== 200) throw this.#failure(table, answer, 'read')
@@ -209,15 +217,18 @@ export class RestCatalog implements Catalog {
     throw new UnsupportedError(`${table}: the catalog at ${this.#options.uri} gave no metadata, or no location for it`)
   }
 
-  async #getWithAccess(table: string, snapshots: Snapshots, glanced?: boolean): Promise<TableVersion> {
+  async #getWithAccess(table: string, snapshots: Snapshots, glanced?: boolean): Promise<Loaded> {
     const { stores } = this.#options
-    const { version, result } = await this.#get(table, snapshots, stores && this.#asks)
-    stores?.learn(table, await this.#delegationOf(table, result), { glanced })
-    return version
+    const loaded = await this.#get(table, snapshots, await this.#requests.toTry({ wantsAccess: Boolean(stores) }))
+    stores?.learn(table, await this.#delegationOf(table, loaded.result), { glanced })
+    return loaded
   }
 
   async #delegationOf(table: string, result: LoadResult): Promise<TableDelegation> {
-    const reload = async () => this.#delegationOf(table, (await this.#get(table, 'refs', this.#asks)).result)
+    const reload = async () => {
+      const loaded = await this.#get(table, 'refs', await this.#requests.toTry({ wantsAccess: true }))
+      return this.#delegationOf(table, loaded.result)
+    }
     return new TableDelegation(
       this.#client,
       await this.#client.routes(),
@@ -226,10 +237,10 @@ export class RestCatalog implements Catalog {
     )
   }
 
-  #failure(table: string, answer: Answer, doing: string): FirnError {
+  #failure(table: string, answer: Answer, doing: string, rights?: string): FirnError {
     // A proxy's 404, which has no Iceberg error in it, must not pass for a dropped table.
     if (answer.status !== 404 || !isCatalogError(answer)) {
-      return this.#client.failure(answer, `${doing} ${table}`)
+      return this.#client.failure(answer, `${doing} ${table}`, rights)
     }
     const { uri } = this.#options
     return new TableNotFoundError(`${table}: no such table in the catalog at ${uri}; check the name and the warehouse`)
@@ -237,27 +248,6 @@ export class RestCatalog implements Catalog {
 }
 
 type Snapshots = 'all' | 'refs'
-
-interface Loaded {
-  /** Of the metadata, this has only the head. */
-  result: LoadResult
-  version: TableVersion
-}
-
-/** Cuts the metadata's text out of a reply, and parses none of its history. */
-function loadedIn({ text }: Answer): Loaded | undefined {
-  try {
-    const members = membersOf(text)
-    const metadataJson = members.get('metadata') ?? ''
-    const result = JSON.parse(objectText(members.set('metadata', headText(metadataJson)))) as LoadResult
-    const metadataLocation = result['metadata-location']
-    return metadataLocation && result.metadata.location
-      ? { result, version: { metadataLocation, metadataJson } }
-      : undefined
-  } catch {
-    return undefined
-  }
-}
 
 function landedAs({ metadataLocation, metadataJson }: TableVersion): CommitOutcome {
   return { kind: 'landed', metadataLocation, builtJson: metadataJson }

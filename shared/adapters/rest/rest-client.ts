@@ -1,7 +1,8 @@
-import { FirnError } from '../../base/errors.ts'
+import { FirnError, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { backoffMs } from '../../base/retry.ts'
 import { VERSION } from '../../base/version.ts'
+import { lakeFormationRemedy } from '../aws/failures.ts'
 import { DeniedError } from '../listing.ts'
 import { Bearer, type Token } from './bearer.ts'
 import { complaintIn, exchange, type HttpRequest, jsonIn, type Reply, TransportError } from './http.ts'
@@ -45,6 +46,10 @@ const LONGEST_RETRY_AFTER_MS = 20_000
 export const UNAUTHENTICATED = [401, 419]
 const ADDRESSES = ['uri', 'signer.uri', 'signer.endpoint', 'client.refresh-credentials-endpoint']
 const TRANSIENT = [408, 500, 502, 503, 504]
+/** AWS documents the limit and not the words. S3 Tables says "The Iceberg table metadata is too large". */
+const METADATA_TOO_LARGE = /^4\d\d (?=.*metadata)(?=.*(too large|size.*(exceed|limit)|exceed.*(size|limit)))/i
+const SHORTEN_IN_GLUE =
+  "Glue's REST endpoint takes no more than 20 MB of metadata, so shorten the history by running firn expire with --catalog glue, which has no such limit"
 
 const withoutSlashes = (text: string): string => text.replace(/^\/+|\/+$/g, '')
 
@@ -96,8 +101,8 @@ export class RestClient {
     return named.some((url) => url !== undefined && URL.canParse(url) && new URL(url).origin === origin)
   }
 
-  /** Turns a failed call into an error. `doing` completes "firn may not ...". */
-  failure(answer: Answer, doing: string): FirnError {
+  /** Turns a failed call into an error. `doing` completes "firn may not ...", and `rights` are what that takes. */
+  failure(answer: Answer, doing: string, rights = 'that'): FirnError {
     const { uri, sigv4 } = this.#settings
     const said = answer.complaint()
     const identity = sigv4
@@ -107,9 +112,12 @@ export class RestClient {
       return new FirnError(`the catalog at ${uri} does not accept the credentials (${said}); check ${identity}`)
     }
     if (answer.status === 403) {
-      return new DeniedError(
-        `the catalog at ${uri} does not let firn ${doing} (${said}); grant that, or check ${identity}`,
-      )
+      const remedy = lakeFormationRemedy(said) ?? `grant ${rights}, or check ${identity}`
+      return new DeniedError(`the catalog at ${uri} does not let firn ${doing} (${said}); ${remedy}`)
+    }
+    if (METADATA_TOO_LARGE.test(said)) {
+      const remedy = sigv4 === 'glue' ? SHORTEN_IN_GLUE : "expire snapshots with the catalog's own tools"
+      return new UnsupportedError(`the catalog at ${uri} refuses to ${doing} (${said}); ${remedy}`)
     }
     if (answer.status === 429) return new FirnError(`the catalog at ${uri} keeps throttling requests; try again later`)
     return new FirnError(`the catalog at ${uri} failed to ${doing} (${said})`)

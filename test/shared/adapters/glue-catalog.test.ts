@@ -133,3 +133,26 @@ it('says in one line what to change', async () => {
     /^db.t: cannot reach Glue at 127.0.0.1:\d+ .*check the network.*$/,
   )
 })
+
+it.each([
+  [{ IsMaterializedView: true, ViewDefinition: { RefreshSeconds: 3600 } }, 'a materialized view'],
+  [{ TableType: 'MATERIALIZED_VIEW' }, 'a materialized view'],
+  [{ ViewDefinition: { IsProtected: true } }, 'a view'],
+  [{ TableType: 'VIRTUAL_VIEW' }, 'a view'],
+])('never updates a view (%j), and lists it as an owner of files', async (fields, kind) => {
+  const { glue, store, catalog, tables } = await open()
+  Object.assign(tables.get('t'), fields)
+  const before = await collect(store.list('s3://bucket'))
+  await expect(catalog.assertWritable('db.t')).rejects.toBeInstanceOf(UnsupportedError)
+  await expect(commitOnce(catalog, 'db.t', 'ours')).rejects.toThrow(`db.t is ${kind}, `)
+  expect(glue.calls.map(({ operation }) => operation)).not.toContain('UpdateTable')
+  expect(await collect(store.list('s3://bucket'))).toEqual(before)
+  expect(await collect(catalog.listTables())).toMatchObject([{ name: 'db.t' }])
+})
+
+it('sends a denial by Lake Formation to Lake Formation, and not to IAM', async () => {
+  const { catalog, failOn } = await open()
+  const words = 'Insufficient Lake Formation permission(s): Required Alter on t'
+  failOn('UpdateTable', glueFailure(400, 'AccessDeniedException', words))
+  await expect(commitOnce(catalog, 'db.t', 'ours')).rejects.toThrow(/Alter on t\); in Lake Formation, grant .*ALTER/)
+})
