@@ -17,6 +17,8 @@ export function withConnectionFlags(command: Command): Command {
     .option('--endpoint <url>', 'of an S3-compatible store')
     .option('--path-style', 'put the bucket in the path of each request, not in the host name')
     .option('--region <region>', 'the AWS region, where not the one of your AWS settings')
+    .option('--sse-type <type>', 'the encryption that writes ask S3 for: s3, kms, dsse-kms or none')
+    .option('--sse-key <arn>', 'the KMS key for --sse-type kms or dsse-kms')
     .optionsGroup('A REST catalog (sign in with FIRN_CATALOG_TOKEN, or FIRN_CATALOG_CREDENTIAL=id:secret):')
     .option('--warehouse <name>', "the catalog's name for the warehouse")
     .option('--catalog-secret <name>', 'take the token or credential from this secret in Secrets Manager')

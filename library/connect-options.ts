@@ -10,6 +10,10 @@ export interface ConnectOptions {
   endpoint?: string
   pathStyle?: boolean
   region?: string
+  /** Iceberg's `s3.sse.type`, for a bucket whose policy demands an encryption header: `s3`, `kms`, `dsse-kms` or `none`. */
+  sseType?: string
+  /** Iceberg's `s3.sse.key`: the ARN of the KMS key. */
+  sseKey?: string
   /** A REST catalog's name for the warehouse. */
   warehouse?: string
   /** The secret in Secrets Manager that holds a REST catalog's token or credential. */

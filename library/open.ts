@@ -3,6 +3,7 @@
 import { inAnyCase } from '../shared/adapters/any-case-catalog.ts'
 import { type CatalogConfig, openPorts } from '../shared/adapters/open.ts'
 import { urlProblem } from '../shared/adapters/rest/options.ts'
+import { type EncryptionByFolder, encryptionProblem } from '../shared/adapters/s3/encryption.ts'
 import type { Catalog } from '../shared/base/catalog.ts'
 import { systemClock } from '../shared/base/clock.ts'
 import { UsageError } from '../shared/base/errors.ts'
@@ -66,6 +67,12 @@ function catalogConfig(flags: ConnectOptions): CatalogConfig {
   throw new UsageError(`--catalog is "${catalog}", but it takes ${CATALOGS}`)
 }
 
+function encryptionOf({ sseType: type, sseKey: key }: ConnectOptions): EncryptionByFolder | undefined {
+  const problem = encryptionProblem({ type, key }, { type: '--sse-type', key: '--sse-key' })
+  if (problem) throw new UsageError(problem)
+  return type === undefined ? undefined : { '': { type, key } }
+}
+
 export async function openConnection(flags: ConnectOptions): Promise<Ports> {
   const { endpoint, region, pathStyle } = flags
   if (endpoint !== undefined && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
@@ -73,7 +80,8 @@ export async function openConnection(flags: ConnectOptions): Promise<Ports> {
   }
   const config = catalogConfig(flags)
   refuseStrayFlags(flags, config)
-  const ports = await openPorts(config, { endpoint, region, pathStyle }, { clock: systemClock, random: systemRandom })
+  const storage = { endpoint, region, pathStyle, encryption: encryptionOf(flags) }
+  const ports = await openPorts(config, storage, { clock: systemClock, random: systemRandom })
   if (config.type === 'hadoop') return { ...ports, catalog: refusingPaimon(ports.catalog, ports.store) }
   // Glue and Hive know only lower case, and a path is not a name.
   return config.type === 'dynamodb' || config.type === 'rest' ? { ...ports, catalog: inAnyCase(ports.catalog) } : ports

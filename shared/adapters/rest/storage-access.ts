@@ -1,5 +1,6 @@
 // What a REST catalog says about reaching a table's files, and which of its words count.
 import { canonicalLocation, joinLocation, parentOf } from '../../base/location.ts'
+import type { Encryption } from '../s3/encryption.ts'
 import type { S3Credentials } from '../s3/endpoint.ts'
 
 export type Properties = Record<string, string | undefined>
@@ -80,6 +81,10 @@ export function credentialsIn(grant: Properties): S3Credentials | undefined {
   return accessKeyId && secretAccessKey
     ? { accessKeyId, secretAccessKey, sessionToken: grant['s3.session-token'] || undefined }
     : undefined
+}
+
+export function encryptionIn({ 's3.sse.type': type, 's3.sse.key': key }: Properties): Encryption | undefined {
+  return type ? { type, key: key || undefined } : undefined
 }
 
 /** Resolves a URL, or a path below `base`, as Java does. */

@@ -4,7 +4,15 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import type { S3Credentials, S3Options } from '../s3/endpoint.ts'
 import { type Signature, SigningError, type UnsignedRequest } from '../s3/remote-signing.ts'
 import { listingWithOwnKeys, readingFromEither } from './fallbacks.ts'
-import { asFolder, credentialsIn, grantFor, isTrue, type Properties, refreshEndpointIn } from './storage-access.ts'
+import {
+  asFolder,
+  credentialsIn,
+  encryptionIn,
+  grantFor,
+  isTrue,
+  type Properties,
+  refreshEndpointIn,
+} from './storage-access.ts'
 import type { TableDelegation } from './table-delegation.ts'
 
 interface TableAccess {
@@ -30,7 +38,7 @@ export class VendedStores {
   readonly #stores = new Map<string, Promise<ObjectStore>>()
   #latest: TableAccess | undefined
 
-  /** The user's `own` endpoint and path style override the catalog's, whose address for a store may be a private one. */
+  /** The user's `own` endpoint, path style and encryption override the catalog's, whose address may be a private one. */
   constructor(own: S3Options, clock: Clock, open: (options: S3Options) => Promise<ObjectStore>) {
     this.#own = own
     this.#clock = clock
@@ -91,6 +99,7 @@ export class VendedStores {
       endpoint: grant['s3.endpoint'] || undefined,
       region: grant['client.region'] || undefined,
       pathStyle: isTrue(grant['s3.path-style-access']) || undefined,
+      encryption: encryptionIn(grant),
     }
     // As in Java, a signer comes before keys.
     const signs = isTrue(grant['s3.remote-signing-enabled'])
@@ -101,6 +110,7 @@ export class VendedStores {
         endpoint: endpoint ?? (process.env.AWS_ENDPOINT_URL_S3 || given.endpoint),
         region: given.region ?? region,
         pathStyle: pathStyle ?? given.pathStyle,
+        encryption: { ...(given.encryption && { '': given.encryption }), ...this.#own.encryption },
       }
       const lent = { ...place, isLent: true }
       if (hasKeys) return this.#open({ ...lent, credentials: () => this.#keysFor(table, path, credentialsIn(grant)) })

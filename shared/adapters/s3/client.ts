@@ -1,10 +1,25 @@
 import { createHash } from 'node:crypto'
 import { S3Client } from '@aws-sdk/client-s3'
-import { FileError, FirnError, ListingRefusedError, MissingFileError, NameRefusedError } from '../../base/errors.ts'
+import {
+  FileError,
+  FirnError,
+  ListingRefusedError,
+  MissingFileError,
+  NameRefusedError,
+  UnsupportedError,
+} from '../../base/errors.ts'
 import { nameOf } from '../../base/location.ts'
 import { clientConfig } from '../aws/client-config.ts'
 import { errorName, explainFailure, hadNoEffect, isAboutCredentials, statusOf } from '../aws/failures.ts'
 import { RejectedWriteError } from '../rejected-write.ts'
+import {
+  denialAdvice,
+  type EncryptionByFolder,
+  type EncryptionHeaders,
+  encryptionFor,
+  headersOf,
+  typeProblem,
+} from './encryption.ts'
 import { customEndpoint, needsPathStyle, type S3Options } from './endpoint.ts'
 import type { WireReply } from './get-route.ts'
 import { isRefusedBySigner, SigningError, signingRemotely } from './remote-signing.ts'
@@ -25,6 +40,12 @@ const NO_KEYS = { accessKeyId: 'none', secretAccessKey: 'none' }
 
 /** The errors of requests that were made with a catalog's access, for which the advice is another. */
 const withLentAccess = new WeakSet<object>()
+
+/** For the error of a write, the encryption that it asked for. */
+const encryptionSent = new WeakMap<object, EncryptionHeaders | undefined>()
+/** A part takes its encryption from its upload, and S3 refuses one that repeats the headers. */
+const CREATES_FILE = ['PutObjectCommand', 'CreateMultipartUploadCommand']
+const ADDS_TO_FILE = ['UploadPartCommand', 'CompleteMultipartUploadCommand']
 
 export interface S3Address {
   Bucket: string
@@ -57,6 +78,7 @@ export function createS3Client(options: S3Options): S3Client {
     },
     { step: 'build' },
   )
+  encryptWrites(client, options.encryption ?? {})
   if (options.isLent) {
     const mark = (error: unknown) => {
       if (error instanceof Error) withLentAccess.add(error)
@@ -65,6 +87,28 @@ export function createS3Client(options: S3Options): S3Client {
     client.middlewareStack.add((next) => (args) => next(args).catch(mark), { step: 'initialize' })
   }
   return client
+}
+
+function encryptWrites(client: S3Client, byFolder: EncryptionByFolder): void {
+  client.middlewareStack.add(
+    (next, { commandName = '' }) =>
+      async (args) => {
+        const creates = CREATES_FILE.includes(commandName)
+        if (!creates && !ADDS_TO_FILE.includes(commandName)) return next(args)
+        const { Bucket, Key } = args.input as S3Address
+        const location = `s3://${Bucket}/${Key}`
+        const encryption = encryptionFor(byFolder, location)
+        // Only a catalog's type gets here unchecked. The table's readers could not open a file that ignored it.
+        const problem = encryption && typeProblem(encryption.type)
+        if (problem) throw new UnsupportedError(`${location}: cannot write: s3.sse.type ${problem}`)
+        const headers = encryption && headersOf(encryption)
+        return next(creates ? { ...args, input: { ...args.input, ...headers } } : args).catch((error) => {
+          if (error instanceof Error) encryptionSent.set(error, headers)
+          throw error
+        })
+      },
+    { step: 'initialize' },
+  )
 }
 
 export function addressOf(location: string): S3Address {
@@ -79,6 +123,12 @@ export function s3Problem(action: Action, error: unknown): string {
     return `S3 does not accept the access that the catalog gave (${error.name}); have the catalog allow ${PERMISSIONS[action]}, or use your own keys with --no-vended-credentials`
   }
   return explainFailure(error, 'S3', PERMISSIONS[action])
+}
+
+/** S3 denies a write with the wrong encryption in the words of any other denial. */
+function encryptionAdvice(error: unknown): string {
+  if (!(error instanceof Error && encryptionSent.has(error) && /^(AccessDenied|KMS\.)/.test(error.name))) return ''
+  return `. ${denialAdvice(encryptionSent.get(error))}`
 }
 
 /** Tells whether SeaweedFS has denied one of firn's own files. Its table buckets do, in the words of any other denial. */
@@ -97,7 +147,7 @@ export function s3Error(action: Action, location: string, cause: unknown, inDoub
       cause,
     })
   }
-  const problem = `cannot ${action}: ${s3Problem(action, cause)}`
+  const problem = `cannot ${action}: ${s3Problem(action, cause)}${encryptionAdvice(cause)}`
   const isRefused = errorName(cause).startsWith('AccessDenied') || [405, 501].includes(statusOf(cause) ?? 0)
   if (action === 'list' && (isRefused || isRefusedBySigner(cause)))
     return new ListingRefusedError(location, problem, { cause })

@@ -1,10 +1,13 @@
 import { isIP } from 'node:net'
 import { UsageError } from '../../base/errors.ts'
 import type { Connection } from '../aws/client-config.ts'
+import type { EncryptionByFolder } from './encryption.ts'
 import type { RemoteSigner } from './remote-signing.ts'
 
 export interface S3Options extends Connection {
   pathStyle?: boolean
+  /** The encryption that writes ask for. Elsewhere they ask for none, and get the bucket's default. */
+  encryption?: EncryptionByFolder
   /** Replaces the SDK's usual sources of credentials. It is called before each request. */
   credentials?: () => Promise<S3Credentials>
   /** Signs each request, so that no credentials are needed. */
