@@ -3,6 +3,7 @@ import { VERSION } from '../shared/base/version.ts'
 import { addInspect } from './commands/inspect.ts'
 import { addJobs } from './commands/job.ts'
 import { addMaintain } from './commands/maintain.ts'
+import { addPauseAndResume } from './commands/pause.ts'
 import { addRegister } from './commands/register.ts'
 import { addRollback } from './commands/rollback.ts'
 import { addStatus } from './commands/status.ts'
@@ -10,7 +11,17 @@ import { addTag } from './commands/tag.ts'
 import { addWatch } from './commands/watch.ts'
 
 /** The commands, in the order of the help and of the reference page. */
-const COMMANDS = [addInspect, addJobs, addMaintain, addWatch, addTag, addRollback, addRegister, addStatus]
+const COMMANDS = [
+  addInspect,
+  addJobs,
+  addMaintain,
+  addWatch,
+  addTag,
+  addRollback,
+  addRegister,
+  addStatus,
+  addPauseAndResume,
+]
 
 export function createProgram(): Command {
   const program = new Command('firn')

@@ -1,4 +1,4 @@
-import type { Run, RunReport } from '../shared/workflow/run.ts'
+import type { Round, Run, RunReport } from '../shared/workflow/run.ts'
 import { finishStep } from '../shared/workflow/steps/finish.ts'
 import { type CaughtError, describeCaught } from './support/decode.ts'
 import { logged } from './support/log.ts'
@@ -9,8 +9,12 @@ const ports = await openQueuePorts()
 
 export const handler = logged('finish', finish)
 
-async function finish({ run, error }: { run: Run; error?: CaughtError }): Promise<RunReport> {
-  const report = await finishStep(ports, { run, stepFailure: error && describeCaught(error) })
+async function finish({
+  run,
+  error,
+  ...round
+}: Partial<Round> & { run: Run; error?: CaughtError }): Promise<RunReport> {
+  const report = await finishStep(ports, { run, round, stepFailure: error && describeCaught(error) })
   await reportRun(ports, run, report)
   return report
 }

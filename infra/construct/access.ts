@@ -42,6 +42,8 @@ const LIST = ['s3:ListBucket']
 /** The only files with rows that a commit writes: see `trim-deletes.ts`. */
 const TRIMMED_DELETES = '*-trimmed-deletes.parquet'
 
+const PAIMON_TAGS = '*/tag/tag-*'
+
 const may = (who: FunctionName[], actions: string[], ...resources: string[]): Access => ({ who, actions, resources })
 const onItems = (...actions: string[]) => actions.map((action) => `dynamodb:${action}`)
 const below = ({ bucket, prefix }: FirnLocation, pattern = '*') =>
@@ -85,15 +87,17 @@ function toWarehouse(warehouse: FirnLocation, catalog: FirnCatalog['type']): Acc
   ]
   const { bucketArn } = warehouse.bucket
   return [
-    may([...LOADERS, 'rewrite'], LIST, bucketArn),
+    // The schedule looks for Paimon tables by their folders.
+    may([...LOADERS, 'rewrite', 'schedule'], LIST, bucketArn),
     may([...LOADERS, 'rewrite'], GET, below(warehouse)),
-    ...(isPathBased ? [may(['schedule'], LIST, bucketArn), may(['schedule'], GET, ...files('*metadata/*'))] : []),
+    ...(isPathBased ? [may(['schedule'], GET, ...files('*metadata/*'))] : []),
     may(['compact', 'rewrite'], PUT, below(warehouse)),
     may(STEP_COMMITTERS, PUT, ...files('*.avro')),
     may(['commit'], PUT, ...files(TRIMMED_DELETES)),
     may(['compact'], DELETE, ...files('*/_firn-rewrite-stack.json')),
     may(['plan'], PUT_WHOLE, ...markers),
     may(['housekeep'], PUT, ...markers),
+    may(['housekeep'], PUT_WHOLE, ...files(PAIMON_TAGS)),
     may(['housekeep'], DELETE, below(warehouse)),
     // A REST server writes the metadata files itself.
     ...(catalog === 'rest' ? [] : versions),
@@ -119,6 +123,7 @@ function toOwnResources({ workBucket, stateTable, queue }: Resources): Access[] 
     may(['rewrite'], PUT_WHOLE, runs),
     may([...LOADERS, 'rewrite', 'finish'], onItems('GetItem', 'PutItem'), stateTable.tableArn),
     may(['evaluate', 'compact', 'finish'], onItems('DeleteItem'), stateTable.tableArn),
+    may(['schedule'], onItems('Scan'), stateTable.tableArn),
     may(['schedule', 'evaluate', 'compact', 'finish'], ['sqs:SendMessage'], queue.queueArn),
     // Lambda reads the queue with the function's role.
     may(['evaluate'], ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes'], queue.queueArn),

@@ -18,6 +18,7 @@ import {
 } from 'aws-cdk-lib/aws-stepfunctions'
 import { LambdaInvoke } from 'aws-cdk-lib/aws-stepfunctions-tasks'
 import { Construct } from 'constructs'
+import { THROTTLED } from '../../shared/workflow/run.ts'
 import { EXHAUSTED, OUT_OF_MEMORY_EXIT } from '../../shared/workflow/state/mitigations.ts'
 import { except } from './exceptions.ts'
 import { type Functions, STEP_TIMEOUT } from './functions.ts'
@@ -100,9 +101,9 @@ function task(scope: Construct, id: string, lambdaFunction: IFunction, final?: s
     retryOnServiceExceptions: false,
     taskTimeout: Timeout.duration(STEP_TIMEOUT.plus(Duration.minutes(1))),
   })
-  // Where an account allows only 10 functions at once, a step may have to wait for other tables' rewrites.
+  // The cap on runs leaves room for every step, but the account's other functions share its quota.
   state.addRetry({
-    errors: ['Lambda.TooManyRequestsException'],
+    errors: [THROTTLED],
     interval: Duration.seconds(10),
     maxDelay: Duration.minutes(2),
     maxAttempts: 9,

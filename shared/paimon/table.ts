@@ -138,12 +138,16 @@ export async function isPaimonTable(store: ObjectStore, location: string): Promi
 }
 
 /** Finds the tables directly in a folder, and in the `NAME.db` folders of a warehouse's databases. */
-export async function paimonTablesIn(store: ObjectStore, folder: string): Promise<string[]> {
+export async function paimonTablesIn(
+  store: ObjectStore,
+  folder: string,
+  mayBeTable = (_folder: string): boolean => true,
+): Promise<string[]> {
   const children: string[] = []
   for await (const child of store.listFolders(folder)) children.push(child)
   const tablesAt = async (child: string): Promise<string[]> => {
-    if (await isPaimonTable(store, child)) return [child]
-    return child.endsWith('.db') ? paimonTablesIn(store, child) : []
+    if (mayBeTable(child) && (await isPaimonTable(store, child))) return [child]
+    return child.endsWith('.db') ? paimonTablesIn(store, child, mayBeTable) : []
   }
   return (await pMap(children, tablesAt, { concurrency: READS_AT_ONCE })).flat()
 }

@@ -1,5 +1,6 @@
 import { trueOrFalse } from '../base/quantities.ts'
 import { option } from './option.ts'
+import { ALWAYS, dailyWindow, type Window } from './window.ts'
 
 export const tableOptions = {
   enabled: option<boolean>({
@@ -7,6 +8,13 @@ export const tableOptions = {
     kind: trueOrFalse,
     default: true,
     help: 'Whether the table is maintained automatically. Commands for a single job work either way.',
+  }),
+  window: option<Window>({
+    property: 'firn.window',
+    kind: dailyWindow,
+    default: ALWAYS,
+    defaultText: 'always',
+    help: 'The hours in which the stack and firn watch may commit, such as `01:00-05:00 Europe/Berlin`. With no time zone they are in UTC.',
   }),
   noOtherCompactor: option<boolean>({
     property: 'firn.no-other-compactor',

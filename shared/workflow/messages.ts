@@ -11,6 +11,8 @@ export interface EvaluateMessage {
   wakeUpMs?: number
   /** The size of a large manifest that a writer has added. */
   manifestBytes?: number
+  /** Set by the schedule for a table that is not Iceberg's. The table's state keeps it for later evaluations. */
+  format?: 'paimon'
 }
 
 export type EvaluationRequest = Omit<EvaluateMessage, 'version' | 'kind'>
@@ -44,5 +46,12 @@ export function mergeTriggers(trigger: Trigger, other: Trigger | undefined): Tri
 export function mergeRequests(request: EvaluationRequest, other: EvaluationRequest | undefined): EvaluationRequest {
   const greater = (key: 'wakeUpMs' | 'manifestBytes') => Math.max(request[key] ?? 0, other?.[key] ?? 0) || undefined
   const trigger = mergeTriggers(request.trigger, other?.trigger)
-  return { table: request.table, trigger, wakeUpMs: greater('wakeUpMs'), manifestBytes: greater('manifestBytes') }
+  const format = request.format ?? other?.format
+  return {
+    table: request.table,
+    trigger,
+    format,
+    wakeUpMs: greater('wakeUpMs'),
+    manifestBytes: greater('manifestBytes'),
+  }
 }

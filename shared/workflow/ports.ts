@@ -1,9 +1,9 @@
 import type { Executions } from '../base/executions.ts'
 import type { Ports } from '../base/ports.ts'
 import type { Queue } from '../base/queue.ts'
-import type { RecordStore } from '../base/record-store.ts'
+import type { ListableRecords } from '../base/record-store.ts'
 import type { Layers } from '../policy/option.ts'
-import type { Rule } from './rules.ts'
+import { deploymentFor, type Rule } from './rules.ts'
 import type { Scope } from './scope.ts'
 
 /** What the operator chose when deploying. */
@@ -30,7 +30,7 @@ export interface Deployment {
 }
 
 export interface StepPorts extends Ports {
-  records: RecordStore
+  records: ListableRecords
   deployment: Deployment
 }
 
@@ -42,6 +42,11 @@ export interface EvaluationPorts extends QueuePorts {
   executions: Executions
   /** Starts a run as one call of `smallRunStep`. Without it, every run is an execution. */
   smallRuns?: Executions
+}
+
+/** Returns the ports for work on one table, whose settings have its rules folded in. Doing so twice changes nothing. */
+export function forTable<Given extends StepPorts>(ports: Given, table: string): Given {
+  return { ...ports, deployment: deploymentFor(ports.deployment, table) }
 }
 
 export function layersOf({ deployment: { settings, overrides } }: StepPorts): Layers {

@@ -7,6 +7,9 @@ import type { Trigger } from './messages.ts'
 const MAX_FAILURES_KEPT = 5
 const MAX_REASON_LENGTH = 600
 
+/** How Step Functions reports that the account's concurrency quota kept a function from starting. */
+export const THROTTLED = 'Lambda.TooManyRequestsException'
+
 export interface RunTotals {
   commits: number
   filesRemoved: number
@@ -47,6 +50,9 @@ export interface Run {
   findings?: Findings
   /** The table was dropped under the run. */
   tableGone?: boolean
+  /** Why a pause or the table's window ended the run early. An evaluation takes its work up afterwards. */
+  stopped?: string
+  format?: 'paimon'
 }
 
 export interface Round {
@@ -68,17 +74,19 @@ export interface RewriteOutcome {
   badFile?: string
   /** The name of the error, where the function itself failed. */
   crash?: string
+  /** It was not begun, because the table is paused. */
+  isHeld?: boolean
   /** The error's cause shows that, although its name does not. */
   isOutOfMemory?: boolean
 }
 
 export interface RunReport
-  extends Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs' | 'rounds' | 'totals' | 'housekeeping'> {
+  extends Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs' | 'rounds' | 'totals' | 'housekeeping' | 'stopped'> {
   endedMs: number
   failure?: string
 }
 
-export function newRun(start: Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs'>): Run {
+export function newRun(start: Pick<Run, 'id' | 'table' | 'trigger' | 'startedMs' | 'format'>): Run {
   const totals = { commits: 0, filesRemoved: 0, filesAdded: 0, bytesRemoved: 0, bytesAdded: 0 }
   return { version: 1, ...start, rounds: 0, totals, failures: [], workRemains: false, progressed: false }
 }

@@ -34,9 +34,13 @@ export function placeInWarehouse(scope: Scope, location: string): { warehouse: s
   return undefined
 }
 
-/** Returns `db.table`. The path-based table in `<warehouse>/db/table` goes by that name too. */
+/**
+ * Returns `db.table`. The path-based table in `<warehouse>/db/table` goes by that name too. Beside a catalog, only
+ * a Paimon table is named by its location, and `<warehouse>/db.db/table` is `db.table` as it is to Paimon.
+ */
 export function dottedName(scope: Scope, table: string): string {
-  return placeInWarehouse(scope, table)?.path.replaceAll('/', '.') || table
+  const path = placeInWarehouse(scope, table)?.path
+  return (scope.pathBased ? path : path?.replace('.db/', '/'))?.replaceAll('/', '.') || table
 }
 
 export function isChosen(scope: Scope, table: string): boolean {

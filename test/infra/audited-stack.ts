@@ -15,6 +15,7 @@ import { appendSampleBatch, createSampleTable } from '../../shared/workflow/doct
 import { evaluateMessage } from '../../shared/workflow/messages.ts'
 import { withoutSmallRuns } from '../../shared/workflow/state/mitigations.ts'
 import { updateTableState } from '../../shared/workflow/state/table-state.ts'
+import { testTable as paimonTable } from '../shared/maintenance/paimon/support.ts'
 import { range, TestTable } from '../support/test-table.ts'
 import { audit, grantsOf } from './audit.ts'
 import { startRelay } from './relay.ts'
@@ -161,7 +162,13 @@ export async function doEveryKindOfWork(world) {
     await appendSampleBatch(ports, table, 0)
   }
   await world.append(table, COMMITS)
+  const paimon = await paimonTable(
+    { 'tag.automatic-creation': 'batch' },
+    { location: `${world.stack.warehouse}/paimon.db/orders`, store: ports.store },
+  )
+  await paimon.commit({ add: ['a.parquet'] })
   await world.schedule()
+  expect(await paimon.table.tags()).toHaveLength(1)
   const { totals, housekeeping } = world.logs.find(({ event }) => event === 'run')
   expect(totals.filesRemoved).toBe(COMMITS * PARTITIONS)
   expect(Object.keys(housekeeping)).toEqual(expect.arrayContaining(['manifestsRemoved', 'filesDeleted']))

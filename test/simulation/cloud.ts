@@ -165,7 +165,7 @@ export class Cloud {
     const replace = (key, revision, json) =>
       process.call('write', `put ${idOf(key)}`, () => {
         if (this.#records.get(idOf(key))?.revision !== revision) return false
-        this.#records.set(idOf(key), json && { json, revision: String(++this.#revisions) })
+        this.#records.set(idOf(key), json && { key, json, revision: String(++this.#revisions) })
         return !this.#world.strikes('repeated request', 0.03)
       })
     return {
@@ -174,6 +174,12 @@ export class Cloud {
           const stored = this.#records.get(idOf(key))
           return stored && { value: JSON.parse(stored.json), revision: stored.revision }
         }),
+      list: (kind) =>
+        process.call('read', `scan the ${kind} records`, () =>
+          [...this.#records.values()]
+            .filter((stored) => stored?.key.kind === kind)
+            .map(({ key, json }) => ({ subject: key.subject, value: JSON.parse(json) })),
+        ),
       put: (key, value, { revision }) => replace(key, revision, JSON.stringify(value)),
       delete: (key, revision) => replace(key, revision, undefined),
     }

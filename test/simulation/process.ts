@@ -85,6 +85,7 @@ export class Process {
     const apply = async () => {
       scheduler.log(`${this.name}: ${label}${fault ? ` [${fault}]` : ''}`)
       const [outcome] = await Promise.allSettled([(async () => effect())()])
+      if (outcome.status === 'fulfilled') world.onCall(this.name, kind, label)
       if (kind !== 'read') await world.check()
       return outcome
     }

@@ -164,6 +164,7 @@ export async function simulate(seed, onLine) {
     const stack = new Stack(world)
     world.isCalm = false
     world.faults = new Set(dice.some(FAULTS, dice.pick([0.3, 0.6, 1])))
+    if (seed % 3 === 0) stack.pauseNextRun()
     world.agenda = drawActs(dice, table, isStream).map((act) => () => cast.find((user) => act in user)[act]())
     for (let act = 0, atMs = 0; act < ACTS; act++) {
       atMs += dice.chance(0.25) ? dice.between(10, 90) * MINUTE : dice.between(0, MINUTE)
@@ -173,6 +174,7 @@ export async function simulate(seed, onLine) {
     await scheduler.runUntilQuiet()
 
     world.faults.clear()
+    world.onCall = () => {}
     world.isCalm = true
     await converge(world, stack)
   } catch (error) {

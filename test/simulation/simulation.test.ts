@@ -17,6 +17,7 @@ const MUST_HAPPEN = [
     'foreign compaction',
     'rollback',
   ],
+  ...['pause waited', 'stopped run'],
   ...['schema change', 'spec change', 'fast-forward', 'cherry-pick', 'copy-on-write loop'],
   ...['misfiled delete', 'wrong path bounds', 'wrong key bounds', 'wrong manifest list'],
   ...[

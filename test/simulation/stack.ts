@@ -2,6 +2,8 @@
 
 import { evaluate } from '../../shared/workflow/evaluate/batch.ts'
 import { scheduleEvaluations } from '../../shared/workflow/evaluate/schedule.ts'
+import { STACK_RECORD } from '../../shared/workflow/state/stack-record.ts'
+import { pauseTables, resumeTables } from '../../shared/workflow/status/pause.ts'
 import { playRun } from '../../shared/workflow/steps/driver.ts'
 import { smallRunStep } from '../../shared/workflow/steps/small-run.ts'
 import { WAREHOUSE } from './cloud.ts'
@@ -41,6 +43,37 @@ export class Stack {
 
   tick() {
     return this.#invoke('schedule', scheduleEvaluations, {})
+  }
+
+  /** An operator pauses the stack as soon as a run is under way, and resumes it some time after `pause` has returned. */
+  pauseNextRun() {
+    const world = this.#world
+    let calls = world.dice.between(1, 120)
+    world.onCall = (process) => {
+      if (!/^stack (?!evaluate|schedule)/.test(process) || --calls > 0) return
+      world.onCall = () => {}
+      world.scheduler.after(0, () => world.scheduler.start(() => this.#pauseAndResume()))
+    }
+  }
+
+  #pauseAndResume() {
+    const world = this.#world
+    const { dice, scheduler } = world
+    // A pause rests on Lambda's limit of 15 minutes, and on requests that arrive soon or never. The table's safety does not.
+    const isExact = !world.faults.has('freeze') && !world.faults.has('late write')
+    return world.asUser('operator', async (given, process) => {
+      const ports = this.#portsOf(given, process)
+      const record = { version: 1, deployment: this.#deployment, maxConcurrency: 4 }
+      await ports.records.put(STACK_RECORD, record, {})
+      await pauseTables(ports, { patterns: ['*'], onWait: () => scheduler.count('pause waited') })
+      const changes = []
+      world.onCall = (name, kind, label) =>
+        name.startsWith('stack ') && (kind === 'commit' || kind === 'delete') && changes.push(`${name}: ${label}`)
+      await scheduler.sleep(dice.between(1, 40) * MINUTE)
+      world.onCall = () => {}
+      if (isExact && changes.length > 0) throw new Violation(`after pause had returned, ${changes[0]}`)
+      await resumeTables({ ...ports, openQueue: async () => ports.queue }, { patterns: ['*'] })
+    })
   }
 
   #enqueue(message, delayMs = QUEUE_DELAY_MS, deliveries = 0) {
@@ -94,7 +127,8 @@ export class Stack {
   /** Gives `value` or `error`. A function that is given up for lost may still be running. */
   #invoke(name, step, input) {
     const world = this.#world
-    const run = () => world.asFirn(name, (ports, process) => step(this.#portsOf(ports, process), viaJson(input)))
+    const run = () =>
+      world.asFirn(`stack ${name}`, (ports, process) => step(this.#portsOf(ports, process), viaJson(input)))
     if (world.strikes('step run twice', name === 'commit' ? 0.4 : 0.1)) {
       world.scheduler.after(Math.floor((20 * MINUTE) ** world.dice.fraction()), () => world.scheduler.start(run))
     }
@@ -133,7 +167,8 @@ export class Stack {
       if (error !== ABORTED) throw error
     })
     if (!report) return
-    const { failure } = report
+    const { failure, stopped } = report
+    if (stopped) world.scheduler.count('stopped run')
     world.scheduler.count(failure ? 'failed run' : 'run')
     if (failure && world.isCalm) throw new Violation(`a run failed with no fault to blame: ${failure}`)
   }

@@ -16,6 +16,8 @@ export class World {
   agenda = []
   /** No fault has been injected since the simulation was last idle. */
   isCalm = true
+  /** Is told of each call that has taken effect. */
+  onCall = (_process, _kind, _label) => {}
   #processes = 0
   /** The number of postponed actions, while one user has the table to itself. */
   #putOff
@@ -77,7 +79,7 @@ export class World {
   async asUser(name, work) {
     const process = new Process(this, `${name} ${++this.#processes}`, { isFirn: false })
     try {
-      return await work(this.cloud.portsOf(process))
+      return await work(this.cloud.portsOf(process), process)
     } catch (cause) {
       throw cause instanceof FirnError ? new Violation(`${process.name} failed: ${cause.message}`, { cause }) : cause
     }

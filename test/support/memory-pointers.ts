@@ -1,3 +1,5 @@
+import { TableNotFoundError } from '../../shared/base/errors.ts'
+
 /** A catalog's pointers, for `PointerCatalog`. No request fails, and no commit needs a lock. */
 export function memoryPointers() {
   const locations = new Map()
@@ -7,7 +9,10 @@ export function memoryPointers() {
     async *list() {
       for (const [name, metadataLocation] of locations) yield { name, metadataLocation }
     },
-    pointerOf: async (name) => ({ location: locations.get(name), version: locations.get(name) }),
+    async pointerOf(name) {
+      if (!locations.has(name)) throw new TableNotFoundError(`${name}: no such table`)
+      return { location: locations.get(name), version: locations.get(name) }
+    },
     assertWritable: async () => {},
     takeTurn: async (name) => ({
       swap: async (_, location) => locations.set(name, location) && { kind: 'swapped' },

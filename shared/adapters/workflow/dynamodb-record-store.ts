@@ -36,7 +36,7 @@ export class DynamoDbRecordStore implements ListableRecords {
     return { value: JSON.parse(json), revision }
   }
 
-  /** Scans the whole table, so it is for the command and not for the stack's functions. */
+  /** Scans the whole table, so it is for the commands and the schedule, and not for a table's evaluation. */
   async list(kind: string): Promise<{ subject: string; value: unknown }[]> {
     const found = []
     for await (const { Items = [] } of paginateScan(

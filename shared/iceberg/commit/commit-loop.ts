@@ -106,6 +106,13 @@ async function checkBuilt(ports: Ports, base: Table, updates: TableUpdate[], loc
 
 async function attempt(ports: Ports, base: Table, change: Change): Promise<Attempt> {
   if (change.isIn(base)) return { kind: 'found', table: base }
+  const { commitGate } = ports
+  if (!commitGate) return stageAndCommit(ports, base, change)
+  commitGate.check(base.metadata.properties)
+  return commitGate.during((store) => stageAndCommit({ ...ports, store }, base, change))
+}
+
+async function stageAndCommit(ports: Ports, base: Table, change: Change): Promise<Attempt> {
   const { gzip, previousVersionsMax, deletesOldVersions } = commitSettings(base.metadata)
   const timestampMs = commitTime(base.metadata, ports.clock.now())
   const updates = await change.stage(base, timestampMs)
@@ -123,6 +130,7 @@ async function attempt(ports: Ports, base: Table, change: Change): Promise<Attem
     gzip,
   }
   ports.signal?.throwIfAborted()
+  ports.commitGate?.check(base.metadata.properties)
   const outcome = await ports.catalog.commit(base.name, base.metadataLocation, proposal)
   if (outcome.kind !== 'landed') return { ...outcome, table: base }
   const { metadataLocation, builtJson } = outcome

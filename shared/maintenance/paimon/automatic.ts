@@ -44,8 +44,16 @@ async function afterWritersTurn(table: PaimonTable, schema: Schema, clock: Clock
   return { tags, due: due.filter(({ snapshot }) => snapshot.id <= newest.id) }
 }
 
-async function applyTags(table: PaimonTable, clock: Clock, dryRun: boolean, report: AutomaticTagsReport) {
-  const schema = await schemaForChange(table)
+interface Request {
+  dryRun?: boolean
+  /** The stack's settings. The table's options override them. */
+  settings?: Record<string, string>
+}
+
+async function applyTags(table: PaimonTable, clock: Clock, request: Request, report: AutomaticTagsReport) {
+  const { dryRun = false, settings = {} } = request
+  const stated = await schemaForChange(table)
+  const schema = { ...stated, options: new Map([...Object.entries(settings), ...stated.options]) }
   if (!isOn(schema, 'firn.enabled', true)) throw new UnsupportedError('firn.enabled is false')
   const callback = callbackOption(schema)
   if (callback) throw new UnsupportedError(`${callback} is set, and a tag that firn made would never reach it`)
@@ -92,11 +100,11 @@ async function applyTags(table: PaimonTable, clock: Clock, dryRun: boolean, repo
   for (const tag of expired) if (current.get(tag.name) === tag) await remove(tag, 'its retention has ended')
 }
 
-/** Maintains a Paimon table's tags for `maintain` and `watch`. It never throws: a failure is in the report. */
+/** Maintains a Paimon table's tags for `maintain`, `watch` and the stack. It never throws: a failure is in the report. */
 export async function maintainPaimonTable(
   table: PaimonTable,
   clock: Clock,
-  { dryRun = false }: { dryRun?: boolean },
+  request: Request,
 ): Promise<MaintenanceReport & { format: 'paimon' }> {
   const { location } = table
   const tags: AutomaticTagsReport = {
@@ -109,12 +117,12 @@ export async function maintainPaimonTable(
   }
   const skipped: MaintenanceReport['skipped'] = [{ reason: 'on a Paimon table, firn maintains only the tags' }]
   const errors: MaintenanceReport['errors'] = []
-  await applyTags(table, clock, dryRun, tags).catch((error) => {
+  await applyTags(table, clock, request, tags).catch((error) => {
     if (error instanceof UnsupportedError) skipped.push({ job: 'tags', reason: error.message })
     else errors.push({ job: 'tags', message: messageOf(error) })
   })
   const isChanged = tags.created.length + tags.removed.length > 0
-  if (isChanged) tags.outcome = dryRun ? 'planned' : 'committed'
+  if (isChanged) tags.outcome = request.dryRun ? 'planned' : 'committed'
   const outcome = errors.length > 0 ? 'failed' : 'done'
   return { table: location, format: 'paimon', outcome, errors, skipped, tags: isChanged ? tags : undefined }
 }

@@ -25,6 +25,8 @@ export interface DuePlan extends Omit<CompactionPlan, 'planContext'> {
   holdsBack?: boolean
   /** Work that is due waits for a writer. */
   isWaiting?: boolean
+  /** Work that is due waits for the next day's budget. */
+  isOverBudget?: boolean
   /** It has work, and no more than one call can do. */
   isSmall?: boolean
   /** What the next pace takes from the plan. It has `done` if the plan leaves nothing that is due for later. */
@@ -76,12 +78,22 @@ export async function planDueCompaction(
     return !pause
   })
   const groups = await withinBudget(ports, unpaused)
-  if (groups.length < unpaused.length) heldBack.set(table.name, "the stack's byte budget for today is used up")
+  const isOverBudget = groups.length < unpaused.length
+  if (isOverBudget) heldBack.set(table.name, "the stack's byte budget for today is used up")
   const reasons = [...heldBack].map(([subject, reason]): LeftAlone => ({ subject, reason }))
   const isSmall = fitsSmallRun(groups, plan.planContext)
   const forPace = { done: heldBack.size > 0 ? undefined : done, burstBytes }
   const leftAlone = [...reasons, ...plan.leftAlone]
-  return { ...plan, groups, leftAlone, holdsBack: holdsBack || heldBack.size > 0, isWaiting, isSmall, forPace }
+  return {
+    ...plan,
+    groups,
+    leftAlone,
+    holdsBack: holdsBack || heldBack.size > 0,
+    isWaiting,
+    isOverBudget,
+    isSmall,
+    forPace,
+  }
 }
 
 function fitsSmallRun(groups: FileGroup[], { ordering }: PlanContext): boolean {

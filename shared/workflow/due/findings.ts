@@ -2,9 +2,12 @@
 import type { Table } from '../../iceberg/table.ts'
 import { type HistoryFigures, historyFigures } from '../../maintenance/inspect/history.ts'
 import { compactionPolicy } from '../../policy/compaction.ts'
+import { resolveOptions } from '../../policy/option.ts'
+import { tableOptions } from '../../policy/table.ts'
 import { settingsDigest } from '../digests.ts'
 import { layersOf, type StepPorts } from '../ports.ts'
 import { shorten } from '../run.ts'
+import type { LastEvaluation } from '../state/table-state.ts'
 import type { DuePlan } from './compaction.ts'
 import { type Pace, paceOf } from './pace.ts'
 
@@ -15,6 +18,7 @@ export interface Findings {
   history: HistoryFigures
   /** The first few reasons for what was skipped. */
   reasons: string[]
+  restraint?: LastEvaluation['restraint']
 }
 
 export function findingsOf(ports: StepPorts, table: Table, plan: DuePlan, refusals: string[] = []): Findings {
@@ -28,7 +32,9 @@ export function findingsOf(ports: StepPorts, table: Table, plan: DuePlan, refusa
     ...refusals,
     ...plan.leftAlone.map(({ subject, reason }) => `${subject}: ${reason}`),
   ]
+  const isOff = !policy.enabled || !resolveOptions(tableOptions, table.metadata.properties, layers).enabled
   return {
+    restraint: isOff ? 'disabled' : plan.isWaiting ? 'writer' : plan.isOverBudget ? 'budget' : undefined,
     pace: pace && { ...pace, settings: settingsDigest(ports), expectsSmallRun: plan.isSmall, ...plan.forPace },
     history: historyFigures(table, layers, nowMs),
     reasons: skipped.slice(0, MAX_REASONS).map(shorten),

@@ -7,6 +7,7 @@ import { orphansJob } from '../../maintenance/orphans/remove.ts'
 import { isFailure } from '../../maintenance/outcome.ts'
 import { resolveOptions } from '../../policy/option.ts'
 import { tableOptions } from '../../policy/table.ts'
+import { heldReasonOf, throwIfHeld, windowHold } from '../holds.ts'
 import { layersOf, type StepPorts } from '../ports.ts'
 import { type Count, type Housekeeping, type JobResult, type Run, shorten, withFailures } from '../run.ts'
 import { type TableState, updateTableState } from '../state/table-state.ts'
@@ -58,6 +59,7 @@ async function recordDone(ports: StepPorts, job: Job, table: Table, result: JobR
 export async function dueHousekeeping(ports: StepPorts, table: Table, state: TableState) {
   const found = { due: [] as string[], refusals: [] as string[] }
   if (await damageHasChanged(ports, table, state)) found.due.push('damage')
+  if (state.stoppedRounds) found.due.push('unused outputs')
   for (const job of jobsOf(ports, table)) {
     try {
       if (await isDue(job, ports, table, state)) found.due.push(job.name)
@@ -74,7 +76,7 @@ function failuresOf({ outcome, reason, failures = [] }: JobResult): string[] {
   return failures.slice(0, MAX_NOTES).map((failure) => `${failure.subject} could not be deleted: ${failure.reason}`)
 }
 
-function withResult(run: Run, name: string, result: JobResult): Run {
+export function withResult(run: Run, name: string, result: JobResult): Run {
   const { counts, filesDeleted, bytesDeleted, filesLeftAlone, warnings = [], leftAlone = [] } = result
   const done: Housekeeping = { ...run.housekeeping }
   const added = Object.entries({ ...counts, filesDeleted, bytesDeleted, filesLeftAlone })
@@ -108,6 +110,7 @@ export async function runHousekeeping(ports: StepPorts, started: Run, state: Tab
       if (reason !== undefined && isJobEnabled(job, ports, table, request))
         throw new UnsupportedError(`${job.name}: ${reason}`)
       if (!(await isDue(job, ports, table, state))) continue
+      throwIfHeld(windowHold(ports, table.metadata.properties))
       const isLate = run !== reviewed && ports.clock.now() > deadlineMs
       result = isLate ? { unfinished: true } : await perform(job)
       if (isFailure(result.outcome)) failed.set(job.name, undefined)
@@ -116,6 +119,8 @@ export async function runHousekeeping(ports: StepPorts, started: Run, state: Tab
       table = await loadTable(ports.catalog, run.table)
     } catch (error) {
       if (error instanceof TableNotFoundError) throw error
+      const stopped = heldReasonOf(error)
+      if (stopped !== undefined) return { ...run, stopped }
       failed.set(job.name, error)
       run =
         error instanceof UnsupportedError

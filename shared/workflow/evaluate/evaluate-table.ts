@@ -10,14 +10,17 @@ import { dueHousekeeping } from '../due/housekeeping.ts'
 import { idleSpell } from '../due/idle.ts'
 import { hasGathered, paceIn } from '../due/pace.ts'
 import { advancePendingCounts } from '../due/pending-counts.ts'
+import { windowHold } from '../holds.ts'
 import { type EvaluationRequest, mergeTriggers } from '../messages.ts'
-import type { EvaluationPorts } from '../ports.ts'
+import { type EvaluationPorts, forTable } from '../ports.ts'
 import { shorten } from '../run.ts'
 import { isChosen, placeInWarehouse, warehousesOf } from '../scope.ts'
 import { leaseHolder } from '../state/lease.ts'
 import { allowsSmallRuns } from '../state/mitigations.ts'
 import { activePause } from '../state/pauses.ts'
 import { type LastEvaluation, type TableState, updateTableState } from '../state/table-state.ts'
+import { defer, lastingHold } from './defer.ts'
+import { evaluatePaimonTable } from './evaluate-paimon.ts'
 import { indexTable } from './folder-index.ts'
 import { type Start, stamped, startRun, startSmallRun, unlessBusy } from './start-run.ts'
 import { isAlreadySeen, waitForMore } from './wait.ts'
@@ -34,8 +37,12 @@ export type Evaluation = { history?: Findings['history'] } & (
   | { outcome: 'unchanged' | 'dropped' }
 )
 
+/** Keeps a frequent schedule from writing every table's record each time. */
+const CHECK_NOTED_MS = 50 * 60_000
+
 /** Starts a run if the table has work due and no run. */
-export async function evaluateTable(ports: EvaluationPorts, request: EvaluationRequest): Promise<Evaluation> {
+export async function evaluateTable(given: EvaluationPorts, request: EvaluationRequest): Promise<Evaluation> {
+  const ports = forTable(given, request.table)
   if (!isChosen(ports.deployment.scope, request.table)) return { outcome: 'left-alone', reason: 'it is not included' }
   try {
     const result = await unlessDropped(evaluateChosenTable(ports, request))
@@ -51,13 +58,21 @@ export async function evaluateTable(ports: EvaluationPorts, request: EvaluationR
   return { outcome: 'dropped' }
 }
 
+/** Records the table's format, and that the schedule has come, by which `firn status` knows a quiet table from a lost one. */
+function withArrival(state: TableState, { trigger, format }: EvaluationRequest, nowMs: number): TableState {
+  if (format && !state.format) return { ...state, format }
+  const seenMs = Math.max(state.checkedMs ?? 0, state.lastLook?.atMs ?? nowMs)
+  return trigger === 'schedule' && nowMs - seenMs >= CHECK_NOTED_MS ? { ...state, checkedMs: nowMs } : state
+}
+
 /** Goes as far as the state and the pointer allow, and reads the table only if they do not settle it. */
 async function evaluateChosenTable(ports: EvaluationPorts, request: EvaluationRequest): Promise<Evaluation> {
   const { table } = request
   const { scope } = ports.deployment
-  const state = await unlessBusy(ports, request, (idle) => idle)
+  const state = await unlessBusy(ports, request, (idle) => withArrival(idle, request, ports.clock.now()))
   const runId = leaseHolder(state, ports.clock.now())
   if (runId) return { outcome: 'busy', runId }
+  if (state.format === 'paimon') return evaluatePaimonTable(ports, request, state)
 
   const metadataLocation = await ports.catalog.currentLocation(table)
   const pause = activePause(state.pauses, ports.clock.now())
@@ -66,16 +81,22 @@ async function evaluateChosenTable(ports: EvaluationPorts, request: EvaluationRe
     throw new UnsupportedError(`${metadataLocation} is outside ${warehousesOf(scope).join(' and ')}`)
   }
   const trigger = state.pace?.owesSchedule ? 'schedule' : mergeTriggers(request.trigger, state.owedLook)
-  if (isAlreadySeen(ports, state, trigger, metadataLocation)) return { outcome: 'unchanged' }
-  const untilMs = await waitForMore(ports, request, state, metadataLocation)
-  if (untilMs !== undefined) return { outcome: 'waiting', untilMs }
+  // An evaluation that was put off is owed, whatever the pace.
+  if (state.deferred) {
+    const hold = await lastingHold(ports, table, state, metadataLocation)
+    if (hold) return defer(ports, { ...request, trigger }, state, hold)
+  } else {
+    if (isAlreadySeen(ports, state, trigger, metadataLocation)) return { outcome: 'unchanged' }
+    const untilMs = await waitForMore(ports, request, state, metadataLocation)
+    if (untilMs !== undefined) return { outcome: 'waiting', untilMs }
+  }
   if (trigger === 'schedule' && !scope.pathBased) await indexTable(ports, { table, metadataLocation })
 
   const pace = paceIn(ports, state)
   const mayBeSmall = ports.smallRuns !== undefined && allowsSmallRuns(state, ports.clock.now())
   // A small run reads the table and checks it for itself, so a steady stream is read once for each run.
   const isRoutine = mayBeSmall && pace?.expectsSmallRun && hasGathered(pace, metadataLocation)
-  if (!isRoutine) return readAndEvaluate(ports, { table, trigger }, state, mayBeSmall)
+  if (!isRoutine) return readAndEvaluate(ports, { ...request, trigger }, state, mayBeSmall)
   const started = await startSmallRun(ports, { table, trigger }, metadataLocation)
   return 'outcome' in started
     ? started
@@ -118,6 +139,13 @@ async function readAndEvaluate(
     })
   }
   if (isDue && !observeOnly) {
+    const closed = windowHold(ports, table.metadata.properties)
+    if (closed) {
+      const { reasons, restraint } = findings
+      const lastLook = stamped(ports, { metadataLocation, found: 'work', reasons, restraint })
+      await save({ lastLook, outlook: undefined })
+      return { ...(await defer(ports, request, state, { ...closed, metadataLocation })), history }
+    }
     const small = mayBeSmall && plan.isSmall ? await startSmallRun(ports, request, metadataLocation) : undefined
     if (small && 'outcome' in small) return small
     return { ...(await startRun(ports, request, metadataLocation, plan.pendingCounts)), ...small }
@@ -125,7 +153,7 @@ async function readAndEvaluate(
 
   const inputs = plan.groups.flatMap(({ files }) => files)
   const work = { groups: plan.groups.length, files: inputs.length, bytes: totalSize(inputs), chores: jobs.due }
-  const seen = { metadataLocation, reasons: reasonsToKeep(findings, state, Boolean(known)) }
+  const seen = { metadataLocation, ...reasonsToKeep(findings, state, Boolean(known)) }
   const lastLook = isDue
     ? stamped(ports, { ...seen, found: 'work', observed: work })
     : stamped(ports, {
@@ -133,13 +161,15 @@ async function readAndEvaluate(
         found: 'nothing',
         idle: isScheduled ? idleSpell(ports, table, state, plan) : undefined,
       })
-  await save({ lastLook, outlook: plan.pendingCounts, owedLook: undefined })
+  await save({ lastLook, outlook: plan.pendingCounts, owedLook: undefined, deferred: undefined })
   return isDue ? { outcome: 'observed', ...work, history } : { outcome: 'nothing', reasons: findings.reasons, history }
 }
 
 /** An evaluation by the pending counts cannot tell what is skipped, so the last plan's reasons are kept. */
-function reasonsToKeep({ reasons }: Findings, { lastLook }: TableState, wentByCounts: boolean): string[] | undefined {
-  return wentByCounts && reasons.length === 0 && lastLook?.found === 'nothing' ? lastLook.reasons : reasons
+function reasonsToKeep(findings: Findings, { lastLook }: TableState, wentByCounts: boolean) {
+  const keeps = wentByCounts && findings.reasons.length === 0 && lastLook?.found === 'nothing'
+  const { reasons, restraint } = keeps ? lastLook : findings
+  return { reasons, restraint }
 }
 
 /** Records why an evaluation got nowhere. Only `firn status` reads that, so a failure to write it is ignored. */
@@ -150,5 +180,5 @@ async function recordObstacle(
   reason: string,
 ): Promise<void> {
   const lastLook = stamped(ports, { found, reasons: [shorten(reason)] })
-  await updateTableState(ports, table, (state) => ({ ...state, lastLook })).catch(() => {})
+  await updateTableState(ports, table, (state) => ({ ...state, lastLook, deferred: undefined })).catch(() => {})
 }

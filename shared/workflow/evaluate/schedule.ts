@@ -1,19 +1,46 @@
+import { canonicalLocation, parentOf } from '../../base/location.ts'
+import { homeOf } from '../../iceberg/locations.ts'
+import { paimonTablesIn } from '../../paimon/table.ts'
 import { type EvaluateMessage, evaluateMessage } from '../messages.ts'
 import type { QueuePorts } from '../ports.ts'
-import { isChosen, listingFor } from '../scope.ts'
+import { isChosen, listingFor, warehousesOf } from '../scope.ts'
+import { subjectOf } from '../state/table-state.ts'
 
 const SEND_AT = 500
 
+/** Finds the chosen Paimon tables. Each folder costs a request, so those that the catalog's tables have are passed over. */
+async function paimonTables({ store, deployment: { scope } }: QueuePorts, homes: Set<string>): Promise<string[]> {
+  // A path-based Iceberg table may be Paimon's view of its own. Beside a catalog, only Paimon's own layout is searched.
+  const mayBeTable = (folder: string): boolean =>
+    isChosen(scope, folder) &&
+    (scope.pathBased || (parentOf(folder).endsWith('.db') && !homes.has(canonicalLocation(folder))))
+  const found = await Promise.all(warehousesOf(scope).map((each) => paimonTablesIn(store, each, mayBeTable)))
+  return found.flat()
+}
+
 /** Queues an evaluation of every chosen table, which catches whatever the events missed. */
-export async function scheduleEvaluations({ catalog, queue, deployment }: QueuePorts): Promise<{ tables: number }> {
+export async function scheduleEvaluations(ports: QueuePorts): Promise<{ tables: number }> {
+  const { catalog, queue, records, deployment } = ports
+  const { scope } = deployment
   const messages: EvaluateMessage[] = []
-  let tables = 0
-  for await (const { name } of catalog.listTables(listingFor(deployment.scope))) {
-    if (!isChosen(deployment.scope, name)) continue
-    tables++
+  const [listed, homes] = [new Set<string>(), new Set<string>()]
+  for await (const { name, metadataLocation } of catalog.listTables(listingFor(scope))) {
+    if (metadataLocation !== undefined) homes.add(homeOf(metadataLocation))
+    if (!isChosen(scope, name)) continue
+    listed.add(subjectOf(scope, name))
     messages.push(evaluateMessage(name, 'schedule'))
     if (messages.length === SEND_AT) await queue.send(messages.splice(0))
   }
-  await queue.send(messages)
-  return { tables }
+  await queue.send(messages.splice(0))
+
+  for (const table of await paimonTables(ports, homes)) {
+    listed.add(subjectOf(scope, table))
+    messages.push({ ...evaluateMessage(table, 'schedule'), format: 'paimon' })
+  }
+  // The evaluation of a dropped table removes its record, which `firn status` would otherwise report as overdue.
+  for (const { subject } of await records.list('table')) {
+    if (!listed.has(subject) && isChosen(scope, subject)) messages.push(evaluateMessage(subject, 'schedule'))
+  }
+  if (messages.length > 0) await queue.send(messages)
+  return { tables: listed.size }
 }

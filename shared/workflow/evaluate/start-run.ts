@@ -1,16 +1,16 @@
 import { messageOf } from '../../base/errors.ts'
+import { type Hold, pauseHold } from '../holds.ts'
 import { type EvaluationRequest, mergeTriggers } from '../messages.ts'
 import type { EvaluationPorts } from '../ports.ts'
 import { newRun } from '../run.ts'
 import { dottedName } from '../scope.ts'
 import { leaseHolder, STARTING_LEASE_MS, withoutLease } from '../state/lease.ts'
 import { withoutSmallRuns } from '../state/mitigations.ts'
+import { capacityHold } from '../state/run-slots.ts'
 import { type LastEvaluation, type TableState, updateTableState } from '../state/table-state.ts'
+import { type Deferred, defer } from './defer.ts'
 
-export interface Start {
-  outcome: 'started' | 'busy'
-  runId: string
-}
+export type Start = { outcome: 'started' | 'busy'; runId: string } | Deferred
 
 export function stamped(
   { clock, queue }: EvaluationPorts,
@@ -48,28 +48,37 @@ export async function startSmallRun(
   }
 }
 
-/** Takes the table's lease and starts a run. A run with nothing to compact keeps the pending counts in `outlook`. */
+/** Takes the table's lease and a slot, and starts a run unless the table is paused. A run with nothing to compact keeps the pending counts in `outlook`. */
 export async function startRun(
   ports: EvaluationPorts,
-  { table, trigger }: EvaluationRequest,
-  metadataLocation: string,
+  { table, trigger, format }: EvaluationRequest,
+  metadataLocation?: string,
   outlook?: TableState['outlook'],
 ): Promise<Start> {
   const nowMs = ports.clock.now()
-  const run = newRun({ id: newRunId(ports, table), table, trigger, startedMs: nowMs })
+  const run = newRun({ id: newRunId(ports, table), table, trigger, format, startedMs: nowMs })
   const lease = { runId: run.id, untilMs: nowMs + STARTING_LEASE_MS }
   const lastLook = stamped(ports, { metadataLocation, found: 'work' })
-  const take = (idle: TableState): TableState => ({ ...idle, lease, lastLook, outlook, owedLook: undefined })
+  let before: TableState = { version: 1 }
+  const take = (idle: TableState): TableState => {
+    before = idle
+    return { ...idle, lease, lastLook, outlook, owedLook: undefined, deferred: undefined }
+  }
   const state = await unlessBusy(ports, run, take, run.id)
   if (state.lease && state.lease.runId !== run.id) return { outcome: 'busy', runId: state.lease.runId }
+  const release = () => updateTableState(ports, table, (latest) => withoutLease(latest, run.id))
+  let hold: Hold | undefined
   try {
-    await ports.executions.start(run.id, { run })
+    hold = (await pauseHold(ports, table)) ?? (await capacityHold(ports, run))
+    if (!hold) await ports.executions.start(run.id, { run })
   } catch (error) {
     // If it started after all, its first step takes the lease again or gives way.
-    await updateTableState(ports, table, (latest) => withoutLease(latest, run.id))
+    await release()
     throw error
   }
-  return { outcome: 'started', runId: run.id }
+  if (!hold) return { outcome: 'started', runId: run.id }
+  await release()
+  return defer(ports, { table, trigger }, before, hold)
 }
 
 /** Makes an id that is a valid execution name: at most 80 characters, from a small alphabet. */

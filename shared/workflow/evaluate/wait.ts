@@ -8,6 +8,12 @@ import { type TableState, updateTableState } from '../state/table-state.ts'
 /** SQS delays a message no longer, so a long wait takes several. */
 const LONGEST_DELAY_SECONDS = 900
 
+/** Queues an evaluation for a time, or for as near to it as SQS allows. That one then queues the next. */
+export async function queueWakeUp({ queue, clock }: QueuePorts, table: string, wakeUpMs: number): Promise<void> {
+  const delaySeconds = Math.min(Math.max(Math.ceil((wakeUpMs - clock.now()) / 1000), 0), LONGEST_DELAY_SECONDS)
+  await queue.send([{ ...evaluateMessage(table, 'write'), wakeUpMs }], { delaySeconds })
+}
+
 /** Returns whether this version was already found idle. For the schedule, that holds until time can change it. */
 export function isAlreadySeen(ports: QueuePorts, { lastLook }: TableState, trigger: Trigger, location: string) {
   if (lastLook?.found !== 'nothing' || lastLook.metadataLocation !== location) return false
@@ -32,10 +38,7 @@ export async function waitForMore(
   if (trigger === 'schedule' && commitsSince(pace, metadataLocation) < 2) return undefined
 
   const { untilMs } = pace
-  if (!pace.hasWakeUp || wakeUpMs === untilMs) {
-    const delaySeconds = Math.min(Math.ceil((untilMs - nowMs) / 1000), LONGEST_DELAY_SECONDS)
-    await ports.queue.send([{ ...evaluateMessage(table, 'write'), wakeUpMs: untilMs }], { delaySeconds })
-  }
+  if (!pace.hasWakeUp || wakeUpMs === untilMs) await queueWakeUp(ports, table, untilMs)
   const owesSchedule = pace.owesSchedule || trigger === 'schedule' || undefined
   if (!pace.hasWakeUp || owesSchedule !== pace.owesSchedule) {
     await updateTableState(ports, table, (latest) =>

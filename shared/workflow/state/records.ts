@@ -1,13 +1,14 @@
 import { FirnError } from '../../base/errors.ts'
-import type { RecordKey } from '../../base/record-store.ts'
+import type { RecordKey, RecordStore } from '../../base/record-store.ts'
 import { backoffMs } from '../../base/retry.ts'
 import { expectVersion1 } from '../../base/versioned.ts'
 import type { StepPorts } from '../ports.ts'
 
-export type RecordPorts = Pick<StepPorts, 'records' | 'clock' | 'random'>
+export type RecordPorts = Pick<StepPorts, 'clock' | 'random'> & { records: RecordStore }
 
-// Everything in a record can be rebuilt, so those of a table that is long gone may simply expire.
+// Everything in a table's records can be rebuilt, so those of a table that is long gone may simply expire.
 const KEEP_MS = 90 * 24 * 60 * 60_000
+const FOR_EVER_MS = 1000 * KEEP_MS
 const MAX_ATTEMPTS = 12
 const BACKOFF = { minWaitMs: 10, maxWaitMs: 1000 }
 
@@ -23,8 +24,10 @@ export async function updateRecord<T extends { version: 1 }>(
   ports: RecordPorts,
   key: RecordKey,
   change: (current: T | undefined) => T | undefined,
+  { keepForEver = false } = {},
 ): Promise<T | undefined> {
   const { records, clock, random } = ports
+  const keepMs = keepForEver ? FOR_EVER_MS : KEEP_MS
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const { value, revision } = await fetchRecord<T>(ports, key)
     const next = change(value)
@@ -32,7 +35,7 @@ export async function updateRecord<T extends { version: 1 }>(
     const written =
       next === undefined && revision !== undefined
         ? await records.delete(key, revision)
-        : await records.put(key, next, { revision, keepUntilMs: clock.now() + KEEP_MS })
+        : await records.put(key, next, { revision, keepUntilMs: clock.now() + keepMs })
     if (written) return next
     await clock.sleep(backoffMs(BACKOFF, attempt, random))
   }

@@ -3,11 +3,13 @@ import type { RecordKey } from '../../base/record-store.ts'
 import type { HistoryFigures } from '../../maintenance/inspect/history.ts'
 import type { Pace } from '../due/pace.ts'
 import type { PendingCounts } from '../due/pending-counts.ts'
+import type { Hold } from '../holds.ts'
 import type { Trigger } from '../messages.ts'
 import type { RunReport } from '../run.ts'
 import type { Mitigations } from './mitigations.ts'
 import type { Pause } from './pauses.ts'
 import { type RecordPorts, readRecord, updateRecord } from './records.ts'
+import { dated, type Trouble } from './troubles.ts'
 
 /** The progress of the search for orphans. Marks are files in the work bucket. */
 export interface Sweep {
@@ -25,6 +27,8 @@ export interface LastEvaluation {
   found: 'nothing' | 'work' | 'left-alone' | 'failed'
   /** The first few reasons for what was skipped, or for the failure. */
   reasons?: string[]
+  /** Why work that is due is not done, where that is no fault: it waits, or the table's policy turns it off. */
+  restraint?: 'writer' | 'budget' | 'disabled'
   /** What a run would have taken up, in a stack that only observes. */
   observed?: { groups: number; files: number; bytes: number; chores: string[] }
   /** The schedule need not read this version again before then, while the stack's settings have this digest. */
@@ -53,6 +57,15 @@ export interface TableState extends Mitigations {
   damagedFiles?: number
   /** What the history stored when the metadata was last read. */
   history?: HistoryFigures
+  /** The hold that put the last evaluation off, with the version and the digest of the settings that it was found for. */
+  deferred?: Hold & { sinceMs: number; metadataLocation?: string; settings: string }
+  /** The folders of rounds whose outputs have still to be deleted. */
+  stoppedRounds?: string[]
+  /** When the schedule last came by and had no need to read the table. */
+  checkedMs?: number
+  /** When each of its present troubles began. */
+  sinceMs?: Partial<Record<Trouble, number>>
+  format?: 'paimon'
 }
 
 type StatePorts = RecordPorts & { deployment: { scope: { pathBased: boolean } } }
@@ -71,11 +84,17 @@ export async function updateTableState(
 ): Promise<TableState> {
   const updated = await updateRecord<TableState>(ports, keyOf(ports, table), (stored) => {
     const next = change(stored ?? EMPTY)
-    return next === EMPTY ? undefined : next
+    if (next === undefined || next === EMPTY) return undefined
+    return next === stored ? next : dated(next, ports.clock.now())
   })
   return updated ?? EMPTY
 }
 
+/** Returns the name under which a table's state is stored. */
+export function subjectOf({ pathBased }: { pathBased: boolean }, table: string): string {
+  return pathBased ? canonicalLocation(table) : table
+}
+
 function keyOf({ deployment }: StatePorts, table: string): RecordKey {
-  return { subject: deployment.scope.pathBased ? canonicalLocation(table) : table, kind: 'table' }
+  return { subject: subjectOf(deployment.scope, table), kind: 'table' }
 }

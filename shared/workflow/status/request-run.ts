@@ -23,6 +23,7 @@ export async function requestRuns(ports: RecordPorts & { queue: Queue }, tables:
           setAside: undefined,
           outlook: undefined,
           pace: undefined,
+          deferred: state.deferred && { ...state.deferred, metadataLocation: undefined },
           lastDoneMs: undefined,
           lastLook: state.lastLook && { ...state.lastLook, idle: undefined },
         },

@@ -6,8 +6,10 @@ import { describeHistory, type HistoryCost } from '../../maintenance/inspect/his
 import type { RunReport } from '../run.ts'
 import { matchesPattern } from '../scope.ts'
 import { leaseHolder } from '../state/lease.ts'
+import type { OperatorPause } from '../state/operator-pauses.ts'
 import { activePause } from '../state/pauses.ts'
 import type { LastEvaluation, TableState } from '../state/table-state.ts'
+import { type Condition, conditionsOf, iso, type StackFacts } from './conditions.ts'
 
 export interface TableRecord {
   table: string
@@ -17,8 +19,10 @@ export interface TableRecord {
 /** One table of what `firn status --json` prints. Times are ISO. */
 export interface TableStatus {
   table: string
-  /** `observed`: work is due, and the stack only observes. `failing`: the last evaluation or run failed, or a live file is damaged. */
-  state: 'running' | 'paused' | 'failing' | 'left-alone' | 'observed' | 'idle'
+  /** Only an `idle` or a `running` table can be healthy. `conditions` explains every other state. */
+  state: 'running' | 'paused' | 'failing' | 'left-alone' | 'observed' | 'stale' | 'held' | 'skipped' | 'idle'
+  conditions: Condition[]
+  needsAttention: boolean
   /** The name of the execution that is under way. */
   runId: string | null
   lastLook: ({ at: string } & Pick<LastEvaluation, 'found' | 'observed'>) | null
@@ -32,7 +36,19 @@ export interface TableStatus {
   historyCost: HistoryCost | null
 }
 
-const iso = (ms: number): string => new Date(ms).toISOString()
+/** A pause of `firn pause`. */
+export interface PauseStatus {
+  pattern: string
+  /** Patterns that have been resumed since. */
+  except: string[]
+  since: string
+  /** Null where only `firn resume` ends it. */
+  until: string | null
+}
+
+export function describePause({ pattern, except = [], sinceMs, untilMs }: OperatorPause): PauseStatus {
+  return { pattern, except, since: iso(sinceMs), until: untilMs === undefined ? null : iso(untilMs) }
+}
 
 export async function readTableRecords(records: ListableRecords): Promise<TableRecord[]> {
   return (await records.list('table'))
@@ -50,14 +66,15 @@ export function isNamed(table: string, pattern: string): boolean {
   return matchesPattern(`*.${pattern}`, table.replaceAll('/', '.'))
 }
 
-function stateOf(state: TableState, nowMs: number): TableStatus['state'] {
-  const { lastLook, lastRun, pauses } = state
+const GRAVEST_FIRST = ['left-alone', 'observed', 'failing', 'stale', 'held', 'skipped'] as const
+
+function stateOf(state: TableState, conditions: Condition[], nowMs: number): TableStatus['state'] {
+  const has = (kind: Condition['kind']): boolean => conditions.some((condition) => condition.kind === kind)
+  if (has('paused')) return 'paused'
   if (leaseHolder(state, nowMs)) return 'running'
-  if (state.damagedFiles) return 'failing'
-  if (activePause(pauses, nowMs)) return 'paused'
-  if (lastLook?.found === 'left-alone') return 'left-alone'
-  if (lastLook?.observed) return 'observed'
-  return lastLook?.found === 'failed' || lastRun?.failure !== undefined ? 'failing' : 'idle'
+  if (state.damagedFiles && has('failing')) return 'failing'
+  if (activePause(state.pauses, nowMs)) return 'paused'
+  return GRAVEST_FIRST.find(has) ?? 'idle'
 }
 
 function skippedOf(state: TableState, nowMs: number): TableStatus['skipped'] {
@@ -76,12 +93,16 @@ function skippedOf(state: TableState, nowMs: number): TableStatus['skipped'] {
   return [...paused, ...[...others].map((reason) => ({ reason }))]
 }
 
-export function statusOf({ table, state }: TableRecord, nowMs: number): TableStatus {
+export function statusOf({ table, state }: TableRecord, nowMs: number, facts: StackFacts = {}): TableStatus {
+  const conditions = conditionsOf(table, state, facts, nowMs)
   const { lastLook, lastRun, earlierRuns = [], pace, history } = state
-  const isWaiting = pace !== undefined && pace.untilMs > nowMs && !leaseHolder(state, nowMs)
+  const isWaiting = pace !== undefined && pace.untilMs > nowMs && !leaseHolder(state, nowMs) && !state.deferred
+  const historyCost = history ? describeHistory(history) : null
   return {
     table,
-    state: stateOf(state, nowMs),
+    state: stateOf(state, conditions, nowMs),
+    conditions,
+    needsAttention: conditions.some(({ needsAttention }) => needsAttention) || historyCost?.warning !== undefined,
     runId: leaseHolder(state, nowMs) ?? null,
     lastLook: lastLook ? { at: iso(lastLook.atMs), found: lastLook.found, observed: lastLook.observed } : null,
     runs: (lastRun ? [lastRun, ...earlierRuns] : []).map(({ table: _, startedMs, endedMs, ...run }) => ({
@@ -91,6 +112,6 @@ export function statusOf({ table, state }: TableRecord, nowMs: number): TableSta
     })),
     skipped: skippedOf(state, nowMs),
     waiting: isWaiting ? { until: iso(pace.untilMs) } : null,
-    historyCost: history ? describeHistory(history) : null,
+    historyCost,
   }
 }

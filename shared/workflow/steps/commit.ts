@@ -4,8 +4,10 @@ import { commitCompaction, hasOffer } from '../../maintenance/compaction/commit.
 import type { RecordRefusals } from '../../maintenance/compaction/replace-files.ts'
 import type { CompactionCommit, GroupResult } from '../../maintenance/compaction/types.ts'
 import { unlessDropped } from '../dropped.ts'
-import type { StepPorts } from '../ports.ts'
-import { type RewriteOutcome, type Round, type Run, type RunTotals, shorten, withFailures } from '../run.ts'
+import { heldReasonOf } from '../holds.ts'
+import { forTable, type StepPorts } from '../ports.ts'
+import { type RewriteOutcome, type Round, type Run, type RunTotals, shorten, THROTTLED, withFailures } from '../run.ts'
+import { fenced } from '../state/fence.ts'
 import { renewLease } from '../state/lease.ts'
 import { failureOf, withMitigation } from '../state/mitigations.ts'
 import { type Failure, pausedAfter, pauseNameOf, withSuccesses } from '../state/pauses.ts'
@@ -16,8 +18,23 @@ export interface RewrittenRound extends Round {
   rewrites: RewriteOutcome[]
 }
 
-/** Commits the groups that were rewritten, and pauses the partitions that got nowhere. */
-export async function commitStep(ports: StepPorts, { rewrites, ...round }: RewrittenRound): Promise<Round> {
+/** Commits the groups that were rewritten, and pauses the partitions that got nowhere. A hold stops the run instead. */
+export async function commitStep(given: StepPorts, { rewrites, ...round }: RewrittenRound): Promise<Round> {
+  const { run } = round
+  // Groups that never began are no fault of their partitions, unless the throttling lets nothing through.
+  const isStarved = rewrites.every(({ crash }) => crash === THROTTLED)
+  const begun = rewrites.filter(({ isHeld, crash }) => !isHeld && (crash !== THROTTLED || isStarved))
+  const next = { ...round, run: begun.length < rewrites.length ? { ...run, workRemains: true } : run }
+  try {
+    return await commitRound(fenced(forTable(given, run.table), run.table), next, begun)
+  } catch (error) {
+    const stopped = heldReasonOf(error)
+    if (stopped === undefined) throw error
+    return { ...round, run: { ...run, stopped } }
+  }
+}
+
+async function commitRound(ports: StepPorts, round: Round, rewrites: RewriteOutcome[]): Promise<Round> {
   const { run } = round
   await renewLease(ports, run)
   const files = roundFiles(ports.store, round.folder)

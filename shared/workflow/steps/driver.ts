@@ -37,13 +37,13 @@ export async function planAndRewrite(
   return { ...round, rewrites: (await pMap(round.groups, rewrite, { concurrency })).flat() }
 }
 
-/** Plays one round. `onStep` is given the run as each step leaves it, which is what a later failure reports. */
-export async function playRound(driver: Driver, run: Run, onStep?: (run: Run) => void, begun?: Round) {
+/** Plays one round. `onStep` is given the round as each step leaves it, which is what a later failure reports. */
+export async function playRound(driver: Driver, run: Run, onStep?: (round: Round) => void, begun?: Round) {
   const rewritten = await planAndRewrite(driver, run, begun)
-  onStep?.(rewritten.run)
+  onStep?.(rewritten)
   const round = rewritten.hasGroups ? await driver.call('commit', commitStep, rewritten) : rewritten
   const next = driver.signal?.aborted ? { ...round.run, workRemains: false } : round.run
-  onStep?.(next)
+  onStep?.({ ...round, run: next })
   return driver.call('housekeep', housekeepStep, { ...round, run: next })
 }
 
@@ -51,14 +51,18 @@ export async function playRound(driver: Driver, run: Run, onStep?: (run: Run) =>
 export async function playRun(driver: Driver, started: Run, begun?: Round): Promise<RunReport> {
   let run = started
   let stepFailure: string | undefined
-  const onStep = (latest: Run): void => {
-    run = latest
+  let unfinished: Round | undefined
+  const onStep = (latest: Round): void => {
+    run = latest.run
+    unfinished = latest
   }
   try {
-    for (let again = true, round = begun; again; round = undefined)
-      ({ run, again } = await playRound(driver, run, onStep, round))
+    for (let again = true, round = begun; again; round = undefined) {
+      ;({ run, again } = await playRound(driver, run, onStep, round))
+      unfinished = undefined
+    }
   } catch (error) {
     stepFailure = messageOf(error)
   }
-  return driver.call('finish', finishStep, { run, stepFailure })
+  return driver.call('finish', finishStep, { run, stepFailure, round: unfinished })
 }

@@ -2,34 +2,55 @@ import { rememberingTables } from '../../iceberg/table.ts'
 import { unpinForRun } from '../../maintenance/markers/snapshot-pin.ts'
 import { MAX_ROUNDS } from '../../policy/run-limits.ts'
 import { openFiles, unlessDropped } from '../dropped.ts'
-import { runHousekeeping } from '../due/housekeeping.ts'
-import type { StepPorts } from '../ports.ts'
+import { runHousekeeping, withResult } from '../due/housekeeping.ts'
+import { applyPaimonTags } from '../due/paimon.ts'
+import { heldReasonOf } from '../holds.ts'
+import { forTable, type StepPorts } from '../ports.ts'
 import { type Round, type Run, withFailures } from '../run.ts'
+import { fenced } from '../state/fence.ts'
 import { renewLease } from '../state/lease.ts'
-import { roundFiles } from '../state/work-files.ts'
+import { type TableState, updateTableState } from '../state/table-state.ts'
+import { clearStoppedRounds, deleteUnusedOutputs, hasOutputs, withStoppedRound } from './stopped-rounds.ts'
+
+type RoundEnd = { run: Run; again: boolean }
 
 /**
  * Ends every round, with or without groups, and says whether another follows. After the last it runs the
  * housekeeping jobs that are due. Only this step deletes data files.
  */
-export async function housekeepStep(given: StepPorts, round: Round): Promise<{ run: Run; again: boolean }> {
-  const ports = { ...given, catalog: rememberingTables(given.catalog) }
-  const hasCommit = round.hasGroups || round.isCommitted
-  if (round.run.tableGone) return { run: round.run, again: false }
-  const state = await renewLease(ports, round.run)
-  if (hasCommit && !(await openFiles(ports, round.run.table)))
-    return { run: { ...round.run, tableGone: true }, again: false }
-  const run = withFailures(round.run, hasCommit ? await deleteUnusedOutputs(ports, round) : [])
-  // Without progress the next plan would be the same.
-  if (run.workRemains && run.progressed && run.rounds < MAX_ROUNDS) return { run, again: true }
-  const done = await unlessDropped(unpinForRun(ports, run.table).then(() => runHousekeeping(ports, run, state)))
-  return { run: done ?? { ...run, tableGone: true }, again: false }
+export async function housekeepStep(given: StepPorts, round: Round): Promise<RoundEnd> {
+  const { run } = round
+  const ports = forTable({ ...given, catalog: rememberingTables(given.catalog) }, run.table)
+  if (run.tableGone) return { run, again: false }
+  const state = await renewLease(ports, run)
+  let { stopped } = run
+  try {
+    if (stopped === undefined && run.format === 'paimon') return await tagPaimonTable(ports, run)
+    if (stopped === undefined) return await endRound(fenced(ports, run.table), round, state)
+  } catch (error) {
+    stopped = heldReasonOf(error)
+    if (stopped === undefined) throw error
+  }
+  if (hasOutputs(round)) await updateTableState(ports, run.table, (latest) => withStoppedRound(latest, round.folder))
+  return { run: { ...run, stopped }, again: false }
 }
 
-async function deleteUnusedOutputs({ store }: StepPorts, { folder }: Round): Promise<string[]> {
-  const files = roundFiles(store, folder)
-  const { outcome, unusedOutputs } = await files.commit.read()
-  if (outcome === 'unknown') return []
-  const failures = await store.delete([...unusedOutputs, ...(await files.readAllDiscards())])
-  return failures.map(({ location, reason }) => `${location}: this unused output could not be deleted: ${reason}`)
+async function tagPaimonTable(ports: StepPorts, run: Run): Promise<RoundEnd> {
+  const result = await applyPaimonTags(ports, run.table)
+  return { run: withFailures(withResult(run, 'tags', result), result.errors), again: false }
+}
+
+async function endRound(ports: StepPorts, round: Round, state: TableState): Promise<RoundEnd> {
+  const { table } = round.run
+  if ((hasOutputs(round) || state.stoppedRounds) && !(await openFiles(ports, table)))
+    return { run: { ...round.run, tableGone: true }, again: false }
+  const run = withFailures(round.run, hasOutputs(round) ? await deleteUnusedOutputs(ports, round.folder) : [])
+  // Without progress the next plan would be the same.
+  if (run.workRemains && run.progressed && run.rounds < MAX_ROUNDS) return { run, again: true }
+  const housekeep = async (): Promise<Run> => {
+    const failures = await clearStoppedRounds(ports, table, state)
+    await unpinForRun(ports, table)
+    return runHousekeeping(ports, withFailures(run, failures), state)
+  }
+  return { run: (await unlessDropped(housekeep())) ?? { ...run, tableGone: true }, again: false }
 }

@@ -8,7 +8,8 @@ import { unlessDropped } from '../dropped.ts'
 import { spend } from '../due/budget.ts'
 import { planDueCompaction } from '../due/compaction.ts'
 import { findingsOf } from '../due/findings.ts'
-import type { StepPorts } from '../ports.ts'
+import { pauseHold, windowHold } from '../holds.ts'
+import { forTable, type StepPorts } from '../ports.ts'
 import type { Round, Run } from '../run.ts'
 import { renewLease } from '../state/lease.ts'
 import { pauseNameOf } from '../state/pauses.ts'
@@ -17,10 +18,12 @@ import { roundFiles } from '../state/work-files.ts'
 type Planned = { table: Table; plan: Awaited<ReturnType<typeof planDueCompaction>> }
 
 /** Begins a round, or passes on the one that a small run began. */
-export async function planStep(ports: StepPorts, input: { run: Run; round?: Round }): Promise<Round> {
+export async function planStep(given: StepPorts, input: { run: Run; round?: Round }): Promise<Round> {
   const run = expectVersion1<Run>(input.run, "The execution's input")
+  const ports = forTable(given, run.table)
   const state = await renewLease(ports, run)
   if (input.round) return input.round
+  if (run.format === 'paimon') return { run, folder: '', groups: [], hasGroups: false }
   const plan = async (table: Table) => ({ table, plan: await planDueCompaction(ports, table, state) })
   return beginRound(ports, run, await unlessDropped(loadTable(ports.catalog, run.table).then(plan)))
 }
@@ -33,6 +36,8 @@ export async function beginRound(ports: StepPorts, earlier: Run, planned: Planne
   if (!planned) return { run: { ...run, tableGone: true }, folder, groups: [], hasGroups: false }
 
   const { table, plan } = planned
+  const hold = (await pauseHold(ports, run.table)) ?? windowHold(ports, table.metadata.properties)
+  if (hold) return { run: { ...run, stopped: hold.reason }, folder, groups: [], hasGroups: false }
   const { planContext: job, leftAlone, warnings } = plan
   const groups = plan.groups.slice(0, MAX_GROUPS_PER_ROUND)
   if (groups.length > 0 && job.base) await pinForRun(ports, table, job.base.snapshotId)

@@ -1,6 +1,7 @@
 import { isDamage } from '../../base/errors.ts'
 import { rewriteGroup } from '../../maintenance/compaction/rewrite.ts'
 import { openFiles } from '../dropped.ts'
+import { pauseHold } from '../holds.ts'
 import type { StepPorts } from '../ports.ts'
 import { type RewriteOutcome, type Run, shorten } from '../run.ts'
 import { renewLease } from '../state/lease.ts'
@@ -17,6 +18,7 @@ export async function rewriteStep(ports: StepPorts, { run, folder, group }: Rewr
   await renewLease(ports, run)
   const files = roundFiles(ports.store, folder)
   if (await files.result(group).exists()) return { group }
+  if (await pauseHold(ports, run.table)) return { group, isHeld: true }
   if (!(await openFiles(ports, run.table))) return { group, failure: `${run.table} has been dropped` }
   const planned = await files.group(group).read()
   // A rewrite may not delete data files, not even its own unfinished ones, so they are listed for housekeeping.

@@ -9,9 +9,11 @@ import { unpinForRun } from '../../maintenance/markers/snapshot-pin.ts'
 import { checkChangeable } from '../../maintenance/preconditions/checks.ts'
 import { planDueCompaction } from '../due/compaction.ts'
 import { dueHousekeeping } from '../due/housekeeping.ts'
+import { heldReasonOf } from '../holds.ts'
 import { evaluateMessage } from '../messages.ts'
-import type { EvaluationPorts } from '../ports.ts'
+import { type EvaluationPorts, forTable } from '../ports.ts'
 import type { RewriteOutcome, Round, Run, RunReport } from '../run.ts'
+import { fenced } from '../state/fence.ts'
 import { type HeldFiles, holdFiles } from '../state/held-files.ts'
 import { hasBegun, leaseHolder, renewLease, withoutLease } from '../state/lease.ts'
 import { withoutSmallRuns } from '../state/mitigations.ts'
@@ -41,7 +43,7 @@ export async function smallRunStep(given: EvaluationPorts, input: { run: Run }):
   if (hasBegun(state.lease, run)) return giveUp(given, run, 'an earlier call did not finish the run')
 
   const held = holdFiles(given.store, joinLocation(given.deployment.workFolder, run.id))
-  const ports = { ...given, store: held.store, catalog: rememberingTables(given.catalog) }
+  const ports = forTable({ ...given, store: held.store, catalog: rememberingTables(given.catalog) }, run.table)
   let planned: Round | HandOver
   try {
     planned = await planIfSmall(ports, run)
@@ -79,14 +81,16 @@ async function playRound(ports: EvaluationPorts, held: HeldFiles, planned: Round
     round = { ...(await commitStep(ports, { ...round, rewrites })), groups: [], hasGroups: false, isCommitted: true }
     const { run } = round
     if (run.tableGone) return run
+    if (run.stopped !== undefined) return { reason: run.stopped, round }
     if (run.failures.length > 0 || run.workRemains) return { reason: 'work remains, or a group failed', round }
     const files = roundFiles(ports.store, round.folder)
     if ((await files.commit.read()).unusedOutputs.length > 0 || held.hasAnyIn(files.discardsFolder))
       return { reason: 'unused files are to be deleted', round }
-    await unpinForRun(ports, run.table)
+    await unpinForRun(fenced(ports, run.table), run.table)
     return run
   } catch (error) {
-    await updateTableState(ports, round.run.table, (state) => withoutSmallRuns(state, ports.clock.now()))
+    if (heldReasonOf(error) === undefined)
+      await updateTableState(ports, round.run.table, (state) => withoutSmallRuns(state, ports.clock.now()))
     return { reason: messageOf(error), round }
   }
 }

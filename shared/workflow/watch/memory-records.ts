@@ -1,7 +1,7 @@
-import type { RecordKey, RecordStore } from '../../base/record-store.ts'
+import type { ListableRecords, RecordKey } from '../../base/record-store.ts'
 
 /** Keeps records in memory. Everything in them can be rebuilt after a restart. */
-export function memoryRecords(): RecordStore {
+export function memoryRecords(): ListableRecords {
   const records = new Map<string, { json: string; revision: string }>()
   const idOf = ({ kind, subject }: RecordKey) => `${kind} ${subject}`
   let writes = 0
@@ -15,6 +15,10 @@ export function memoryRecords(): RecordStore {
       records.set(idOf(key), { json: JSON.stringify(value), revision: String(++writes) })
       return true
     },
+    list: async (kind) =>
+      [...records]
+        .filter(([id]) => id.startsWith(`${kind} `))
+        .map(([id, { json }]) => ({ subject: id.slice(kind.length + 1), value: JSON.parse(json) })),
     delete: async (key, revision) => records.get(idOf(key))?.revision === revision && records.delete(idOf(key)),
   }
 }

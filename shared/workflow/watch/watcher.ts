@@ -100,6 +100,10 @@ export class Watcher {
     const { signal, onEvent } = this.#options
     const evaluation = await evaluateTable(this.#ports, { table, trigger })
     if (evaluation.outcome === 'left-alone') this.#report(watched, { event: 'skipped', table }, [evaluation.reason])
+    if (evaluation.outcome === 'deferred') {
+      const until = new Date(evaluation.untilMs ?? 0).toISOString()
+      this.#report(watched, { event: 'skipped', table }, [`work waits until ${until}: ${evaluation.reason}`])
+    }
     if (evaluation.outcome === 'nothing') {
       const { lastLook } = await readTableState(this.#ports, table)
       this.#report(watched, { event: 'skipped', table }, lastLook?.reasons ?? [])
@@ -120,10 +124,10 @@ export class Watcher {
     watched.reported = reasons
   }
 
-  /** Removes the folders of finished runs, except one that holds the marks of an orphan listing. */
+  /** Removes the folders of finished runs, except those with the marks of an orphan listing or a stopped round. */
   async #discardRuns(table: string, watched: Watched): Promise<void> {
-    const { sweep } = await readTableState(this.#ports, table)
-    const marks = [sweep?.last?.marks, sweep?.current?.marks]
+    const { sweep, stoppedRounds = [] } = await readTableState(this.#ports, table)
+    const marks = [sweep?.last?.marks, sweep?.current?.marks, ...stoppedRounds]
     for (const folder of watched.runFolders.splice(0)) {
       if (marks.some((file) => file?.startsWith(folder))) watched.runFolders.push(folder)
       else await this.#options.discard(folder)

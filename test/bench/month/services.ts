@@ -171,6 +171,12 @@ function recordsOver(records, link) {
       const record = records.get(idOf(key))
       return record && { value: JSON.parse(record.json), revision: record.revision }
     },
+    async list(kind) {
+      const bytes = [...records].reduce((sum, [id, { json }]) => sum + ITEM_OVERHEAD_BYTES + id.length + json.length, 0)
+      await useItem(link, 'readUnits', bytes)
+      const found = [...records].filter(([id]) => id.startsWith(`${kind} `))
+      return found.map(([id, { json }]) => ({ subject: id.slice(kind.length + 1), value: JSON.parse(json) }))
+    },
     async put(key, value, { revision }) {
       const json = JSON.stringify(value)
       await useItem(link, 'writeUnits', Math.max(sizeOf(key), sizeOf(key, json)))

@@ -20,7 +20,8 @@ test("a table's record does not grow with its files or partitions", async () => 
 
 test('the schedule lists the catalog once, and each table costs the same few requests', async () => {
   const { schedule, evaluations } = await scheduleCosts(250)
-  expect(schedule).toMatchObject({ tables: 250, requests: 1 })
+  // The second request lists the warehouse's folders, for Paimon tables.
+  expect(schedule).toMatchObject({ tables: 250, requests: 2 })
   expect(evaluations).toEqual({ outcomes: Array(250).fill('unchanged'), requests: 250 * 2, manifests: 0 })
 })
 

@@ -75,7 +75,7 @@ test('a run gives way to a branch that came after its plan, deletes its outputs,
     outcome: 'nothing',
     reasons: [expect.stringContaining('branch audit')],
   })
-  expect((await status()).state).toBe('idle')
+  expect((await status()).state).toBe('held')
 
   await table.setRef('main', (await table.snapshot('audit'))['snapshot-id'])
   expect(await world.look(TABLE)).toMatchObject({ outcome: 'started' })
@@ -96,7 +96,10 @@ test('a damaged file keeps its originals and the table failing, until it is rest
   await world.ports.store.write(path, bytes)
   await world.look(TABLE, 'schedule')
   expect((await playOut(world.started.at(-1))).failure).toBeUndefined()
-  expect([(await status()).state, await exists(table, files[0].path)]).toEqual(['idle', false])
+  // Its quarantine has still to run out.
+  expect([(await status()).state, await exists(table, files[0].path)]).toEqual(['skipped', false])
+  world.passTime(10 * MINUTE)
+  expect((await status()).state).toBe('idle')
 })
 
 test("a table over another format's files starts no run, and its status says why", async () => {

@@ -25,7 +25,9 @@ test('the last five runs are kept, newest first, and a replayed finish counts on
 
   const tables = await statusIn(world)
   expect(tables[0].runs.map(({ id }) => id)).toEqual(['f', 'e', 'd', 'c', 'b'])
-  expect(describeStatus({ tables }, world.ports.clock.now()).join('\n')).toMatch(/db\.t: idle.*compacted \d+ files/s)
+  expect(describeStatus({ tables, pauses: [] }, world.ports.clock.now()).join('\n')).toMatch(
+    /db\.t: idle.*compacted \d+ files/s,
+  )
 })
 
 test('a table that is skipped, out of reach, damaged or only observed shows why', async () => {
@@ -42,7 +44,7 @@ test('a table that is skipped, out of reach, damaged or only observed shows why'
   const skipped = (text) => [{ reason: expect.stringContaining(text) }]
   expect(await statusIn(world)).toMatchObject([
     { state: 'failing', skipped: skipped('damaged') },
-    { state: 'idle', skipped: skipped('turned off') },
+    { state: 'left-alone', needsAttention: false, skipped: skipped('turned off') },
     { state: 'left-alone', skipped: skipped('is outside s3://lake/wh') },
     { state: 'observed', lastLook: { observed: { files: expect.any(Number) } }, skipped: [] },
   ])
@@ -55,7 +57,7 @@ test('a busy table shows until when it waits, and what its history costs', async
   await finishStep(world.ports, { run })
   const [record] = await readTableRecords(world.ports.records)
   const { pace, history } = record.state
-  const textAt = (nowMs) => describeStatus({ tables: [statusOf(record, nowMs)] }, nowMs).join('\n')
+  const textAt = (nowMs) => describeStatus({ tables: [statusOf(record, nowMs)], pauses: [] }, nowMs).join('\n')
   expect(history.snapshots).toBeGreaterThanOrEqual(10)
   expect(textAt(pace.untilMs)).toMatch(/History .* a month.*set firn\.expiry\.older-than/s)
   expect(textAt(pace.untilMs)).not.toMatch(/Waiting|WARNING/)
