@@ -7,7 +7,7 @@ import type { Construct } from 'constructs'
 import type { FirnCatalog } from './construct/catalog.ts'
 import type { FirnProps } from './construct/props.ts'
 
-export type ReadContext = <T>(key: string, parse: (text: string, key: string) => T) => T | undefined
+export type ReadContext = <T>(key: string, parse: (text: string, key: string, value: unknown) => T) => T | undefined
 
 export function parseList(text: string): string[] {
   return text.split(/\s*,\s*/).filter((item) => item !== '')
@@ -43,9 +43,9 @@ export function readCatalog(scope: Construct, read: ReadContext): FirnCatalog {
   const onlyFor =
     (wanted: FirnCatalog['type']): ReadContext =>
     (key, parse) =>
-      read(key, (text) => {
+      read(key, (text, _key, value) => {
         if (type !== wanted) throw new Error(`${key} has no use with a ${type} catalog. Remove it, or change catalog.`)
-        return parse(text, key)
+        return parse(text, key, value)
       })
   const [dynamodb, rest, hive] = [onlyFor('dynamodb'), onlyFor('rest'), onlyFor('hive')]
   const secret = (id: string) =>

@@ -3,34 +3,39 @@ import { Duration, Size } from 'aws-cdk-lib'
 import { Table } from 'aws-cdk-lib/aws-dynamodb'
 import { Schedule } from 'aws-cdk-lib/aws-events'
 import { Key } from 'aws-cdk-lib/aws-kms'
-import { Bucket } from 'aws-cdk-lib/aws-s3'
+import { Bucket, type IBucket } from 'aws-cdk-lib/aws-s3'
 import { Topic } from 'aws-cdk-lib/aws-sns'
 import type { Construct } from 'constructs'
+import { messageOf } from '../shared/base/errors.ts'
 import { size } from '../shared/base/quantities.ts'
 import { parseSetting } from '../shared/policy/option.ts'
 import { parseBoolean, parseList, type ReadContext, readCatalog, readNetwork } from './catalog-context.ts'
 import type { FirnLocation, FirnProps } from './construct/props.ts'
+import type { FirnRule } from './construct/rules.ts'
 
 export function propsFromContext(scope: Construct): FirnProps {
   const known = ['stackName']
   const read: ReadContext = (key, parse) => {
     known.push(key)
     const value: unknown = scope.node.tryGetContext(key)
-    return value === undefined ? undefined : parse(String(value), key)
+    return value === undefined ? undefined : parse(String(value), key, value)
   }
   const table = (name: string, key: string) => Table.fromTableName(scope, `Existing-${key}`, name)
   const key = (arn: string, name: string, id = name) => Key.fromKeyArn(scope, `Existing-${id}`, arnOf('kms', arn, name))
+  const locations = (text: string, name: string) => parseList(text).map((url) => parseLocation(scope, url, name))
 
   const props: FirnProps = {
     bucket: read('bucket', (name) => Bucket.fromBucketName(scope, 'ExistingBucket', parseBucketName(name))),
     prefix: read('prefix', (text) => text),
-    dataLocations: read('dataLocations', (text) => parseList(text).map((url, i) => parseLocation(scope, url, i))),
+    warehouses: read('warehouses', locations),
+    dataLocations: read('dataLocations', locations),
     catalog: readCatalog(scope, read),
     lockTable: read('lockTable', table),
     stateTable: read('stateTable', table),
     include: read('include', parseList),
     exclude: read('exclude', parseList),
     settings: readSettings(scope),
+    rules: read('rules', parseRules),
     observeOnly: read('observeOnly', parseBoolean),
     dailyBytes: read('dailyBytes', parseSize),
     schedule: read('schedule', parseSchedule),
@@ -39,9 +44,10 @@ export function propsFromContext(scope: Construct): FirnProps {
     memorySize: read('memorySize', parseNumber),
     ephemeralStorageSize: read('ephemeralStorageSize', parseSize),
     maxConcurrency: read('maxConcurrency', parseNumber),
+    maxRuns: read('maxRuns', parseNumber),
     ...readNetwork(scope, read),
     kmsKeys: read('kmsKeys', (text, name) => parseList(text).map((arn, i) => key(arn, name, `${name}${i}`))),
-    encryptionKey: read('encryptionKey', key),
+    encryptionKey: read('encryptionKey', (arn, name) => key(arn, name)),
     alarmTopic: read('alarmTopic', (arn, name) => Topic.fromTopicArn(scope, 'ExistingTopic', arnOf('sns', arn, name))),
     dashboard: read('dashboard', parseBoolean),
     logRetention: read('logRetentionDays', parseNumber),
@@ -73,10 +79,21 @@ function parseBucketName(text: string): string {
   throw new Error(`bucket takes a name alone. Write -c bucket=${bucket} -c prefix=${folders.join('/')}.`)
 }
 
-function parseLocation(scope: Construct, url: string, index: number): FirnLocation {
+function parseLocation(scope: Construct, url: string, key: string): FirnLocation {
   const match = /^s3[an]?:\/\/([^/]+)(.*)$/.exec(url)
-  if (!match) throw new Error(`dataLocations takes s3://bucket/prefix, with commas between several, not "${url}".`)
-  return { bucket: Bucket.fromBucketName(scope, `DataBucket${index}`, match[1]), prefix: match[2] }
+  if (!match) throw new Error(`${key} takes s3://bucket/prefix, with commas between several, not "${url}".`)
+  const id = `Bucket-${match[1]}`
+  const imported = scope.node.tryFindChild(id) as IBucket | undefined
+  return { bucket: imported ?? Bucket.fromBucketName(scope, id, match[1]), prefix: match[2] }
+}
+
+/** The construct checks what is in the list. */
+function parseRules(text: string, key: string, value: unknown): FirnRule[] {
+  try {
+    return typeof value === 'string' ? JSON.parse(text) : (value as FirnRule[])
+  } catch (error) {
+    throw new Error(`${key} takes a list in JSON: ${messageOf(error)}`)
+  }
 }
 
 function arnOf(service: 'kms' | 'sns', text: string, key: string): string {

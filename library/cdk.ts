@@ -3,3 +3,4 @@
 export type { FirnCatalog } from '../infra/construct/catalog.ts'
 export { Firn } from '../infra/construct/firn.ts'
 export type { FirnLocation, FirnProps } from '../infra/construct/props.ts'
+export type { FirnRule } from '../infra/construct/rules.ts'

@@ -1,8 +1,9 @@
 import type { CatalogConfig } from '../../shared/adapters/open.ts'
 import { FirnError } from '../../shared/base/errors.ts'
 import type { Deployment } from '../../shared/workflow/ports.ts'
+import { parseConfig } from './config-text.ts'
 
-/** The configuration that the stack gives every function, as JSON in `FIRN_CONFIG`. */
+/** The configuration that the stack gives every function, in `FIRN_CONFIG`. */
 export interface FunctionConfig {
   catalog: CatalogConfig
   deployment: Deployment
@@ -12,7 +13,7 @@ export interface FunctionConfig {
   buckets: { name: string; location: string }[]
 }
 
-export const config: FunctionConfig = JSON.parse(readVariable('FIRN_CONFIG'))
+export const config: FunctionConfig = parseConfig(readVariable('FIRN_CONFIG'))
 
 export function readVariable(name: string): string {
   const value = process.env[name]

@@ -51,7 +51,7 @@ const below = ({ bucket, prefix }: FirnLocation, pattern = '*') =>
 
 export function accessOf(props: ResolvedProps, resources: Resources): Access[] {
   const all = [
-    ...toWarehouse({ bucket: resources.bucket, prefix: props.prefix }, props.catalog.type),
+    ...resources.warehouses.flatMap((warehouse) => toWarehouse(warehouse, props.catalog.type)),
     ...props.dataLocations.flatMap(toDataLocation),
     ...toCatalog(props.catalog, resources),
     ...toOwnResources(resources),

@@ -5,6 +5,7 @@ import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager'
 import { parseMetastoreUris } from '../../shared/adapters/hive/address.ts'
 import type { CatalogConfig } from '../../shared/adapters/open.ts'
 import { urlProblem } from '../../shared/adapters/rest/options.ts'
+import type { Scope } from '../../shared/workflow/scope.ts'
 
 export type FirnCatalog =
   /** Iceberg's `DynamoDbCatalog`. Without `table`, a new one is created. */
@@ -66,13 +67,18 @@ export function checkCatalog(catalog: FirnCatalog): void {
 
 export function catalogConfig(
   catalog: FirnCatalog,
-  { warehouse, catalogTable, lockTable }: { warehouse: string; catalogTable: ITable | undefined; lockTable: ITable },
+  { scope, catalogTable, lockTable }: { scope: Scope; catalogTable: ITable | undefined; lockTable: ITable },
 ): CatalogConfig {
   switch (catalog.type) {
     case 'dynamodb':
       return { type: 'dynamodb', table: catalogTable?.tableName ?? '', lockTable: lockTable.tableName }
     case 'hadoop':
-      return { type: 'hadoop', warehouse, lockTable: lockTable.tableName }
+      return {
+        type: 'hadoop',
+        warehouse: scope.warehouse,
+        otherWarehouses: scope.otherWarehouses,
+        lockTable: lockTable.tableName,
+      }
     case 'glue':
       return { ...catalog, lockTable: lockTable.tableName }
     case 'rest': {

@@ -3,6 +3,7 @@ import { type Stack, Token } from 'aws-cdk-lib'
 import type { IKey } from 'aws-cdk-lib/aws-kms'
 import type { IBucket } from 'aws-cdk-lib/aws-s3'
 import type { ITopic } from 'aws-cdk-lib/aws-sns'
+import type { FirnLocation } from './props.ts'
 
 export function within(name: string, value: number, min: number, max: number): number {
   if (Number.isInteger(value) && value >= min && value <= max) return value
@@ -21,7 +22,7 @@ export function checkBucket(bucket: IBucket, stack: Stack): void {
   if (/--(x|table)-s3$/.test(bucket.bucketName)) {
     throw new Error(`${bucket.bucketName} sends no events of its objects. Use a general purpose bucket.`)
   }
-  checkRegion('bucket', bucket.env.region, stack)
+  checkRegion(`The bucket ${bucket.bucketName}`, bucket.env.region, stack)
 }
 
 export function checkTopic(topic: ITopic, stack: Stack): void {
@@ -40,14 +41,21 @@ function checkRegion(name: string, region: string, stack: Stack): void {
   throw new Error(`${name} is in ${region} and the stack in ${stack.region}. They must share a region.`)
 }
 
-export function checkPatterns(include: readonly string[], exclude: readonly string[], isPathBased: boolean): void {
-  if (!Array.isArray(include) || !Array.isArray(exclude)) {
-    throw new Error('include and exclude must be lists of patterns, such as ["sales.*"].')
+export function checkPatterns(name: string, patterns: readonly string[], isPathBased: boolean): void {
+  if (!Array.isArray(patterns) || patterns.some((pattern) => typeof pattern !== 'string')) {
+    throw new Error(`${name} must be a list of patterns, such as ["sales.*"].`)
   }
-  if (include.length === 0) throw new Error('include is empty, so no table would be maintained. Omit it for all.')
-  for (const pattern of [...include, ...exclude]) {
+  for (const pattern of patterns) {
     if (!/[.*]/.test(pattern) && !isPathBased) {
       throw new Error(`The pattern "${pattern}" matches no table. Write "db.table", or "${pattern}.*" for a database.`)
     }
   }
+}
+
+/** Returns the locations with their prefixes checked. */
+export function foldersIn(name: string, locations: readonly FirnLocation[] = []): Required<FirnLocation>[] {
+  if (!Array.isArray(locations) || locations.some((each) => typeof each?.bucket?.bucketName !== 'string')) {
+    throw new Error(`${name} must be a list of { bucket, prefix }, in which each bucket is the construct.`)
+  }
+  return locations.map(({ bucket, prefix }) => ({ bucket, prefix: folderIn(`A prefix in ${name}`, prefix) }))
 }

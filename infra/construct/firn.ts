@@ -7,22 +7,24 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3'
 import type { IQueue } from 'aws-cdk-lib/aws-sqs'
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions'
 import { Construct } from 'constructs'
-import type { FunctionConfig } from '../../functions/support/config.ts'
+import { VERSION } from '../../shared/base/version.ts'
 import { createAlarms } from './alarms.ts'
-import { catalogConfig } from './catalog.ts'
+import { functionConfig } from './config.ts'
 import { createDashboard } from './dashboard.ts'
-import { createFunctions, type FunctionName } from './functions.ts'
-import { grantAccess } from './grants.ts'
+import { createDeployFunction, createFunctions, type FunctionName } from './functions.ts'
+import { grantAccess, keysOf } from './grants.ts'
 import { createNetwork } from './network.ts'
 import { type FirnProps, resolveProps } from './props.ts'
+import { createRecord } from './record.ts'
 import { createStorage } from './storage.ts'
 import { connectTriggers, createQueues } from './triggers.ts'
+import { bucketsOf } from './warehouses.ts'
 import { createWorkflow } from './workflow.ts'
 
-/** Keeps the Iceberg tables of one warehouse healthy. Its buckets and DynamoDB tables outlive the stack. */
+/** Keeps the Iceberg tables of one catalog healthy. Its buckets and DynamoDB tables outlive the stack. */
 export class Firn extends Construct {
   readonly bucket: IBucket
-  /** `s3://bucket/prefix`. */
+  /** `s3://bucket/prefix`, of the first warehouse. */
   readonly warehouse: string
   /** Undefined for any catalog but DynamoDB. */
   readonly catalogTable: ITable | undefined
@@ -43,45 +45,47 @@ export class Firn extends Construct {
     super(scope, id)
     const stack = Stack.of(this)
     const props = resolveProps(firnProps, stack)
-    const { catalog, prefix, include, exclude, settings, observeOnly, dailyBytes, dataLocations } = props
+    const { catalog, maxConcurrency } = props
     if (!props.bucket && catalog.type !== 'dynamodb' && catalog.type !== 'hadoop') {
       const warning =
         "No bucket is given, so firn will maintain only the tables in a new one. Name your tables' bucket."
       Annotations.of(this).addWarningV2('firn:newBucket', warning)
     }
     const storage = createStorage(this, props)
-    const { bucket, workBucket, catalogTable, lockTable, stateTable } = storage
+    const { bucket, catalogTable, lockTable, stateTable } = storage
     const { queue, deadLetterQueue } = createQueues(this, props)
 
-    const warehouse = bucket.s3UrlForObject(prefix || undefined)
-    const config: FunctionConfig = {
-      catalog: catalogConfig(catalog, { warehouse, catalogTable, lockTable }),
-      deployment: {
-        scope: { warehouse, pathBased: catalog.type === 'hadoop', include, exclude },
-        settings,
-        workFolder: workBucket.s3UrlForObject('runs'),
-        dataFolders: dataLocations.map((each) => each.bucket.s3UrlForObject(each.prefix || undefined)),
-        observeOnly,
-        dailyBytes,
-      },
-      stateTable: stateTable.tableName,
-      queueUrl: queue.queueUrl,
-      buckets: [{ name: bucket.bucketName, location: bucket.s3UrlForObject() }],
-    }
+    const config = functionConfig(props, storage, queue)
     const { placement, connections } = createNetwork(this, props)
     // The construct's path, beginning with the name under which the stack is deployed.
     const service = stack.stackName + this.node.path.slice(stack.node.path.length)
     const functions = createFunctions(this, props, { config, service, placement })
-    const stateMachine = createWorkflow(this, functions, props.maxConcurrency)
+    const stateMachine = createWorkflow(this, functions, maxConcurrency)
     for (const starter of [functions.evaluate, functions.compact])
       starter.addEnvironment('FIRN_STATE_MACHINE', stateMachine.stateMachineArn)
     if (props.smallRuns) functions.evaluate.addEnvironment('FIRN_COMPACT_FUNCTION', functions.compact.functionName)
-    connectTriggers(this, props, { bucket, queue, functions })
+    const triggers = connectTriggers(this, props, { buckets: bucketsOf(storage.warehouses), queue, functions })
     grantAccess(functions, props, { ...storage, stack, queue, stateMachine, compact: functions.compact })
+    const deploy = createDeployFunction(this)
+    createRecord(
+      this,
+      { deploy, stateTable, keyArns: keysOf(props, storage) },
+      {
+        version: 1,
+        release: VERSION,
+        deployment: config.deployment,
+        catalog: config.catalog,
+        queueUrl: queue.queueUrl,
+        stateMachineArn: stateMachine.stateMachineArn,
+        functions: Object.fromEntries(Object.entries(functions).map(([name, each]) => [name, each.functionArn])),
+        ...triggers,
+        maxConcurrency,
+      },
+    )
     const watched = { service, functions, stateMachine, queue, deadLetterQueue }
 
     this.bucket = bucket
-    this.warehouse = warehouse
+    this.warehouse = config.deployment.scope.warehouse
     this.catalogTable = catalogTable
     this.lockTable = lockTable
     this.stateTable = stateTable

@@ -1,9 +1,18 @@
 import { fileURLToPath } from 'node:url'
 import { Duration, RemovalPolicy, Size, Stack } from 'aws-cdk-lib'
-import { Architecture, Code, Function as LambdaFunction, RecursiveLoop, Runtime } from 'aws-cdk-lib/aws-lambda'
-import { LogGroup } from 'aws-cdk-lib/aws-logs'
+import { PolicyStatement } from 'aws-cdk-lib/aws-iam'
+import {
+  Architecture,
+  Code,
+  type FunctionOptions,
+  Function as LambdaFunction,
+  RecursiveLoop,
+  Runtime,
+} from 'aws-cdk-lib/aws-lambda'
+import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs'
 import type { Construct } from 'constructs'
 import type { FunctionConfig } from '../../functions/support/config.ts'
+import { configVariable } from './environment.ts'
 import { except } from './exceptions.ts'
 import type { Placement } from './network.ts'
 import type { ResolvedProps } from './props.ts'
@@ -15,42 +24,58 @@ export type FunctionName = keyof Functions
 export const EVALUATE_TIMEOUT = Duration.minutes(5)
 export const STEP_TIMEOUT = Duration.minutes(15)
 
+const DEPLOY_TIMEOUT = Duration.minutes(2)
+/** How long CloudFormation waits for a custom resource, if its function cannot answer. Its default is an hour. */
+export const RESOURCE_TIMEOUT = Duration.minutes(10)
+
+/** The least that `memorySize` may be, so these functions never exceed it. */
 const SMALL_MEMORY = 512
-/** Lambda allows 4 KB of environment, and the rest is kept for the names that CloudFormation fills in. */
-const MAX_CONFIG_BYTES = 3000
+
+function createFunction(scope: Construct, id: string, retention: RetentionDays, options: FunctionOptions) {
+  const logGroup = new LogGroup(scope, `${id}Logs`, { retention, removalPolicy: RemovalPolicy.DESTROY })
+  const created = new LambdaFunction(scope, id, {
+    ...options,
+    role: createFunctionRole(scope, id, logGroup, options.vpc !== undefined),
+    description: `firn: ${options.description}`,
+    runtime: Runtime.NODEJS_24_X,
+    architecture: Architecture.ARM_64,
+    code: Code.fromAsset(fileURLToPath(new URL(`../../dist/functions/${id.toLowerCase()}`, import.meta.url))),
+    handler: 'index.handler',
+    logGroup,
+  })
+  except(created, 'L1')
+  return created
+}
+
+/** Creates the function behind the custom resources. No prop changes it. */
+export function createDeployFunction(scope: Construct): LambdaFunction {
+  const created = createFunction(scope, 'Deploy', RetentionDays.ONE_MONTH, {
+    description: 'checks and records each deployment',
+    memorySize: SMALL_MEMORY,
+    timeout: DEPLOY_TIMEOUT,
+  })
+  created.addToRolePolicy(new PolicyStatement({ actions: ['lambda:GetAccountSettings'], resources: ['*'] }))
+  return created
+}
 
 export function createFunctions(
   scope: Construct,
   { memorySize, rewriteMemorySize, compactMemorySize, diskMebibytes, logRetention }: ResolvedProps,
   { config, service, placement }: { config: FunctionConfig; service: string; placement: Placement },
 ) {
-  if (Buffer.byteLength(JSON.stringify(config)) > MAX_CONFIG_BYTES) {
-    throw new Error(
-      'include, exclude, dataLocations and settings are too long for a Lambda environment. Use wider patterns, or table properties.',
-    )
-  }
-  const create = (id: string, description: string, memory: number, timeout: Duration, place = placement) => {
-    const logGroup = new LogGroup(scope, `${id}Logs`, { retention: logRetention, removalPolicy: RemovalPolicy.DESTROY })
-    const created = new LambdaFunction(scope, id, {
+  const environment = { FIRN_CONFIG: configVariable(Stack.of(scope), config), POWERTOOLS_SERVICE_NAME: service }
+  const create = (id: string, description: string, memory: number, timeout: Duration, place = placement) =>
+    createFunction(scope, id, logRetention, {
       ...place,
-      role: createFunctionRole(scope, id, logGroup, place.vpc !== undefined),
-      ephemeralStorageSize: id === 'Rewrite' ? Size.mebibytes(diskMebibytes) : undefined,
-      description: `firn: ${description}`,
-      runtime: Runtime.NODEJS_24_X,
-      architecture: Architecture.ARM_64,
-      code: Code.fromAsset(fileURLToPath(new URL(`../../dist/functions/${id.toLowerCase()}`, import.meta.url))),
-      handler: 'index.handler',
+      description,
       memorySize: memory,
+      ephemeralStorageSize: id === 'Rewrite' ? Size.mebibytes(diskMebibytes) : undefined,
       timeout,
-      environment: { FIRN_CONFIG: Stack.of(scope).toJsonString(config), POWERTOOLS_SERVICE_NAME: service },
-      logGroup,
+      environment,
       // A commit raises an event and a run queues an evaluation, so a long backlog is a loop that Lambda would stop
       // after about 16 turns. It ends by itself: each turn either changes the table or pauses what it could not change.
       recursiveLoop: RecursiveLoop.ALLOW,
     })
-    except(created, 'L1')
-    return created
-  }
 
   return {
     schedule: create('Schedule', 'queues an evaluation of every table', SMALL_MEMORY, STEP_TIMEOUT),

@@ -1,7 +1,9 @@
+import type { Stack } from 'aws-cdk-lib'
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam'
 import { accessOf, type Resources } from './access.ts'
 import type { Functions } from './functions.ts'
 import type { ResolvedProps } from './props.ts'
+import type { Storage } from './storage.ts'
 
 /** The KMS actions that a service needs, on its caller's behalf, for each action on an encrypted resource. */
 const KEY_ACTIONS: [action: RegExp, keyActions: string[]][] = [
@@ -17,20 +19,26 @@ export function grantAccess(functions: Functions, props: ResolvedProps, resource
   for (const [name, fn] of Object.entries(functions)) {
     const own = access.filter(({ who }) => who.some((holder) => holder === name))
     for (const { actions, resources } of own) fn.addToRolePolicy(new PolicyStatement({ actions, resources }))
-    if (keyArns.length === 0) continue
-    for (const [service, actions] of keyActionsByService(own.flatMap((each) => each.actions))) {
-      // The suffix is the same in every partition.
-      const conditions = { StringEquals: { 'kms:ViaService': `${service}.${resources.stack.region}.amazonaws.com` } }
-      fn.addToRolePolicy(new PolicyStatement({ actions: [...actions], resources: keyArns, conditions }))
-    }
+    const actions = own.flatMap((each) => each.actions)
+    for (const statement of keyStatements(resources.stack, actions, keyArns)) fn.addToRolePolicy(statement)
   }
 }
 
+/** Lets the services behind these actions use the keys. */
+export function keyStatements(stack: Stack, actions: string[], keyArns: string[]): PolicyStatement[] {
+  if (keyArns.length === 0) return []
+  return [...keyActionsByService(actions)].map(([service, keyActions]) => {
+    // The suffix is the same in every partition.
+    const conditions = { StringEquals: { 'kms:ViaService': `${service}.${stack.region}.amazonaws.com` } }
+    return new PolicyStatement({ actions: [...keyActions], resources: keyArns, conditions })
+  })
+}
+
 /** Returns the ARNs of the keys in `kmsKeys`, and of those that CDK knows a resource to have. */
-function keysOf({ kmsKeys = [], dataLocations, catalog }: ResolvedProps, resources: Resources): string[] {
-  const { bucket, workBucket, catalogTable, lockTable, stateTable } = resources
+export function keysOf({ kmsKeys = [], dataLocations, catalog }: ResolvedProps, storage: Storage): string[] {
+  const { warehouses, workBucket, catalogTable, lockTable, stateTable } = storage
   const secret = catalog.type === 'rest' ? catalog.secret : undefined
-  const buckets = [bucket, workBucket, ...dataLocations.map((location) => location.bucket)]
+  const buckets = [workBucket, ...[...warehouses, ...dataLocations].map(({ bucket }) => bucket)]
   const known = [...buckets, catalogTable, lockTable, stateTable, secret].flatMap((each) => each?.encryptionKey ?? [])
   return [...new Set([...kmsKeys, ...known].map(({ keyArn }) => keyArn))]
 }

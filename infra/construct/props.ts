@@ -8,7 +8,8 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3'
 import type { ITopic } from 'aws-cdk-lib/aws-sns'
 import { checkSettings } from '../../shared/policy/policy.ts'
 import { checkCatalog, type FirnCatalog } from './catalog.ts'
-import { checkBucket, checkKey, checkPatterns, checkTopic, folderIn, within } from './check-props.ts'
+import { checkBucket, checkKey, checkPatterns, checkTopic, folderIn, foldersIn, within } from './check-props.ts'
+import { type FirnRule, resolveRules } from './rules.ts'
 
 export interface FirnLocation {
   readonly bucket: IBucket
@@ -21,6 +22,8 @@ export interface FirnProps {
   readonly bucket?: IBucket
   /** The warehouse's folder in the bucket. firn can reach no file outside it. Default: the whole bucket. */
   readonly prefix?: string
+  /** Further warehouses of the same catalog, in any bucket of the stack's region. None may lie inside another. */
+  readonly warehouses?: readonly FirnLocation[]
   /** Other folders in which the warehouse's tables keep data files, as `write.data.path` names. Default: none. */
   readonly dataLocations?: readonly FirnLocation[]
   /** Default: a new DynamoDB catalog. */
@@ -35,6 +38,8 @@ export interface FirnProps {
   readonly exclude?: readonly string[]
   /** Policy for every table, by property name, such as `firn.compaction.min-input-files`. Table properties override it. */
   readonly settings?: Readonly<Record<string, string>>
+  /** Policy for some tables. A rule overrides `settings` and earlier rules, and table properties override it. */
+  readonly rules?: readonly FirnRule[]
   /** Logs what would be done, and has no permission to change a table. Default: false. */
   readonly observeOnly?: boolean
   /** The most input to rewrite in a UTC day, for all tables together. Default: no limit. */
@@ -43,7 +48,7 @@ export interface FirnProps {
   readonly schedule?: Schedule
   /** The wait between a write and the evaluation that it causes, up to 15 minutes. It saves no evaluation: `firn.compaction.max-wait` does. Default: one minute. */
   readonly eventDelay?: Duration
-  /** Megabytes for the functions that read tables. Default: 1,769 for a small run, 2,048 to rewrite, and 3,008 to plan and commit. */
+  /** Megabytes for the functions that read tables, from 512. No other function has more. Default: 1,769 for a small run, 2,048 to rewrite, and 3,008 to plan and commit. */
   readonly memorySize?: number
   /** Whether a small run is one call of the `compact` function, which costs far less than an execution. Default: true. */
   readonly smallRuns?: boolean
@@ -51,6 +56,8 @@ export interface FirnProps {
   readonly ephemeralStorageSize?: Size
   /** The rewrites that run at once for one table, up to 40. Default: 4. */
   readonly maxConcurrency?: number
+  /** The runs that go on at once, over all tables. Default: as many as the account's Lambda quota has room for. */
+  readonly maxRuns?: number
   /** For a catalog with a private address. The functions must be able to reach AWS's services from it. Default: none. */
   readonly vpc?: IVpc
   /** Default: the VPC's private subnets. */
@@ -73,6 +80,7 @@ export interface FirnProps {
 const KINDS: Record<keyof FirnProps, 'object' | 'string' | 'number' | 'boolean'> = {
   bucket: 'object',
   prefix: 'string',
+  warehouses: 'object',
   dataLocations: 'object',
   catalog: 'object',
   lockTable: 'object',
@@ -80,6 +88,7 @@ const KINDS: Record<keyof FirnProps, 'object' | 'string' | 'number' | 'boolean'>
   include: 'object',
   exclude: 'object',
   settings: 'object',
+  rules: 'object',
   observeOnly: 'boolean',
   dailyBytes: 'object',
   schedule: 'object',
@@ -88,6 +97,7 @@ const KINDS: Record<keyof FirnProps, 'object' | 'string' | 'number' | 'boolean'>
   smallRuns: 'boolean',
   ephemeralStorageSize: 'object',
   maxConcurrency: 'number',
+  maxRuns: 'number',
   vpc: 'object',
   vpcSubnets: 'object',
   securityGroups: 'object',
@@ -111,12 +121,16 @@ function checkKinds(props: FirnProps): void {
 /** Fills in the defaults, and refuses a wrong prop, saying how to fix it. */
 export function resolveProps(props: FirnProps, stack: Stack) {
   checkKinds(props)
-  const { catalog = { type: 'dynamodb' }, include = ['*'], exclude = [], settings = {}, dataLocations = [] } = props
+  const { catalog = { type: 'dynamodb' }, include = ['*'], exclude = [], settings = {}, rules = [], maxRuns } = props
   const { bucket, alarmTopic, kmsKeys = [], encryptionKey, logRetention = RetentionDays.ONE_MONTH } = props
-  checkPatterns(include, exclude, catalog.type === 'hadoop')
+  const isPathBased = catalog.type === 'hadoop'
+  checkPatterns('include', include, isPathBased)
+  checkPatterns('exclude', exclude, isPathBased)
+  if (include.length === 0) throw new Error('include is empty, so no table would be maintained. Omit it for all.')
   checkSettings(settings)
   checkCatalog(catalog)
-  if (bucket) checkBucket(bucket, stack)
+  const warehouses = foldersIn('warehouses', props.warehouses)
+  for (const each of bucket ? [{ bucket }, ...warehouses] : warehouses) checkBucket(each.bucket, stack)
   if (alarmTopic) checkTopic(alarmTopic, stack)
   for (const key of encryptionKey ? [encryptionKey, ...kmsKeys] : kmsKeys) checkKey(key)
   if (!(logRetention in RetentionDays)) {
@@ -133,22 +147,23 @@ export function resolveProps(props: FirnProps, stack: Stack) {
     ...props,
     catalog,
     prefix: folderIn('prefix', props.prefix),
-    dataLocations: dataLocations.map((each) => ({
-      ...each,
-      prefix: folderIn("A data location's prefix", each.prefix),
-    })),
+    warehouses,
+    dataLocations: foldersIn('dataLocations', props.dataLocations),
     include: include.map(spell),
     exclude: exclude.map(spell),
     settings,
+    rules: resolveRules(rules, isPathBased, spell),
     dailyBytes,
     logRetention,
     smallRuns: props.smallRuns !== false && !props.observeOnly,
     eventDelaySeconds: within('eventDelay, in seconds,', props.eventDelay?.toSeconds() ?? 60, 0, 900),
-    memorySize: within('memorySize', props.memorySize ?? 3008, 1024, 10_240),
+    memorySize: within('memorySize', props.memorySize ?? 3008, 512, 10_240),
+    chosenMemorySize: props.memorySize,
     rewriteMemorySize: props.memorySize ?? 2048,
     compactMemorySize: props.memorySize ?? 1769,
     diskMebibytes: within('ephemeralStorageSize, in MiB,', diskMebibytes, 512, 10_240),
     maxConcurrency: within('maxConcurrency', props.maxConcurrency ?? 4, 1, 40),
+    maxRuns: maxRuns === undefined ? undefined : within('maxRuns', maxRuns, 1, 1000),
   }
 }
 

@@ -13,10 +13,13 @@ import type { IKey } from 'aws-cdk-lib/aws-kms'
 import { BlockPublicAccess, Bucket, BucketEncryption, type CfnBucket, type IBucket } from 'aws-cdk-lib/aws-s3'
 import type { Construct } from 'constructs'
 import { except, exceptNotificationsHandler } from './exceptions.ts'
-import type { ResolvedProps } from './props.ts'
+import type { FirnLocation, ResolvedProps } from './props.ts'
+import { bucketsOf, checkWarehouses } from './warehouses.ts'
 
 export interface Storage {
   bucket: IBucket
+  /** The folder in `bucket`, and then the further ones. */
+  warehouses: FirnLocation[]
   /** Plans and results. It is apart from the warehouse, whose lifecycle rules may not be ours to set. */
   workBucket: IBucket
   /** Absent for any catalog but DynamoDB. */
@@ -27,13 +30,17 @@ export interface Storage {
 
 export function createStorage(scope: Construct, props: ResolvedProps): Storage {
   const { encryptionKey: key } = props
-  if (props.bucket) {
+  const bucket = props.bucket ?? createWarehouseBucket(scope, key)
+  const warehouses = [{ bucket, prefix: props.prefix }, ...props.warehouses]
+  checkWarehouses(warehouses)
+  for (const existing of bucketsOf(props.bucket ? warehouses : props.warehouses)) {
     // This reads the bucket's notifications and writes them back with EventBridge added.
-    props.bucket.enableEventBridgeNotification()
-    exceptNotificationsHandler(props.bucket)
+    existing.enableEventBridgeNotification()
+    exceptNotificationsHandler(existing)
   }
   return {
-    bucket: props.bucket ?? createWarehouseBucket(scope, key),
+    bucket,
+    warehouses,
     workBucket: createBucket(scope, 'WorkBucket', key, Duration.days(14)),
     catalogTable:
       props.catalog.type === 'dynamodb' ? (props.catalog.table ?? createCatalogTable(scope, key)) : undefined,

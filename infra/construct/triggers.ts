@@ -5,6 +5,7 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3'
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs'
 import type { Construct } from 'constructs'
 import { LARGE_MANIFEST } from '../../shared/workflow/messages.ts'
+import type { StackRecord } from '../../shared/workflow/state/stack-record.ts'
 import { EVALUATE_TIMEOUT, type Functions } from './functions.ts'
 import type { ResolvedProps } from './props.ts'
 
@@ -24,35 +25,36 @@ export function createQueues(scope: Construct, props: ResolvedProps): { queue: Q
 export function connectTriggers(
   scope: Construct,
   props: ResolvedProps,
-  { bucket, queue, functions }: { bucket: IBucket; queue: Queue; functions: Functions },
-): void {
+  { buckets, queue, functions }: { buckets: IBucket[]; queue: Queue; functions: Functions },
+): Pick<StackRecord, 'eventRules' | 'schedule'> {
+  const { schedule = Schedule.rate(Duration.hours(1)) } = props
   const created = { source: ['aws.s3'], detailType: ['Object Created'] }
-  new Rule(scope, 'WriteRule', {
+  const write = new Rule(scope, 'WriteRule', {
     description: 'firn: a table has new metadata',
     eventPattern: {
       ...created,
       detail: {
-        bucket: { name: [bucket.bucketName] },
+        bucket: { name: buckets.map(({ bucketName }) => bucketName) },
         // The prefix is checked in the function. Here it would take a wildcard, and a bus has only 30 such rules.
         object: { key: Match.anyOf(Match.suffix('.metadata.json'), Match.suffix('.metadata.json.gz')) },
       },
     },
     targets: [new SqsQueue(queue)],
   })
-  new Rule(scope, 'BurstRule', {
+  const burst = new Rule(scope, 'BurstRule', {
     description: 'firn: a commit may have added many files',
     eventPattern: {
       ...created,
       detail: {
-        bucket: { name: [bucket.bucketName] },
+        bucket: { name: buckets.map(({ bucketName }) => bucketName) },
         object: { key: Match.suffix(LARGE_MANIFEST.suffix), size: Match.greaterThanOrEqual(LARGE_MANIFEST.bytes) },
       },
     },
     targets: [new SqsQueue(queue)],
   })
-  new Rule(scope, 'ScheduleRule', {
+  const scheduled = new Rule(scope, 'ScheduleRule', {
     description: 'firn: evaluate every table',
-    schedule: props.schedule ?? Schedule.rate(Duration.hours(1)),
+    schedule,
     targets: [new LambdaFunction(functions.schedule)],
   })
   // As `SqsEventSource` would make it, without its grants.
@@ -65,4 +67,6 @@ export function connectTriggers(
     maxConcurrency: 2,
     reportBatchItemFailures: true,
   })
+  const eventRules = { write: write.ruleName, burst: burst.ruleName, schedule: scheduled.ruleName }
+  return { eventRules, schedule: schedule.expressionString }
 }

@@ -4,6 +4,7 @@ import { basename, join, sep } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import dynalite from 'dynalite'
 import type { FunctionConfig } from '../../functions/support/config.ts'
+import { parseConfig } from '../../functions/support/config-text.ts'
 import { openPorts } from '../../shared/adapters/open.ts'
 import { systemClock as clock } from '../../shared/base/clock.ts'
 import type { Ports } from '../../shared/base/ports.ts'
@@ -14,14 +15,16 @@ import { LocalFunction } from './local-function.ts'
 import { LocalQueue } from './local-queue.ts'
 import { type Execution, localWorkflow } from './local-workflow.ts'
 import { createCallServer, listenOnLoopback } from './servers.ts'
-import { createTables } from './tables.ts'
+import { createTables, writeStackRecord } from './tables.ts'
 import { type ResourcesOfType, synthesize } from './template.ts'
 
 export interface LocalStackOptions {
-  /** An empty folder, which gets a folder for each bucket. */
+  /** A folder, which gets a folder for each bucket. */
   folder: string
-  /** The options, as `cdk deploy -c` takes them. */
-  context: Record<string, string>
+  /** The options, as `cdk deploy -c` takes them, or as JSON. */
+  context: Record<string, unknown>
+  /** The account's Lambda quota, for the stack's record. Default: 1,000, as in most accounts. */
+  concurrencyQuota?: number
   /** The endpoint of an emulator of Glue and Secrets Manager, for a catalog that needs one of them. */
   catalogServices?: string
   /**
@@ -29,6 +32,8 @@ export interface LocalStackOptions {
    * and passes the rest on to the endpoints in this process's environment. Without it, they use the folders directly.
    */
   relay?: string
+  /** Existing buckets that a catalog gives access to, for which no folder stands in. */
+  lentBuckets?: string[]
   onLog(line: string): void
   /** Wraps every call of a function. */
   intercept?(name: string, payload: unknown, invoke: () => Promise<unknown>): Promise<unknown>
@@ -68,6 +73,7 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
   })
   await createTables(resources)
   const { functions, config } = await createFunctions(resources, aws, options)
+  await writeStackRecord(resources, config, options.concurrencyQuota ?? 1000)
 
   function invoke(id: string, payload: unknown): Promise<unknown> {
     const target = functions[id]
@@ -89,7 +95,9 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
   const workflow = localWorkflow(machine.properties.DefinitionString, invoke)
   const queue = createQueue(resources, invoke)
   const { writePatterns, scheduleTarget } = readRules(resources)
-  const newEvents = watchFolder(join(options.folder, config.buckets[0].name), writePatterns)
+  const watchers = config.buckets
+    .filter(({ name }) => !options.lentBuckets?.includes(name))
+    .map(({ name }) => watchFolder(name, join(options.folder, name), writePatterns))
 
   let stopped = false
   let quietSinceMs = 0
@@ -98,7 +106,7 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
       // A run that ends in mid-poll may have written a file that the poll missed.
       const atMs = Date.now()
       const running = calledLater.size > 0 || workflow.executions.some(({ status }) => status === 'running')
-      for (const event of await newEvents()) queue.send(event)
+      for (const newEvents of watchers) for (const event of await newEvents()) queue.send(event)
       if (!running && queue.isIdle) quietSinceMs = atMs
       await queue.deliver()
       await sleep(POLL_MS)
@@ -128,20 +136,18 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
 }
 
 async function createFunctions(resources: ResourcesOfType, aws: Record<string, string>, options: LocalStackOptions) {
-  const buckets = resources('AWS::S3::Bucket').map(({ id }) => ({
-    url: `s3://${id}`,
-    folder: join(options.folder, id).replaceAll(sep, '/'),
-  }))
-  for (const { folder } of buckets) await mkdir(folder)
-  const inFolders = (json: string) =>
-    buckets.reduce((text, { url, folder }) => text.replaceAll(url, () => JSON.stringify(folder).slice(1, -1)), json)
-
   type Properties = { Timeout: number; Environment: { Variables: Record<string, string> } }
-  // An existing bucket adds a function of CDK's own, which turns its events on.
+  // The others serve custom resources.
   const declared = resources<Properties>('AWS::Lambda::Function').filter(({ properties }) => properties.Environment)
   const asDeployed = declared[0].properties.Environment.Variables.FIRN_CONFIG
+  const deployed = parseConfig(asDeployed)
+  const own = resources('AWS::S3::Bucket').map(({ id }) => id)
+  const buckets = [...own, ...deployed.buckets.map(({ name }) => name)].filter(
+    (name) => !options.lentBuckets?.includes(name),
+  )
+  for (const name of buckets) await mkdir(join(options.folder, name), { recursive: true })
   const { relay } = options
-  const FIRN_CONFIG = relay ? asDeployed : inFolders(asDeployed)
+  const FIRN_CONFIG = relay ? asDeployed : inFolders(JSON.stringify(deployed), options.folder, buckets)
   const relayed = Object.keys(aws).flatMap((name) =>
     relay && name.startsWith('AWS_ENDPOINT_URL') ? [[name, relay]] : [],
   )
@@ -160,7 +166,14 @@ async function createFunctions(resources: ResourcesOfType, aws: Record<string, s
       onLog: options.onLog,
     }),
   ])
-  return { functions: Object.fromEntries(entries), config: JSON.parse(FIRN_CONFIG) as FunctionConfig }
+  return { functions: Object.fromEntries(entries), config: parseConfig(FIRN_CONFIG) }
+}
+
+/** Puts a folder in place of each of these buckets. */
+function inFolders(json: string, folder: string, buckets: string[]): string {
+  return json.replace(/s3:\/\/([\w.-]+)/g, (url, name) =>
+    buckets.includes(name) ? JSON.stringify(join(folder, name).replaceAll(sep, '/')).slice(1, -1) : url,
+  )
 }
 
 function createQueue(resources: ResourcesOfType, invoke: (id: string, payload: unknown) => Promise<unknown>) {

@@ -17,7 +17,7 @@ interface TemplateResource {
 }
 
 /** Synthesizes the stack that `cdk deploy` would, with every reference replaced by the logical id that it names. */
-export function synthesize(context: Record<string, string>, outdir: string): ResourcesOfType {
+export function synthesize(context: Record<string, unknown>, outdir: string): ResourcesOfType {
   const app = createApp({
     outdir,
     // It takes seconds, and `cdk deploy` does it anyway.

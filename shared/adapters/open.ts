@@ -17,7 +17,14 @@ import { customEndpoint, type S3Options } from './s3/endpoint.ts'
 
 export type CatalogConfig =
   | { type: 'dynamodb'; table: string; lockTable?: string; region?: string }
-  | { type: 'hadoop'; warehouse?: string; lockTable?: string; soleWriter?: boolean; region?: string }
+  | {
+      type: 'hadoop'
+      warehouse?: string
+      otherWarehouses?: string[]
+      lockTable?: string
+      soleWriter?: boolean
+      region?: string
+    }
   | { type: 'glue'; catalogId?: string; lockTable?: string; region?: string }
   /** `secretId` names a secret in Secrets Manager. Without it, the secret is in the environment. */
   | ({ type: 'rest'; secretId?: string } & RestSettings)
@@ -77,7 +84,7 @@ export async function openCatalog(config: CatalogConfig, deps: CatalogDeps, stor
     case 'hadoop': {
       // This lock must be the writers' own. A table created under a mistyped name would exclude nobody.
       const lock = await openLock(config, { createTable: false }, deps)
-      return new HadoopCatalog({ warehouse: config.warehouse, soleWriter: config.soleWriter, lock }, deps)
+      return new HadoopCatalog({ ...config, lock }, deps)
     }
     case 'glue': {
       const { GlueCatalog } = await import('./glue/glue-catalog.ts')

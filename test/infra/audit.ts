@@ -9,7 +9,8 @@ const textOf = ({ who, action, resource, via }: Need) =>
 
 /** One for each function, action and resource. A function has whatever its role's policies say. */
 export function grantsOf(resources: ResourcesOfType): Need[] {
-  return resources('AWS::Lambda::Function').flatMap(({ assetPath, properties: { Role } }) =>
+  const handlers = resources('AWS::Lambda::Function').filter(({ properties }) => properties.Environment)
+  return handlers.flatMap(({ assetPath, properties: { Role } }) =>
     resources('AWS::IAM::Policy')
       .filter(({ properties }) => properties.Roles.includes(Role))
       .flatMap(({ properties }) => properties.PolicyDocument.Statement)

@@ -1,5 +1,3 @@
-import { mkdir } from 'node:fs/promises'
-import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { startLocalStack } from '../../infra/local/local-stack.ts'
 import { tempFolder } from '../shared/adapters/contract/support.ts'
@@ -11,12 +9,11 @@ test("each function of an execution reaches the files through the catalog's sign
     's3.remote-signing-enabled': 'true',
     'signer.endpoint': 'hunter4/sign',
   })
-  const folder = tempFolder()
-  await mkdir(join(folder, 'lake'))
   const settings = { 'firn.compaction.min-input-files': '2', eventDelaySeconds: '0', smallRuns: 'false' }
   const seen = []
   const stack = await startLocalStack({
-    folder,
+    folder: tempFolder(),
+    lentBuckets: ['lake'],
     context: { catalog: rest.endpoint, bucket: 'lake', ...settings },
     onLog: (line) => seen.push(line),
     intercept: (_name, payload, invoke) => seen.push(payload) && invoke(),

@@ -5,6 +5,7 @@ import { Key } from 'aws-cdk-lib/aws-kms'
 import { Bucket } from 'aws-cdk-lib/aws-s3'
 import { AwsSolutionsChecks } from 'cdk-nag'
 import { describe, expect, test } from 'vitest'
+import { parseConfig } from '../../functions/support/config-text.ts'
 import { Firn } from '../../infra/construct/firn.ts'
 import { createApp, createStack } from '../../infra/stack.ts'
 import { describeHistory } from '../../shared/maintenance/inspect/history-cost.ts'
@@ -33,14 +34,14 @@ const textOf = (value) =>
 
 function configOf(template) {
   const [{ Environment }] = propertiesOf(template, 'AWS::Lambda::Function').filter((f) => f.Environment)
-  return JSON.parse(textOf(Environment.Variables.FIRN_CONFIG))
+  return parseConfig(textOf(Environment.Variables.FIRN_CONFIG))
 }
 
 /** `Commit s3:PutObject <resource>`, for every grant to a function of ours. */
 function grantsOf(template) {
   return Object.entries(template.findResources('AWS::IAM::Policy')).flatMap(([id, { Properties }]) => {
     const name = /^Firn([A-Z][a-z]+)ServiceRole/.exec(id)?.[1]
-    if (!name) return []
+    if (!name || name === 'Deploy') return []
     return Properties.PolicyDocument.Statement.flatMap(({ Action, Resource }) =>
       [Action].flat().flatMap((action) => [Resource].flat().map((arn) => ({ name, action, resource: textOf(arn) }))),
     )
@@ -77,7 +78,7 @@ describe('with the defaults', () => {
   })
 
   test("the functions run Node 24 on arm64, within a new account's quotas", () => {
-    const functions = propertiesOf(template, 'AWS::Lambda::Function')
+    const functions = propertiesOf(template, 'AWS::Lambda::Function').filter((f) => f.Environment)
     expect(functions).toHaveLength(8)
     expect(functions.find(({ Description }) => Description.includes('merges one group')).MemorySize).toBe(2048)
     for (const properties of functions) {
@@ -190,7 +191,7 @@ describe('with an existing bucket and tables', () => {
     expect([catalog, stateTable]).toEqual([{ type: 'dynamodb', table: 'iceberg', lockTable: 'locks' }, 'state'])
     expect(deployment.settings).toEqual({ 'firn.compaction.min-input-files': '8' })
     expect(deployment).toMatchObject({ dailyBytes: 2 * 2 ** 30, dataFolders: ['s3://cold/data'] })
-    template.allResourcesProperties('AWS::Logs::LogGroup', { RetentionInDays: 7 })
+    template.resourcePropertiesCountIs('AWS::Logs::LogGroup', { RetentionInDays: 7 }, 8)
     expect(deployment.scope).toEqual({
       warehouse: 's3://my-lake/warehouse',
       pathBased: false,
@@ -343,7 +344,24 @@ test.each([
   [{ prefix: 's3://lake/warehouse' }, /prefix must be a folder in the bucket/],
   [{ include: 'sales' }, /"sales\.\*" for a database/],
   [{ include: '' }, /include is empty/],
-  [{ include: Array.from({ length: 300 }, (_, i) => `db.table_${i}`) }, /too long for a Lambda environment/],
+  [{ include: Array.from({ length: 300 }, () => `db.${crypto.randomUUID()}`) }, /too long for a Lambda environment/],
+  [{ bucket: 'lake', warehouses: 's3://lake/raw' }, /s3:..lake.raw lies inside s3:..lake\. Keep/],
+  [{ warehouses: 's3://lake/a/b,s3a://lake/a/' }, /s3:..lake.a.b lies inside s3:..lake.a\. Keep/],
+  [{ bucket: 'lake', prefix: 'a', warehouses: 's3://lake/a/' }, /s3:..lake.a is named twice/],
+  [{ warehouses: 'lake' }, /warehouses takes s3:/],
+  [{ warehouses: 's3://fast--use1-az4--x-s3' }, /Use a general purpose bucket/],
+  [{ warehouses: Array.from({ length: 40 }, (_, i) => `s3://${'b'.repeat(60)}${i}`) }, /Use a second stack/],
+  [{ rules: '[{tables}]' }, /rules takes a list in JSON/],
+  [{ rules: { 'raw.*': {} } }, /rules must be a list/],
+  [{ rules: [null] }, /Rule 1 of rules: it needs tables and settings/],
+  [{ rules: [{ tables: [], settings: {} }] }, /it needs tables and settings/],
+  [{ rules: [{ table: 'raw.*', settings: {} }] }, /no key "table"/],
+  [{ rules: [{ tables: 'raw', settings: {} }] }, /"raw\.\*" for a database/],
+  [{ rules: [{ tables: 'a.*,b.*', settings: {} }] }, /Write several as a list/],
+  [{ rules: [{ tables: '*', settings: { 'firn.expiry.olderthan': '1d' } }] }, /Rule 1.*firn.expiry.older-than/],
+  [{ rules: [{ tables: '*', settings: { 'firn.expiry.older-than': 'soon' } }] }, /Rule 1.*soon/],
+  [{ maxRuns: 0 }, /maxRuns must be a whole number from 1/],
+  [{ memorySize: 511 }, /from 512 to 10240/],
   [{ schedule: 'hourly' }, /schedule must be an EventBridge expression/],
   [{ eventDelaySeconds: 901 }, /from 0 to 900/],
   [{ memorySize: '3GB' }, /memorySize must be a whole number/],

@@ -149,7 +149,7 @@ test("the stack's functions compact through the signer, since MinIO does not kno
     ...settings,
   }
   const lines = []
-  const stack = await startLocalStack({ folder, context, onLog: (line) => lines.push(line) })
+  const stack = await startLocalStack({ folder, context, lentBuckets: ['lake'], onLog: (line) => lines.push(line) })
   onTestFinished(stack.stop)
   await stack.fireSchedule()
   await stack.settled()

@@ -22,6 +22,8 @@ import { commitToSlot } from './slot-commit.ts'
 
 export interface HadoopCatalogOptions {
   warehouse?: string
+  /** Further folders whose tables are listed. */
+  otherWarehouses?: string[]
   /** The lock that the table's other writers take. */
   lock?: Lock
   /** The user's assertion that nothing else writes to the table. */
@@ -44,9 +46,9 @@ export class HadoopCatalog implements Catalog {
   }
 
   async *listTables(): AsyncIterable<TableListing> {
-    const { warehouse } = this.#options
+    const { warehouse, otherWarehouses = [] } = this.#options
     if (!warehouse) throw new UsageError('path-based tables can be listed only in a warehouse; name its folder')
-    yield* this.#tablesIn([absoluteLocation(warehouse)])
+    yield* this.#tablesIn([warehouse, ...otherWarehouses].map((each) => absoluteLocation(each)))
   }
 
   async currentLocation(table: string): Promise<string> {

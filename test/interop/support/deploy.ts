@@ -1,5 +1,5 @@
 // Deploys the repository's stack to MiniStack with the real CDK command line.
-import { readFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { GetItemCommand } from '@aws-sdk/client-dynamodb'
 import { ListExecutionsCommand, SFNClient } from '@aws-sdk/client-sfn'
@@ -11,26 +11,49 @@ const ACCOUNT = '000000000000'
 /** CDK would wait an hour for a resource that never answers. */
 const CDK_TIMEOUT_MS = 240_000
 
-/** Deploys the stack, passing `context` with `-c`. Both rules are enabled, as after any deployment. */
-export async function deployStack(ministack, context = {}) {
+const bootstrapped = new WeakMap()
+
+/**
+ * Returns a function that runs the `cdk` command of the checkout at `root`, passing `context` with `-c`.
+ * `file` is the settings file's content, as an object or as text. A failure throws the end of the command's output.
+ */
+export function cdkOn(ministack, context = {}, { root = repoRoot, file = undefined } = {}) {
   const folder = scratchFolder('cdk')
-  const outputsFile = join(folder, 'outputs.json')
-  const cdk = (...args) =>
+  const settingsFile = join(folder, 'firn.json')
+  if (file) writeFileSync(settingsFile, typeof file === 'string' ? file : JSON.stringify(file))
+  const flags = Object.entries({ ...context, ...(file && { settingsFile }) })
+  return (...args) =>
     run(
       process.execPath,
       [
-        join(repoRoot, 'node_modules/aws-cdk/bin/cdk'),
+        join(root, 'node_modules/aws-cdk/bin/cdk'),
         ...args,
-        ...Object.entries(context).flatMap(([key, value]) => ['-c', `${key}=${value}`]),
+        ...flags.flatMap(([key, value]) => ['-c', `${key}=${value}`]),
         ...['--output', join(folder, 'cdk.out'), '--no-notices', '--no-version-reporting'],
       ],
       {
-        cwd: repoRoot,
+        cwd: root,
         timeout: CDK_TIMEOUT_MS,
-        env: childEnv({ ...ministack.env, CDK_HOME: folder, CDK_DISABLE_VERSION_CHECK: 'true' }),
+        // CDK's own validation of the template takes seconds, and other tests have it.
+        env: childEnv({
+          ...ministack.env,
+          CDK_HOME: folder,
+          CDK_DISABLE_VERSION_CHECK: 'true',
+          CDK_VALIDATION: 'false',
+        }),
       },
     )
-  await cdk('bootstrap', `aws://${ACCOUNT}/${region}`)
+}
+
+/**
+ * Deploys the stack, over the one that is there if there is one. It takes the arguments of `cdkOn`.
+ * The rules are enabled, as after a first deployment.
+ */
+export async function deployStack(ministack, context = {}, options = {}) {
+  const cdk = cdkOn(ministack, context, options)
+  if (!bootstrapped.has(ministack)) bootstrapped.set(ministack, cdk('bootstrap', `aws://${ACCOUNT}/${region}`))
+  await bootstrapped.get(ministack)
+  const outputsFile = join(scratchFolder('outputs'), 'outputs.json')
   await cdk('deploy', '--require-approval', 'never', '--outputs-file', outputsFile)
   const [outputs] = Object.values(JSON.parse(readFileSync(outputsFile, 'utf8')))
 
@@ -46,6 +69,7 @@ export async function deployStack(ministack, context = {}) {
 
   return {
     outputs,
+    destroy: () => cdk('destroy', '--force'),
 
     /** Enables only the named rules, `write` or `schedule`. With none, nothing triggers the stack. */
     async enableOnly(...triggers) {

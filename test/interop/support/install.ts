@@ -62,7 +62,9 @@ export const PINS = {
     'org.apache.hadoop:hadoop-client-api:3.4.2',
     'org.apache.hadoop:hadoop-client-runtime:3.4.2',
   ],
-  ministack: ['ministack==1.5.33'],
+  // CDK's function that turns on an existing bucket's events imports boto3. Without it, a deployment hangs.
+  ministack: ['ministack==1.5.33', 'boto3==1.43.106'],
+  'cfn-lint': ['cfn-lint==1.64.0'],
   minio: ['minio-server=2025.01.20.14.49.07'],
   node: ['node@24.21.0'],
   // The benchmark's writers and rivals. Each rival is alone with what it needs, so that it imports nothing else.

@@ -1,0 +1,2 @@
+// The names of the custom resources, which the construct and the handler share.
+export const RECORD_TYPE = 'Custom::FirnRecord'

@@ -1,0 +1,31 @@
+// The folders that the stack maintains, and the events of their buckets.
+import { Token } from 'aws-cdk-lib'
+import type { IBucket } from 'aws-cdk-lib/aws-s3'
+import { pathBelow } from '../../shared/workflow/scope.ts'
+import type { FirnLocation } from './props.ts'
+
+/** An event pattern has at most 2,048 characters. This many are left for the buckets' names. */
+const MAX_NAMES_LENGTH = 1800
+const LONGEST_BUCKET_NAME = 63
+
+export const urlOf = ({ bucket, prefix }: FirnLocation): string => bucket.s3UrlForObject(prefix || undefined)
+
+/** Returns each bucket once, also where it was imported twice. */
+export function bucketsOf(locations: readonly FirnLocation[]): IBucket[] {
+  const buckets = locations.map(({ bucket }) => bucket)
+  return buckets.filter((bucket, i) => buckets.findIndex(({ bucketName }) => bucketName === bucket.bucketName) === i)
+}
+
+export function checkWarehouses(warehouses: readonly FirnLocation[]): void {
+  const urls = warehouses.map(urlOf)
+  for (const [i, outer] of urls.entries()) {
+    const inner = urls.find((url, j) => i !== j && pathBelow(outer, url) !== undefined)
+    if (inner === outer) throw new Error(`The warehouse ${outer} is named twice. Remove one.`)
+    if (inner) throw new Error(`The warehouse ${inner} lies inside ${outer}. Keep only one of them.`)
+  }
+  const names = bucketsOf(warehouses).map(({ bucketName }) => bucketName)
+  const lengths = names.map((name) => (Token.isUnresolved(name) ? LONGEST_BUCKET_NAME : name.length) + '"",'.length)
+  if (lengths.reduce((sum, length) => sum + length, 0) > MAX_NAMES_LENGTH) {
+    throw new Error(`The names of ${names.length} buckets are too long for an EventBridge rule. Use a second stack.`)
+  }
+}
