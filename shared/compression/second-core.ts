@@ -2,6 +2,7 @@
 // results come back through shared memory and not through the event loop.
 import { availableParallelism } from 'node:os'
 import { Worker } from 'node:worker_threads'
+import { isShortOfMemory } from '../base/buffers.ts'
 import { ByteWriter } from '../base/bytes.ts'
 import { SLOT_BYTES, SLOTS, STARTED, THREAD, WORKING } from './second-core-thread.ts'
 
@@ -69,6 +70,8 @@ export class SecondCore {
 
   private start(): void {
     this.msBeforeStart = Infinity
+    // A small Lambda shows two cores, and gets less than one.
+    if (isShortOfMemory()) return
     const memory = new SharedArrayBuffer(SLOTS * SLOT_BYTES)
     try {
       const worker = new Worker(THREAD, {

@@ -17,6 +17,8 @@ export interface Destination extends Pick<Sink, 'fileBytes' | 'verify'> {
   /** The key-value metadata of each file. */
   header: Record<string, string>
   nextLocation(): string
+  /** The largest row group that fits in memory, whatever the table asks for. */
+  maxRowGroupBytes?: number
 }
 
 /** Turns what the page engine writes into data files of one format. */

@@ -1,4 +1,6 @@
 // The formats of data and delete files. The page engine works on Parquet, so others are converted on the way.
+
+import { bufferSize } from '../base/buffers.ts'
 import { UnsupportedError } from '../base/errors.ts'
 import type { Allocate, ObjectStore } from '../base/object-store.ts'
 import { formatJson } from '../iceberg/metadata/json.ts'
@@ -25,7 +27,7 @@ interface DataFormat {
 const FORMATS: Record<string, DataFormat> = {
   parquet: {
     open: (store, { path, size }, allocate) => FileBytes.open(store, path, size, allocate),
-    heldBytes: (size) => (size > WHOLE_FILE_BYTES ? 0 : size),
+    heldBytes: (size) => (size > bufferSize(WHOLE_FILE_BYTES) ? 0 : size),
     sink: parquetSink,
   },
   avro: { open: openAvro, heldBytes: heldAvroBytes, checkOutput: checkAvroOutput, sink: (to) => new AvroSink(to) },

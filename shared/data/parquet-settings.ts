@@ -44,3 +44,15 @@ export function writeSettings(
     keyValueMetadata,
   }
 }
+
+/** Lowers the sizes that decide a writer's memory, for one that can hold a row group of at most `bytes`. */
+export function withinRowGroup(settings: WriteSettings, bytes = Number.POSITIVE_INFINITY): WriteSettings {
+  const { rowGroupBytes, pageBytes, dictionaryBytes, grownDictionaryBytes } = settings
+  return {
+    ...settings,
+    rowGroupBytes: Math.min(rowGroupBytes, bytes),
+    pageBytes: Math.min(pageBytes, bytes / 8),
+    dictionaryBytes: Math.min(dictionaryBytes, bytes / 8),
+    grownDictionaryBytes: grownDictionaryBytes && Math.min(grownDictionaryBytes, bytes / 4),
+  }
+}

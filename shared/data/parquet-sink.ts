@@ -5,16 +5,17 @@ import { columnSettings } from './column-settings.ts'
 import type { DataSink, Destination } from './data-sink.ts'
 import { inputCodec } from './parquet-codec.ts'
 import { outputMetrics } from './parquet-layout.ts'
-import { writeSettings } from './parquet-settings.ts'
+import { withinRowGroup, writeSettings } from './parquet-settings.ts'
 
 /** Stores the engine's files as they are, and describes them with the table's column metrics. */
 export async function parquetSink(destination: Destination): Promise<DataSink> {
   const { store, metadata, inputs, header, fileBytes, verify, nextLocation } = destination
   const { properties } = metadata
   const perColumn = columnSettings(metadata)
+  const settings = writeSettings(properties, header, await inputCodec(store, properties, inputs))
   const paths: string[] = []
   return {
-    settings: { ...writeSettings(properties, header, await inputCodec(store, properties, inputs)), ...perColumn },
+    settings: { ...withinRowGroup(settings, destination.maxRowGroupBytes), ...perColumn },
     fileBytes,
     verify,
     begin() {

@@ -1,4 +1,6 @@
 // Checks what some columns of a file really hold: whether there are nulls, and the least and greatest value.
+
+import { bufferSize } from '../base/buffers.ts'
 import { type Column, columnsOf, fileSchemaOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import { blame, openInput, planInput } from './input.ts'
@@ -37,7 +39,7 @@ export async function columnsFit(input: FileInput, fields: SchemaNode[], fits: F
   const leaves = columnsOf(fields)
   try {
     const file = await openInput(await input.open(), input)
-    if (size > SMALL_FILE_BYTES && footerFits(file, input, fields, fits)) return true
+    if (size > bufferSize(SMALL_FILE_BYTES) && footerFits(file, input, fields, fits)) return true
     for await (const { columns } of readSlices(file, input, fields)) {
       if (!leaves.every((leaf, i) => fits(leaf, statisticsOfSlice(columns[i], leaf)))) return false
     }

@@ -1,3 +1,4 @@
+import { bufferSize } from '../base/buffers.ts'
 import { Encoding } from './format/constants.ts'
 import type { ChunkMetadata } from './format/footer.ts'
 import type { PlannedInput } from './input.ts'
@@ -18,7 +19,7 @@ export class ReadingMemory {
   private readonly waiting: { bytes: number; admit(): void }[] = []
 
   constructor(bytes = MOST_BYTES) {
-    this.bytes = Math.ceil(Math.min(bytes, MOST_BYTES))
+    this.bytes = Math.ceil(Math.min(bytes, bufferSize(MOST_BYTES)))
     this.stepBytes = this.bytes / READERS / STEPS_PER_READER
   }
 

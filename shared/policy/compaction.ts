@@ -1,6 +1,7 @@
 import { FirnError, UsageError } from '../base/errors.ts'
 import { duration, formatBytes, integer, oneOf, ratio, size, trueOrFalse } from '../base/quantities.ts'
 import type { Properties } from '../iceberg/properties.ts'
+import { loweredTo, type MemoryLimits, memoryLimits } from './memory.ts'
 import { type Layers, type Option, option, type Resolved, resolveOptions } from './option.ts'
 import { type NamedTerm, sortOrderText } from './sort-order.ts'
 
@@ -174,8 +175,8 @@ export type CompactionPolicy = Omit<Resolved<typeof compactionOptions>, Derived>
  * Sizes a group for Lambda's 900 seconds: 1 GB takes 30 s on the network, and a few hundred if every page is recoded
  * into gzip. The size is a multiple of the target, so that no small remainder has to be merged again.
  */
-function lambdaGroupSize(targetFileSize: number): number {
-  return Math.min(Math.max(1, Math.floor(GIB / targetFileSize)) * targetFileSize, LAMBDA_MAX_BYTES)
+function lambdaGroupSize(targetFileSize: number, { groupBytes }: MemoryLimits): number {
+  return Math.min(Math.max(1, Math.floor(groupBytes / targetFileSize)) * targetFileSize, LAMBDA_MAX_BYTES)
 }
 
 export function compactionPolicy(
@@ -186,13 +187,23 @@ export function compactionPolicy(
   const set = resolveOptions(compactionOptions, properties, layers, warnings)
   const target = set.targetFileSize
   const { files = Infinity, bytes = Infinity } = layers.groupLimits ?? {}
+  const limits = memoryLimits(layers.memoryMb)
+  const fitted = (key: 'sortMemory' | 'pageMemory' | 'deleteMemory'): number => {
+    const { property, default: usual } = compactionOptions[key]
+    if (set[key] > limits[key] && set[key] !== usual)
+      warnings?.push(`${property} ${loweredTo(limits[key], layers.memoryMb)}`)
+    return Math.min(set[key], limits[key])
+  }
   const policy = {
     ...set,
+    sortMemory: fitted('sortMemory'),
+    pageMemory: fitted('pageMemory'),
+    deleteMemory: fitted('deleteMemory'),
     minFileSize: set.minFileSize ?? Math.floor(target * 0.75),
     maxFileSize: set.maxFileSize ?? Math.ceil(target * 1.8),
     partitionDeleteFiles: set.partitionDeleteFiles ?? (layers.automatic ? 10 : 1),
-    maxGroupSize: Math.min(set.maxGroupSize ?? (layers.automatic ? lambdaGroupSize(target) : 100 * GIB), bytes),
-    maxGroupFiles: Math.min(set.maxGroupFiles ?? (layers.automatic ? 5000 : Infinity), files),
+    maxGroupSize: Math.min(set.maxGroupSize ?? (layers.automatic ? lambdaGroupSize(target, limits) : 100 * GIB), bytes),
+    maxGroupFiles: Math.min(set.maxGroupFiles ?? (layers.automatic ? 5000 : Infinity), files, limits.groupFiles),
   }
   if (policy.minFileSize < target && target < policy.maxFileSize) return policy
 

@@ -28,6 +28,8 @@ export interface Layers {
   settings?: Record<string, string>
   /** A command's flags. They override table properties. */
   overrides?: Record<string, string>
+  /** The stack's `memorySize`, which lowers the settings that it cannot hold. */
+  memoryMb?: number
 }
 
 /** Fixes `T` for each entry of a table of options. */

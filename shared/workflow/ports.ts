@@ -49,6 +49,6 @@ export function forTable<Given extends StepPorts>(ports: Given, table: string): 
   return { ...ports, deployment: deploymentFor(ports.deployment, table) }
 }
 
-export function layersOf({ deployment: { settings, overrides } }: StepPorts): Layers {
-  return { settings, overrides }
+export function layersOf({ deployment: { settings, overrides, memoryMb } }: StepPorts): Layers {
+  return { settings, overrides, memoryMb }
 }

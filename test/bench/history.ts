@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict'
 import { link, mkdir, rm, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
+import pMap from 'p-map'
 import { commitChange } from '../../shared/iceberg/commit/commit-loop.ts'
 import { newSnapshotId, SnapshotWriter } from '../../shared/iceberg/commit/snapshot-writer.ts'
 import { firnScript } from '../interop/support/firn.ts'
@@ -17,23 +18,23 @@ const PARSE_AND_WRITE = "JSON.stringify(JSON.parse(require('fs').readFileSync(pr
 const COMMITS = 2000
 
 /** Makes a table of ten small files, and then a Flink job's empty checkpoints, one a minute until now. */
-async function withHistory(folder) {
-  const table = await TestTable.create({ ports: portsOn(), location: join(folder, 'db/events') })
+export async function withHistory(folder, { ports = portsOn(), count = SNAPSHOTS, copy = link } = {}) {
+  const table = await TestTable.create({ ports, location: `${folder}/db/events` })
   await table.appendMany(10)
   const { random } = table.ports
   const job = random.uuid().replaceAll('-', '')
   const lists = []
   await table.edit((json) => {
-    const earlier = (each) => ({ ...each, 'timestamp-ms': each['timestamp-ms'] - SNAPSHOTS * 60_000 })
+    const earlier = (each) => ({ ...each, 'timestamp-ms': each['timestamp-ms'] - count * 60_000 })
     const [snapshots, log] = [json.snapshots.map(earlier), json['snapshot-log'].map(earlier)]
     const head = snapshots.at(-1)
     const totals = Object.fromEntries(Object.entries(head.summary).filter(([key]) => key.startsWith('total-')))
-    for (const n of range(1, SNAPSHOTS + 1)) {
+    for (const n of range(1, count + 1)) {
       const id = newSnapshotId(random)
       const entry = { 'snapshot-id': id, 'timestamp-ms': head['timestamp-ms'] + n * 60_000 }
       const flink = { 'flink.job-id': job, 'flink.operator-id': job, 'flink.max-committed-checkpoint-id': String(n) }
       const engine = { 'engine-name': 'flink', 'iceberg-version': `Apache Iceberg 1.12.0 (commit ${job})` }
-      const list = join(dirname(head['manifest-list']), `snap-${id}-1-${random.uuid()}.avro`)
+      const list = `${dirname(head['manifest-list'])}/snap-${id}-1-${random.uuid()}.avro`
       snapshots.push({
         ...{ ...head, ...entry, 'sequence-number': head['sequence-number'] + n, 'manifest-list': list },
         'parent-snapshot-id': snapshots.at(-1)['snapshot-id'],
@@ -52,7 +53,7 @@ async function withHistory(folder) {
       'last-sequence-number': last,
     })
   })
-  for (const [source, list] of lists) await link(source, list)
+  await pMap(lists, ([source, list]) => copy(source, list), { concurrency: 16 })
   return table
 }
 

@@ -13,6 +13,7 @@ import { MAX_PEAK_MB, medians, megabytes } from './measure.ts'
 import { million, usageLines } from './million.ts'
 import { month } from './month/month.ts'
 import { liveFiles, parquetFacts } from './parquet-facts.ts'
+import { smallLambda } from './small-lambda.ts'
 import { upload } from './upload.ts'
 import { upsertScan } from './upsert-scan.ts'
 import { backlog, evaluations, schedule } from './workflow.ts'
@@ -117,6 +118,7 @@ export const scaleCases = [
   verification,
   latency,
   upload,
+  smallLambda,
   evaluations,
   schedule,
   backlog,

@@ -1,6 +1,6 @@
 // Runs the built command on `spark-large` in MinIO, where downloads and parts take memory that a folder does not need.
 import assert from 'node:assert/strict'
-import { writeFile } from 'node:fs/promises'
+import { rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { firnScript } from '../interop/support/firn.ts'
 import { credentials, region, scratchFolder, startMinio } from '../interop/support/index.ts'
@@ -11,14 +11,14 @@ import { usageLines } from './million.ts'
 import { liveFiles, parquetFacts } from './parquet-facts.ts'
 import { portsOn, uploadTable } from './relisted.ts'
 
-async function digestOf(table) {
+export async function digestOf(table) {
   const folder = scratchFolder('upload')
   const copies = []
   for (const { path } of await table.dataFiles()) {
     copies.push(join(folder, `${copies.length}.parquet`))
     await writeFile(copies.at(-1), await table.ports.store.read(path))
   }
-  return (await parquetFacts(copies)).digest
+  return (await parquetFacts(copies).finally(() => rm(folder, { recursive: true }))).digest
 }
 
 export async function upload() {

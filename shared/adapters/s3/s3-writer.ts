@@ -9,6 +9,7 @@ import {
   type S3Client,
   UploadPartCommand,
 } from '@aws-sdk/client-s3'
+import { bufferSize } from '../../base/buffers.ts'
 import type { ObjectWriter } from '../../base/object-store.ts'
 import { errorName, wasRetried } from '../aws/failures.ts'
 import { addressOf, type S3Address, s3Error } from './client.ts'
@@ -31,6 +32,7 @@ export class S3Writer implements ObjectWriter {
   readonly #client: S3Client
   readonly #location: string
   readonly #address: S3Address
+  readonly #partBytes = bufferSize(PART_BYTES)
   readonly #parts: CompletedPart[] = []
   readonly #inFlight = new Set<Promise<void>>()
   /** The part that is being filled. */
@@ -52,8 +54,8 @@ export class S3Writer implements ObjectWriter {
       for (let rest of chunks) {
         this.#totalBytes += rest.length
         while (rest.length > 0) {
-          if (this.#filled === PART_BYTES) await this.#sendPart()
-          const head = rest.subarray(0, PART_BYTES - this.#filled)
+          if (this.#filled === this.#partBytes) await this.#sendPart()
+          const head = rest.subarray(0, this.#partBytes - this.#filled)
           this.#memory ??= takePart()
           this.#memory.set(head, this.#filled)
           this.#filled += head.length

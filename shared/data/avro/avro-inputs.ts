@@ -3,6 +3,7 @@ import { checkBlockEnd } from '../../avro/container.ts'
 import { FileWindow } from '../../avro/file-window.ts'
 import { LIMITS } from '../../avro/limits.ts'
 import { parseAvroSchema } from '../../avro/schema.ts'
+import { bufferSize } from '../../base/buffers.ts'
 import { DamagedFileError } from '../../base/errors.ts'
 import type { Allocate, ObjectStore } from '../../base/object-store.ts'
 import { plural } from '../../base/quantities.ts'
@@ -77,6 +78,8 @@ export function heldAvroBytes(size: number): number {
 export async function openAvro(store: ObjectStore, file: RecordedFile, allocate?: Allocate): Promise<FileBytes> {
   const { path, size } = file
   const { wholeBytes, keptBytes } = allocate ? MERGE_BUDGET : SHARED_BUDGET
-  const whole = size > wholeBytes ? undefined : await store.read(path, allocate, size)
-  return FileBytes.toConvert(whole, () => convert(() => new FileWindow(store, path, whole), file, keptBytes))
+  const whole = size > bufferSize(wholeBytes) ? undefined : await store.read(path, allocate, size)
+  return FileBytes.toConvert(whole, () =>
+    convert(() => new FileWindow(store, path, whole), file, bufferSize(keptBytes)),
+  )
 }

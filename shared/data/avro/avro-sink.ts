@@ -2,6 +2,7 @@ import { AvroReader, AvroWriter } from '../../avro/bytes.ts'
 import { type AvroCodec, blockCompressor } from '../../avro/compression.ts'
 import { AvroFraming } from '../../avro/container.ts'
 import { parseAvroSchema } from '../../avro/schema.ts'
+import { bufferSize } from '../../base/buffers.ts'
 import { concatBytes, sameBytes } from '../../base/bytes.ts'
 import { FirnError, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectWriter } from '../../base/object-store.ts'
@@ -47,7 +48,7 @@ export function checkAvroOutput(properties: Properties, schema: SchemaNode[]): v
 /** Writes Avro data files, by converting the small Parquet files that the engine writes and verifies in memory. */
 export class AvroSink implements DataSink {
   readonly settings = { ...TRANSIT_SETTINGS, rowGroupBytes: GROUP_BYTES, limitsDecodedBytes: true }
-  readonly fileBytes = TRANSIT_BYTES
+  readonly fileBytes = bufferSize(TRANSIT_BYTES)
   readonly verify: Sink['verify']
   readonly #destination: Destination
   readonly #compression: ReturnType<typeof avroCompression>

@@ -1,4 +1,5 @@
 import { pMapIterable } from 'p-map'
+import { bufferSize } from '../../base/buffers.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { readColumns } from '../../parquet/read-columns.ts'
 import type { SchemaNode } from '../../parquet/schema.ts'
@@ -21,7 +22,7 @@ export function readAhead(
   const begin = async (file: DeleteFile) => {
     // A column that is missing must not pass for nulls, which would delete the rows whose key is null.
     const input = { ...fileInput(store, file), requiresAllColumns: true }
-    const opening = input.heldBytes <= SMALL_FILE_BYTES ? input.open() : undefined
+    const opening = input.heldBytes <= bufferSize(SMALL_FILE_BYTES) ? input.open() : undefined
     // A failure is reported when its file's turn comes.
     await opening?.catch(() => {})
     return { file, slices: readColumns({ ...input, open: () => opening ?? input.open() }, schemaOf(file)) }

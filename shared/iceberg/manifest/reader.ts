@@ -2,6 +2,7 @@ import pMap, { pMapIterable } from 'p-map'
 import type { Codec } from '../../avro/codecs.ts'
 import { readAvroHeader } from '../../avro/container.ts'
 import { LIMITS } from '../../avro/limits.ts'
+import { bufferSize } from '../../base/buffers.ts'
 import { DamagedFileError, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { OverLimitError } from '../../base/over-limit.ts'
@@ -143,7 +144,7 @@ export class ManifestReader {
   /** Yields each manifest's live entries in order. It prefetches, but decodes in turn, so entries are short-lived. */
   async *liveEntries(manifests: ManifestFile[]): AsyncIterable<{ manifest: ManifestFile; entries: ManifestEntry[] }> {
     const largest = manifests.reduce((most, { length }) => Math.max(most, length), 1)
-    const concurrency = Math.min(Math.max(Math.floor(AHEAD.bytes / largest), AHEAD.least), AHEAD.most)
+    const concurrency = Math.min(Math.max(Math.floor(bufferSize(AHEAD.bytes) / largest), AHEAD.least), AHEAD.most)
     const fetch = async (manifest: ManifestFile) => ({ manifest, bytes: await this.#fetch(manifest) })
     for await (const { manifest, bytes } of pMapIterable(manifests, fetch, { concurrency })) {
       yield { manifest, entries: (await this.#decode(manifest, bytes)).filter(isLive) }

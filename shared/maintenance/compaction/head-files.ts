@@ -1,3 +1,4 @@
+import { bufferSize } from '../../base/buffers.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { Evidence } from '../../data/deletes/evidence.ts'
 import type { CarriedLot, SnapshotChanges } from '../../iceberg/commit/snapshot-writer.ts'
@@ -69,7 +70,7 @@ export class HeadReader {
   readonly #inputs: ReadonlySet<string>
   readonly #manifests = new Map<string, Retained>()
   readonly #evidence: Evidence
-  #room = RETAINED_ENTRIES
+  #room = bufferSize(RETAINED_ENTRIES)
 
   /** `inputs` are the paths of the data files that the commit relies on. */
   constructor(
@@ -229,7 +230,7 @@ function inLots(manifests: [ManifestFile, Retained][]): [ManifestFile, Retained]
   for (const [manifest, retained] of manifests) {
     if (retained.liveCount > room) {
       lots.push([])
-      room = RETAINED_ENTRIES
+      room = bufferSize(RETAINED_ENTRIES)
     }
     lots[lots.length - 1].push([manifest, retained])
     room -= retained.liveCount

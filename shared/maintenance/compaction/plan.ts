@@ -17,6 +17,7 @@ import { type Candidate, describeCandidates } from './candidates.ts'
 import { chooseGroups } from './choose-groups.ts'
 import { chooseOrder } from './choose-order.ts'
 import { baseAt } from './gone-back.ts'
+import { checkFit } from './memory-fit.ts'
 import { checkTable } from './support.ts'
 import type { CompactionPlan, CompactionRequest, PlanContext } from './types.ts'
 
@@ -78,6 +79,7 @@ export async function planTable(
     deleteMemoryBytes: policy.deleteMemory,
     sortMemoryBytes: policy.sortMemory,
     pageMemoryBytes: policy.pageMemory,
+    memoryMb: request.memoryMb,
     ...(request.overrides?.[compactionOptions.oldSpecWritersStopped.property] !== undefined && {
       oldSpecWritersStopped: policy.oldSpecWritersStopped,
     }),
@@ -88,6 +90,7 @@ export async function planTable(
       throw new UnsupportedError('automatic compaction is turned off')
     }
     warnings.push(...checkTable(metadata, policy, !request.automatic && !request.isInspection))
+    warnings.push(...checkFit(metadata, policy, request.memoryMb))
     // The stack checks this as it starts a run, so that an evaluation which finds nothing costs no listing.
     if (!request.automatic) await checkOwnFiles(store, table)
     const atRisk = writersAtRisk(metadata, branch, writers, clock.now())

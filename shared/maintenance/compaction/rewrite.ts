@@ -13,6 +13,7 @@ import { specOf } from '../../iceberg/metadata/table-metadata.ts'
 import { TooLargeFileError } from '../../parquet/limits.ts'
 import { noPages } from '../../parquet/page-counts.ts'
 import { markIfDamaged } from './mark-damage.ts'
+import { namingMemorySize } from './memory-fit.ts'
 import { type Merged, mergeFiles } from './merge-files.ts'
 import { asPlanned, openRewriteContext, type RewriteContext } from './rewrite-context.ts'
 import { examineFiles, mergeEqualityDeletes, writePositionDeletes } from './rewrite-deletes.ts'
@@ -99,13 +100,14 @@ async function writeGroup(
 }
 
 /** Writes a group's new files. The table does not change, and after a failure all of them go to `discard`. */
-export function rewriteGroup(
+export async function rewriteGroup(
   ports: RewritePorts,
   planContext: PlanContext,
   group: FileGroup,
   onProgress?: (inputBytes: number) => void,
 ): Promise<GroupResult> {
-  return attemptGroup(ports, planContext, group, [], onProgress)
+  const result = await attemptGroup(ports, planContext, group, [], onProgress)
+  return { ...result, leftAlone: result.leftAlone.map((each) => namingMemorySize(each, planContext)) }
 }
 
 /** `refused` are the files that earlier attempts found too large, after some of their rows had been written. */
@@ -142,7 +144,7 @@ async function attemptGroup(
     const small = group.purpose === 'repartition' ? group.files.filter(({ size }) => size < group.outputBytes / 2) : []
     const result =
       small.length > 1
-        ? await rewriteGroup(ports, planContext, { ...group, purpose: 'merge', files: small })
+        ? await attemptGroup(ports, planContext, { ...group, purpose: 'merge', files: small }, [])
         : emptyResult(group)
     return { ...result, leftAlone: [leftAlone, ...result.leftAlone] }
   }

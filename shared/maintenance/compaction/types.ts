@@ -58,6 +58,8 @@ export interface PlanContext {
   sortMemoryBytes: number
   /** Absent in the plans of earlier releases. */
   pageMemoryBytes?: number
+  /** The stack's `memorySize`, where it has one. */
+  memoryMb?: number
   /** Absent where rows keep their order. */
   ordering?: Ordering
   /** As a flag gave it. The table's own assertion is read again at the commit. */

@@ -7,6 +7,7 @@ import { mergeParquet } from '../../parquet/merge.ts'
 import type { MergeRequest, MergeResult } from '../../parquet/merge-types.ts'
 import { addPages, noPages } from '../../parquet/page-counts.ts'
 import { type SectionWriter, sortParquet } from '../../parquet/sort/sort.ts'
+import { memoryLimits } from '../../policy/memory.ts'
 import { checkIdentityColumns } from './repartition.ts'
 import type { RewriteContext } from './rewrite-context.ts'
 
@@ -20,6 +21,7 @@ export async function writeRows(
   const { store, spill, planContext, group, metadata } = context
   const { schema, inputs } = request
   const { verify, sortMemoryBytes: memoryBytes } = planContext
+  const maxRowGroupBytes = memoryLimits(planContext.memoryMb).rowGroupBytes
   const moves = group.purpose === 'repartition'
   const source = specOf(metadata, group.specId)
   const spec = moves ? specOf(metadata, metadata.defaultSpecId) : source
@@ -33,7 +35,7 @@ export async function writeRows(
     const partition = moves ? moved : context.partition
     const nextLocation = (suffix: string): string => context.nextLocation(suffix, { spec, partition })
     const to = { store, metadata, schema, verify, inputs: group.files, fileBytes: group.outputBytes, nextLocation }
-    const written = await writeDataFiles(to, async (sink) => {
+    const written = await writeDataFiles({ ...to, maxRowGroupBytes }, async (sink) => {
       const result = await write(sink)
       if (moves) for (const output of result.outputs) checkIdentityColumns(metadata, source, context.partition, output)
       return result

@@ -1,6 +1,7 @@
 // Reads manifest lists and manifests through the expiry index, so that each is fetched once and not by every expiry.
 // An entry stands for its file only while the listing shows the size and modification time that the file had when read.
 import { pMapIterable } from 'p-map'
+import { bufferSize } from '../../base/buffers.ts'
 import { DamagedFileError } from '../../base/errors.ts'
 import { canonicalLocation } from '../../base/location.ts'
 import type { ObjectInfo, ObjectStore } from '../../base/object-store.ts'
@@ -67,7 +68,7 @@ export class IndexedReader {
   readonly #manifests: Map<string, IndexedManifest>
   /** The rows of the manifests that were met in a list and are not in the index. */
   readonly #rows = new Map<string, ManifestFile>()
-  readonly #room = { ...ROOM }
+  readonly #room = { hashes: bufferSize(ROOM.hashes), paths: bufferSize(ROOM.paths) }
 
   /** `listing` is of the metadata folder. Files that it does not show are read, and not remembered. */
   constructor(store: ObjectStore, metadata: TableMetadata, stored: Index, listing: ObjectInfo[]) {

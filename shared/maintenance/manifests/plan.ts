@@ -6,6 +6,7 @@ import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { whyUnwritable } from '../../iceberg/partition.ts'
 import { manifestOptions } from '../../policy/manifests.ts'
+import { memoryLimits } from '../../policy/memory.ts'
 import { type Layers, resolveOptions } from '../../policy/option.ts'
 
 const AUTOMATIC_MIN_INPUTS = 100
@@ -78,7 +79,7 @@ export function planManifests(
   const threshold = policy.minInputManifests ?? (choice.automatic ? AUTOMATIC_MIN_INPUTS : 1)
   if (!choice.rewriteAll && wanted.flatMap(([, group]) => group).length < threshold) return plan
 
-  let room = policy.maxInputSize
+  let room = Math.min(policy.maxInputSize, memoryLimits(choice.memoryMb).manifestInputBytes)
   for (const [subject, group] of wanted) {
     // The smallest first, since they gain the most. A run takes at least two, or it could never make progress.
     const taken = group

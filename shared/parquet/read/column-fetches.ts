@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises'
+import { bufferSize } from '../../base/buffers.ts'
 import type { OpenChunk } from './row-group-reader.ts'
 
 /** Requests share the network, so asking for every column at once would have them all arrive last. */
@@ -18,7 +19,7 @@ export function fetchInTurn(
   return (wanted) => {
     if (!missing.includes(wanted)) return undefined
     aheadBytes -= wanted.chunk.length
-    while (fetches.size < missing.length && aheadBytes < AHEAD_BYTES) {
+    while (fetches.size < missing.length && aheadBytes < bufferSize(AHEAD_BYTES)) {
       const next = missing[fetches.size]
       const fetch = next.reader.fetch(end)
       // A failure is reported when its chunk's turn comes.

@@ -1,3 +1,4 @@
+import { bufferSize } from '../../base/buffers.ts'
 import { FormatError, NO_BYTES, plainBytes, sameBytes, viewOf } from '../../base/bytes.ts'
 import { MissingFileError, UnsupportedError } from '../../base/errors.ts'
 import type { Allocate, ObjectStore } from '../../base/object-store.ts'
@@ -52,7 +53,8 @@ export class FileBytes {
 
   /** Fetches all of a small file, and the end of a large one. `size` may be wrong. Only a merge passes `allocate`. */
   static async open(store: ObjectStore, location: string, size: number, allocate?: Allocate): Promise<FileBytes> {
-    if (size > (allocate ? WHOLE_FILE_BYTES : SMALL_FILE_BYTES)) return FileBytes.openTail(store, location, size)
+    if (size > bufferSize(allocate ? WHOLE_FILE_BYTES : SMALL_FILE_BYTES))
+      return FileBytes.openTail(store, location, size)
     return FileBytes.of(await store.read(location, allocate, size))
   }
 

@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises'
+import { bufferSize } from '../../base/buffers.ts'
 import type { MergeInput } from '../merge-types.ts'
 import type { FileBytes } from './input-file.ts'
 import { InputMemory } from './input-memory.ts'
@@ -28,7 +29,7 @@ export async function* prefetch(inputs: readonly MergeInput[]): AsyncGenerator<[
       // The next file always downloads during a merge, unless either alone passes the limit.
       const { heldBytes } = inputs[next]
       const needed = fetches.length === 1 ? Math.max(bytes, heldBytes) : bytes + heldBytes
-      if (fetches.length > 0 && needed > MAX_BYTES) return
+      if (fetches.length > 0 && needed > bufferSize(MAX_BYTES)) return
       const input = inputs[next++]
       const fetch = input.open(memory.allocate)
       // A failure is reported when its file's turn comes.

@@ -1,5 +1,6 @@
 // Finds out from the key columns alone whether files can simply be put end to end.
 import pMap from 'p-map'
+import { bufferSize } from '../../base/buffers.ts'
 import { sameBytes } from '../../base/bytes.ts'
 import { UnsupportedError } from '../../base/errors.ts'
 import { columnsOf } from '../column.ts'
@@ -18,8 +19,9 @@ const LEAST_KEY_BYTES = 1024 * 1024
 
 /** Returns how many of these files may be open at once while their key columns are read. */
 export function filesAtOnce(inputs: FileInput[]): number {
-  const largest = inputs.reduce((most, { heldBytes }) => Math.max(most, heldBytes), BYTES_AT_ONCE / FILES_AT_ONCE)
-  return Math.max(1, Math.floor(BYTES_AT_ONCE / largest))
+  const bytes = bufferSize(BYTES_AT_ONCE)
+  const largest = inputs.reduce((most, { heldBytes }) => Math.max(most, heldBytes), bytes / FILES_AT_ONCE)
+  return Math.max(1, Math.floor(bytes / largest))
 }
 
 function pruned(fields: SchemaNode[], fieldIds: number[]): SchemaNode[] {

@@ -4,7 +4,8 @@ import type { Table } from '../../iceberg/table.ts'
 import { totalSize } from '../../maintenance/compaction/bin-pack.ts'
 import { compactionJob } from '../../maintenance/compaction/run.ts'
 import type { CompactionPlan, FileGroup, PlanContext } from '../../maintenance/compaction/types.ts'
-import { MAX_GROUPS_PER_ROUND, SMALL_RUN } from '../../policy/run-limits.ts'
+import { memoryLimits } from '../../policy/memory.ts'
+import { MAX_GROUPS_PER_ROUND } from '../../policy/run-limits.ts'
 import { policyDigest } from '../digests.ts'
 import type { StepPorts } from '../ports.ts'
 import { pathBelow, warehousesOf } from '../scope.ts'
@@ -42,11 +43,11 @@ export async function planDueCompaction(
   const { settings, scope } = ports.deployment
   const nowMs = ports.clock.now()
   const mitigations = mitigationRequest(state, nowMs)
-  const { overrides } = ports.deployment
+  const { overrides, memoryMb } = ports.deployment
   const earlier = paceIn(ports, state)?.done
   const digest = policyDigest(ports, table)
   const changedSince = earlier?.policyDigest === digest && nowMs < earlier.untilMs ? earlier.snapshotId : undefined
-  const request = { table: table.name, settings, automatic: true, ...mitigations, overrides, changedSince }
+  const request = { table: table.name, settings, automatic: true, ...mitigations, overrides, memoryMb, changedSince }
   const planned = await compactionJob.plan(ports, table, request)
   const { plan, policy, scan, isWaiting } = planned
   const holdsBack = isWaiting || Object.keys(mitigations.quarantined ?? {}).length > 0 || !!mitigations.groupLimits
@@ -81,7 +82,7 @@ export async function planDueCompaction(
   const isOverBudget = groups.length < unpaused.length
   if (isOverBudget) heldBack.set(table.name, "the stack's byte budget for today is used up")
   const reasons = [...heldBack].map(([subject, reason]): LeftAlone => ({ subject, reason }))
-  const isSmall = fitsSmallRun(groups, plan.planContext)
+  const isSmall = fitsSmallRun(groups, plan.planContext, table)
   const forPace = { done: heldBack.size > 0 ? undefined : done, burstBytes }
   const leftAlone = [...reasons, ...plan.leftAlone]
   return {
@@ -96,9 +97,10 @@ export async function planDueCompaction(
   }
 }
 
-function fitsSmallRun(groups: FileGroup[], { ordering }: PlanContext): boolean {
-  if (groups.length === 0 || groups.length > MAX_GROUPS_PER_ROUND) return false
+function fitsSmallRun(groups: FileGroup[], { ordering, memoryMb }: PlanContext, { metadataBytes }: Table): boolean {
+  const most = memoryLimits(memoryMb).smallRun
+  if (groups.length === 0 || groups.length > MAX_GROUPS_PER_ROUND || metadataBytes > most.metadataBytes) return false
   const inputs = groups.flatMap(({ files, deletes }) => [...files, ...deletes])
   const maySpill = ordering !== undefined || groups.some(({ purpose }) => purpose === 'repartition')
-  return inputs.length <= SMALL_RUN.files && totalSize(inputs) <= (maySpill ? SMALL_RUN.sortedBytes : SMALL_RUN.bytes)
+  return inputs.length <= most.files && totalSize(inputs) <= (maySpill ? most.sortedBytes : most.bytes)
 }

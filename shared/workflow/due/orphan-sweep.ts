@@ -5,15 +5,13 @@ import type { Table } from '../../iceberg/table.ts'
 import { type JobRequest, runJob } from '../../maintenance/job.ts'
 import { orphansJob } from '../../maintenance/orphans/remove.ts'
 import { checkDeletable } from '../../maintenance/preconditions/checks.ts'
+import { memoryLimits } from '../../policy/memory.ts'
 import { orphanPolicy } from '../../policy/orphans.ts'
 import type { StepPorts } from '../ports.ts'
 import type { JobResult } from '../run.ts'
 import { type Sweep, type TableState, updateTableState } from '../state/table-state.ts'
 import { workFile } from '../state/work-files.ts'
 
-const CANDIDATES_PER_CALL = 100_000
-/** Further orphans wait for a later listing. */
-const MAX_MARKS = 500_000
 /** The time for checking and deleting after the listing. */
 const AFTER_LISTING_MS = 3 * 60_000
 
@@ -49,6 +47,7 @@ export async function sweepOrphans(
     (location === undefined ? undefined : await unlessMissing(workFile<string[]>(store, location).read())) ?? []
   const earlier = new Set(await readMarks(last?.marks))
 
+  const most = memoryLimits(deployment.memoryMb).orphans
   let fresh: string[] = []
   const plan: typeof orphansJob.plan = async (...args) => {
     const found = await orphansJob.plan(...args)
@@ -58,11 +57,11 @@ export async function sweepOrphans(
   const report = await runJob({ ...orphansJob, plan }, ports, {
     ...request,
     startAfter: current?.after,
-    limit: { deadlineMs: request.deadlineMs, candidates: CANDIDATES_PER_CALL },
+    limit: { deadlineMs: request.deadlineMs, candidates: most.candidates },
     deadlineMs: request.deadlineMs + AFTER_LISTING_MS,
   })
 
-  const all = (await readMarks(current?.marks)).concat(fresh).slice(0, MAX_MARKS)
+  const all = (await readMarks(current?.marks)).concat(fresh).slice(0, most.marks)
   const marks = all.length > 0 ? joinLocation(deployment.workFolder, runId, `marks-${random.uuid()}.json`) : undefined
   if (marks) await workFile<string[]>(store, marks).write(all)
   const after = report.resumeAfter

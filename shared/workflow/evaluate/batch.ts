@@ -1,5 +1,6 @@
 import pMap from 'p-map'
 import { messageOf } from '../../base/errors.ts'
+import { memoryLimits } from '../../policy/memory.ts'
 import { type EvaluationRequest, type Message, mergeRequests } from '../messages.ts'
 import type { EvaluationPorts } from '../ports.ts'
 import { type Evaluation, evaluateTable } from './evaluate-table.ts'
@@ -53,7 +54,7 @@ export async function evaluate(ports: EvaluationPorts, { messages, deadlineMs }:
         if (ports.clock.now() > deadlineMs) throw new Error('the batch ran out of time before this evaluation')
         result.evaluations.push({ table, ...(await evaluateTable(ports, request)) })
       }),
-    { concurrency: AT_ONCE },
+    { concurrency: memoryLimits(ports.deployment.memoryMb).tablesAtOnce },
   )
   return result
 }

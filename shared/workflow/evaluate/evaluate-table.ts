@@ -1,5 +1,4 @@
 import { messageOf, PropertyError, UnsupportedError } from '../../base/errors.ts'
-import { loadTable } from '../../iceberg/table.ts'
 import { totalSize } from '../../maintenance/compaction/bin-pack.ts'
 import { checkChangeable } from '../../maintenance/preconditions/checks.ts'
 import { checkOwnFiles } from '../../maintenance/preconditions/other-formats.ts'
@@ -11,6 +10,7 @@ import { idleSpell } from '../due/idle.ts'
 import { hasGathered, paceIn } from '../due/pace.ts'
 import { advancePendingCounts } from '../due/pending-counts.ts'
 import { windowHold } from '../holds.ts'
+import { loadFittingTable } from '../fitting-table.ts'
 import { type EvaluationRequest, mergeTriggers } from '../messages.ts'
 import { type EvaluationPorts, forTable } from '../ports.ts'
 import { shorten } from '../run.ts'
@@ -111,7 +111,7 @@ async function readAndEvaluate(
 ): Promise<Evaluation> {
   const { observeOnly } = ports.deployment
   const isScheduled = request.trigger === 'schedule'
-  const table = await loadTable(ports.catalog, request.table)
+  const table = await loadFittingTable(ports, request.table)
   const { metadataLocation } = table
   const known = state.outlook && (await advancePendingCounts(ports, table, state.outlook, isScheduled))
   const { done, burstBytes } = paceIn(ports, state) ?? {}

@@ -1,4 +1,6 @@
 // Holds in memory the files that the steps of a small run would otherwise write for each other, or read twice.
+
+import { bufferSize } from '../../base/buffers.ts'
 import { joinLocation } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { overriding } from '../../base/overriding.ts'
@@ -18,7 +20,7 @@ export interface HeldFiles {
 export function holdFiles(real: ObjectStore, runFolder: string): HeldFiles {
   const written = new Map<string, Uint8Array>()
   const manifests = new Map<string, Uint8Array>()
-  let room = MANIFEST_BYTES
+  let room = bufferSize(MANIFEST_BYTES)
   const isBelow = (folder: string, location: string): boolean => location.startsWith(joinLocation(folder, ''))
   const isHeld = (location: string): boolean => isBelow(runFolder, location)
 

@@ -3,13 +3,14 @@
 import { messageOf } from '../../base/errors.ts'
 import { joinLocation } from '../../base/location.ts'
 import { expectVersion1 } from '../../base/versioned.ts'
-import { loadTable, rememberingTables } from '../../iceberg/table.ts'
+import { rememberingTables } from '../../iceberg/table.ts'
 import { reviewDamage } from '../../maintenance/markers/damage.ts'
 import { unpinForRun } from '../../maintenance/markers/snapshot-pin.ts'
 import { checkChangeable } from '../../maintenance/preconditions/checks.ts'
 import { planDueCompaction } from '../due/compaction.ts'
 import { dueHousekeeping } from '../due/housekeeping.ts'
 import { heldReasonOf } from '../holds.ts'
+import { loadFittingTable } from '../fitting-table.ts'
 import { evaluateMessage } from '../messages.ts'
 import { type EvaluationPorts, forTable } from '../ports.ts'
 import type { RewriteOutcome, Round, Run, RunReport } from '../run.ts'
@@ -60,7 +61,7 @@ export async function smallRunStep(given: EvaluationPorts, input: { run: Run }):
 /** Makes the checks of an evaluation, which may have started the run without reading the table. */
 async function planIfSmall(ports: EvaluationPorts, run: Run): Promise<Round | HandOver> {
   const state = await renewLease(ports, run)
-  const table = await loadTable(ports.catalog, run.table)
+  const table = await loadFittingTable(ports, run.table)
   await checkChangeable(ports, table)
   const { due } = await dueHousekeeping(ports, table, state)
   if (due.length > 0) return { reason: `other jobs are due: ${due.join(', ')}` }
