@@ -114,6 +114,7 @@ const EXAMPLES = {
   'docs/tasks/delete-files.md': upserts,
   'docs/tasks/expire-snapshots.md': compacted,
   'docs/tasks/paimon.md': paimon,
+  'docs/tasks/pause.md': onStack,
   'docs/tasks/register.md': withCatalog,
   'docs/tasks/remove-orphans.md': withOrphans,
   'docs/tasks/rollback.md': backfilled,
