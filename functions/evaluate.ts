@@ -40,8 +40,8 @@ async function evaluateBatch(event: SQSEvent, context: Context): Promise<SQSBatc
   const failures = [...unreadable, ...result.failures]
   for (const { history, ...evaluation } of result.evaluations) {
     // A stream waits after nearly every commit, and a line for each would be billed.
-    if (evaluation.outcome !== 'waiting' && (evaluation.outcome !== 'deferred' || history))
-      log('info', 'look', evaluation)
+    const isRoutine = evaluation.outcome === 'waiting' || (evaluation.outcome === 'deferred' && evaluation.isRepeat)
+    if (!isRoutine) log('info', 'look', evaluation)
     if (history) log('info', 'history', { table: evaluation.table, ...describeHistory(history) })
   }
   for (const { subject, reason } of failures) log('error', 'look-failed', { subject, reason })

@@ -8,7 +8,8 @@ import { capacityHold } from '../state/run-slots.ts'
 import { type TableState, updateTableState } from '../state/table-state.ts'
 import { queueWakeUp } from './wait.ts'
 
-export type Deferred = { outcome: 'deferred' } & Hold
+/** `isRepeat` is set where the last evaluation was put off for the same cause. */
+export type Deferred = { outcome: 'deferred'; isRepeat?: true } & Hold
 
 /** Returns what still holds a table that was put off, as far as that is known without reading the table. */
 export async function lastingHold(ports: QueuePorts, table: string, state: TableState, metadataLocation?: string) {
@@ -46,5 +47,5 @@ export async function defer(
     const isRecorded = owedLook === state.owedLook && JSON.stringify(state.deferred) === JSON.stringify(deferred)
     return isRecorded ? state : { ...state, owedLook, deferred }
   })
-  return { outcome: 'deferred', cause, reason, untilMs }
+  return { outcome: 'deferred', cause, reason, untilMs, isRepeat: goesOn || undefined }
 }

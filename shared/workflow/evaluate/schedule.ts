@@ -1,4 +1,5 @@
 import { canonicalLocation, parentOf } from '../../base/location.ts'
+import { unlessUnlistable } from '../../base/object-store.ts'
 import { homeOf } from '../../iceberg/locations.ts'
 import { paimonTablesIn } from '../../paimon/table.ts'
 import { type EvaluateMessage, evaluateMessage } from '../messages.ts'
@@ -14,8 +15,10 @@ async function paimonTables({ store, deployment: { scope } }: QueuePorts, homes:
   const mayBeTable = (folder: string): boolean =>
     isChosen(scope, folder) &&
     (scope.pathBased || (parentOf(folder).endsWith('.db') && !homes.has(canonicalLocation(folder))))
-  const found = await Promise.all(warehousesOf(scope).map((each) => paimonTablesIn(store, each, mayBeTable)))
-  return found.flat()
+  // A bucket may admit only the keys that a catalog vends.
+  const tablesIn = async (warehouse: string) =>
+    (await unlessUnlistable(paimonTablesIn(store, warehouse, mayBeTable))) ?? []
+  return (await Promise.all(warehousesOf(scope).map(tablesIn))).flat()
 }
 
 /** Queues an evaluation of every chosen table, which catches whatever the events missed. */

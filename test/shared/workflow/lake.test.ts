@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest'
+import { ListingRefusedError } from '../../../shared/base/errors.ts'
+import { overriding } from '../../../shared/base/overriding.ts'
 import { scheduleEvaluations } from '../../../shared/workflow/evaluate/schedule.ts'
 import { THROTTLED } from '../../../shared/workflow/run.ts'
 import { range } from '../../support/test-table.ts'
@@ -166,4 +168,14 @@ test('Paimon tables get the tags that their options or a rule ask for, unless th
   await world.ports.store.delete(await world.files(locations[0]))
   await world.schedule()
   expect((await world.status()).tables.map(({ table }) => table)).toEqual(locations.slice(1))
+})
+
+test('a bucket that refuses to be listed has no Paimon tables, and fails no schedule', async () => {
+  const world = await lakeWorld()
+  await world.createTable('db.t')
+  const listFolders = (folder) => {
+    throw new ListingRefusedError(folder, 'access denied')
+  }
+  const store = overriding(world.ports.store, { listFolders })
+  expect(await scheduleEvaluations({ ...world.ports, store })).toEqual({ tables: 1 })
 })
