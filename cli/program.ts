@@ -1,5 +1,6 @@
 import { Command } from 'commander'
 import { VERSION } from '../shared/base/version.ts'
+import { addDoctor } from './commands/doctor.ts'
 import { addInspect } from './commands/inspect.ts'
 import { addJobs } from './commands/job.ts'
 import { addMaintain } from './commands/maintain.ts'
@@ -21,6 +22,7 @@ const COMMANDS = [
   addRegister,
   addStatus,
   addPauseAndResume,
+  addDoctor,
 ]
 
 export function createProgram(): Command {

@@ -54,7 +54,7 @@ function restConfig(uri: string, flags: ConnectOptions): CatalogConfig {
   return { type: 'rest', secretId: flags.catalogSecret, trustedSigner, ...settings }
 }
 
-function catalogConfig(flags: ConnectOptions): CatalogConfig {
+export function catalogConfig(flags: ConnectOptions): CatalogConfig {
   const { lockTable, soleWriter, region } = flags
   const catalog = flags.catalog?.trim()
   if (catalog === undefined) return { type: 'hadoop', lockTable, soleWriter, region }
@@ -67,7 +67,7 @@ function catalogConfig(flags: ConnectOptions): CatalogConfig {
   throw new UsageError(`--catalog is "${catalog}", but it takes ${CATALOGS}`)
 }
 
-function encryptionOf({ sseType: type, sseKey: key }: ConnectOptions): EncryptionByFolder | undefined {
+export function encryptionOf({ sseType: type, sseKey: key }: ConnectOptions): EncryptionByFolder | undefined {
   const problem = encryptionProblem({ type, key }, { type: '--sse-type', key: '--sse-key' })
   if (problem) throw new UsageError(problem)
   return type === undefined ? undefined : { '': { type, key } }

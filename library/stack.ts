@@ -22,12 +22,17 @@ export async function openStateTable(table: string, region: string | undefined):
 /** CloudFormation names the construct's table `<stack>-<path>StateTable<hash>-<suffix>`. */
 const STATE_TABLE_NAME = /StateTable[0-9A-F]{8}-/
 
-/** Finds the region's only state table. */
-export async function findStateTable(region: string | undefined): Promise<string> {
+/** Finds the region's only state table, if it has any. */
+export async function soleStateTable(region: string | undefined): Promise<string | undefined> {
   const { listTableNames } = await import('../shared/adapters/dynamodb/table.ts')
   const names = (await listTableNames({ region })).filter((name) => STATE_TABLE_NAME.test(name))
-  if (names.length === 1) return names[0]
   if (names.length > 1) throw new UsageError(`choose a stack with --state-table, one of: ${names.join(', ')}`)
+  return names[0]
+}
+
+export async function findStateTable(region: string | undefined): Promise<string> {
+  const name = await soleStateTable(region)
+  if (name !== undefined) return name
   throw new FirnError("no stack of firn was found in this region; check --region, or give the stack's --state-table")
 }
 

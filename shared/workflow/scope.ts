@@ -1,5 +1,6 @@
 import type { ListingOptions } from '../base/catalog.ts'
 import { canonicalLocation, joinLocation } from '../base/location.ts'
+import { SCRATCH_NAMESPACE, scratchIdIn } from './doctor/scratch-name.ts'
 
 /** The tables that a stack maintains. */
 export interface Scope {
@@ -46,12 +47,14 @@ export function dottedName(scope: Scope, table: string): string {
 export function isChosen(scope: Scope, table: string): boolean {
   const name = dottedName(scope, table)
   const matches = (pattern: string) => matchesPattern(pattern, name)
+  // `firn doctor` must be able to try any stack.
+  if (scratchIdIn(name)) return true
   return scope.include.some(matches) && !scope.exclude.some(matches)
 }
 
 /** Lists no more of the catalog than could hold an included table. */
 export function listingFor({ include }: Scope): ListingOptions {
-  const starts = include.map((pattern) => pattern.split('*')[0])
+  const starts = [...include.map((pattern) => pattern.split('*')[0]), `${SCRATCH_NAMESPACE}.`]
   const mayHold = (prefix: string) => starts.some((start) => start.startsWith(prefix) || prefix.startsWith(start))
   return { wantsNamespace: (namespace) => mayHold(`${namespace}.`), skipClosed: true }
 }
@@ -61,6 +64,6 @@ export function matchesPattern(pattern: string, name: string): boolean {
   return new RegExp(`^${pattern.split('*').map(literal).join('.*')}$`, 's').test(name)
 }
 
-function literal(text: string): string {
+export function literal(text: string): string {
   return text.replace(/[\\^$.|?+()[\]{}]/g, '\\$&')
 }

@@ -3,7 +3,9 @@ import { rmSync, utimesSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import { startLocalStack } from '../../infra/local/local-stack.ts'
+import { startFakeGlue } from '../shared/adapters/fake-glue.ts'
 import { testTable as paimonTable } from '../shared/maintenance/paimon/support.ts'
+import { startFakeAws } from '../shared/workflow/doctor/fake-aws.ts'
 import { startDynalite } from '../support/dynalite.ts'
 import { drivenClock } from '../support/ports.ts'
 import { folderPorts, runFirn } from '../support/run-firn.ts'
@@ -106,12 +108,25 @@ async function onStack(folder, afterWrites = async (_table) => {}) {
   return { env: { FIRN_STATE_TABLE: stack.config.stateTable }, paths: { [stack.warehouse]: 's3://lake' } }
 }
 
+/** An account that is ready for its first deployment. */
+async function account() {
+  const [aws, glue] = [await startFakeAws(), await startFakeGlue()]
+  aws.buckets.lake.events = false
+  aws.functions = {}
+  glue.databases.set(
+    'db',
+    new Map([['events', { Name: 'events', Parameters: { table_type: 'ICEBERG', metadata_location: 's3://lake/m' } }]]),
+  )
+  return { env: { ...aws.env, AWS_ENDPOINT_URL_GLUE: glue.endpoint } }
+}
+
 const EXAMPLES = {
   'docs/tasks/alarms.md': (folder) =>
     onStack(folder, async (table) =>
       rmSync((await table.dataFiles()).find(({ path }) => path.includes('country=de')).path),
     ),
   'docs/tasks/delete-files.md': upserts,
+  'docs/tasks/doctor.md': account,
   'docs/tasks/expire-snapshots.md': compacted,
   'docs/tasks/paimon.md': paimon,
   'docs/tasks/pause.md': onStack,

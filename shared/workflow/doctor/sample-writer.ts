@@ -48,14 +48,19 @@ export async function createSampleTable(
   if (isPathBased) await ports.store.delete([file])
 }
 
-function encodeRows(country: string, firstId: number, rows: number): Uint8Array {
-  const ids = Array.from({ length: rows }, (_, i) => firstId + i)
-  const data = [
-    ids.map(BigInt),
-    ids.map(() => country),
-    ids.map((id) => `/page/${(id * 7) % 40}`),
-    ids.map((id) => (id % 977) / 8),
-  ]
+/** Returns the rows of each of a batch's files. Batches of one size have no id in common. */
+export function sampleRows(batchNumber: number, recordCount: number) {
+  return COUNTRIES.map((country, i) =>
+    Array.from({ length: recordCount }, (_, row) => {
+      const id = (batchNumber * COUNTRIES.length + i) * recordCount + row
+      return { id: BigInt(id), country, page: `/page/${(id * 7) % 40}`, seconds: (id % 977) / 8 }
+    }),
+  )
+}
+
+type Rows = ReturnType<typeof sampleRows>[number]
+
+function encodeRows(rows: Rows): Uint8Array {
   const leaves = COLUMNS.map(({ iceberg, ...leaf }, i) => ({
     ...leaf,
     repetition_type: 'REQUIRED' as const,
@@ -64,7 +69,7 @@ function encodeRows(country: string, firstId: number, rows: number): Uint8Array 
   return new Uint8Array(
     parquetWriteBuffer({
       schema: [{ name: 'table', num_children: leaves.length }, ...leaves],
-      columnData: COLUMNS.map(({ name }, i) => ({ name, data: data[i] })),
+      columnData: COLUMNS.map(({ name }) => ({ name, data: rows.map((row) => row[name]) })),
     }),
   )
 }
@@ -77,14 +82,14 @@ export async function appendSampleBatch(
 ): Promise<{ rows: number }> {
   const { metadata } = await loadTable(ports.catalog, name)
   const spec = specOf(metadata, metadata.defaultSpecId)
-  const write = async (country: string, i: number): Promise<ContentFile> => {
-    const bytes = encodeRows(country, (batchNumber * COUNTRIES.length + i) * recordCount, recordCount)
-    const partition = [country]
+  const write = async (rows: Rows, i: number): Promise<ContentFile> => {
+    const bytes = encodeRows(rows)
+    const partition = [COUNTRIES[i]]
     const path = contentLocation(metadata, spec, partition, `${ports.random.uuid()}.parquet`)
     await ports.store.write(path, bytes)
     const size = bytes.length
     return { content: Content.data, path, format: 'PARQUET', specId: spec.id, partition, recordCount, size }
   }
-  await appendFiles(ports, name, await Promise.all(COUNTRIES.map(write)))
+  await appendFiles(ports, name, await Promise.all(sampleRows(batchNumber, recordCount).map(write)))
   return { rows: COUNTRIES.length * recordCount }
 }

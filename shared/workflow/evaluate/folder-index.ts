@@ -5,6 +5,7 @@ import type { TableListing } from '../../base/catalog.ts'
 import { TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import { canonicalLocation, parentOf } from '../../base/location.ts'
 import type { RecordKey } from '../../base/record-store.ts'
+import { scratchIdIn } from '../doctor/scratch-name.ts'
 import type { StepPorts } from '../ports.ts'
 import { isChosen, listingFor } from '../scope.ts'
 import { readRecord, updateRecord } from '../state/records.ts'
@@ -53,7 +54,9 @@ export function ownerFinder(ports: StepPorts): (folder: string) => Promise<Folde
       const pointers = (await listing).filter(inFolder)
       misses = pointers.length > 0 ? undefined : nextMiss(misses?.count ?? 0, ports.clock.now())
       const tables = pointers.slice(0, MAX_TABLES_PER_FOLDER).map(({ table }) => table)
-      await updateRecord<FolderRecord>(ports, keyOf(folder), () => ({ version: 1, tables, misses }))
+      // A scratch table's last events come after the doctor has removed its records.
+      const next: FolderRecord | undefined = misses && scratchIdIn(folder) ? undefined : { version: 1, tables, misses }
+      await updateRecord(ports, keyOf(folder), () => next)
       if (!misses) return { pointers, mayBeNew: false }
     }
     return { pointers: [], mayBeNew: misses.count <= MISSES_WHILE_NEW }

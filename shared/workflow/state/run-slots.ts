@@ -55,3 +55,12 @@ export async function capacityHold(ports: StepPorts, run?: Slot): Promise<Hold |
   const untilMs = ports.clock.now() + RETRY_MS.least + Math.floor(ports.random.fraction() * RETRY_MS.spread)
   return { cause: 'capacity', reason: `the stack's limit on runs at once, ${limit}, is reached`, untilMs }
 }
+
+/** Removes a table's name from the slots, once it has no run. */
+export async function forgetSlots(ports: StepPorts, table: string): Promise<void> {
+  await updateRecord<Slots>(ports, KEY, (slots) => {
+    const taken = slots?.taken.filter((slot) => slot.table !== table) ?? []
+    if (taken.length === slots?.taken.length) return slots
+    return taken.length > 0 ? { version: 1, taken } : undefined
+  })
+}

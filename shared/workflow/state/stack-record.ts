@@ -11,6 +11,8 @@ export interface StackRecord {
   deployment: Deployment
   /** The functions' configuration of the catalog, which holds no secret. */
   catalog: { type: string }
+  /** The encryption that the functions' writes ask for, by bucket or folder. */
+  encryption?: Record<string, { type: string; key?: string }>
   queueUrl: string
   stateMachineArn: string
   /** Each function's ARN, by its name in `functions/`. */
@@ -33,7 +35,7 @@ export async function readStackRecord(records: RecordStore): Promise<StackRecord
 }
 
 /** The account's quota that is left to others: two evaluations, which the queue's mapping allows at once. */
-const EVALUATORS = 2
+export const EVALUATORS = 2
 /** Above this, a larger quota raises no default, so that firn leaves most of it to the account's other functions. */
 const MOST_OF_A_QUOTA = 400
 

@@ -31,6 +31,8 @@ export async function startFakeGlue() {
     GetTables: (input) => page('TableList', [...tablesIn(input.DatabaseName).values()], input),
     GetTable: ({ DatabaseName, Name }) => ({ Table: tableIn(DatabaseName, Name) }),
     CreateDatabase: ({ DatabaseInput }) => void databases.set(DatabaseInput.Name, new Map()),
+    GetDatabase: ({ Name }) => tablesIn(Name) && { Database: { Name } },
+    DeleteDatabase: ({ Name }) => tablesIn(Name) && void databases.delete(Name),
     CreateTable({ DatabaseName, TableInput }) {
       if (tablesIn(DatabaseName).has(TableInput.Name)) fail('AlreadyExistsException')
       tablesIn(DatabaseName).set(TableInput.Name, { ...TableInput, DatabaseName, VersionId: '0' })

@@ -40,6 +40,11 @@ export async function startFakeMetastore({ isOld = false } = {}) {
     get_table_objects_by_name: (args) =>
       returned(structs(itemsOf(args[2]).map((name) => tablesIn(args[1]).get(textOf(name))))),
     create_database: (args) => databases.set(textOf(fieldsOf(args[1])[1]), new Map()) && returned(),
+    drop_database(args) {
+      if (args[2].scalar || args[3].scalar) return thrown(3, 'tables or files would have been deleted')
+      if (tablesIn(args[1]).size > 0) return thrown(2, 'not empty')
+      return databases.delete(textOf(args[1])) ? returned() : thrown(1, 'no such database')
+    },
     create_table(args) {
       const table = fieldsOf(args[1])
       if (tablesIn(table[2]).has(textOf(table[1]))) return thrown(1, 'already exists')

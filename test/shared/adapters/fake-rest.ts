@@ -92,6 +92,8 @@ export async function startFakeRest(store) {
       return page('namespaces', children, query)
     }
     const tables = tablesIn(namespace)
+    if (collection === undefined && call.method === 'DELETE')
+      return tables.size > 0 ? fail(409, 'NamespaceNotEmptyException') : namespaces.delete(namespace) && {}
     if (collection === undefined) return {}
     if (collection === 'register') return register(tables, body)
     if (name === undefined)

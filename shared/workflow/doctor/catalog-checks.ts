@@ -1,0 +1,59 @@
+import type { Account } from '../../base/account.ts'
+import type { Catalog, ListingOptions } from '../../base/catalog.ts'
+import { messageOf } from '../../base/errors.ts'
+import { plural } from '../../base/quantities.ts'
+import { type Check, check, failed, ok, skipped, type Verdict, warning } from './check.ts'
+import { judgeStatus } from './stack-checks.ts'
+
+/** The parts of a catalog's configuration that name things in the account. */
+export interface CatalogFacts {
+  type: string
+  table?: string
+  lockTable?: string
+  catalogId?: string
+}
+
+export interface CatalogToCheck {
+  facts: CatalogFacts
+  catalog: Catalog
+  listing?: ListingOptions
+  isChosen?(table: string): boolean
+  /** The failures to reach it that are the doctor's own, and say nothing about the stack. */
+  excused?: ReturnType<Account['obstacleIn']>[]
+}
+
+/** A listing stops here, since it is only to show that listing works. */
+const ENOUGH_TABLES = 1000
+
+async function judgeListing({ catalog, listing, isChosen = () => true }: CatalogToCheck): Promise<Verdict> {
+  let [listed, chosen] = [0, 0]
+  for await (const { name } of catalog.listTables(listing)) {
+    listed++
+    if (isChosen(name) && ++chosen === ENOUGH_TABLES)
+      return ok(`it lists at least ${plural(chosen, 'table')} to maintain`)
+  }
+  if (chosen > 0 || listed === 0) return ok(`it lists ${plural(chosen, 'table')} to maintain`)
+  return warning(
+    `it lists ${plural(listed, 'table')}, and the stack takes none`,
+    "Check the stack's include and exclude.",
+  )
+}
+
+export function checkCatalog(account: Account, target: CatalogToCheck): Promise<Check[]> {
+  const { facts, excused = [] } = target
+  const { type, lockTable } = facts
+  const listing = check('catalog', type, () =>
+    judgeListing(target).catch((error) => {
+      const obstacle = account.obstacleIn(error)
+      if (obstacle && excused.includes(obstacle)) return skipped(`it cannot be listed from here: ${messageOf(error)}`)
+      return failed(
+        messageOf(error),
+        "Mend that, or correct the catalog's settings. A lost DynamoDB catalog can be restored to a point in time.",
+      )
+    }),
+  )
+  const remedy =
+    'Create it again under that name, with the string key entityId, or name the table that the writers lock in.'
+  const lock = async (name: string) => judgeStatus(`the table ${name}`, await account.tableStatus(name), remedy)
+  return Promise.all([listing, ...(lockTable ? [check('lock-table', undefined, () => lock(lockTable))] : [])])
+}
