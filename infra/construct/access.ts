@@ -119,6 +119,7 @@ function toOwnResources({ workBucket, stateTable, queue }: Resources): Access[] 
   return [
     may(['rewrite', 'commit', 'housekeep'], LIST, workBucket.bucketArn),
     may(['rewrite', 'commit', 'housekeep'], GET, runs),
+    may(['evaluate', 'compact', 'plan'], GET, workBucket.arnForObjects('runs/cold/*')),
     may(['plan', ...COMMITTERS], PUT, runs),
     may(['rewrite'], PUT_WHOLE, runs),
     may([...LOADERS, 'rewrite', 'finish'], onItems('GetItem', 'PutItem'), stateTable.tableArn),

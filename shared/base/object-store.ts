@@ -1,3 +1,4 @@
+import type { Cold } from './cold-storage.ts'
 import { ListingRefusedError, MissingFileError } from './errors.ts'
 
 export interface ObjectInfo {
@@ -6,6 +7,8 @@ export interface ObjectInfo {
   size: number
   /** Epoch milliseconds, where the store knows them. */
   modifiedMs: number | undefined
+  /** Only `stat` gives it. */
+  cold?: Cold
 }
 
 /** A file being streamed. It becomes visible, whole, only on `close`. */
@@ -29,7 +32,8 @@ export interface DeleteFailure {
 
 /**
  * Files by location, as Iceberg metadata spells them: `s3://bucket/key`, `file:/path` or `/path`.
- * A location is literal text: nothing in it is URL-decoded. Reading an absent file throws `MissingFileError`.
+ * A location is literal text: nothing in it is URL-decoded. Reading an absent file throws `MissingFileError`,
+ * and reading an archived one `ColdFileError`.
  */
 export interface ObjectStore {
   /**

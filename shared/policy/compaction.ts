@@ -89,6 +89,11 @@ export const compactionOptions = {
     default: false,
     help: 'Rewrites files of older partition specs under the current spec, whatever their size.',
   }),
+  rewriteColdFiles: named<boolean>('rewrite-cold-files', {
+    kind: trueOrFalse,
+    default: false,
+    help: 'Also rewrites files in Standard-IA, One Zone-IA and Glacier Instant Retrieval, and restored ones. The outputs are in Standard.',
+  }),
   oldSpecWritersStopped: named<boolean>('old-spec-writers-stopped', {
     tableOnly: true,
     kind: trueOrFalse,

@@ -13,6 +13,7 @@ import { compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { settingsDigest } from '../../shared/workflow/digests.ts'
 import { appendSampleBatch, createSampleTable } from '../../shared/workflow/doctor/sample-writer.ts'
 import { evaluateMessage } from '../../shared/workflow/messages.ts'
+import { rememberColdFiles } from '../../shared/workflow/state/cold-files.ts'
 import { withoutSmallRuns } from '../../shared/workflow/state/mitigations.ts'
 import { updateTableState } from '../../shared/workflow/state/table-state.ts'
 import { testTable as paimonTable } from '../shared/maintenance/paimon/support.ts'
@@ -80,6 +81,8 @@ export async function deploy(options, catalogServices?: string) {
     },
     async createTable(name, properties) {
       const table = nameOf(name)
+      // So that each plan reads the table's list of cold files.
+      await rememberColdFiles(ports, table, [{ coldFiles: [{ subject: 's3://old/file', reason: 'cold' }] }])
       await createSampleTable(ports, table, `${stack.warehouse}/db/${name}`, properties)
       return table
     },

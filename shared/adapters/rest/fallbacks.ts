@@ -1,4 +1,5 @@
 // Where neither the catalog's access nor firn's own is known to reach a file, both are tried. Only to read or list.
+import { ColdFileError } from '../../base/cold-storage.ts'
 import { FileError, ListingRefusedError, MissingFileError, messageOf } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import { overriding } from '../../base/overriding.ts'
@@ -20,13 +21,14 @@ export function readingFromEither(
     try {
       return await read(first)
     } catch (cause) {
-      if (cause instanceof MissingFileError) throw cause
+      if (cause instanceof MissingFileError || cause instanceof ColdFileError) throw cause
       try {
         const found = await read(second)
         if (found === undefined) throw new MissingFileError(location)
         order = [second, first]
         return found
       } catch (error) {
+        if (error instanceof ColdFileError) throw error
         const [problem, next] = [cause, error].map((each) => messageOf(each).replace(`${location}: `, ''))
         const whose = second === own ? 'your own' : "the catalog's"
         throw new FileError(location, problem === next ? problem : `${problem}. With ${whose} access: ${next}`, {

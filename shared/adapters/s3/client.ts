@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import { S3Client } from '@aws-sdk/client-s3'
+import { ColdFileError } from '../../base/cold-storage.ts'
 import {
   FileError,
   FirnError,
@@ -23,6 +24,7 @@ import {
 import { customEndpoint, needsPathStyle, type S3Options } from './endpoint.ts'
 import type { WireReply } from './get-route.ts'
 import { isRefusedBySigner, SigningError, signingRemotely } from './remote-signing.ts'
+import { coldOfFailure } from './storage-class.ts'
 
 export const IDLE_TIMEOUT_MS = 30_000
 
@@ -142,6 +144,8 @@ export function s3Error(action: Action, location: string, cause: unknown, inDoub
   if (cause instanceof FirnError && !(cause instanceof SigningError)) return cause
   const isAbsent = statusOf(cause) === 404 && errorName(cause) !== 'NoSuchBucket'
   if (action === 'read' && isAbsent) return new MissingFileError(location, { cause })
+  const archive = coldOfFailure(cause)
+  if (archive) return new ColdFileError(location, archive, { cause })
   if (action === 'write' && isRefusedName(location, cause)) {
     return new NameRefusedError(location, "cannot write: a table bucket of SeaweedFS takes only Iceberg's own files", {
       cause,

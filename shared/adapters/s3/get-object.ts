@@ -10,6 +10,8 @@ export interface Download {
   body: Readable
   length: number | undefined
   isPartial: boolean
+  /** S3 gives none for Standard. */
+  storageClass: string | undefined
 }
 
 export interface Wanted {
@@ -52,8 +54,9 @@ export class ObjectGetter {
     const response = (await attempt.catch(() => undefined))?.response
     if (response?.statusCode === 200 || response?.statusCode === 206) {
       const length = response.headers['content-length']
+      const storageClass = response.headers['x-amz-storage-class']
       const isPartial = response.statusCode === 206
-      return { body: response.body, length: length === undefined ? undefined : Number(length), isPartial }
+      return { body: response.body, length: length === undefined ? undefined : Number(length), isPartial, storageClass }
     }
     if (!ORDINARY_REFUSALS.includes(response?.statusCode ?? 0)) {
       this.#routes.delete(address.Bucket)
@@ -74,11 +77,11 @@ export class ObjectGetter {
       },
       { step: 'deserialize', priority: 'low' },
     )
-    const { Body, ContentLength, $metadata } = await this.#client.send(command)
+    const { Body, ContentLength, StorageClass: storageClass, $metadata } = await this.#client.send(command)
     this.#leftToSdk = Math.max(0, this.#leftToSdk - 1)
     if (sent && this.#leftToSdk === 0 && !this.#routes.has(address.Bucket) && isPlainKey(address.Key))
       await this.#learn(address, sent)
-    return { body: Body as Readable, length: ContentLength, isPartial: $metadata.httpStatusCode === 206 }
+    return { body: Body as Readable, length: ContentLength, isPartial: $metadata.httpStatusCode === 206, storageClass }
   }
 
   async #learn({ Bucket, Key }: S3Address, sent: WireRequest): Promise<void> {

@@ -7,6 +7,7 @@ import {
   paginateListObjectsV2,
   type S3Client,
 } from '@aws-sdk/client-s3'
+import { type Cold, readFrom } from '../../base/cold-storage.ts'
 import { FileError, MissingFileError, messageOf, UnsupportedError } from '../../base/errors.ts'
 import { joinLocation } from '../../base/location.ts'
 import {
@@ -23,6 +24,7 @@ import { deleteEach, deleteObjects } from './delete-objects.ts'
 import type { S3Options } from './endpoint.ts'
 import { type Download, ObjectGetter, type Wanted } from './get-object.ts'
 import { S3Writer } from './s3-writer.ts'
+import { coldOfHead, coldOfRead } from './storage-class.ts'
 
 /** The waits for what the SDK does not retry: a body cut short, and a conditional put that met another. */
 const RETRY_WAITS_MS = [50, 200, 800]
@@ -41,7 +43,8 @@ export class S3Store implements ObjectStore {
 
   async read(location: string, allocate?: Allocate, expectedBytes?: number): Promise<Uint8Array> {
     try {
-      return (await this.#get(location, { expectedBytes }, allocate)).bytes
+      const { bytes, cold } = await this.#get(location, { expectedBytes }, allocate)
+      return readFrom(cold, bytes)
     } catch (error) {
       throw s3Error('read', location, error)
     }
@@ -51,8 +54,8 @@ export class S3Store implements ObjectStore {
     try {
       // HTTP cannot ask for no bytes, and an absent file must still be noticed.
       const range = `bytes=${offset}-${offset + Math.max(length, 1) - 1}`
-      const { bytes, isPartial } = await this.#get(location, { range, expectedBytes: length })
-      return isPartial ? bytes.subarray(0, length) : bytes.slice(offset, offset + length)
+      const { bytes, isPartial, cold } = await this.#get(location, { range, expectedBytes: length })
+      return readFrom(cold, isPartial ? bytes.subarray(0, length) : bytes.slice(offset, offset + length))
     } catch (error) {
       if (statusOf(error) === 416) return new Uint8Array()
       throw s3Error('read', location, error)
@@ -61,8 +64,14 @@ export class S3Store implements ObjectStore {
 
   async stat(location: string): Promise<ObjectInfo | undefined> {
     try {
-      const { ContentLength = 0, LastModified } = await this.#client.send(new HeadObjectCommand(addressOf(location)))
-      return { location, size: ContentLength, modifiedMs: LastModified?.getTime() }
+      const head = await this.#client.send(new HeadObjectCommand(addressOf(location)))
+      const cold = coldOfHead(head)
+      return {
+        location,
+        size: head.ContentLength ?? 0,
+        modifiedMs: head.LastModified?.getTime(),
+        ...(cold && { cold }),
+      }
     } catch (cause) {
       const error = s3Error('read', location, cause)
       if (error instanceof MissingFileError) return undefined
@@ -132,11 +141,12 @@ export class S3Store implements ObjectStore {
     location: string,
     wanted: Wanted,
     allocate?: Allocate,
-  ): Promise<{ bytes: Uint8Array; isPartial: boolean }> {
+  ): Promise<{ bytes: Uint8Array; isPartial: boolean; cold: Cold | undefined }> {
     for (let retry = 0; ; retry++) {
       const download = await this.#getter.get(addressOf(location), wanted)
       try {
-        return { bytes: await wholeBody(download, allocate), isPartial: download.isPartial }
+        const { isPartial, storageClass } = download
+        return { bytes: await wholeBody(download, allocate), isPartial, cold: coldOfRead(storageClass) }
       } catch (cause) {
         if (retry === RETRY_WAITS_MS.length) {
           const problem = `cannot read: the download keeps breaking off (${messageOf(cause)}); check the network`

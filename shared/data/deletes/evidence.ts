@@ -1,6 +1,7 @@
 // Reads what delete and data files really hold, where their manifest entries cannot be trusted. Each is read once.
 
 import pMap from 'p-map'
+import { ColdFileError } from '../../base/cold-storage.ts'
 import { isDamage, UnsupportedError } from '../../base/errors.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { ManifestEntry } from '../../iceberg/manifest/types.ts'
@@ -12,7 +13,7 @@ import { claimedFile, claimHolds, claimKey, type KeyClaim } from './key-claims.t
 import { namedDataFiles } from './position-files.ts'
 import { FILES_AT_ONCE } from './read-ahead.ts'
 
-/** Runs `read`, and returns undefined if the file is damaged, missing or unsupported: such a file proves nothing. */
+/** Runs `read`, and returns undefined if the file is damaged, missing, archived or unsupported: it then proves nothing. */
 export async function unlessUnreadable<T>(
   read: () => Promise<T>,
   onUnreadable?: (error: unknown) => Promise<void>,
@@ -20,7 +21,7 @@ export async function unlessUnreadable<T>(
   try {
     return await read()
   } catch (error) {
-    if (!isDamage(error) && !(error instanceof UnsupportedError)) throw error
+    if (!isDamage(error) && !(error instanceof UnsupportedError || error instanceof ColdFileError)) throw error
     await onUnreadable?.(error)
     return undefined
   }

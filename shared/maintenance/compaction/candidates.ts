@@ -75,13 +75,20 @@ function loadOf({ schema }: TableMetadata, deletes: DeleteTally[]): DeleteLoad {
 
 export function describeCandidates(
   metadata: TableMetadata,
-  { where, automatic, quarantined = {} }: Pick<CompactionRequest, 'where' | 'automatic' | 'quarantined'>,
+  {
+    where,
+    automatic,
+    quarantined = {},
+    coldFiles,
+  }: Pick<CompactionRequest, 'where' | 'automatic' | 'quarantined' | 'coldFiles'>,
   policy: CompactionPolicy,
 ): (entry: ManifestEntry, index: DeleteIndex, disputes: DisputeIndex) => Candidate {
   const filter = where === undefined ? undefined : bindFilter(metadata.schema, where)
   const hasQuarantined = Object.keys(quarantined).length > 0
   const whyNotNow = ({ path, size }: ContentFile): string | undefined => {
     if (hasQuarantined && Object.hasOwn(quarantined, path)) return quarantined[path]
+    const cold = coldFiles?.size ? coldFiles.get(path) : undefined
+    if (cold && (cold.isArchived || !policy.rewriteColdFiles)) return cold.reason
     const isTooLarge = automatic && size > Math.max(policy.maxGroupSize, LAMBDA_MAX_BYTES)
     return isTooLarge ? 'it is too large for one Lambda; the command can rewrite it' : undefined
   }

@@ -80,6 +80,7 @@ export async function planTable(
     sortMemoryBytes: policy.sortMemory,
     pageMemoryBytes: policy.pageMemory,
     memoryMb: request.memoryMb,
+    ...(policy.rewriteColdFiles && { rewritesColdFiles: true }),
     ...(request.overrides?.[compactionOptions.oldSpecWritersStopped.property] !== undefined && {
       oldSpecWritersStopped: policy.oldSpecWritersStopped,
     }),

@@ -1,4 +1,5 @@
 import pMap from 'p-map'
+import { ColdFileError, describeCold } from '../../base/cold-storage.ts'
 import { UnsupportedError } from '../../base/errors.ts'
 import type { LeftAlone } from '../../base/left-alone.ts'
 import type { Ports } from '../../base/ports.ts'
@@ -12,6 +13,7 @@ import { fileKey } from '../../iceberg/manifest/types.ts'
 import { specOf } from '../../iceberg/metadata/table-metadata.ts'
 import { TooLargeFileError } from '../../parquet/limits.ts'
 import { noPages } from '../../parquet/page-counts.ts'
+import { findColdFiles, refusingCold, withoutColdFiles } from './cold-files.ts'
 import { markIfDamaged } from './mark-damage.ts'
 import { namingMemorySize } from './memory-fit.ts'
 import { type Merged, mergeFiles } from './merge-files.ts'
@@ -110,6 +112,27 @@ export async function rewriteGroup(
   return { ...result, leftAlone: result.leftAlone.map((each) => namingMemorySize(each, planContext)) }
 }
 
+/** Begins again without the cold files, of which `met` is the first. */
+async function rewriteWarmFiles(
+  ports: RewritePorts,
+  planContext: PlanContext,
+  group: FileGroup,
+  met: ColdFileError,
+): Promise<GroupResult> {
+  const { rest, coldFiles } = withoutColdFiles(planContext, group, await findColdFiles(ports.store, group, met))
+  // No data file is to blame where the group only merges delete files.
+  if (coldFiles.length === 0) {
+    return { ...emptyResult(group), leftAlone: [{ subject: met.location, reason: describeCold(met.cold) }] }
+  }
+  const hasWork = rest.files.length > (group.purpose === 'merge' ? 1 : 0)
+  const result = hasWork ? await rewriteGroup(ports, planContext, rest) : emptyResult(group)
+  return {
+    ...result,
+    leftAlone: [...coldFiles.map(({ subject, reason }) => ({ subject, reason })), ...result.leftAlone],
+    coldFiles: [...coldFiles, ...(result.coldFiles ?? [])],
+  }
+}
+
 /** `refused` are the files that earlier attempts found too large, after some of their rows had been written. */
 async function attemptGroup(
   ports: RewritePorts,
@@ -120,7 +143,11 @@ async function attemptGroup(
 ): Promise<GroupResult> {
   let context: RewriteContext | undefined
   try {
-    context = await openRewriteContext(ports, planContext, group)
+    context = await openRewriteContext(
+      { ...ports, store: refusingCold(ports.store, planContext, group) },
+      planContext,
+      group,
+    )
     const result = group.mergesDeletes
       ? { ...emptyResult(group), merged: await mergeEqualityDeletes(context) }
       : await writeGroup(context, refused, onProgress)
@@ -131,6 +158,7 @@ async function attemptGroup(
     return result
   } catch (error) {
     if (context?.named.length) await ports.discard(context.named)
+    if (error instanceof ColdFileError) return rewriteWarmFiles(ports, planContext, group, error)
     await markIfDamaged(ports.store, planContext, [...group.files, ...group.deletes], error).catch(() => {})
     if (!(error instanceof UnsupportedError)) throw error
     if (error instanceof TooLargeFileError) {

@@ -28,8 +28,16 @@ export interface CompactionRequest extends Layers {
   changedSince?: string
   /** Data files to leave alone, by path, each with the reason. */
   quarantined?: Record<string, string>
+  /** What earlier rewrites found in cold storage, by path. */
+  coldFiles?: ReadonlyMap<string, Omit<ColdFile, 'subject'>>
   /** No group is larger than this, whatever the settings allow. */
   groupLimits?: GroupSize
+}
+
+/** A data file that its storage class, or that of its deletes, keeps out of a rewrite. */
+export interface ColdFile extends LeftAlone {
+  /** No setting lets it be rewritten. */
+  isArchived: boolean
 }
 
 export interface PlanBase {
@@ -60,6 +68,7 @@ export interface PlanContext {
   pageMemoryBytes?: number
   /** The stack's `memorySize`, where it has one. */
   memoryMb?: number
+  rewritesColdFiles?: true
   /** Absent where rows keep their order. */
   ordering?: Ordering
   /** As a flag gave it. The table's own assertion is read again at the commit. */
@@ -154,6 +163,8 @@ export interface GroupResult {
   /** Written, but not worth a commit. */
   unusedOutputs: string[]
   leftAlone: LeftAlone[]
+  /** They are in `leftAlone` too. */
+  coldFiles?: ColdFile[]
   pages: PageCounts
 }
 

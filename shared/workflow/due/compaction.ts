@@ -9,6 +9,7 @@ import { MAX_GROUPS_PER_ROUND } from '../../policy/run-limits.ts'
 import { policyDigest } from '../digests.ts'
 import type { StepPorts } from '../ports.ts'
 import { pathBelow, warehousesOf } from '../scope.ts'
+import { knownColdFiles } from '../state/cold-files.ts'
 import { mitigationRequest } from '../state/mitigations.ts'
 import { activePause, pauseNameOf } from '../state/pauses.ts'
 import type { TableState } from '../state/table-state.ts'
@@ -48,7 +49,8 @@ export async function planDueCompaction(
   const digest = policyDigest(ports, table)
   const changedSince = earlier?.policyDigest === digest && nowMs < earlier.untilMs ? earlier.snapshotId : undefined
   const request = { table: table.name, settings, automatic: true, ...mitigations, overrides, memoryMb, changedSince }
-  const planned = await compactionJob.plan(ports, table, request)
+  const coldFiles = await knownColdFiles(ports, table.name, state)
+  const planned = await compactionJob.plan(ports, table, { ...request, coldFiles })
   const { plan, policy, scan, isWaiting } = planned
   const holdsBack = isWaiting || Object.keys(mitigations.quarantined ?? {}).length > 0 || !!mitigations.groupLimits
   const { base } = plan.planContext

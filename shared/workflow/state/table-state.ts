@@ -55,6 +55,8 @@ export interface TableState extends Mitigations {
   sweep?: Sweep
   /** How many live files were damaged at the end of the last run. */
   damagedFiles?: number
+  /** Until then the work bucket has a list of the table's cold files. */
+  coldFilesUntilMs?: number
   /** What the history stored when the metadata was last read. */
   history?: HistoryFigures
   /** The hold that put the last evaluation off, with the version and the digest of the settings that it was found for. */

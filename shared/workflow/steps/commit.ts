@@ -7,6 +7,7 @@ import { unlessDropped } from '../dropped.ts'
 import { heldReasonOf } from '../holds.ts'
 import { forTable, type StepPorts } from '../ports.ts'
 import { type RewriteOutcome, type Round, type Run, type RunTotals, shorten, THROTTLED, withFailures } from '../run.ts'
+import { rememberColdFiles } from '../state/cold-files.ts'
 import { fenced } from '../state/fence.ts'
 import { renewLease } from '../state/lease.ts'
 import { failureOf, withMitigation } from '../state/mitigations.ts'
@@ -53,7 +54,10 @@ async function commitRound(ports: StepPorts, round: Round, rewrites: RewriteOutc
   if (!commit) return { ...round, run: { ...run, tableGone: true } }
   await files.commit.write(commit)
 
-  const { succeeded, fruitless } = sortResults(job.table, results, commit)
+  // The next plan leaves these files out, so a group that had nothing else needs no pause.
+  const foundCold = await rememberColdFiles(ports, run.table, results)
+  const judged = results.filter(({ coldFiles, replaced }) => !(foundCold && coldFiles && replaced.length === 0))
+  const { succeeded, fruitless } = sortResults(job.table, judged, commit)
   const failed = rewrites.flatMap((rewrite) => {
     const reason = failureOf(rewrite)
     return reason === undefined ? [] : [{ rewrite, partition: partitions[rewrite.group], reason }]
@@ -78,7 +82,7 @@ async function commitRound(ports: StepPorts, round: Round, rewrites: RewriteOutc
   if (commit.outcome === 'unknown') failures.push(`It is unknown whether the commit landed: ${commit.reason}`)
   // The next round plans again at once, and takes up whatever is not paused.
   const next =
-    isMitigated || fruitless.some(({ isLostRace }) => isLostRace)
+    isMitigated || foundCold || fruitless.some(({ isLostRace }) => isLostRace)
       ? { ...run, workRemains: true, progressed: true }
       : run
   return { ...round, run: withFailures(withCommit(next, commit), failures) }

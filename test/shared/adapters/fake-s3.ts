@@ -17,8 +17,25 @@ async function listing(store, bucket: string, query: URLSearchParams): Promise<s
   return files.map((file) => tag('Contents', fieldsOf(file))).join('')
 }
 
+function storageHeaders(state = '') {
+  const [name, restored] = state.split(' ')
+  if (name.endsWith('_ACCESS')) return { 'x-amz-storage-class': 'INTELLIGENT_TIERING', 'x-amz-archive-status': name }
+  return {
+    ...(name && { 'x-amz-storage-class': name }),
+    ...(restored && { 'x-amz-restore': 'ongoing-request="false", expiry-date="Fri, 21 Dec 2035 00:00:00 GMT"' }),
+  }
+}
+
+function archivedError({ 'x-amz-storage-class': name, 'x-amz-archive-status': tier }) {
+  const message = tag('Message', "The operation is not valid for the object's storage class")
+  const where = tag('StorageClass', name) + (tier ? tag('AccessTier', tier) : '')
+  return tag('Error', tag('Code', 'InvalidObjectState') + message + where)
+}
+
 export async function startFakeS3(store) {
   const parts: Buffer[] = []
+  /** By location: the storage class, or an archive tier of Intelligent-Tiering, and " restored" after a restore. */
+  const classes = new Map<string, string>()
 
   async function serve(call: Call) {
     const [path, search] = call.url.split('?')
@@ -34,14 +51,17 @@ export async function startFakeS3(store) {
     else if (call.method === 'DELETE') await store.delete([location])
     else {
       if (!(await store.stat(location))) return s3Failure(404, 'NoSuchKey')(call)
+      const stored = storageHeaders(classes.get(location))
+      if (call.method === 'GET' && /^(GLACIER|DEEP_ARCHIVE|\w+_ACCESS)$/.test(classes.get(location)))
+        return call.reply(403, archivedError(stored))
       const [, first = 0, last = Number.POSITIVE_INFINITY] = /(\d+)-(\d+)/.exec(call.headers.range ?? '') ?? []
       const body = Buffer.from((await store.read(location)).subarray(Number(first), Number(last) + 1))
-      return call.reply(call.headers.range ? 206 : 200, body, { 'content-length': String(body.length) })
+      return call.reply(call.headers.range ? 206 : 200, body, { 'content-length': String(body.length), ...stored })
     }
     call.reply(200, call.method === 'POST' ? '<Result/>' : '', { etag: 'etag' })
   }
 
   const server = await startFaultServer()
   onTestFinished(server.stop)
-  return Object.assign(server, { serve, handle: serve })
+  return Object.assign(server, { serve, classes, handle: serve })
 }
