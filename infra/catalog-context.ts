@@ -6,11 +6,15 @@ import { Secret } from 'aws-cdk-lib/aws-secretsmanager'
 import type { Construct } from 'constructs'
 import type { FirnCatalog } from './construct/catalog.ts'
 import type { FirnProps } from './construct/props.ts'
+import { isObject } from './construct/rules.ts'
 
 export type ReadContext = <T>(key: string, parse: (text: string, key: string, value: unknown) => T) => T | undefined
 
 export function parseList(text: string): string[] {
-  return text.split(/\s*,\s*/).filter((item) => item !== '')
+  return text
+    .trim()
+    .split(/\s*,\s*/)
+    .filter((item) => item !== '')
 }
 
 export function parseBoolean(text: string, key: string): boolean {
@@ -18,8 +22,9 @@ export function parseBoolean(text: string, key: string): boolean {
   throw new Error(`${key} must be true or false, not "${text}".`)
 }
 
-function parseHeaders(text: string, key: string): Record<string, string> {
-  const pairs = parseList(text).map((pair) => /^([\w-]+)=(.+)$/.exec(pair))
+function parseHeaders(_text: string, key: string, value: unknown): Record<string, string> {
+  const items = isObject(value) ? Object.entries(value).map((pair) => pair.join('=')) : parseList(String(value))
+  const pairs = items.map((pair) => /^([\w-]+)=(.+)$/.exec(pair))
   return Object.fromEntries(
     pairs.map((pair) => {
       if (!pair) throw new Error(`${key} must be name=value, with commas between several.`)

@@ -1,4 +1,4 @@
-// Reads the construct's props from context: JSON values in cdk.json, or text after `-c`.
+// Reads the construct's props from the app's options.
 import { Duration, Size } from 'aws-cdk-lib'
 import { Table } from 'aws-cdk-lib/aws-dynamodb'
 import { Schedule } from 'aws-cdk-lib/aws-events'
@@ -9,17 +9,13 @@ import type { Construct } from 'constructs'
 import { messageOf } from '../shared/base/errors.ts'
 import { size } from '../shared/base/quantities.ts'
 import { parseSetting } from '../shared/policy/option.ts'
-import { parseBoolean, parseList, type ReadContext, readCatalog, readNetwork } from './catalog-context.ts'
+import { parseBoolean, parseList, readCatalog, readNetwork } from './catalog-context.ts'
 import type { FirnLocation, FirnProps } from './construct/props.ts'
 import type { FirnRule } from './construct/rules.ts'
+import type { AppOptions } from './options.ts'
 
-export function propsFromContext(scope: Construct): FirnProps {
-  const known = ['stackName']
-  const read: ReadContext = (key, parse) => {
-    known.push(key)
-    const value: unknown = scope.node.tryGetContext(key)
-    return value === undefined ? undefined : parse(String(value), key, value)
-  }
+export function propsFrom(scope: Construct, options: AppOptions): FirnProps {
+  const { read } = options
   const table = (name: string, key: string) => Table.fromTableName(scope, `Existing-${key}`, name)
   const key = (arn: string, name: string, id = name) => Key.fromKeyArn(scope, `Existing-${id}`, arnOf('kms', arn, name))
   const locations = (text: string, name: string) => parseList(text).map((url) => parseLocation(scope, url, name))
@@ -28,13 +24,14 @@ export function propsFromContext(scope: Construct): FirnProps {
     bucket: read('bucket', (name) => Bucket.fromBucketName(scope, 'ExistingBucket', parseBucketName(name))),
     prefix: read('prefix', (text) => text),
     warehouses: read('warehouses', locations),
+    enableBucketEvents: read('enableBucketEvents', parseBoolean),
     dataLocations: read('dataLocations', locations),
     catalog: readCatalog(scope, read),
     lockTable: read('lockTable', table),
     stateTable: read('stateTable', table),
     include: read('include', parseList),
     exclude: read('exclude', parseList),
-    settings: readSettings(scope),
+    settings: options.settings,
     rules: read('rules', parseRules),
     observeOnly: read('observeOnly', parseBoolean),
     dailyBytes: read('dailyBytes', parseSize),
@@ -51,17 +48,10 @@ export function propsFromContext(scope: Construct): FirnProps {
     alarmTopic: read('alarmTopic', (arn, name) => Topic.fromTopicArn(scope, 'ExistingTopic', arnOf('sns', arn, name))),
     dashboard: read('dashboard', parseBoolean),
     logRetention: read('logRetentionDays', parseNumber),
+    confirmChange: read('confirmChange', (text) => text),
   }
-  // A mistyped `bucket` would otherwise deploy a new one. CDK's own keys all have punctuation.
-  const unknown = Object.keys(scope.node.getAllContext()).find((key) => /^\w+$/.test(key) && !known.includes(key))
-  if (unknown) throw new Error(`there is no option "${unknown}". The options are ${known.join(', ')} and firn.*.`)
+  options.checkAllRead()
   return props
-}
-
-/** Reads each `firn.*` key, and Paimon's keys for tags, as a setting of its own, so that one `-c` changes only one. */
-function readSettings(scope: Construct): Record<string, string> {
-  const entries = Object.entries(scope.node.getAllContext()).filter(([key]) => /^(firn|tag|sink)\./.test(key))
-  return Object.fromEntries(entries.map(([key, value]) => [key, String(value)]))
 }
 
 function parseNumber(text: string, key: string): number {
@@ -76,7 +66,7 @@ function parseSize(text: string, key: string): Size {
 function parseBucketName(text: string): string {
   if (!text.includes('/')) return text
   const [bucket, ...folders] = text.replace(/^\w+:\/\//, '').split('/')
-  throw new Error(`bucket takes a name alone. Write -c bucket=${bucket} -c prefix=${folders.join('/')}.`)
+  throw new Error(`bucket takes a name alone. Write "bucket": "${bucket}", "prefix": "${folders.join('/')}".`)
 }
 
 function parseLocation(scope: Construct, url: string, key: string): FirnLocation {
@@ -88,9 +78,9 @@ function parseLocation(scope: Construct, url: string, key: string): FirnLocation
 }
 
 /** The construct checks what is in the list. */
-function parseRules(text: string, key: string, value: unknown): FirnRule[] {
+function parseRules(text: string, key: string): FirnRule[] {
   try {
-    return typeof value === 'string' ? JSON.parse(text) : (value as FirnRule[])
+    return JSON.parse(text)
   } catch (error) {
     throw new Error(`${key} takes a list in JSON: ${messageOf(error)}`)
   }

@@ -2,7 +2,9 @@ import { createRequire } from 'node:module'
 import { App, type AppProps, CfnOutput, Stack } from 'aws-cdk-lib'
 import type { FirnCatalog } from './construct/catalog.ts'
 import { Firn } from './construct/firn.ts'
-import { propsFromContext } from './context.ts'
+import { OPTIONS_KEY } from './construct/guard.ts'
+import { propsFrom } from './context.ts'
+import { AppOptions } from './options.ts'
 
 /** Creates an app with the feature flags that `cdk init` sets, so that the construct behaves as in a new app. */
 export function createApp({ context, ...props }: AppProps = {}): App {
@@ -10,13 +12,15 @@ export function createApp({ context, ...props }: AppProps = {}): App {
   return new App({ ...props, context: { ...flags, ...context } })
 }
 
-/** Creates the repository's own stack: one `Firn`, configured by context. */
-export function createStack(app: App): Stack {
+/** Creates the repository's own stack: one `Firn`, configured by the settings file's options and by context. */
+export function createStack(app: App, file: Record<string, unknown> = {}): Stack {
+  const options = new AppOptions(app.node.getAllContext(), file)
   const stack = new Stack(app, 'Firn', {
-    stackName: app.node.tryGetContext('stackName'),
+    stackName: options.read('stackName', (name) => name),
     description: 'firn: maintenance for Apache Iceberg tables',
   })
-  const props = propsFromContext(stack)
+  stack.node.setContext(OPTIONS_KEY, options.given)
+  const props = propsFrom(stack, options)
   const firn = new Firn(stack, 'Firn', props)
 
   const output = (id: string, description: string, value: string) => new CfnOutput(stack, id, { description, value })

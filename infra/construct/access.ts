@@ -5,6 +5,7 @@ import type { ITable } from 'aws-cdk-lib/aws-dynamodb'
 import type { IFunction } from 'aws-cdk-lib/aws-lambda'
 import type { IQueue } from 'aws-cdk-lib/aws-sqs'
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions'
+import { regionInHost } from '../../shared/adapters/rest/options.ts'
 import type { FirnCatalog } from './catalog.ts'
 import type { FunctionName } from './functions.ts'
 import type { FirnLocation, ResolvedProps } from './props.ts'
@@ -51,7 +52,7 @@ const below = ({ bucket, prefix }: FirnLocation, pattern = '*') =>
 
 export function accessOf(props: ResolvedProps, resources: Resources): Access[] {
   const all = [
-    ...resources.warehouses.flatMap((warehouse) => toWarehouse(warehouse, props.catalog.type)),
+    ...resources.warehouses.flatMap((warehouse) => toWarehouse(warehouse, props.catalog)),
     ...props.dataLocations.flatMap(toDataLocation),
     ...toCatalog(props.catalog, resources),
     ...toOwnResources(resources),
@@ -74,8 +75,8 @@ function toStartRuns({ catalog: { type }, smallRuns }: ResolvedProps, resources:
   ]
 }
 
-function toWarehouse(warehouse: FirnLocation, catalog: FirnCatalog['type']): Access[] {
-  const isPathBased = catalog === 'hadoop'
+function toWarehouse(warehouse: FirnLocation, catalog: FirnCatalog): Access[] {
+  const isPathBased = catalog.type === 'hadoop'
   const files = (...patterns: string[]) => patterns.map((pattern) => below(warehouse, pattern))
   const markers = files('*/_firn-*.json')
   const versions = [
@@ -99,8 +100,10 @@ function toWarehouse(warehouse: FirnLocation, catalog: FirnCatalog['type']): Acc
     may(['housekeep'], PUT, ...markers),
     may(['housekeep'], PUT_WHOLE, ...files(PAIMON_TAGS)),
     may(['housekeep'], DELETE, below(warehouse)),
-    // A REST server writes the metadata files itself.
-    ...(catalog === 'rest' ? [] : versions),
+    // A REST server writes the metadata files itself. Glue's does so with its caller's rights.
+    ...(catalog.type === 'rest'
+      ? [may(catalog.sigv4 === 'glue' ? STEP_COMMITTERS : [], PUT_WHOLE, ...files('*.metadata.json'))]
+      : versions),
   ]
 }
 
@@ -133,7 +136,7 @@ function toOwnResources({ workBucket, stateTable, queue }: Resources): Access[] 
 
 function toCatalog(catalog: FirnCatalog, { stack, catalogTable, lockTable }: Resources): Access[] {
   if (catalogTable) return [...toCatalogTable(catalogTable), ...toLock(lockTable)]
-  if (catalog.type === 'glue') return [...toGlue(stack, catalog.catalogId, LOADERS), ...toLock(lockTable)]
+  if (catalog.type === 'glue') return [...toGlue(stack, { account: catalog.catalogId }, LOADERS), ...toLock(lockTable)]
   if (catalog.type === 'hadoop') return toLock(lockTable)
   return catalog.type === 'rest' ? toRest(stack, catalog) : []
 }
@@ -150,11 +153,17 @@ function toLock({ tableArn }: ITable): Access[] {
   return [may(COMMITTERS, onItems('GetItem', 'PutItem', 'DeleteItem'), tableArn)]
 }
 
+interface GluePlace {
+  account?: string
+  region?: string
+}
+
+const glueArns = (stack: Stack, place: GluePlace) =>
+  ['catalog', 'database/*', 'table/*'].map((resource) => stack.formatArn({ service: 'glue', ...place, resource }))
+
 /** Grants on every database, since orphan removal must know where even the excluded tables keep their files. */
-function toGlue(stack: Stack, account: string | undefined, loaders: FunctionName[]): Access[] {
-  const [catalog, databases, tables] = ['catalog', 'database/*', 'table/*'].map((resource) =>
-    stack.formatArn({ service: 'glue', account, resource }),
-  )
+function toGlue(stack: Stack, place: GluePlace, loaders: FunctionName[]): Access[] {
+  const [catalog, databases, tables] = glueArns(stack, place)
   return [
     may(LISTERS, ['glue:GetDatabases'], catalog, databases),
     may(LISTERS, ['glue:GetTables'], catalog, databases, tables),
@@ -168,19 +177,24 @@ function toRest(stack: Stack, catalog: Extract<FirnCatalog, { type: 'rest' }>): 
   // A rewrite calls the catalog only for access to the table's files.
   const loaders: FunctionName[] = catalog.vendedCredentials === false ? LOADERS : [...LOADERS, 'rewrite']
   const callers: FunctionName[] = ['schedule', ...loaders]
+  const region = regionInHost(uri)
   const access: Access[] = []
   if (secret) {
     access.push(may(callers, ['secretsmanager:GetSecretValue'], secret.secretFullArn ?? `${secret.secretArn}-??????`))
   }
   if (sigv4 === 'glue') {
-    const account = /^\d{12}$/.exec(warehouse)?.[0]
-    const catalogArn = stack.formatArn({ service: 'glue', account, resource: 'catalog' })
-    access.push(...toGlue(stack, account, loaders), may(callers, ['glue:GetCatalog'], catalogArn))
+    const place = { account: /^\d{12}$/.exec(warehouse)?.[0], region }
+    const [catalogArn, databases] = glueArns(stack, place)
+    access.push(...toGlue(stack, place, loaders), may(callers, ['glue:GetCatalog'], catalogArn))
+    // AWS's reference gives this action for the listing of namespaces.
+    access.push(may(LISTERS, ['glue:GetDatabase'], catalogArn, databases))
+    // Glue takes a load as a request for Lake Formation's keys. The action has no resource: Lake Formation's grants limit it.
+    access.push(may(loaders, ['lakeformation:GetDataAccess'], '*'))
   } else if (sigv4 === 'execute-api') {
     // A custom domain does not say which API is behind it.
     const api = /\/\/(\w+)\.execute-api\./.exec(uri)?.[1] ?? '*'
     const arnOf = (method: string, path = '*') =>
-      stack.formatArn({ service: 'execute-api', resource: `${api}/*/${method}/${path}` })
+      stack.formatArn({ service: 'execute-api', region, resource: `${api}/*/${method}/${path}` })
     access.push(may(callers, ['execute-api:Invoke'], arnOf('GET')))
     access.push(may(COMMITTERS, ['execute-api:Invoke'], arnOf('POST')))
     // A remote signer is called with a POST too.

@@ -13,6 +13,7 @@ import { functionConfig } from './config.ts'
 import { createDashboard } from './dashboard.ts'
 import { createDeployFunction, createFunctions, type FunctionName } from './functions.ts'
 import { grantAccess, keysOf } from './grants.ts'
+import { createGuard } from './guard.ts'
 import { createNetwork } from './network.ts'
 import { type FirnProps, resolveProps } from './props.ts'
 import { createRecord } from './record.ts'
@@ -82,6 +83,7 @@ export class Firn extends Construct {
         maxConcurrency,
       },
     )
+    createGuard(this, firnProps, { config, storage, deploy, configured: functions.evaluate })
     const watched = { service, functions, stateMachine, queue, deadLetterQueue }
 
     this.bucket = bucket

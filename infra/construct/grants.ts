@@ -1,4 +1,3 @@
-import type { Stack } from 'aws-cdk-lib'
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam'
 import { accessOf, type Resources } from './access.ts'
 import type { Functions } from './functions.ts'
@@ -20,16 +19,16 @@ export function grantAccess(functions: Functions, props: ResolvedProps, resource
     const own = access.filter(({ who }) => who.some((holder) => holder === name))
     for (const { actions, resources } of own) fn.addToRolePolicy(new PolicyStatement({ actions, resources }))
     const actions = own.flatMap((each) => each.actions)
-    for (const statement of keyStatements(resources.stack, actions, keyArns)) fn.addToRolePolicy(statement)
+    for (const statement of keyStatements(actions, keyArns)) fn.addToRolePolicy(statement)
   }
 }
 
 /** Lets the services behind these actions use the keys. */
-export function keyStatements(stack: Stack, actions: string[], keyArns: string[]): PolicyStatement[] {
+export function keyStatements(actions: string[], keyArns: string[]): PolicyStatement[] {
   if (keyArns.length === 0) return []
   return [...keyActionsByService(actions)].map(([service, keyActions]) => {
-    // The suffix is the same in every partition.
-    const conditions = { StringEquals: { 'kms:ViaService': `${service}.${stack.region}.amazonaws.com` } }
+    // A service uses a key from the key's own region, which need not be the stack's. The suffix is the same in every partition.
+    const conditions = { StringLike: { 'kms:ViaService': `${service}.*.amazonaws.com` } }
     return new PolicyStatement({ actions: [...keyActions], resources: keyArns, conditions })
   })
 }

@@ -24,6 +24,8 @@ export interface FirnProps {
   readonly prefix?: string
   /** Further warehouses of the same catalog, in any bucket of the stack's region. None may lie inside another. */
   readonly warehouses?: readonly FirnLocation[]
+  /** Whether to turn on existing buckets' events to EventBridge. With false, their configuration is left alone. Default: true. */
+  readonly enableBucketEvents?: boolean
   /** Other folders in which the warehouse's tables keep data files, as `write.data.path` names. Default: none. */
   readonly dataLocations?: readonly FirnLocation[]
   /** Default: a new DynamoDB catalog. */
@@ -74,6 +76,8 @@ export interface FirnProps {
   readonly dashboard?: boolean
   /** Default: one month. */
   readonly logRetention?: RetentionDays
+  /** The word from a refused deployment's message, which lets that one change of bucket, catalog or the like through. */
+  readonly confirmChange?: string
 }
 
 /** Each prop's type, for JavaScript callers: a mistyped `observeOnly` would otherwise deploy a stack that changes tables. */
@@ -81,6 +85,7 @@ const KINDS: Record<keyof FirnProps, 'object' | 'string' | 'number' | 'boolean'>
   bucket: 'object',
   prefix: 'string',
   warehouses: 'object',
+  enableBucketEvents: 'boolean',
   dataLocations: 'object',
   catalog: 'object',
   lockTable: 'object',
@@ -106,6 +111,7 @@ const KINDS: Record<keyof FirnProps, 'object' | 'string' | 'number' | 'boolean'>
   alarmTopic: 'object',
   dashboard: 'boolean',
   logRetention: 'number',
+  confirmChange: 'string',
 }
 
 function checkKinds(props: FirnProps): void {

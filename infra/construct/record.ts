@@ -11,6 +11,9 @@ import { except } from './exceptions.ts'
 import { RESOURCE_TIMEOUT } from './functions.ts'
 import { keyStatements } from './grants.ts'
 
+/** The context whose value tells one deployment from the next. Without it, the record is written only when it changes. */
+export const DEPLOYMENT_KEY = 'firn:deployment'
+
 export function createRecord(
   scope: Construct,
   { deploy, stateTable, keyArns }: { deploy: LambdaFunction; stateTable: ITable; keyArns: string[] },
@@ -32,7 +35,7 @@ export function createRecord(
         'ForAllValues:StringEquals': { ...onlyTheRecord, 'dynamodb:Attributes': ['subject', 'kind', 'writtenBy'] },
       },
     }),
-    ...keyStatements(stack, ['dynamodb:PutItem'], keyArns),
+    ...keyStatements(['dynamodb:PutItem'], keyArns),
   ]
   // Apart from the role's own policy, so that the function itself does not depend on the table.
   const policy = new Policy(scope, 'RecordPolicy', { statements, roles: deploy.role && [deploy.role] })
@@ -42,6 +45,6 @@ export function createRecord(
     resourceType: RECORD_TYPE,
     serviceToken: deploy.functionArn,
     serviceTimeout: RESOURCE_TIMEOUT,
-    properties,
+    properties: { ...properties, Deployment: scope.node.tryGetContext(DEPLOYMENT_KEY) },
   }).node.addDependency(policy)
 }

@@ -12,9 +12,12 @@ import {
 import type { IKey } from 'aws-cdk-lib/aws-kms'
 import { BlockPublicAccess, Bucket, BucketEncryption, type CfnBucket, type IBucket } from 'aws-cdk-lib/aws-s3'
 import type { Construct } from 'constructs'
-import { except, exceptNotificationsHandler } from './exceptions.ts'
+import { except } from './exceptions.ts'
 import type { FirnLocation, ResolvedProps } from './props.ts'
-import { bucketsOf, checkWarehouses } from './warehouses.ts'
+import { bucketsOf, checkWarehouses, enableEvents } from './warehouses.ts'
+
+/** Kept when the stack is deleted, but not when the deployment that created it fails. */
+const KEPT = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
 
 export interface Storage {
   bucket: IBucket
@@ -33,11 +36,7 @@ export function createStorage(scope: Construct, props: ResolvedProps): Storage {
   const bucket = props.bucket ?? createWarehouseBucket(scope, key)
   const warehouses = [{ bucket, prefix: props.prefix }, ...props.warehouses]
   checkWarehouses(warehouses)
-  for (const existing of bucketsOf(props.bucket ? warehouses : props.warehouses)) {
-    // This reads the bucket's notifications and writes them back with EventBridge added.
-    existing.enableEventBridgeNotification()
-    exceptNotificationsHandler(existing)
-  }
+  if (props.enableBucketEvents !== false) bucketsOf(props.bucket ? warehouses : props.warehouses).forEach(enableEvents)
   return {
     bucket,
     warehouses,
@@ -72,7 +71,7 @@ function createBucket(scope: Construct, id: string, key: IKey | undefined, expir
     bucketKeyEnabled: key && true,
     enforceSSL: true,
     lifecycleRules: [{ expiration, abortIncompleteMultipartUploadAfter: Duration.days(7) }],
-    removalPolicy: RemovalPolicy.RETAIN,
+    removalPolicy: KEPT,
   })
   except(bucket, 'S1')
   return bucket
@@ -98,7 +97,7 @@ function createCatalogTable(scope: Construct, key: IKey | undefined): Table {
 function createTable(scope: Construct, id: string, key: IKey | undefined, props: TableProps): Table {
   const table = new Table(scope, id, {
     billingMode: BillingMode.PAY_PER_REQUEST,
-    removalPolicy: RemovalPolicy.RETAIN,
+    removalPolicy: KEPT,
     ...(key && { encryption: TableEncryption.CUSTOMER_MANAGED, encryptionKey: key }),
     ...props,
   })

@@ -1,7 +1,9 @@
 // The folders that the stack maintains, and the events of their buckets.
-import { Token } from 'aws-cdk-lib'
-import type { IBucket } from 'aws-cdk-lib/aws-s3'
+import { type CfnResource, Token } from 'aws-cdk-lib'
+import { Bucket, type IBucket } from 'aws-cdk-lib/aws-s3'
+import type { IConstruct } from 'constructs'
 import { pathBelow } from '../../shared/workflow/scope.ts'
+import { exceptNotificationsHandler } from './exceptions.ts'
 import type { FirnLocation } from './props.ts'
 
 /** An event pattern has at most 2,048 characters. This many are left for the buckets' names. */
@@ -28,4 +30,17 @@ export function checkWarehouses(warehouses: readonly FirnLocation[]): void {
   if (lengths.reduce((sum, length) => sum + length, 0) > MAX_NAMES_LENGTH) {
     throw new Error(`The names of ${names.length} buckets are too long for an EventBridge rule. Use a second stack.`)
   }
+}
+
+/** Returns CDK's own resources for a bucket's notifications, if it has any. */
+export const notificationsOf = (bucket: IBucket): IConstruct | undefined => bucket.node.tryFindChild('Notifications')
+
+/** Has CDK read the bucket's notifications, and write them back with EventBridge added. */
+export function enableEvents(bucket: IBucket): void {
+  bucket.enableEventBridgeNotification()
+  exceptNotificationsHandler(bucket)
+  // S3 would test every other target as it is written back, and one that has been deleted would fail the deployment.
+  // The targets of a bucket that the app creates are the app's own, and worth the test.
+  const resource = notificationsOf(bucket)?.node.defaultChild as CfnResource | undefined
+  if (!(bucket instanceof Bucket)) resource?.addPropertyOverride('SkipDestinationValidation', true)
 }

@@ -17,14 +17,18 @@ interface TemplateResource {
 }
 
 /** Synthesizes the stack that `cdk deploy` would, with every reference replaced by the logical id that it names. */
-export function synthesize(context: Record<string, unknown>, outdir: string): ResourcesOfType {
+export function synthesize(
+  context: Record<string, unknown>,
+  outdir: string,
+  file?: Record<string, unknown>,
+): ResourcesOfType {
   const app = createApp({
     outdir,
     // It takes seconds, and `cdk deploy` does it anyway.
     builtinCloudFormationValidation: false,
     context: { ...context, 'aws:cdk:disable-asset-staging': true, 'aws:cdk:enable-asset-metadata': true },
   })
-  const { artifactId } = createStack(app)
+  const { artifactId } = createStack(app, file)
   const resources: Record<string, TemplateResource> = app.synth().getStackArtifact(artifactId).template.Resources
   return <Properties>(type: string) =>
     Object.entries(resources)

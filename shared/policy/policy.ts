@@ -24,7 +24,7 @@ const byProperty = new Map(
   Object.values(optionGroups).flatMap((group) => Object.values(group).map((option) => [option.property, option])),
 )
 
-function editDistance(a: string, b: string): number {
+export function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, j) => j)
   for (let i = 0; i < a.length; i++) {
     const next = [i + 1]

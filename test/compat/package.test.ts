@@ -65,7 +65,9 @@ const STATEFUL = /::(Bucket|Table|Queue|LogGroup|StateMachine|Function)$/
 function identitiesOf({ Resources, Outputs }) {
   const resources = Object.entries(Resources).flatMap(([id, { Type, Properties = {}, DeletionPolicy }]) => {
     const names = Object.entries(Properties).filter(([key]) => /Name$|^KeySchema$/.test(key))
-    return STATEFUL.test(Type) ? `${id} ${JSON.stringify([Type, DeletionPolicy, names])}` : []
+    // The two differ only for a resource whose own deployment fails, which is not one that a release left.
+    const policy = DeletionPolicy === 'RetainExceptOnCreate' ? 'Retain' : DeletionPolicy
+    return STATEFUL.test(Type) ? `${id} ${JSON.stringify([Type, policy, names])}` : []
   })
   return [...resources, ...Object.keys(Outputs)]
 }

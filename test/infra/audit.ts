@@ -1,4 +1,5 @@
 // Compares the permissions that the functions needed with those that the template grants.
+import { basename } from 'node:path'
 import type { ResourcesOfType } from '../../infra/local/template.ts'
 import { matchesPattern } from '../../shared/workflow/scope.ts'
 import type { Need } from './relay.ts'
@@ -7,23 +8,29 @@ const lastPart = (arn) => arn.replace(/^arn:AWS::Partition:\w+:(AWS::Region)?:(A
 const textOf = ({ who, action, resource, via }: Need) =>
   [who, action, resource.replace(/^Firn(\w+)[0-9A-F]{8}/, '$1'), ...(via ? ['via', via] : [])].join(' ')
 
+/** Returns the policies of each handler's role, by the handler's name. CDK moves part of a large one into managed ones. */
+export function policiesOf(resources: ResourcesOfType) {
+  const policies = ['AWS::IAM::Policy', 'AWS::IAM::ManagedPolicy'].flatMap((type) => resources(type))
+  const handlers = resources('AWS::Lambda::Function').filter(({ properties }) => properties.Environment)
+  return Object.fromEntries(
+    handlers.map(({ assetPath, properties: { Role } }) => [
+      basename(assetPath),
+      policies.flatMap(({ properties }) => (properties.Roles.includes(Role) ? properties.PolicyDocument : [])),
+    ]),
+  )
+}
+
 /** One for each function, action and resource. A function has whatever its role's policies say. */
 export function grantsOf(resources: ResourcesOfType): Need[] {
-  const handlers = resources('AWS::Lambda::Function').filter(({ properties }) => properties.Environment)
-  return handlers.flatMap(({ assetPath, properties: { Role } }) =>
-    resources('AWS::IAM::Policy')
-      .filter(({ properties }) => properties.Roles.includes(Role))
-      .flatMap(({ properties }) => properties.PolicyDocument.Statement)
-      .flatMap(({ Action, Resource, Condition }) =>
-        [Action].flat().flatMap((action) =>
-          [Resource].flat().map((arn) => ({
-            who: assetPath.split(/[\\/]/).at(-1),
-            action,
-            resource: lastPart(arn),
-            via: Condition?.StringEquals['kms:ViaService'].split('.')[0],
-          })),
-        ),
-      ),
+  return Object.entries(policiesOf(resources)).flatMap(([who, documents]) =>
+    documents
+      .flatMap(({ Statement }) => Statement)
+      .flatMap(({ Action, Resource, Condition }) => {
+        const via = Condition?.StringLike['kms:ViaService'].split('.')[0]
+        return [Action]
+          .flat()
+          .flatMap((action) => [Resource].flat().map((arn) => ({ who, action, resource: lastPart(arn), via })))
+      }),
   )
 }
 

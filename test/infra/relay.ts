@@ -33,6 +33,28 @@ const OPERATIONS = {
   UpdateTable: ({ DatabaseName, TableInput }) => ['glue:UpdateTable', ...glueTable(DatabaseName, TableInput.Name)],
 }
 
+/**
+ * Returns what Glue's REST endpoint asks of the callers of a fake one. The actions are from AWS's reference for that
+ * endpoint. That it writes the metadata file with the caller's rights is from Snowflake's guide to it.
+ */
+export function glueRestNeeds(calls: Call[], warehouse: string): Need[] {
+  return calls.flatMap(({ method, url, headers }) => {
+    const [, who] = /Credential=(\w+)\/\d+\/[\w-]+\/glue\//.exec(headers.authorization)
+    if (who === 'local') return []
+    const needs = (action, ...resources) => resources.map((resource) => ({ who, action, resource }))
+    const [, , , namespaces, database, tables, table] = url.split('?')[0].split('/')
+    if (!namespaces) return needs('glue:GetCatalog', 'catalog')
+    if (!tables) return needs('glue:GetDatabase', 'catalog', 'database/any')
+    if (!table) return needs('glue:GetTables', ...glueTable(database, 'any'))
+    if (method === 'POST') {
+      const file = `${warehouse.replace('s3://', '')}/${database}/${table}/metadata/00001-a.metadata.json`
+      return [...needs('glue:UpdateTable', ...glueTable(database, table)), ...needs('s3:PutObject', file)]
+    }
+    const keys = headers['x-iceberg-access-delegation'] === 'none' ? [] : needs('lakeformation:GetDataAccess', '*')
+    return [...needs('glue:GetTable', ...glueTable(database, table)), ...keys]
+  })
+}
+
 /** `beforeRequest` is awaited with each request's caller and URL. */
 export async function startRelay(folder: string, beforeRequest?: (who: string, url: string) => Promise<void>) {
   const needs: Need[] = []

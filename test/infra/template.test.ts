@@ -64,7 +64,7 @@ describe('with the defaults', () => {
       'FirnWorkBucketBB78B89F',
     ])
     for (const { DeletionPolicy, UpdateReplacePolicy, Properties } of Object.values(stateful)) {
-      expect([DeletionPolicy, UpdateReplacePolicy]).toEqual(['Retain', 'Retain'])
+      expect([DeletionPolicy, UpdateReplacePolicy]).toEqual(['RetainExceptOnCreate', 'Retain'])
       expect(Properties.BucketName ?? Properties.TableName).toBeUndefined()
     }
   })
@@ -182,7 +182,12 @@ describe('with an existing bucket and tables', () => {
     expect(Object.keys(template.findResources('AWS::S3::Bucket'))).toEqual([expect.stringContaining('WorkBucket')])
     template.resourceCountIs('AWS::DynamoDB::Table', 0)
     expect(propertiesOf(template, 'Custom::S3BucketNotifications')).toMatchObject([
-      { BucketName: 'my-lake', Managed: false, NotificationConfiguration: { EventBridgeConfiguration: {} } },
+      {
+        BucketName: 'my-lake',
+        Managed: false,
+        SkipDestinationValidation: true,
+        NotificationConfiguration: { EventBridgeConfiguration: {} },
+      },
     ])
   })
 
@@ -323,7 +328,7 @@ test.each([
 })
 
 test.each([
-  [{ bucket: 's3://my-lake/wh' }, /Write -c bucket=my-lake -c prefix=wh/],
+  [{ bucket: 's3://my-lake/wh' }, /Write "bucket": "my-lake", "prefix": "wh"/],
   [{ bucket: 'fast--use1-az4--x-s3' }, /Use a general purpose bucket/],
   [{ dataLocations: 'cold' }, /dataLocations takes s3:/],
   [{ dataLocations: 's3://cold/*' }, /must be a folder in the bucket/],

@@ -38,3 +38,10 @@ export function urlProblem(text: string): string | undefined {
   const { username, password, search } = new URL(text)
   return username || password || search ? 'must have no user, password or query in it' : undefined
 }
+
+/** Returns the region that the host of one of AWS's endpoints names. */
+export function regionInHost(url: string): string | undefined {
+  return /^\w+:\/\/[^/]*?\.([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:vpce\.)?(?:amazonaws\.com|api\.aws)/.exec(
+    url.toLowerCase(),
+  )?.[1]
+}

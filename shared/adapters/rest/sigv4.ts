@@ -4,6 +4,7 @@ import { SignatureV4 } from '@smithy/signature-v4'
 import { FirnError, UsageError } from '../../base/errors.ts'
 import { explainFailure } from '../aws/failures.ts'
 import type { HttpRequest } from './http.ts'
+import { regionInHost } from './options.ts'
 
 export type Signer = (request: HttpRequest) => Promise<HttpRequest>
 
@@ -25,8 +26,7 @@ class Sha256 {
 }
 
 export function createSigner(service: string, uri: string, givenRegion: string | undefined): Signer {
-  const inHost = /\.([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:vpce\.)?(?:amazonaws\.com|api\.aws)/.exec(new URL(uri).hostname)?.[1]
-  const region = inHost ?? givenRegion ?? process.env.AWS_REGION
+  const region = regionInHost(uri) ?? givenRegion ?? process.env.AWS_REGION
   if (!region) throw new UsageError('SigV4 needs a region; set AWS_REGION')
   const signer = new SignatureV4({ service, region, credentials: defaultProvider(), sha256: Sha256 })
 
