@@ -4,6 +4,7 @@ import { expect, test } from 'vitest'
 import { parseConfig } from '../../functions/support/config-text.ts'
 import { synthesize } from '../../infra/local/template.ts'
 import { readSettingsFile } from '../../infra/settings-file.ts'
+import { codeBlocks, readPage } from '../docs/pages.ts'
 import { scratchFolder } from '../interop/support/processes.ts'
 
 function templateOf(content, flags = {}) {
@@ -68,4 +69,19 @@ test.each([
 
 test('a file that is named must exist', () => {
   expect(() => readSettingsFile('staging.json')).toThrow(/^staging\.json: .*no such file/)
+})
+
+test("the manual's files synthesize, and it names every option", () => {
+  const pages = ['docs/getting-started/deploying.md', 'docs/reference/stack-options.md']
+  const files = pages.flatMap((page) => codeBlocks(page, 'json'))
+  expect(files.length).toBeGreaterThan(4)
+  for (const file of files) expect(configOf(file).deployment.scope.warehouse).toContain('s3://my-lake')
+  let options = []
+  try {
+    templateOf('{"unknown": 1}')
+  } catch ({ message }) {
+    options = /The options are (.*) and/.exec(message)[1].split(', ')
+  }
+  expect(options).toContain('bucket')
+  expect(options.filter((name) => !pages.some((page) => readPage(page).includes(`\`${name}\``)))).toEqual([])
 })

@@ -46,13 +46,13 @@ const stacks = Object.entries(CONFIGURATIONS).map(([name, context]) => {
 
 test('cfn-lint finds nothing in any template, and does find a fault that is planted', async () => {
   const planted = join(scratchFolder('planted'), 'planted.json')
-  writeFileSync(planted, readFileSync(stacks[0].path, 'utf8').replace('"Timeout": 900', '"Timeout": 901'))
+  writeFileSync(planted, readFileSync(stacks[0].path, 'utf8').replace('"MemorySize"', '"Memory"'))
   const cfnLint = join(await installPython('cfn-lint'), '../cfn-lint')
   // W3005 is a DependsOn that a reference already implies, which CDK writes for every function.
   const flags = ['--format=json', '--non-zero-exit-code=none', '--ignore-checks=W3005', '--regions=us-east-1']
   const { stdout } = await run(cfnLint, [...flags, '--', planted, ...stacks.map(({ path }) => path)])
   const findings = JSON.parse(stdout).map(({ Filename, Rule, Message }) => `${Filename} ${Rule.Id} ${Message}`)
-  expect(findings).toEqual([expect.stringMatching(/planted\.json E\d+ 901 is greater/)])
+  expect(findings).toEqual([expect.stringMatching(/planted\.json E\d+ .*'Memory' was unexpected/)])
 })
 
 test.each(stacks)('asl-validator accepts the state machine: $name', async ({ resources }) => {
