@@ -7,6 +7,12 @@ const ACCOUNT = '123456789012'
 const PSEUDO = { Partition: 'aws', Region: 'us-east-1', AccountId: ACCOUNT }
 const KINDS = { dynamodb: 'table/', states: 'stateMachine:', lambda: 'function:', logs: 'log-group:' }
 
+/** No one may use a key unless its own policy says so. This one leaves that to the account's IAM policies. */
+const DEFAULT_KEY_POLICY = {
+  Version: '2012-10-17',
+  Statement: [{ Effect: 'Allow', Principal: { AWS: `arn:aws:iam::${ACCOUNT}:root` }, Action: 'kms:*', Resource: '*' }],
+}
+
 /** The local stack puts a logical id in place of an ARN, and the relay records only an ARN's last part. */
 function arnOf(action, name) {
   const [service] = action.split(':')
@@ -45,6 +51,7 @@ export async function deniedOf(resources, needs: Need[]): Promise<string[]> {
           contextVariables: via ? { 'kms:ViaService': `${via}.${arn.split(':')[3]}.amazonaws.com` } : {},
         },
         identityPolicies: policies[who].map((document, i) => ({ name: String(i), policy: withArns(document) })),
+        resourcePolicy: action.startsWith('kms:') ? DEFAULT_KEY_POLICY : undefined,
         serviceControlPolicies: [],
         resourceControlPolicies: [],
       },
