@@ -3,7 +3,8 @@ import { clientConfig } from '../../shared/adapters/aws/client-config.ts'
 import { diskSpill } from '../../shared/adapters/files/disk-spill.ts'
 import { openPorts } from '../../shared/adapters/open.ts'
 import { DynamoDbRecordStore } from '../../shared/adapters/workflow/dynamodb-record-store.ts'
-import { scaleBuffers } from '../../shared/base/buffers.ts'
+import { conserveHeap } from '../../shared/base/tune-runtime.ts'
+import { isShortOfMemory, scaleBuffers } from '../../shared/base/buffers.ts'
 import { systemClock as clock } from '../../shared/base/clock.ts'
 import { systemRandom as random } from '../../shared/base/random.ts'
 import { refusingPaimon } from '../../shared/maintenance/paimon/refusal.ts'
@@ -15,6 +16,7 @@ export const CLIENT_OPTIONS = clientConfig({}, 15_000)
 
 export async function openStepPorts(): Promise<StepPorts> {
   scaleBuffers(memoryLimits(config.deployment.memoryMb).bufferShare)
+  if (isShortOfMemory()) conserveHeap()
   const ports = await openPorts(config.catalog, {}, { clock, random })
   if (config.catalog.type === 'hadoop')
     ports.catalog = refusingPaimon(ports.catalog, ports.store, { changesOnly: true })

@@ -12,6 +12,7 @@ import {
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs'
 import type { Construct } from 'constructs'
 import type { FunctionConfig } from '../../functions/support/config.ts'
+import { memoryLimits } from '../../shared/policy/memory.ts'
 import { configVariable } from './environment.ts'
 import { except } from './exceptions.ts'
 import type { Placement } from './network.ts'
@@ -71,7 +72,7 @@ export function createFunctions(
       memorySize: memory,
       ephemeralStorageSize: id === 'Rewrite' ? Size.mebibytes(diskMebibytes) : undefined,
       timeout,
-      environment,
+      environment: { ...environment, ...memoryLimits(config.deployment.memoryMb).environment },
       // A commit raises an event and a run queues an evaluation, so a long backlog is a loop that Lambda would stop
       // after about 16 turns. It ends by itself: each turn either changes the table or pauses what it could not change.
       recursiveLoop: RecursiveLoop.ALLOW,

@@ -11,7 +11,17 @@ const FLAGS = [
   '--no-maglev-loop-peeling',
 ]
 
-/** Sets V8 up for throughput. Only for firn's own processes, and only on the Node where the flags were measured. */
+/** Only for firn's own processes, and only on the Node where the flags were measured. */
+function setFlags(flags: string[]): void {
+  if (process.versions.node.startsWith('24.')) setFlagsFromString(flags.join(' '))
+}
+
+/** Sets V8 up for throughput. */
 export function tuneRuntime(): void {
-  if (process.versions.node.startsWith('24.')) setFlagsFromString(FLAGS.join(' '))
+  setFlags(FLAGS)
+}
+
+/** Keeps V8's young generation at its first size. Lambda lets it grow to a seventh of a function's memory. */
+export function conserveHeap(): void {
+  setFlags(['--semi-space-growth-factor=1'])
 }

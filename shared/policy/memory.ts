@@ -3,7 +3,9 @@ import { formatBytes } from '../base/quantities.ts'
 import { SMALL_RUN } from './run-limits.ts'
 
 const MB = 1024 ** 2
-/** Node, the AWS SDK, two threads, the least buffers, and the garbage that awaits collection. */
+/** Node and the AWS SDK. */
+const IDLE_MB = 112
+/** Those, and in a rewrite the transfer thread, the least buffers, and the garbage that awaits collection. */
 const FIXED_MB = 384
 /** A Lambda has a whole core from here on, and room for every buffer. It is the least that the stack gives by default. */
 const AMPLE_MB = 1769
@@ -14,6 +16,8 @@ const WHOLE_GROUP_MB = 1024
 export interface MemoryLimits {
   /** The fraction of their usual size that downloads, uploads and caches get. */
   bufferShare: number
+  /** Variables that the functions need from their start. */
+  environment: Record<string, string>
   rowGroupBytes: number
   sortMemory: number
   pageMemory: number
@@ -39,13 +43,15 @@ export function memoryLimits(memoryMb = Number.POSITIVE_INFINITY): MemoryLimits 
   const isAmple = memoryMb >= AMPLE_MB
   const bufferShare = isAmple ? 1 : memoryMb >= WHOLE_GROUP_MB ? 1 / 2 : 1 / 4
   const timeShare = Math.min(memoryMb / WHOLE_GROUP_MB, 1)
-  const table = isAmple
-    ? { metadataBytes: Infinity, files: Infinity }
-    : { metadataBytes: spare(1 / 4), files: spareMb * 1200 }
+  // Ten times its size leaves metadata room for a commit that has to be retried. A file takes about 1.2 KB to plan.
+  const tableMb = isAmple ? Number.POSITIVE_INFINITY : memoryMb - IDLE_MB
+  const table = { metadataBytes: Math.floor(tableMb / 10) * MB, files: tableMb * 625 }
   return {
     bufferShare,
+    // By default glibc keeps freed buffers of up to 32 MB, which can add a third to the peak. With this it returns them.
+    environment: isAmple ? {} : { MALLOC_MMAP_THRESHOLD_: '65536' },
     rowGroupBytes: spare(1 / 4),
-    sortMemory: spare(1 / 2),
+    sortMemory: spare(3 / 8),
     pageMemory: spare(1 / 2),
     deleteMemory: spare(1 / 2),
     groupFiles: spareMb * 40,

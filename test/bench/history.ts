@@ -2,7 +2,6 @@
 import assert from 'node:assert/strict'
 import { link, mkdir, rm, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
-import pMap from 'p-map'
 import { commitChange } from '../../shared/iceberg/commit/commit-loop.ts'
 import { newSnapshotId, SnapshotWriter } from '../../shared/iceberg/commit/snapshot-writer.ts'
 import { firnScript } from '../interop/support/firn.ts'
@@ -17,8 +16,8 @@ const SNAPSHOTS = 50_000
 const PARSE_AND_WRITE = "JSON.stringify(JSON.parse(require('fs').readFileSync(process.argv[1], 'utf8')))"
 const COMMITS = 2000
 
-/** Makes a table of ten small files, and then a Flink job's empty checkpoints, one a minute until now. */
-export async function withHistory(folder, { ports = portsOn(), count = SNAPSHOTS, copy = link } = {}) {
+/** Makes a table of ten small files, and then a Flink job's empty checkpoints, one a minute until now. Their manifest lists are links to one file, so a table on S3 needs a local `listFolder`. */
+export async function withHistory(folder, { ports = portsOn(), count = SNAPSHOTS, listFolder } = {}) {
   const table = await TestTable.create({ ports, location: `${folder}/db/events` })
   await table.appendMany(10)
   const { random } = table.ports
@@ -34,7 +33,7 @@ export async function withHistory(folder, { ports = portsOn(), count = SNAPSHOTS
       const entry = { 'snapshot-id': id, 'timestamp-ms': head['timestamp-ms'] + n * 60_000 }
       const flink = { 'flink.job-id': job, 'flink.operator-id': job, 'flink.max-committed-checkpoint-id': String(n) }
       const engine = { 'engine-name': 'flink', 'iceberg-version': `Apache Iceberg 1.12.0 (commit ${job})` }
-      const list = `${dirname(head['manifest-list'])}/snap-${id}-1-${random.uuid()}.avro`
+      const list = join(listFolder ?? dirname(head['manifest-list']), `snap-${id}-1-${random.uuid()}.avro`)
       snapshots.push({
         ...{ ...head, ...entry, 'sequence-number': head['sequence-number'] + n, 'manifest-list': list },
         'parent-snapshot-id': snapshots.at(-1)['snapshot-id'],
@@ -53,7 +52,9 @@ export async function withHistory(folder, { ports = portsOn(), count = SNAPSHOTS
       'last-sequence-number': last,
     })
   })
-  await pMap(lists, ([source, list]) => copy(source, list), { concurrency: 16 })
+  const [[source, first], ...others] = lists
+  await writeFile(first, await ports.store.read(source))
+  for (const [, list] of others) await link(first, list)
   return table
 }
 

@@ -5,6 +5,7 @@ import { once } from 'node:events'
 import { join } from 'node:path'
 import { CreateTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb'
 import { createCallServer, listenOnLoopback } from '../../infra/local/servers.ts'
+import { memoryLimits } from '../../shared/policy/memory.ts'
 import { evaluateMessage } from '../../shared/workflow/messages.ts'
 import { playRun } from '../../shared/workflow/steps/driver.ts'
 import { credentials, region } from '../interop/support/index.ts'
@@ -23,7 +24,7 @@ async function startFunction(name, memoryMb, env) {
   const child = fork(new URL('lambda-host.mjs', import.meta.url), [bundle], {
     execPath: await installNode24(),
     execArgv: heapFlags(memoryMb),
-    env: childEnv({ ...env, AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMb) }),
+    env: childEnv({ ...env, ...memoryLimits(memoryMb).environment, AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(memoryMb) }),
     stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
   })
   const exited = once(child, 'exit').then(([code, signal]) => [{ error: `it exited with ${signal ?? code}` }])

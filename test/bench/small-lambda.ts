@@ -1,8 +1,7 @@
 // Whether the work fits a stack with `memorySize=512`: the peak memory of the real handlers, for each kind of table.
 import assert from 'node:assert/strict'
-import { oncePerKey } from '../../shared/base/once-per-key.ts'
 import { memoryLimits } from '../../shared/policy/memory.ts'
-import { credentials, region, startMinio } from '../interop/support/index.ts'
+import { credentials, region, scratchFolder, startMinio } from '../interop/support/index.ts'
 import { range, rowsWith, TestTable } from '../support/test-table.ts'
 import { events, tinyEvents } from './cases.ts'
 import { withHistory } from './history.ts'
@@ -17,7 +16,7 @@ const MIB = 2 ** 20
 /** The CPU time that a function of this size gets in its 15 minutes. */
 const CPU_SECONDS = Math.floor((900 * MEMORY_MB) / 1769)
 /** Enough to bring the metadata within a tenth of its limit. */
-const SNAPSHOTS = 39_000
+const SNAPSHOTS = 52_500
 const HOUSEKEEPING = { 'firn.expiry.older-than': '5d', 'firn.orphans.enabled': 'true' }
 const most = memoryLimits(MEMORY_MB).table
 
@@ -26,14 +25,15 @@ const links = () => sparkTable('links', { filesPerCommit: 10, rowsPerFile: 10_00
 const upserts = () => upsertTable({ checkpoints: 200, rowsPerCheckpoint: 5000 })
 
 /** Makes a case that rewrites the first `count` files of a writer's table. DuckDB checks the rows. */
-function rewriting(input, { count, properties, key, change, smallRuns } = {}) {
-  return async (ports, warehouse) => {
+function rewriting(input, { count, properties, key, change, smallRuns, leastFiles = 1 } = {}) {
+  return async (ports, warehouse, minio) => {
     const source = await input()
     const files = (await liveFiles(source)).slice(0, count)
     const table = await uploadTable(ports, source, warehouse, { count, properties })
-    await change?.(table)
+    await change?.(table, minio, warehouse)
     async function check() {
-      assert.ok((await table.dataFiles()).length < files.length / 2, 'the files were not merged')
+      const left = (await table.dataFiles()).length
+      assert.ok(left >= leastFiles && left < files.length / 2, `${left} files are left`)
       assert.equal(await digestOf(table), (await parquetFacts(files, key)).digest, 'firn changed some values')
     }
     return { table, check, smallRuns }
@@ -49,9 +49,7 @@ async function deleteAbsentKeys(table) {
 }
 
 async function longHistory(ports, warehouse) {
-  const read = oncePerKey((source) => ports.store.read(source))
-  const copy = async (source, list) => ports.store.write(list, await read(source))
-  const table = await withHistory(warehouse, { ports, count: SNAPSHOTS, copy })
+  const table = await withHistory(warehouse, { ports, count: SNAPSHOTS, listFolder: scratchFolder('lists') })
   const { size } = await ports.store.stat(await ports.catalog.currentLocation(table.name))
   assert.ok(size > 0.9 * most.metadataBytes, `the metadata has only ${size} bytes`)
   async function check() {
@@ -75,23 +73,27 @@ async function manyFiles(ports, warehouse) {
   return { table, check, settings: { ...HOUSEKEEPING, 'firn.expiry.older-than': '1s' } }
 }
 
+/** Has default functions merge the files into one, with full-sized row groups, and then lowers the target to split it. */
+async function mergeAndLowerTarget(table, minio, warehouse) {
+  await maintainOnLambdas(minio, { warehouse, tables: [table.name], memoryMb: 2048 })
+  assert.equal((await table.dataFiles()).length, 1)
+  await table.edit((json) => Object.assign(json.properties, { 'write.target-file-size-bytes': String(128 * MIB) }))
+}
+
+/** 1,300 of these files are a whole group. */
+const manyEvents = () => events(10)
+
 const CASES = {
-  merge: rewriting(() => events(10), { count: 2600 }),
-  split: async (ports, warehouse, minio) => {
-    const { table, check } = await rewriting(() => events(10), { count: 1300 })(ports, warehouse)
-    const properties = { 'write.target-file-size-bytes': String(100 * MIB) }
-    await maintainOnLambdas(minio, { warehouse, tables: [table.name], memoryMb: 2048 })
-    await table.edit((json) => Object.assign(json.properties, properties))
-    return { table, check }
-  },
-  tiny: rewriting(() => tinyEvents(10), { count: 10_000 }),
-  wide: rewriting(links),
-  sort: rewriting(() => events(10), { count: 1300, properties: sortedBy('country, user_id') }),
-  'wide-sort': rewriting(links, { properties: sortedBy('c0') }),
-  upserts: rewriting(upserts, { key: 'event_id', change: deleteAbsentKeys }),
-  'small-run': rewriting(() => events(10), { count: 1300, smallRuns: true }),
   history: longHistory,
   files: manyFiles,
+  'wide-sort': rewriting(links, { properties: sortedBy('c0') }),
+  split: rewriting(manyEvents, { count: 800, change: mergeAndLowerTarget, leastFiles: 2 }),
+  sort: rewriting(manyEvents, { count: 1300, properties: sortedBy('country, user_id') }),
+  merge: rewriting(manyEvents, { count: 1300 }),
+  'small-run': rewriting(manyEvents, { count: 1300, smallRuns: true }),
+  tiny: rewriting(tinyEvents),
+  wide: rewriting(links),
+  upserts: rewriting(upserts, { key: 'event_id', change: deleteAbsentKeys }),
 }
 
 async function measureCase(minio, name) {
@@ -105,6 +107,7 @@ async function measureCase(minio, name) {
     tables: [table.name],
     memoryMb: MEMORY_MB,
   })
+  assert.deepEqual(['compact' in usage, 'rewrite' in usage], [!!options.smallRuns, !options.smallRuns])
   await check(reports)
   return usage
 }

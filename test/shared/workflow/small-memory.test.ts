@@ -50,9 +50,9 @@ describe('settings', () => {
   test('are lowered at 512 MB, with a warning only for one that was set', () => {
     const warnings = []
     const properties = { 'firn.compaction.sort-memory-bytes': '1GB', 'firn.compaction.delete-memory-bytes': '1MB' }
-    const lowered = { sortMemory: 64 * MB, pageMemory: 64 * MB, deleteMemory: MB, maxGroupSize: 512 * MB }
+    const lowered = { sortMemory: 48 * MB, pageMemory: 64 * MB, deleteMemory: MB, maxGroupSize: 512 * MB }
     expect(policyAt(512, properties, warnings)).toMatchObject(lowered)
-    expect(warnings).toEqual([expect.stringMatching(/sort-memory-bytes is limited to 64.* MB .*memorySize of 512/)])
+    expect(warnings).toEqual([expect.stringMatching(/sort-memory-bytes is limited to 48.* MB .*memorySize of 512/)])
     expect(policyAt(512, { 'firn.compaction.max-file-group-input-files': '50000' }).maxGroupFiles).toBe(5120)
   })
 
@@ -115,20 +115,20 @@ describe('a rewrite at 512 MB', () => {
 describe('a stack of 512 MB', () => {
   test("passes the limits to a run's plan, which is compacted", async () => {
     const world = await worldAt(512)
-    const planContext = { memoryMb: 512, sortMemoryBytes: 64 * MB, deleteMemoryBytes: 64 * MB }
+    const planContext = { memoryMb: 512, sortMemoryBytes: 48 * MB, deleteMemoryBytes: 64 * MB }
     expect(await world.plan()).toMatchObject({ planContext, isSmall: true })
     expect((await world.playRound(await world.startRun(TABLE))).run.totals).toMatchObject({ filesRemoved: 15 })
   })
 
   test('makes no small run of a table with much metadata', async () => {
     const world = await worldAt(512)
-    await world.restate((text) => text.padEnd(5 * MB))
+    await world.restate((text) => text.padEnd(6 * MB))
     expect(await world.plan()).toMatchObject({ groups: { length: 3 }, isSmall: false })
   })
 
   test.each([
-    ['metadata', (text) => text.padEnd(33 * MB), 0],
-    ['metadata', (text) => gzipSync(text.padEnd(33 * MB), { level: 1 }), 1],
+    ['metadata', (text) => text.padEnd(41 * MB), 0],
+    ['metadata', (text) => gzipSync(text.padEnd(41 * MB), { level: 1 }), 1],
     ['files', (text) => text.replaceAll(/"total-data-files":"\d+"/g, '"total-data-files":"900000"'), 1],
   ])('skips a table with too much, %s, until memorySize is raised', async (what, change, downloads) => {
     const world = await worldAt(512)
