@@ -30,6 +30,7 @@ describe('with a dozen warehouses and sixty rules', () => {
   test("the functions are told all of it, in the catalog's spelling", () => {
     const { deployment, buckets: watched, stateTable } = parseConfig(environments[0].FIRN_CONFIG)
     expect(deployment).toMatchObject({ maxRuns: 3, memoryMb: 512, scope: { otherWarehouses: context.warehouses } })
+    expect(environments[0]).toHaveProperty('MALLOC_MMAP_THRESHOLD_')
     expect(deployment.rules).toHaveLength(60)
     expect(deployment.rules[59]).toEqual({
       tables: [rules[59].tables.toLowerCase()],

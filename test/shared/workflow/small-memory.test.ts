@@ -1,6 +1,7 @@
 // That the limits for a small `memorySize` reach the work. `npm run bench -- small-lambda` measures whether it then fits.
 import { gzipSync } from 'node:zlib'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { S3Writer } from '../../../shared/adapters/s3/s3-writer.ts'
 import { scaleBuffers } from '../../../shared/base/buffers.ts'
 import { fileInput } from '../../../shared/data/formats.ts'
 import { loadTable } from '../../../shared/iceberg/table.ts'
@@ -109,6 +110,16 @@ describe('a rewrite at 512 MB', () => {
     const usual = await fetchedAhead()
     scaleBuffers(1 / 4)
     expect([await fetchedAhead(), usual]).toEqual([2, 4])
+  })
+
+  test('uploads in smaller parts', async () => {
+    onTestFinished(() => scaleBuffers(1))
+    scaleBuffers(1 / 4)
+    const send = vi.fn(async () => ({ UploadId: 'upload' }))
+    const writer = new S3Writer({ send }, 's3://lake/file')
+    await writer.write([new Uint8Array(17 * MB)])
+    await writer.close()
+    expect(send.mock.calls.flatMap(([{ input }]) => input.Body?.length ?? [])).toEqual([16 * MB, MB])
   })
 })
 
