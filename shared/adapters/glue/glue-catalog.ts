@@ -9,7 +9,7 @@ import {
   type Table,
   UpdateTableCommand,
 } from '@aws-sdk/client-glue'
-import type { ListingOptions, TableListing, TableVersion } from '../../base/catalog.ts'
+import type { ListingOptions, Proposal, TableListing, TableVersion } from '../../base/catalog.ts'
 import { FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import type { Lock } from '../../base/lock.ts'
 import type { Ports } from '../../base/ports.ts'
@@ -18,6 +18,7 @@ import { errorName, explainFailure, wasRetried } from '../aws/failures.ts'
 import { failedSwap } from '../aws/swap.ts'
 import { DeniedError, listNamespaceTables } from '../listing.ts'
 import { assertNoView, definitionOf, locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
+import { glueFields, propertyChangesIn } from '../pointers/mirrored-properties.ts'
 import { PointerCatalog } from '../pointers/pointer-catalog.ts'
 import type { Pointer, Pointers, Swap, Turn } from '../pointers/pointers.ts'
 import { databaseAndTable, joinName } from '../table-name.ts'
@@ -131,11 +132,13 @@ class GluePointers implements Pointers<GluePointer> {
     await this.#lock?.assertUsable()
   }
 
-  async takeTurn(name: string): Promise<Turn<GluePointer>> {
+  async takeTurn(name: string, proposal: Proposal): Promise<Turn<GluePointer>> {
     const { database, table } = databaseAndTable(name, 'Glue')
+    const changes = propertyChangesIn(proposal)
+    const changed = ({ definition }: GluePointer): Table => ({ ...definition, ...glueFields(definition, changes) })
     const lease = await this.#lock?.acquire([`${database}.${table}`])
     return {
-      swap: (from, location) => this.#swap(name, from, location, lease?.signal()),
+      swap: (from, location) => this.#swap(name, { ...from, definition: changed(from) }, location, lease?.signal()),
       // A writer that took the lock now could read the pointer just before our request lands, and overwrite it.
       end: async (inDoubt) => (inDoubt ? lease?.abandon() : lease?.release()),
     }

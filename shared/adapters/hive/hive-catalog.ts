@@ -4,6 +4,7 @@ import type { Ports } from '../../base/ports.ts'
 import { DeniedError, listNamespaceTables } from '../listing.ts'
 import { metadataHeadOf } from '../metadata-file.ts'
 import { assertNoView, locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
+import { propertyChangesIn } from '../pointers/mirrored-properties.ts'
 import { PointerCatalog } from '../pointers/pointer-catalog.ts'
 import type { Pointer, Pointers, Swap, Turn } from '../pointers/pointers.ts'
 import { databaseAndTable, joinName } from '../table-name.ts'
@@ -26,6 +27,7 @@ interface HivePointer extends Pointer {
   definition: Struct
 }
 
+const LOCK_ENABLED = 'engine.hive.lock-enabled'
 const TABLES_PER_CALL = 100
 /** Hive 3 fails a whole batch over one insert-only table, unless the client says that it knows them. */
 const CAPABILITIES = struct({ 1: ints([2]) })
@@ -114,9 +116,13 @@ class HivePointers implements Pointers<HivePointer> {
     }
   }
 
-  async takeTurn(name: string, { metadataJson }: Proposal): Promise<Turn<HivePointer>> {
-    const setting = metadataHeadOf({ metadataLocation: name, metadataJson }).properties['engine.hive.lock-enabled']
-    const isLocked = setting === undefined ? this.#locksByDefault : setting.toLowerCase() === 'true'
+  async takeTurn(name: string, proposal: Proposal): Promise<Turn<HivePointer>> {
+    const { metadataJson } = proposal
+    const changes = propertyChangesIn(proposal)
+    const setting = metadataHeadOf({ metadataLocation: name, metadataJson }).properties[LOCK_ENABLED]
+    // The writers still take the lock while the commit that turns it off is on its way.
+    const followsDefault = setting === undefined || changes.has(LOCK_ENABLED)
+    const isLocked = setting?.toLowerCase() === 'true' || (followsDefault && this.#locksByDefault)
     const lock = isLocked ? new TableLock(this.#metastore, databaseAndTable(name, 'Hive'), this.#ports) : undefined
     const facts = snapshotFacts(metadataJson)
     await lock?.acquire()
@@ -125,7 +131,7 @@ class HivePointers implements Pointers<HivePointer> {
         let table: Struct
         try {
           await this.assertWritable(from)
-          table = committedTable(from.definition, pointingAt(location, from.location), facts)
+          table = committedTable(from.definition, pointingAt(location, from.location), facts, changes)
           if (lock && !(await lock.isHeld()))
             throw new FirnError(`${name}: its lock ran out before the commit; try again`)
         } catch (cause) {

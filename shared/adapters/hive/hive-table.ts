@@ -3,6 +3,7 @@ import { parse } from 'lossless-json'
 import type { TableVersion } from '../../base/catalog.ts'
 import { itemsOf, membersOf } from '../../base/json-text.ts'
 import { definitionOf, type Parameters } from '../pointers/hive-format.ts'
+import { hiveParameters, MAX_PARAMETER_LENGTH, type PropertyChanges } from '../pointers/mirrored-properties.ts'
 import { int, type Struct, struct, structs, text, textMap, textMapOf, textOf } from './wire.ts'
 
 interface SnapshotFields {
@@ -10,9 +11,6 @@ interface SnapshotFields {
   'timestamp-ms': unknown
   summary?: Record<string, string | undefined>
 }
-
-/** The shortest limit on a parameter among the metastore's schemas. */
-const MAX_PARAMETER_LENGTH = 4000
 
 export const tableNameOf = (table: Struct): string => textOf(table[1])
 export const tableTypeOf = (table: Struct): string => textOf(table[12])
@@ -37,9 +35,14 @@ export function snapshotFacts(metadataJson: string): Record<string, unknown> {
   }
 }
 
-/** Returns the table with its new pointer, and with those snapshot facts updated that it already has. */
-export function committedTable(table: Struct, pointer: Parameters, facts: Record<string, unknown>): Struct {
-  const parameters = { ...parametersOf(table), ...pointer }
+/** Returns the table with its new pointer and properties, and with those snapshot facts updated that it already has. */
+export function committedTable(
+  table: Struct,
+  pointer: Parameters,
+  facts: Record<string, unknown>,
+  changes: PropertyChanges,
+): Struct {
+  const parameters = { ...hiveParameters(parametersOf(table), changes), ...pointer }
   for (const [key, value] of Object.entries(facts)) {
     if (value === undefined) delete parameters[key]
     else if (key in parameters) parameters[key] = String(value)

@@ -6,7 +6,7 @@ import { backoffMs } from '../../base/retry.ts'
 import { metadataFolder } from '../locations.ts'
 import { formatVersionAfter } from '../metadata/history.ts'
 import type { TableMetadata } from '../metadata/table-metadata.ts'
-import { applyUpdates, commitTime, type TableUpdate } from '../metadata/updates.ts'
+import { applyUpdates, commitTime, propertiesAfter, type TableUpdate } from '../metadata/updates.ts'
 import { isForeignVersion, isMetadataFile, isPathBasedVersion, versionNumber } from '../metadata/version-files.ts'
 import { lenientProperty, type Properties, switchProperty } from '../properties.ts'
 import { loadTable, rememberingTables, type Table } from '../table.ts'
@@ -113,11 +113,13 @@ async function attempt(ports: Ports, base: Table, change: Change): Promise<Attem
 }
 
 async function stageAndCommit(ports: Ports, base: Table, change: Change): Promise<Attempt> {
-  const { gzip, previousVersionsMax, deletesOldVersions } = commitSettings(base.metadata)
   const timestampMs = commitTime(base.metadata, ports.clock.now())
   const updates = await change.stage(base, timestampMs)
   if (updates.length === 0) return { kind: 'declined', table: base }
 
+  // As in Java, a commit already follows the properties that it sets.
+  const settled = { ...base.metadata, properties: propertiesAfter(base.metadata.properties, updates) }
+  const { gzip, previousVersionsMax, deletesOldVersions } = commitSettings(settled)
   const next = applyUpdates({ ...base, metadataLocation: inOwnSpelling(base) }, updates, {
     timestampMs,
     previousVersionsMax,
@@ -126,7 +128,7 @@ async function stageAndCommit(ports: Ports, base: Table, change: Change): Promis
   const proposal = {
     requestJson: restRequestJson(base.metadata, updates),
     metadataJson: formatVersionAfter(base.metadata, next.json),
-    metadataFolder: metadataFolder(base.metadata),
+    metadataFolder: metadataFolder(settled),
     gzip,
   }
   ports.signal?.throwIfAborted()

@@ -21,6 +21,8 @@ function removeSnapshots(base: TableMetadata, ids: bigint[]): JsonObject[] {
 function restUpdates(base: TableMetadata, update: TableUpdate): JsonObject[] {
   switch (update.action) {
     case 'add-snapshot':
+    case 'set-properties':
+    case 'remove-properties':
       return [update]
     case 'set-snapshot-ref': {
       // Retention settings use the largest long for "forever", and as a number it has rounded up.

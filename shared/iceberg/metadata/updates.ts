@@ -8,6 +8,8 @@ export type TableUpdate =
   | { action: 'remove-snapshot-ref'; name: string }
   /** Their statistics go with them. No ref may still name one. */
   | { action: 'remove-snapshots'; snapshotIds: bigint[] }
+  | { action: 'set-properties'; updates: Record<string, string> }
+  | { action: 'remove-properties'; removals: string[] }
 
 export interface NextVersion {
   json: JsonObject
@@ -74,6 +76,20 @@ function removeSnapshots(table: JsonFields, ids: ReadonlySet<bigint | undefined>
   }
 }
 
+/** Returns the properties as some updates leave them. */
+export function propertiesAfter<Value>(
+  properties: ReadonlyMap<string, Value>,
+  updates: TableUpdate[],
+): Map<string, Value | string> {
+  const after = new Map<string, Value | string>(properties)
+  for (const update of updates) {
+    if (update.action === 'set-properties')
+      for (const [name, value] of Object.entries(update.updates)) after.set(name, value)
+    if (update.action === 'remove-properties') for (const name of update.removals) after.delete(name)
+  }
+  return after
+}
+
 function changesOf(table: JsonFields, update: TableUpdate, timestampMs: number, hadMain: boolean): JsonObject {
   switch (update.action) {
     case 'add-snapshot':
@@ -84,6 +100,11 @@ function changesOf(table: JsonFields, update: TableUpdate, timestampMs: number, 
       return removeRef(table, update.name)
     case 'remove-snapshots':
       return removeSnapshots(table, new Set(update.snapshotIds))
+    case 'set-properties':
+    case 'remove-properties': {
+      const stored = new Map(Object.entries(table.object('properties').json))
+      return { properties: Object.fromEntries(propertiesAfter(stored, [update])) }
+    }
   }
 }
 

@@ -40,6 +40,10 @@ function apply(metadata, { action, 'ref-name': name, ...fields }) {
     metadata.snapshots = metadata.snapshots.filter(stays)
     metadata['snapshot-log'] = metadata['snapshot-log'].filter(stays)
     metadata.refs = Object.fromEntries(Object.entries(metadata.refs).filter(([, ref]) => stays(ref)))
+  } else if (action === 'set-properties') {
+    metadata.properties = { ...metadata.properties, ...fields.updates }
+  } else if (action === 'remove-properties') {
+    for (const key of fields.removals) delete metadata.properties[key]
   } else fail(400, 'BadRequestException')
 }
 
