@@ -6,6 +6,7 @@ import type { Layers } from '../policy/option.ts'
 import type { DeleteScope } from './cleanup/delete-scope.ts'
 import type { DeletionReport } from './cleanup/deleter.ts'
 import { readingMetadataFiles } from './cleanup/metadata-files.ts'
+import type { WhyNothing } from './why-nothing.ts'
 
 export interface JobRequest extends Layers {
   table: string
@@ -22,6 +23,8 @@ export interface JobReport extends Partial<DeletionReport> {
   table: string
   outcome: string
   reason?: string
+  /** Present where the outcome is `nothing`. */
+  whyNothing?: WhyNothing
   warnings: string[]
 }
 
@@ -36,6 +39,8 @@ export interface Job<
   name: Name
   /** Returns whether the policy asks for automatic runs of the job. Default: it does. */
   isEnabled?(table: Table, layers: Layers, nowMs: number): boolean
+  /** Says why the policy turns the job off, if it does. */
+  whyOff?(table: Table, layers: Layers): WhyNothing | undefined
   /**
    * Returns the time between unattended runs of a job that falls due with time alone. Default: it falls due only when
    * the table changes, so an unchanged table is not planned again.

@@ -10,6 +10,7 @@ import { reviewDamage } from './markers/damage.ts'
 import { isFailure } from './outcome.ts'
 import { checkWritable } from './preconditions/checks.ts'
 import { checkOwnFiles } from './preconditions/other-formats.ts'
+import type { WhyNothing } from './why-nothing.ts'
 
 export interface MaintenanceRequest extends JobRequest {
   onJob?(name: string): void
@@ -24,6 +25,8 @@ export interface MaintenanceReport extends JobReports {
   /** An entry without `job` is about the whole table. */
   errors: { job?: JobName; message: string }[]
   skipped: { job?: JobName; reason: string }[]
+  /** Why the policy does not enable a job. One that ran and did nothing says why in its own report. */
+  whyNothing?: Partial<Record<JobName, WhyNothing>>
 }
 
 function recordError(report: MaintenanceReport, error: unknown, job?: JobName): void {
@@ -50,7 +53,11 @@ async function runJobs(ports: Ports, request: MaintenanceRequest, report: Mainte
     ports.signal?.throwIfAborted()
     request.onJob?.(job.name)
     try {
-      if (!isJobEnabled(job, ports, table, request)) return
+      if (!isJobEnabled(job, ports, table, request)) {
+        const why = job.whyOff?.(table, request)
+        if (why) report.whyNothing = { ...report.whyNothing, [job.name]: why }
+        return
+      }
       const reason = job.whyWait?.(failed)
       if (reason !== undefined) throw new UnsupportedError(reason)
       const result = await runJob(job, ports, { ...request, ...mode })

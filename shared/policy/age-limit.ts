@@ -1,5 +1,5 @@
-import { parseInstant } from '../base/instant.ts'
-import { duration, type ValueKind } from '../base/quantities.ts'
+import { formatInstant, parseInstant } from '../base/instant.ts'
+import { duration, formatDuration, type ValueKind } from '../base/quantities.ts'
 
 export type AgeLimit = { ageMs: number } | { atMs: number }
 
@@ -17,4 +17,8 @@ export const ageLimit: ValueKind<AgeLimit> = {
 /** Returns the time before which anything exceeds the age limit. */
 export function cutoffOf(limit: AgeLimit, nowMs: number): number {
   return 'atMs' in limit ? limit.atMs : nowMs - limit.ageMs
+}
+
+export function describeAgeLimit(limit: AgeLimit): string {
+  return 'atMs' in limit ? formatInstant(limit.atMs) : formatDuration(limit.ageMs)
 }

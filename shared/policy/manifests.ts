@@ -1,5 +1,9 @@
 import { integer, size, trueOrFalse } from '../base/quantities.ts'
-import { option } from './option.ts'
+import type { Properties } from '../iceberg/properties.ts'
+import { memoryLimits } from './memory.ts'
+import { type Layers, option, resolveOptions } from './option.ts'
+
+const AUTOMATIC_MIN_INPUTS = 100
 
 export const manifestOptions = {
   enabled: option<boolean>({
@@ -24,4 +28,13 @@ export const manifestOptions = {
     defaultText: '256 MB',
     help: 'The maximum total size of the manifests that one run rewrites. It limits time and memory.',
   }),
+}
+
+export function manifestPolicy(properties: Properties, layers: Layers & { automatic?: boolean }) {
+  const set = resolveOptions(manifestOptions, properties, layers)
+  return {
+    ...set,
+    minInputManifests: set.minInputManifests ?? (layers.automatic ? AUTOMATIC_MIN_INPUTS : 1),
+    maxInputSize: Math.min(set.maxInputSize, memoryLimits(layers.memoryMb).manifestInputBytes),
+  }
 }

@@ -1,4 +1,4 @@
-import { UsageError } from '../base/errors.ts'
+import { messageOf, UsageError } from '../base/errors.ts'
 import type { ValueKind } from '../base/quantities.ts'
 import { lenientProperty, type Properties, property } from '../iceberg/properties.ts'
 
@@ -44,6 +44,39 @@ export function parseSetting<T>(kind: ValueKind<T>, name: string, text: string |
   return value
 }
 
+/** One place in which an option may be stated. */
+interface Place {
+  layer: 'flag' | 'table' | 'stack'
+  /** The property's name there. */
+  name: string
+  text: string | undefined
+  /** Returns undefined where the place does not count, and throws for a bad value. */
+  read(warnings?: string[]): unknown
+}
+
+/** Lists the places that state an option, the strongest first. The stack's rules are folded into its settings. */
+function placesOf(option: Option<unknown>, properties: Properties, { overrides, settings }: Layers): Place[] {
+  const { property: name, flag, iceberg, kind } = option
+  const outside = (layer: Place['layer'], label: string, text: string | undefined): Place => ({
+    layer,
+    name,
+    text,
+    read: () => parseSetting(kind, label, text),
+  })
+  const inTable = (own: NonNullable<Option<unknown>['iceberg']>): Place => ({
+    layer: 'table',
+    name: own.property,
+    text: properties.get(own.property),
+    read: (warnings) => (own.isLenient ? lenientProperty : property)(properties, own.property, own.kind, warnings),
+  })
+  return [
+    outside('flag', flag ? `--${flag}` : name, overrides?.[name]),
+    inTable(option),
+    ...(iceberg ? [inTable(iceberg)] : []),
+    outside('stack', `the setting ${name}`, settings?.[name]),
+  ]
+}
+
 /** Resolves each option from the first that is set: flag, table property, the stack's setting, default. */
 export function resolveOptions<O extends Options>(
   options: O,
@@ -51,12 +84,23 @@ export function resolveOptions<O extends Options>(
   layers: Layers,
   warnings?: string[],
 ): Resolved<O> {
-  const resolve = ({ property: name, flag, iceberg, kind, default: fallback }: Option<unknown>): unknown =>
-    parseSetting(kind, flag ? `--${flag}` : name, layers.overrides?.[name]) ??
-    property(properties, name, kind) ??
-    (iceberg &&
-      (iceberg.isLenient ? lenientProperty : property)(properties, iceberg.property, iceberg.kind, warnings)) ??
-    parseSetting(kind, `the setting ${name}`, layers.settings?.[name]) ??
-    fallback
+  const resolve = (each: Option<unknown>): unknown =>
+    placesOf(each, properties, layers).reduce<unknown>((value, { read }) => value ?? read(warnings), undefined) ??
+    each.default
   return Object.fromEntries(Object.entries(options).map(([key, each]) => [key, resolve(each)])) as Resolved<O>
+}
+
+export type Origin = Pick<Place, 'layer' | 'name'> & { text: string; value?: unknown; problem?: string }
+
+/** Returns the place from which `resolveOptions` takes an option, or at which it throws. Undefined for the default. */
+export function originOf(option: Option<unknown>, properties: Properties, layers: Layers): Origin | undefined {
+  for (const { layer, name, text = '', read } of placesOf(option, properties, layers)) {
+    try {
+      const value = read()
+      if (value !== undefined) return { layer, name, text, value }
+    } catch (error) {
+      return { layer, name, text, problem: messageOf(error) }
+    }
+  }
+  return undefined
 }

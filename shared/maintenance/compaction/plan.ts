@@ -48,6 +48,8 @@ export interface PlannedTable {
   scan?: Scan<Candidate> & { isPartial?: boolean }
   /** The table, or a group that is due, waits for a writer. */
   isWaiting?: boolean
+  /** The partitions in which any group would wait for a writer, each with the reason. */
+  busy?: Map<string, string>
 }
 
 /** Plans a table's compaction from its manifests, and changes nothing. */
@@ -110,6 +112,7 @@ export async function planTable(
         plan: { planContext, warnings, ...ready },
         policy,
         scan,
+        busy,
         isWaiting: ready.groups.length < chosen.groups.length,
       }
     }

@@ -2,6 +2,7 @@ import pMap from 'p-map'
 import { messageOf } from '../../base/errors.ts'
 import type { LeftAlone } from '../../base/left-alone.ts'
 import type { Ports } from '../../base/ports.ts'
+import { plural } from '../../base/quantities.ts'
 import { newSnapshotId } from '../../iceberg/commit/snapshot-writer.ts'
 import type { Table } from '../../iceberg/table.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
@@ -12,7 +13,9 @@ import { discard } from '../cleanup/discard.ts'
 import { defineJob, runJob } from '../job.ts'
 import { withSnapshotPin } from '../markers/snapshot-pin.ts'
 import { checkWritable } from '../preconditions/checks.ts'
+import { switchedOff, type WhyNothing } from '../why-nothing.ts'
 import { commitCompaction, filesOf } from './commit.ts'
+import { whyNoGroups } from './explain.ts'
 import { type PlannedTable, planTable } from './plan.ts'
 import { rewriteGroup } from './rewrite.ts'
 import type { CompactionRequest, CompactionTotals, FileGroup, GroupResult, PlanContext } from './types.ts'
@@ -35,6 +38,8 @@ export interface CompactionReport extends CompactionTotals {
   /** `planned` is a dry run that found work. `failed` has its causes in `failures`. */
   outcome: 'committed' | 'nothing' | 'planned' | 'conflict' | 'unknown' | 'failed'
   reason?: string
+  /** Present where the outcome is `nothing`. */
+  whyNothing?: WhyNothing
   groups: { partition: string; purpose: FileGroup['purpose']; files: number; bytes: number; deleteFiles: number }[]
   snapshotIds: string[]
   pages: PageCounts
@@ -109,6 +114,13 @@ async function commitBatch(
   report.reason = commit.reason
 }
 
+/** Explains a run that read its groups, and found no reason to commit any. */
+function whyUncommitted({ groups, leftAlone }: CompactionReport): WhyNothing {
+  if (leftAlone.length > 0) return { cause: 'left-alone', reason: leftAlone[0].reason }
+  const reason = `it read ${plural(groups.length, 'group')}, and found no file or delete to save`
+  return { cause: 'no-gain', reason }
+}
+
 /** Rewrites and commits a plan's groups in this process. The workflow does the same in steps. */
 async function apply(ports: Ports, table: Table, planned: PlannedTable, run: CompactionRun): Promise<CompactionReport> {
   const { plan, policy } = planned
@@ -136,7 +148,8 @@ async function apply(ports: Ports, table: Table, planned: PlannedTable, run: Com
     failures: [],
     warnings: plan.warnings,
   }
-  if (plan.groups.length === 0) return report
+  if (plan.groups.length === 0)
+    return { ...report, whyNothing: await whyNoGroups(table, planned, run, ports.clock.now()) }
   report.warnings.push(...(await checkWritable(ports, run.table, run.dryRun)))
   if (run.dryRun) return { ...report, outcome: 'planned' }
 
@@ -158,13 +171,15 @@ async function apply(ports: Ports, table: Table, planned: PlannedTable, run: Com
       await commitBatch(ports, planContext, results, report)
       if (report.outcome === 'unknown') return report
     }
-    return report.failures.length > 0 ? { ...report, outcome: 'failed' } : report
+    if (report.failures.length > 0) return { ...report, outcome: 'failed' }
+    return report.outcome === 'nothing' ? { ...report, whyNothing: whyUncommitted(report) } : report
   })
 }
 
 export const compactionJob = defineJob({
   name: 'compaction',
   isEnabled: ({ metadata }, layers) => resolveOptions(compactionOptions, metadata.properties, layers).enabled,
+  whyOff: switchedOff(compactionOptions.enabled, 'compact'),
   plan: (ports, table, run: CompactionRun) => planTable(ports, table, run),
   isDue: ({ plan }) => plan.groups.length > 0,
   apply,

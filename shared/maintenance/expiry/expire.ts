@@ -9,7 +9,7 @@ import { applyUpdates } from '../../iceberg/metadata/updates.ts'
 import { loggedVersions } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { cutoffOf } from '../../policy/age-limit.ts'
-import { type ExpiryPolicy, expiryPolicy } from '../../policy/expiry.ts'
+import { type ExpiryPolicy, expiryOptions, expiryPolicy } from '../../policy/expiry.ts'
 import { type Layers, resolveOptions } from '../../policy/option.ts'
 import { writerOptions } from '../../policy/writers.ts'
 import { DeleteGuard } from '../cleanup/delete-scope.ts'
@@ -21,9 +21,11 @@ import { checkDeletable, checkWritable, reload } from '../preconditions/checks.t
 import { checkNoForkedHistory } from '../preconditions/forked-history.ts'
 import { checkOwnFiles } from '../preconditions/other-formats.ts'
 import { pendingTags, tagsJob } from '../tags/automatic.ts'
+import { notAskedFor, type WhyNothing } from '../why-nothing.ts'
 import { historyOfWriters } from '../writers/waiting.ts'
 import { type Cleanup, deleteUnreachable } from './cleanup.ts'
 import { commitExpiry, markerOf, updatesOf } from './commit.ts'
+import { whyNoExpiry } from './explain.ts'
 import { checkNewOldest } from './new-oldest.ts'
 import { deleteOldVersions } from './old-versions.ts'
 import { changesTable, type ExpiryPlan, keeping, planExpiry } from './plan.ts'
@@ -37,6 +39,8 @@ export interface ExpiryReport extends DeletionReport {
   /** `planned` is a dry run that found work. `failed` means that some files could not be deleted. */
   outcome: 'expired' | 'nothing' | 'planned' | 'conflict' | 'unknown' | 'failed'
   reason?: string
+  /** Present where the outcome is `nothing`. */
+  whyNothing?: WhyNothing
   /** The time before which a snapshot counts as old. */
   olderThan: string
   snapshotIds: string[]
@@ -94,6 +98,8 @@ async function plan(ports: Ports, table: Table, request: ExpiryRequest) {
   return { policy, markers, planned, hasLeftovers: finishedMarkers(markers, table, ports.clock.now()).length > 0 }
 }
 
+type Planned = Awaited<ReturnType<typeof plan>>
+
 /** Returns the table as the plan would leave it, for a dry run. */
 function afterPlan(table: Table, plan: ExpiryPlan, { metadataFiles }: ExpiryPolicy): Table {
   if (!changesTable(plan)) return table
@@ -123,7 +129,7 @@ async function cleanUp(cleanup: Cleanup, markers: Marker[], { metadataFiles }: E
 async function apply(
   ports: Ports,
   loaded: Table,
-  { policy, markers, planned }: Awaited<ReturnType<typeof plan>>,
+  { policy, markers, planned }: Planned,
   request: ExpiryRequest,
 ): Promise<ExpiryReport> {
   const { store, clock } = ports
@@ -207,16 +213,38 @@ async function apply(
   return report(done || deleter.report.filesDeleted > 0 ? 'expired' : 'nothing', done)
 }
 
+async function explain(ports: Ports, table: Table, { policy, markers, planned }: Planned, request: ExpiryRequest) {
+  if (!policy.expiresSnapshots) return notAskedFor(expiryOptions, table, request)
+  if (planned.snapshots.length > 0) {
+    return {
+      cause: 'kept',
+      reason: "what is old enough has just expired, or proves a later snapshot's manifest list whole",
+    }
+  }
+  const planAgain = (more: Layers['overrides']) =>
+    planWith(ports, table, markers, { ...request, overrides: { ...request.overrides, ...more } })
+  return whyNoExpiry(table.metadata, policy, planAgain, ports.clock.now())
+}
+
 export const expiryJob = defineJob({
   name: 'expiry',
   isEnabled: ({ metadata }, layers) => expiryPolicy(metadata.properties, { ...layers, automatic: true }).isAskedFor,
+  whyOff(table, layers) {
+    const { expiresSnapshots } = expiryPolicy(table.metadata.properties, { ...layers, automatic: true })
+    return expiresSnapshots ? undefined : notAskedFor(expiryOptions, table, layers)
+  },
   intervalMs({ metadata }, layers) {
     const { isAskedFor, intervalMs } = expiryPolicy(metadata.properties, { ...layers, automatic: true })
     return isAskedFor ? intervalMs : undefined
   },
   plan,
   isDue: ({ planned, hasLeftovers }) => changesTable(planned) || hasLeftovers,
-  apply,
+  async apply(ports, table, planned, request): Promise<ExpiryReport> {
+    const report = await apply(ports, table, planned, request)
+    return report.outcome === 'nothing'
+      ? { ...report, whyNothing: await explain(ports, table, planned, request) }
+      : report
+  },
   counts: ({ snapshotIds, refsRemoved }) => ({ snapshotsExpired: snapshotIds.length, refsRemoved: refsRemoved.length }),
   whyWait(failed) {
     if (failed.has(tagsJob.name)) return 'it could remove a snapshot whose tag is still pending'

@@ -48,7 +48,8 @@ function retainedForCheckpoints(history: History, sinceMs: number): Retained[] {
   )
 }
 
-function pinned({ refs, snapshots, location }: TableMetadata, pin: string): Snapshot {
+/** Finds the snapshot that `keep-from` names. */
+export function pinned({ refs, snapshots, location }: TableMetadata, pin: string): Snapshot {
   const id = refs.get(pin)?.snapshotId ?? (/^-?\d+$/.test(pin) ? BigInt(pin) : undefined)
   const snapshot = id === undefined ? undefined : snapshots.get(id)
   if (snapshot) return snapshot

@@ -4,9 +4,14 @@ import { headOf, MAIN_BRANCH } from '../../iceberg/metadata/table-metadata.ts'
 import { scanSnapshot } from '../../iceberg/scan.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import { totalSize } from '../compaction/bin-pack.ts'
+import { whyNoGroups } from '../compaction/explain.ts'
 import { planTable } from '../compaction/plan.ts'
 import type { CompactionRequest } from '../compaction/types.ts'
+import { whyNoManifests } from '../manifests/explain.ts'
 import { planManifests, totalLength } from '../manifests/plan.ts'
+import { reviewProperties } from '../properties/problems.ts'
+import type { WhyNothing } from '../why-nothing.ts'
+import { attentionFor } from './attention.ts'
 import { type CostEstimate, estimateCost } from './cost-model.ts'
 import {
   type DeleteTotals,
@@ -30,6 +35,10 @@ export interface Inspection extends FileTotals {
   formatVersion: number
   /** The commands that have work to do. Empty for a healthy table. */
   due: ('compact' | 'rewrite-manifests' | 'expire' | 'remove-orphans')[]
+  /** Why each of the other jobs has none. Orphans are among them only if they were looked for. */
+  whyNothing: Partial<Record<'compaction' | 'manifests' | 'expiry' | 'orphans', WhyNothing>>
+  /** What makes `--check` exit with 3. */
+  attention: string[]
   snapshotId: string | null
   snapshots: number
   history: History
@@ -70,26 +79,34 @@ export async function inspectTable(ports: Ports, request: CompactionRequest & Re
   const table = await loadTable(ports.catalog, request.table)
   const { metadata } = table
   const head = headOf(metadata, request.branch ?? MAIN_BRANCH)
-  const { plan, policy, scan } = await planTable(ports, table, { ...request, isInspection: true })
+  const plannedTable = await planTable(ports, table, { ...request, isInspection: true })
+  const { plan, policy, scan } = plannedTable
   const { manifests, partitions } =
     scan ??
     (await scanSnapshot(ports.store, metadata, head, ({ file }) => ({ size: file.size, rows: file.recordCount })))
   const planned = plan.groups.flatMap(({ files }) => files)
-  const manifestsToRewrite = planManifests(metadata, manifests, { ...request, automatic: true }).groups.flat().length
-  const reclaimable = await findReclaimable(ports, request)
-  const historyCost = historyCostOf(table, request, reclaimable, ports.clock.now())
+  const unattended = { ...request, automatic: true }
+  const manifestsToRewrite = planManifests(metadata, manifests, unattended).groups.flat().length
+  const { reclaimable, whyNothing, problems } = await findReclaimable(ports, request)
+  const nowMs = ports.clock.now()
+  const historyCost = historyCostOf(table, request, reclaimable, nowMs)
 
   const due: Inspection['due'] = []
   if (plan.groups.length > 0) due.push('compact')
   if (manifestsToRewrite > 0) due.push('rewrite-manifests')
   if (reclaimable.expiry?.snapshots || reclaimable.expiry?.files) due.push('expire')
   if (reclaimable.orphans?.files) due.push('remove-orphans')
-  return {
+  const inspection = {
     table: table.name,
     location: metadata.location,
     metadataLocation: table.metadataLocation,
     formatVersion: metadata.formatVersion,
     due,
+    whyNothing: {
+      compaction: plan.groups.length > 0 ? undefined : await whyNoGroups(table, plannedTable, request, nowMs),
+      manifests: manifestsToRewrite > 0 ? undefined : whyNoManifests(metadata, manifests, unattended),
+      ...whyNothing,
+    },
     snapshotId: head ? String(head.id) : null,
     snapshots: metadata.snapshots.size,
     history: historyOf(metadata),
@@ -110,4 +127,6 @@ export async function inspectTable(ports: Ports, request: CompactionRequest & Re
     leftAlone: plan.leftAlone,
     warnings: historyCost.warning ? [...plan.warnings, historyCost.warning] : plan.warnings,
   }
+  problems.push(...reviewProperties(metadata, request, nowMs).problems.map(({ message }) => message))
+  return { ...inspection, attention: attentionFor(inspection, problems) }
 }

@@ -1,10 +1,11 @@
-import { FirnError } from '../../base/errors.ts'
+import { FirnError, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import type { Layers } from '../../policy/option.ts'
 import type { DeleteScope } from '../cleanup/delete-scope.ts'
 import type { DeletionReport } from '../cleanup/deleter.ts'
 import { expireSnapshots } from '../expiry/expire.ts'
 import { removeOrphans } from '../orphans/remove.ts'
+import type { WhyNothing } from '../why-nothing.ts'
 import { storageUsdPerMonth } from './cost-model.ts'
 
 export interface ReclaimRequest extends Layers {
@@ -26,11 +27,19 @@ export interface Reclaimable {
   notes: string[]
 }
 
+export interface Reclaiming {
+  reclaimable: Reclaimable
+  whyNothing: { expiry?: WhyNothing; orphans?: WhyNothing }
+  /** Why a job would fail. One that only refuses the table, as for `gc.enabled`, is no problem. */
+  problems: string[]
+}
+
 /** Finds the reclaimable storage by the jobs' own dry runs, so that the figures match the commands'. */
-export async function findReclaimable(ports: Ports, request: ReclaimRequest): Promise<Reclaimable> {
+export async function findReclaimable(ports: Ports, request: ReclaimRequest): Promise<Reclaiming> {
   const { table, deleteScope, settings, overrides } = request
   const dryRun = { table, deleteScope, settings, overrides, dryRun: true }
   const notes = new Set<string>()
+  const problems: string[] = []
   async function noting<Report extends DeletionReport>(job: Promise<Report>): Promise<Report | null> {
     try {
       const report = await job
@@ -39,17 +48,19 @@ export async function findReclaimable(ports: Ports, request: ReclaimRequest): Pr
     } catch (error) {
       if (!(error instanceof FirnError)) throw error
       notes.add(error.message)
+      if (!(error instanceof UnsupportedError)) problems.push(error.message)
       return null
     }
   }
   const expiry = await noting(expireSnapshots(ports, dryRun))
   const orphans = request.orphans ? await noting(removeOrphans(ports, dryRun)) : null
   const bytes = (expiry?.bytesDeleted ?? 0) + (orphans?.bytesDeleted ?? 0)
-  return {
+  const reclaimable = {
     bytes,
     usdPerMonth: storageUsdPerMonth(bytes),
     expiry: expiry && { snapshots: expiry.snapshotIds.length, files: expiry.filesDeleted, bytes: expiry.bytesDeleted },
     orphans: orphans && { files: orphans.filesDeleted, bytes: orphans.bytesDeleted },
     notes: [...notes],
   }
+  return { reclaimable, whyNothing: { expiry: expiry?.whyNothing, orphans: orphans?.whyNothing }, problems }
 }

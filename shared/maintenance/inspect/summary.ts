@@ -2,7 +2,6 @@ import pMap from 'p-map'
 import { messageOf } from '../../base/errors.ts'
 import type { Inspection } from './inspect.ts'
 
-/** What `firn inspect --json` prints for a catalog, a warehouse or a list of tables. */
 export interface InspectionSummary {
   /** Most files to rewrite first. */
   tables: Inspection[]

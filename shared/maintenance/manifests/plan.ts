@@ -5,11 +5,9 @@ import { ManifestContent, type ManifestFile, mayHaveLiveFiles } from '../../iceb
 import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { whyUnwritable } from '../../iceberg/partition.ts'
-import { manifestOptions } from '../../policy/manifests.ts'
-import { memoryLimits } from '../../policy/memory.ts'
-import { type Layers, resolveOptions } from '../../policy/option.ts'
+import { manifestPolicy } from '../../policy/manifests.ts'
+import type { Layers } from '../../policy/option.ts'
 
-const AUTOMATIC_MIN_INPUTS = 100
 /** The most entries in a manifest. Those that compress well would fill the memory before they fill one. */
 export const ENOUGH_ENTRIES = 50_000
 /** Comes before the number of each manifest that a rewrite makes. Some stores take only names of Java's form. */
@@ -57,7 +55,7 @@ export function planManifests(
   manifests: ManifestFile[],
   choice: ManifestChoice,
 ): ManifestPlan {
-  const policy = resolveOptions(manifestOptions, metadata.properties, choice)
+  const policy = manifestPolicy(metadata.properties, choice)
   const targetSize = manifestTargetSize(metadata)
   const kinds = new Map<string, ManifestFile[]>()
   for (const manifest of manifests.filter(mayHaveLiveFiles)) {
@@ -76,10 +74,9 @@ export function planManifests(
     if (reason !== undefined) plan.leftAlone.push({ subject, reason })
     return reason === undefined
   })
-  const threshold = policy.minInputManifests ?? (choice.automatic ? AUTOMATIC_MIN_INPUTS : 1)
-  if (!choice.rewriteAll && wanted.flatMap(([, group]) => group).length < threshold) return plan
+  if (!choice.rewriteAll && wanted.flatMap(([, group]) => group).length < policy.minInputManifests) return plan
 
-  let room = Math.min(policy.maxInputSize, memoryLimits(choice.memoryMb).manifestInputBytes)
+  let room = policy.maxInputSize
   for (const [subject, group] of wanted) {
     // The smallest first, since they gain the most. A run takes at least two, or it could never make progress.
     const taken = group

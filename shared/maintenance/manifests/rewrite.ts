@@ -17,7 +17,9 @@ import { withSnapshotPin } from '../markers/snapshot-pin.ts'
 import { type Outcome, outcomeOf } from '../outcome.ts'
 import { checkChangeable } from '../preconditions/checks.ts'
 import { checkOwnFiles } from '../preconditions/other-formats.ts'
+import { switchedOff, type WhyNothing } from '../why-nothing.ts'
 import { writersAtRisk } from '../writers/waiting.ts'
+import { whyNoManifests } from './explain.ts'
 import { liveFiles, type ManifestChoice, type ManifestPlan, planManifests, totalLength } from './plan.ts'
 import { ReplaceManifests } from './replace-manifests.ts'
 
@@ -30,6 +32,8 @@ export interface ManifestRewriteRequest extends ManifestChoice {
 /** What `firn rewrite-manifests --json` prints. A dry run has the figures of the inputs alone. */
 export interface ManifestRewriteReport extends Outcome {
   table: string
+  /** Present where the outcome is `nothing`. */
+  whyNothing?: WhyNothing
   snapshotId?: string
   manifestsRemoved: number
   manifestsAdded: number
@@ -40,7 +44,9 @@ export interface ManifestRewriteReport extends Outcome {
   warnings: string[]
 }
 
-type Plan = ManifestPlan & { warnings?: string[] }
+type Plan = ManifestPlan & { warnings?: string[]; whyNothing?: WhyNothing }
+
+const whyOff = switchedOff(manifestOptions.enabled, 'rewrite-manifests')
 
 /** Plans from the manifest list, and reads no manifest. */
 async function plan({ store, clock }: Ports, table: Table, choice: ManifestRewriteRequest): Promise<Plan> {
@@ -54,12 +60,12 @@ async function plan({ store, clock }: Ports, table: Table, choice: ManifestRewri
       `${name} has no partition spec ${choice.specId}, only ${[...metadata.specs.keys()].join(', ')}`,
     )
   }
-  if (choice.automatic && !resolveOptions(manifestOptions, metadata.properties, choice).enabled)
-    return { groups: [], leftAlone: [] }
+  const off = choice.automatic && whyOff(table, choice)
+  if (off) return { groups: [], leftAlone: [], whyNothing: off }
   if (isEncrypted(metadata)) return { groups: [], leftAlone: [{ subject: name, reason: ENCRYPTED }] }
   const manifests = await new ManifestReader(store, metadata).manifests(headOf(metadata, branch))
   const planned = planManifests(metadata, manifests, choice)
-  if (planned.groups.length === 0) return planned
+  if (planned.groups.length === 0) return { ...planned, whyNothing: whyNoManifests(metadata, manifests, choice) }
   const writers = resolveOptions(writerOptions, metadata.properties, choice)
   const atRisk = writersAtRisk(metadata, branch, writers, clock.now())
   if (choice.automatic && atRisk.length > 0)
@@ -70,7 +76,7 @@ async function plan({ store, clock }: Ports, table: Table, choice: ManifestRewri
 async function apply(
   ports: Ports,
   table: Table,
-  { groups, leftAlone, warnings = [] }: Plan,
+  { groups, leftAlone, warnings = [], whyNothing }: Plan,
   request: ManifestRewriteRequest,
 ): Promise<ManifestRewriteReport> {
   const { branch = MAIN_BRANCH } = request
@@ -81,6 +87,12 @@ async function apply(
   ): ManifestRewriteReport => ({
     table: table.name,
     ...outcome,
+    ...(outcome.outcome === 'nothing' && {
+      whyNothing: whyNothing ?? {
+        cause: 'left-alone',
+        reason: leftAlone[0]?.reason ?? 'others have rewritten them meanwhile',
+      },
+    }),
     manifestsRemoved: inputs.length,
     manifestsAdded: outputs.length,
     bytesRemoved: totalLength(inputs),
@@ -119,6 +131,7 @@ async function apply(
 
 export const manifestsJob = defineJob({
   name: 'manifests',
+  whyOff,
   plan,
   isDue: ({ groups }) => groups.length > 0,
   apply,

@@ -35,6 +35,15 @@ export interface Findings {
   resumeAfter?: string
 }
 
+type Spare = (location: string, reason: string) => void
+
+/** The files that were too young. A search with a `limit` keeps none. */
+export interface YoungFiles {
+  files: ObjectInfo[]
+  /** Returns those of some files that would be deleted if they were old enough. */
+  vet(files: ObjectInfo[], spare: Spare): Promise<ObjectInfo[]>
+}
+
 const MAX_RELOADS = 3
 
 /** Applies Hadoop's rule for hidden paths, except that a partition's folder is not hidden by its column's name. */
@@ -70,7 +79,7 @@ async function listCandidates(
   { store, clock }: Ports,
   folder: string,
   referenced: Referenced,
-  { search, deleter }: { search: Search; deleter: Deleter },
+  { search, deleter, young }: { search: Search; deleter: Deleter; young: ObjectInfo[] },
 ): Promise<Findings> {
   const { cutoffMs, startAfter, limit } = search
   const found: Findings = { orphans: [], filesListed: 0, filesTooYoung: 0 }
@@ -80,8 +89,11 @@ async function listCandidates(
     if (!referenced.has(file.location) && !isHidden(file.location.slice(prefixLength))) {
       // Some stores give the epoch for a time that they do not know.
       if (!file.modifiedMs) deleter.spare(file.location, 'the store does not say how old it is')
-      else if (file.modifiedMs >= cutoffMs) found.filesTooYoung++
-      else found.orphans.push(file)
+      else if (file.modifiedMs < cutoffMs) found.orphans.push(file)
+      else {
+        found.filesTooYoung++
+        if (!limit) young.push(file)
+      }
     }
     if (limit && (found.orphans.length >= limit.candidates || clock.now() > limit.deadlineMs)) {
       return { ...found, resumeAfter: file.location }
@@ -91,7 +103,12 @@ async function listCandidates(
 }
 
 /** Finds the old, unreferenced files that are provably the table's own. Throws on any wider doubt. */
-export async function findOrphans(ports: Ports, loaded: Table, search: Search, deleter: Deleter): Promise<Findings> {
+export async function findOrphans(
+  ports: Ports,
+  loaded: Table,
+  search: Search,
+  deleter: Deleter,
+): Promise<Findings & { young: YoungFiles }> {
   const { store } = ports
   const folder = canonicalLocation(loaded.metadata.location)
   checkLocation(loaded, search.deleteScope)
@@ -103,9 +120,24 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
   }
   const referenced = new Referenced(store, folder)
   await addCurrent(ports, referenced, loaded)
-  const found = await listCandidates(ports, folder, referenced, { search, deleter })
-  if (found.orphans.length === 0) return found
+  const young: YoungFiles = {
+    files: [],
+    vet: (files, spare) => vet(ports, loaded, files, { referenced, search, spare }),
+  }
+  const found = await listCandidates(ports, folder, referenced, { search, deleter, young: young.files })
+  return { ...found, young, orphans: found.orphans.length > 0 ? await young.vet(found.orphans, deleter.spare) : [] }
+}
 
+/** Returns those of some unreferenced files that nothing else can need, by the table as it is now. */
+async function vet(
+  ports: Ports,
+  loaded: Table,
+  files: ObjectInfo[],
+  { referenced, search, spare }: { referenced: Referenced; search: Search; spare: Spare },
+): Promise<ObjectInfo[]> {
+  const { store } = ports
+  const folder = canonicalLocation(loaded.metadata.location)
+  const stated = statedFolders(loaded.metadata).slice(1)
   // In this order, a file that Flink commits meanwhile is seen either as pending or as committed.
   const listing = await listMetadataFolder(store, loaded, (location) => referenced.has(location))
   await checkSoleOwner(store, await reload(ports, loaded), listing)
@@ -130,11 +162,11 @@ export async function findOrphans(ports: Ports, loaded: Table, search: Search, d
       ? 'readers may pass through this version to find the current one'
       : undefined
   }
-  const unnamed = found.orphans.filter(({ location }) => {
+  const unnamed = files.filter(({ location }) => {
     if (referenced.has(location)) return false
     const objection = objectionTo(location)
-    if (objection !== undefined) deleter.spare(location, objection)
+    if (objection !== undefined) spare(location, objection)
     return objection === undefined
   })
-  return { ...found, orphans: await new DeleteGuard(store, table, search.deleteScope).sift(unnamed, deleter.spare) }
+  return new DeleteGuard(store, table, search.deleteScope).sift(unnamed, spare)
 }

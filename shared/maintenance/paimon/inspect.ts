@@ -23,6 +23,8 @@ export interface PaimonInspection {
   tagOptions: Record<string, string>
   /** The automatic tags that are due. */
   dueTags: string[]
+  /** What makes `--check` exit with 3. */
+  attention: string[]
   warnings: string[]
 }
 
@@ -56,6 +58,7 @@ export async function inspectPaimonTable(table: PaimonTable, clock: Clock): Prom
     branches: [...(await table.branches()).keys()],
     tagOptions: Object.fromEntries([...schema.options].filter(([name]) => name.startsWith('tag.'))),
     dueTags: due.map(({ name }) => name),
+    attention: [...due.map(({ name }) => `firn maintain is due, for the tag ${name}`), ...warnings],
     warnings,
   }
 }

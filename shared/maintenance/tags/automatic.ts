@@ -3,7 +3,7 @@ import type { Ports } from '../../base/ports.ts'
 import type { TableUpdate } from '../../iceberg/metadata/updates.ts'
 import type { Table } from '../../iceberg/table.ts'
 import type { Layers } from '../../policy/option.ts'
-import { automaticTagPolicy } from '../../policy/tags.ts'
+import { automaticTagPolicy, tagOptions } from '../../policy/tags.ts'
 import { defineJob, type JobRequest } from '../job.ts'
 import { commitOrPlan, type Outcome } from '../outcome.ts'
 import { planTags, type TagPlan } from './plan.ts'
@@ -63,6 +63,10 @@ export const tagsJob = defineJob({
   name: 'tags',
   // Only while a tag is due, so that `maintain` otherwise says nothing of tags.
   isEnabled: (table, layers, nowMs) => hasUpdates(planOf(table, layers, nowMs)),
+  whyOff: ({ metadata }, layers) =>
+    automaticTagPolicy(metadata.properties, layers)
+      ? undefined
+      : { cause: 'off', reason: `${tagOptions.mode.property} is none` },
   intervalMs: ({ metadata }, layers) => (automaticTagPolicy(metadata.properties, layers) ? 0 : undefined),
   plan: async ({ clock }, table, request: JobRequest) => planOf(table, request, clock.now()),
   isDue: hasUpdates,

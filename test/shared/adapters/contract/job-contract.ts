@@ -2,6 +2,7 @@
 import { expect, it } from 'vitest'
 import { systemRandom } from '../../../../shared/base/random.ts'
 import { commitChange } from '../../../../shared/iceberg/commit/commit-loop.ts'
+import { changeProperties } from '../../../../shared/maintenance/properties/change.ts'
 import { range, rowsWith, TestTable } from '../../../support/test-table.ts'
 import { compact, prepare } from '../../maintenance/compaction/steps.ts'
 import type { CatalogFixture } from './catalog-contract.ts'
@@ -85,6 +86,20 @@ export function jobContract(fixture: () => CatalogFixture): void {
       first: { type: 'tag', snapshotId: first, maxRefAgeMs: 5000 },
     })
     expect(await table.ids()).toEqual([0, 1, 2])
+  })
+
+  it('sets and removes properties, when the reply is lost and a writer builds on it', async () => {
+    const { table, other } = await smallTable(fixture(), { properties: { stale: 'x', kept: 'y' } })
+    const change = (wanted) =>
+      changeProperties(table.ports, { table: table.name, wanted: new Map(Object.entries(wanted)) })
+    const wanted = { 'firn.expiry.older-than': '3d', 'a note': ' a=b, "c" \\ 雪 😀\n', empty: '' }
+    fixture().loseReply(() => other.append(rowsWith([6])))
+    expect(await change(wanted)).toMatchObject({ outcome: 'committed', warnings: [] })
+    expect(await change({ stale: null })).toMatchObject({ outcome: 'committed', warnings: [] })
+    const { properties } = await other.json()
+    expect(properties).toMatchObject({ ...wanted, kept: 'y' })
+    expect(properties).not.toHaveProperty('stale')
+    expect(await table.ids()).toEqual(range(0, 7))
   })
 
   it('does not remove a snapshot that a rollback has just made current', async () => {

@@ -1,0 +1,86 @@
+// What is wrong with a table's properties. It asks the code that follows them, so that no rule is written twice. Pure.
+import { FirnError, UnsupportedError } from '../../base/errors.ts'
+import { checkAvroOutput } from '../../data/avro/avro-sink.ts'
+import { columnSettings } from '../../data/column-settings.ts'
+import { columnSources } from '../../data/column-sources.ts'
+import { writeSettings } from '../../data/parquet-settings.ts'
+import { commitSettings } from '../../iceberg/commit/commit-loop.ts'
+import { manifestTargetSize } from '../../iceberg/manifest/writer.ts'
+import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
+import { metricsModes } from '../../iceberg/metrics.ts'
+import { compactionPolicy } from '../../policy/compaction.ts'
+import { expiryPolicy } from '../../policy/expiry.ts'
+import type { Layers } from '../../policy/option.ts'
+import { orphanCutoff } from '../../policy/orphans.ts'
+import { settingProblem } from '../../policy/policy.ts'
+import { automaticTagPolicy } from '../../policy/tags.ts'
+import { chooseOrder } from '../compaction/choose-order.ts'
+import { pinned } from '../expiry/retained.ts'
+
+export interface PropertyProblem {
+  /** Absent where each value is sound, but they do not go together. */
+  property?: string
+  message: string
+}
+
+/** Reads some properties. It throws for a value that stops a job, and warns of one that has no effect. */
+type Reader = (metadata: TableMetadata, warnings: string[]) => unknown
+
+const ICEBERG_READERS: Reader[] = [
+  ({ properties }, warnings) => writeSettings(properties, {}, 'ZSTD', warnings),
+  ({ properties }) => checkAvroOutput(properties, []),
+  columnSettings,
+  (metadata) => columnSources(metadata),
+  metricsModes,
+  manifestTargetSize,
+  commitSettings,
+]
+const READ_BY_THEM = /^(write|commit|schema)\./
+
+function policyReaders(layers: Layers, nowMs: number): Reader[] {
+  return [
+    (metadata) => chooseOrder(metadata, compactionPolicy(metadata.properties, layers), layers, []),
+    (metadata) => expiryPolicy(metadata.properties, layers).keepFrom.map((pin) => pinned(metadata, pin)),
+    ({ properties }) => orphanCutoff(properties, layers, nowMs),
+    ({ properties }) => automaticTagPolicy(properties, layers),
+  ]
+}
+
+function complaintsOf(readers: Reader[], metadata: TableMetadata): string[] {
+  const complaints: string[] = []
+  for (const read of readers) {
+    try {
+      read(metadata, complaints)
+    } catch (error) {
+      if (!(error instanceof FirnError)) throw error
+      // That is about the table's schema, and no property mends it.
+      if (!(error instanceof UnsupportedError)) complaints.push(error.message)
+    }
+  }
+  return complaints
+}
+
+/** Judges one property as if it were the table's only one, so that another bad one cannot hide it. */
+function problemAlone(metadata: TableMetadata, name: string, text: string): string | undefined {
+  const problem = settingProblem(name, text)
+  if (problem !== undefined || !READ_BY_THEM.test(name)) return problem
+  const followed = name.replace(/^write\.delete\.parquet\./, 'write.parquet.')
+  const [complaint] = complaintsOf(ICEBERG_READERS, { ...metadata, properties: new Map([[followed, text]]) })
+  return complaint?.replace(followed, () => name)
+}
+
+/** Returns every problem, and the properties that have none of their own. */
+export function reviewProperties(metadata: TableMetadata, layers: Layers, nowMs: number) {
+  const problems: PropertyProblem[] = []
+  const sound = new Map<string, string>()
+  for (const [property, text] of metadata.properties) {
+    const message = problemAlone(metadata, property, text)
+    if (message === undefined) sound.set(property, text)
+    else problems.push({ property, message })
+  }
+  const together = complaintsOf([...policyReaders(layers, nowMs), ...ICEBERG_READERS], {
+    ...metadata,
+    properties: sound,
+  })
+  return { problems: problems.concat(together.map((message) => ({ message }))), sound }
+}
