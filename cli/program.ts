@@ -5,6 +5,7 @@ import { addInspect } from './commands/inspect.ts'
 import { addJobs } from './commands/job.ts'
 import { addMaintain } from './commands/maintain.ts'
 import { addPauseAndResume } from './commands/pause.ts'
+import { addProperties } from './commands/properties.ts'
 import { addRegister } from './commands/register.ts'
 import { addRollback } from './commands/rollback.ts'
 import { addStatus } from './commands/status.ts'
@@ -17,6 +18,7 @@ const COMMANDS = [
   addJobs,
   addMaintain,
   addWatch,
+  addProperties,
   addTag,
   addRollback,
   addRegister,

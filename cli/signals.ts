@@ -1,8 +1,8 @@
 // Handles Ctrl-C, a kill and a closed terminal. The first signal lets the work clean up. A second exits at once, safely.
 
 import { constants } from 'node:os'
+import { openPaimon, type Session, withSignal } from '../library/session.ts'
 import { FirnError } from '../shared/base/errors.ts'
-import type { Ports } from '../shared/base/ports.ts'
 import { EXIT_FAILURE } from './output/print.ts'
 
 const stop = new AbortController()
@@ -22,12 +22,17 @@ export function trapSignals(notice: string, onStop?: (exitCode: number) => void)
 }
 
 /** Makes a job stop at a signal and clean up, so that it leaves no lock and no half-written file. */
-export function stoppable(ports: Ports, { dryRun }: { dryRun?: boolean }): Ports {
-  if (dryRun) return ports
+export function stoppable(session: Session, { dryRun }: { dryRun?: boolean }): Session {
+  if (dryRun) return session
   trapSignals('Cleaning up.', (exitCode) =>
     process.once('exit', () => {
       process.exitCode = exitCode
     }),
   )
-  return { ...ports, signal: stopSignal }
+  return withSignal(session, stopSignal)
+}
+
+/** A change to a Paimon table takes no lock and heeds no signal, so the first one ends it. */
+export async function stoppableUnlessPaimon(session: Session, table: string, flags: { dryRun?: boolean }) {
+  return (await openPaimon(session, table)) ? session : stoppable(session, flags)
 }

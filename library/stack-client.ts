@@ -6,6 +6,7 @@ import { systemRandom as random } from '../shared/base/random.ts'
 import { parseSetting } from '../shared/policy/option.ts'
 import { type PauseReport, pauseTables, resumeTables } from '../shared/workflow/status/pause.ts'
 import { type StatusReport, stackStatus } from '../shared/workflow/status/report.ts'
+import { refuseUnknown } from './options.ts'
 import { findStateTable, openQueue, openStateTable } from './stack.ts'
 
 export interface StackOptions {
@@ -47,11 +48,6 @@ function patternsIn(text = '*'): string[] {
   const patterns = (text.includes('/') ? [text] : text.split(',')).flatMap((pattern) => pattern.trim() || [])
   if (patterns.length === 0) throw new UsageError('the pattern is empty; leave it out for every table')
   return [...new Set(patterns)]
-}
-
-function refuseUnknown(options: object, known: string[]): void {
-  const stray = Object.keys(options).find((name) => !known.includes(name))
-  if (stray !== undefined) throw new UsageError(`there is no option ${stray} here, only ${known.join(', ')}`)
 }
 
 /** Finds a deployed stack. The client needs no closing. */

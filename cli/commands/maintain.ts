@@ -1,16 +1,15 @@
 import type { Command } from 'commander'
-import { deleteScopeFrom, openConnection } from '../../library/open.ts'
+import { maintainEach } from '../../library/jobs.ts'
+import { openSession } from '../../library/session.ts'
 import { JOBS } from '../../shared/maintenance/jobs.ts'
-import { type MaintenanceReport, maintainTable } from '../../shared/maintenance/maintain.ts'
-import { maintainPaimonTable } from '../../shared/maintenance/paimon/automatic.ts'
 import { withConnectionFlags } from '../connection.ts'
 import { type DeletingFlags, withDeletingFlags } from '../delete-scope.ts'
+import { type ExcludeFlag, TABLES_HELP, tablesNamed, withExcludeFlag } from '../many-tables.ts'
 import { describeMaintenance, problemsOf, summarize } from '../output/maintenance.ts'
 import { EXIT_FAILURE, printable, printResult } from '../output/print.ts'
 import { Progress } from '../output/progress.ts'
 import { addMaintenanceFlags } from '../policy-flags.ts'
 import { stoppable } from '../signals.ts'
-import { listTables } from '../table-list.ts'
 
 const RECIPE = `
 Example: merge to 128 MB, expire after five minutes and keep five earlier metadata files.
@@ -20,47 +19,28 @@ export function addMaintain(program: Command): void {
   const command = program
     .command('maintain')
     .description(`run every job that the policy enables: ${JOBS.map(({ name }) => name).join(', ')}`)
-    .argument(
-      '<tables...>',
-      'folders of tables or of warehouses; with --catalog, db.table or db.*; commas separate too',
-    )
+    .argument('<tables...>', TABLES_HELP)
     .addHelpText('after', RECIPE)
-  withDeletingFlags(command)
+  withDeletingFlags(withExcludeFlag(command))
   const typed = addMaintenanceFlags(command)
 
-  withConnectionFlags(command).action(async (args: string[], flags: DeletingFlags) => {
-    const overrides = typed()
-    const ports = stoppable(await openConnection(flags), flags)
-    const { tables, paimon, failures, catalogs } = await listTables(ports, args, {
-      pathBased: flags.catalog === undefined,
+  withConnectionFlags(command).action(async (args: string[], flags: DeletingFlags & ExcludeFlag) => {
+    const call = { overrides: typed(), dryRun: flags.dryRun, deleteWithin: flags.deleteWithin }
+    const session = stoppable(await openSession(flags), flags)
+    let progress: Progress | undefined
+    const summary = await maintainEach(session, await tablesNamed(session, args, flags), call, {
+      onJob(table, job) {
+        progress ??= new Progress(table)
+        progress.update(`${table}: ${job}`)
+      },
+      onReport(report) {
+        progress?.stop()
+        progress = undefined
+        for (const line of problemsOf(report)) console.error(printable(`firn: ${line}`))
+        if (!flags.json) printResult(report, false, describeMaintenance)
+      },
     })
-    const request = { overrides, dryRun: flags.dryRun, deleteScope: deleteScopeFrom(flags, catalogs) }
-
-    const reports: MaintenanceReport[] = []
-    const add = (report: MaintenanceReport) => {
-      reports.push(report)
-      for (const line of problemsOf(report)) console.error(printable(`firn: ${line}`))
-      if (!flags.json) printResult(report, false, describeMaintenance)
-    }
-    for (const { name, message } of failures)
-      add({ table: name, outcome: 'failed', errors: [{ message }], skipped: [] })
-    for (const table of tables) {
-      ports.signal?.throwIfAborted()
-      const progress = new Progress(table)
-      const report = await maintainTable(ports, {
-        ...request,
-        table,
-        onJob: (job) => progress.update(`${table}: ${job}`),
-      })
-      progress.stop()
-      add(report)
-    }
-    for (const table of paimon) {
-      ports.signal?.throwIfAborted()
-      add(await maintainPaimonTable(table, ports.clock, flags))
-    }
-    const failed = reports.filter(({ outcome }) => outcome === 'failed').length
-    printResult({ tables: reports, failed }, flags.json, summarize)
-    if (failed > 0) process.exitCode = EXIT_FAILURE
+    printResult(summary, flags.json, summarize)
+    if (summary.failed > 0) process.exitCode = EXIT_FAILURE
   })
 }

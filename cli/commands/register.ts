@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
-import { openConnection } from '../../library/open.ts'
-import { readMetadata } from '../../shared/base/metadata-text.ts'
-import { type Registration, registerTable } from '../../shared/maintenance/register.ts'
+import { registerIn } from '../../library/register.ts'
+import { openSession } from '../../library/session.ts'
+import type { Registration } from '../../shared/maintenance/register.ts'
 import { type ConnectionFlags, withConnectionFlags } from '../connection.ts'
 import { printResult } from '../output/print.ts'
 
@@ -23,9 +23,8 @@ export function addRegister(program: Command): void {
 
   withConnectionFlags(command).action(
     async (table: string, file: string, flags: ConnectionFlags & { dryRun?: boolean; json?: boolean }) => {
-      const ports = await openConnection({ ...flags, catalog: flags.catalog ?? 'dynamodb' })
-      const version = await readMetadata(ports.store, file)
-      printResult(await registerTable(ports, { table, version, dryRun: flags.dryRun }), flags.json, describe)
+      const session = await openSession({ ...flags, catalog: flags.catalog ?? 'dynamodb' })
+      printResult(await registerIn(session, table, file, flags), flags.json, describe)
     },
   )
 }

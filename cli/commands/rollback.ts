@@ -1,35 +1,16 @@
 import { type Command, Option as Flag } from 'commander'
-import { openConnection } from '../../library/open.ts'
-import { openStateTable } from '../../library/stack.ts'
-import { UsageError } from '../../shared/base/errors.ts'
-import { duration } from '../../shared/base/quantities.ts'
-import type { RollbackRequest } from '../../shared/maintenance/rollback/rollback.ts'
-import { parseSetting } from '../../shared/policy/option.ts'
-import { rollbackBesideStack } from '../../shared/workflow/state/command-lease.ts'
+import { rollBack, targetOf } from '../../library/history.ts'
+import { openSession } from '../../library/session.ts'
+import type { RollbackOptions } from '../../library/types.ts'
 import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { Progress } from '../output/progress.ts'
 import { describeRollback } from '../output/rollback.ts'
-import { openPaimon, rollBack } from '../paimon/commands.ts'
-import { stoppable } from '../signals.ts'
+import { askToRollBack } from '../paimon/confirm.ts'
+import { describeRollback as describePaimonRollback } from '../paimon/output.ts'
+import { stoppableUnlessPaimon } from '../signals.ts'
 
-const DEFAULT_WAIT_MS = 5 * 60_000
-
-interface Flags extends ConnectionFlags {
-  to?: string
-  asOf?: string
-  stateTable?: string
-  wait?: string
-  yes?: boolean
-  dryRun?: boolean
-  json?: boolean
-}
-
-function targetOf({ to, asOf }: Flags): RollbackRequest['target'] {
-  if (to !== undefined) return { name: to }
-  if (asOf !== undefined) return { asOf }
-  throw new UsageError('say where to go back to, with --to TAG, --to SNAPSHOT or --as-of TIME')
-}
+type Flags = ConnectionFlags & RollbackOptions & { yes?: boolean; json?: boolean }
 
 export function addRollback(program: Command): void {
   const command = program
@@ -50,21 +31,18 @@ export function addRollback(program: Command): void {
     .option('--json', 'print the result as JSON')
 
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
-    const target = targetOf(flags)
-    const waitMs = parseSetting(duration(), '--wait', flags.wait) ?? DEFAULT_WAIT_MS
-    const ports = await openConnection(flags)
-    const paimon = await openPaimon(ports, flags, table)
-    if (paimon) return rollBack(ports, paimon, target, flags)
-    const records = flags.stateTable === undefined ? undefined : await openStateTable(flags.stateTable, flags.region)
+    targetOf(flags)
+    const session = await stoppableUnlessPaimon(await openSession(flags), table, flags)
     const progress = new Progress(`${table}: rolling back`)
-    const onWait = (runId: string): void => progress.update(`${table}: waiting for run ${runId} to end`)
-    const stack = records && { records, pathBased: flags.catalog === undefined, waitMs, onWait }
-    const report = await rollbackBesideStack(stoppable(ports, flags), {
-      table,
-      target,
-      stack,
-      dryRun: flags.dryRun,
+    const report = await rollBack(session, table, {
+      ...flags,
+      onWait: (runId) => progress.update(`${table}: waiting for run ${runId} to end`),
+      confirm(plan) {
+        progress.stop()
+        return flags.yes || askToRollBack(plan)
+      },
     }).finally(() => progress.stop())
-    printOutcome(report, flags.json, describeRollback)
+    if ('format' in report) printOutcome(report, flags.json, describePaimonRollback)
+    else printOutcome(report, flags.json, describeRollback)
   })
 }

@@ -1,28 +1,20 @@
 import { type Command, Option as Flag } from 'commander'
-import { openConnection } from '../../library/open.ts'
-import { duration } from '../../shared/base/quantities.ts'
-import { createPaimonTag, deletePaimonTag, listPaimonTags } from '../../shared/maintenance/paimon/tags.ts'
-import { createTag, deleteTag, listTags } from '../../shared/maintenance/tags/tags.ts'
-import { parseSetting } from '../../shared/policy/option.ts'
+import { createTagOn, deleteTagOn, listTagsOf } from '../../library/history.ts'
+import { openSession } from '../../library/session.ts'
+import type { CreateTagOptions, DeleteTagOptions } from '../../library/types.ts'
+import type { PaimonTagReport } from '../../shared/maintenance/paimon/tags.ts'
 import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
 import { printOutcome } from '../output/outcome.ts'
-import { printResult } from '../output/print.ts'
+import { EXIT_FAILURE, printResult } from '../output/print.ts'
 import { describeCreatedTag, describeDeletedTag, describeTagList } from '../output/tags.ts'
-import { openPaimon, printTagChange } from '../paimon/commands.ts'
 import * as paimonOutput from '../paimon/output.ts'
-import { stoppable } from '../signals.ts'
+import { stoppableUnlessPaimon } from '../signals.ts'
 
-interface Flags extends ConnectionFlags {
-  dryRun?: boolean
-  json?: boolean
-}
+type Flags = ConnectionFlags & { json?: boolean }
 
-interface CreateFlags extends Flags {
-  snapshot?: string
-  asOf?: string
-  retain?: string
-  replace?: boolean
-  ifNotExists?: boolean
+function printPaimonChange(report: PaimonTagReport, { json }: Flags, describe: (report: PaimonTagReport) => string[]) {
+  printResult(report, json, describe)
+  if (report.failures.length > 0) process.exitCode = EXIT_FAILURE
 }
 
 function changeOfTag(tag: Command, verb: string, description: string): Command {
@@ -47,15 +39,11 @@ function addCreate(tag: Command): void {
     )
     .option('--replace', 'move the tag if it exists')
     .addOption(new Flag('--if-not-exists', 'leave the tag as it is if it exists').conflicts('replace'))
-  withConnectionFlags(command).action(async (table: string, name: string, flags: CreateFlags) => {
-    const { snapshot, asOf, replace, ifNotExists, dryRun } = flags
-    const retainMs = parseSetting(duration(1), '--retain', flags.retain)
-    const request = { table, name, snapshot, asOf, retainMs, replace, ifNotExists, dryRun }
-    const ports = await openConnection(flags)
-    const paimon = await openPaimon(ports, flags, table)
-    if (paimon)
-      printTagChange(await createPaimonTag(paimon, ports.clock, request), flags.json, paimonOutput.describeCreatedTag)
-    else printOutcome(await createTag(stoppable(ports, flags), request), flags.json, describeCreatedTag)
+  withConnectionFlags(command).action(async (table: string, name: string, flags: Flags & CreateTagOptions) => {
+    const session = await stoppableUnlessPaimon(await openSession(flags), table, flags)
+    const report = await createTagOn(session, table, name, flags)
+    if ('format' in report) printPaimonChange(report, flags, paimonOutput.describeCreatedTag)
+    else printOutcome(report, flags.json, describeCreatedTag)
   })
 }
 
@@ -65,12 +53,11 @@ function addDelete(tag: Command): void {
     'delete',
     'remove a tag, so that its snapshot can expire; on a Paimon table, free the files that only it held',
   ).option('--if-exists', 'succeed if there is no such tag')
-  withConnectionFlags(command).action(async (table: string, name: string, flags: Flags & { ifExists?: boolean }) => {
-    const request = { table, name, ifExists: flags.ifExists, dryRun: flags.dryRun }
-    const ports = await openConnection(flags)
-    const paimon = await openPaimon(ports, flags, table)
-    if (paimon) printTagChange(await deletePaimonTag(paimon, request), flags.json, paimonOutput.describeDeletedTag)
-    else printOutcome(await deleteTag(stoppable(ports, flags), request), flags.json, describeDeletedTag)
+  withConnectionFlags(command).action(async (table: string, name: string, flags: Flags & DeleteTagOptions) => {
+    const session = await stoppableUnlessPaimon(await openSession(flags), table, flags)
+    const report = await deleteTagOn(session, table, name, flags)
+    if ('format' in report) printPaimonChange(report, flags, paimonOutput.describeDeletedTag)
+    else printOutcome(report, flags.json, describeDeletedTag)
   })
 }
 
@@ -81,10 +68,9 @@ function addList(tag: Command): void {
     .argument('<table>', TABLE_HELP)
     .option('--json', 'print the result as JSON')
   withConnectionFlags(command).action(async (table: string, flags: Flags) => {
-    const ports = await openConnection(flags)
-    const paimon = await openPaimon(ports, flags, table)
-    if (paimon) printResult(await listPaimonTags(paimon), flags.json, paimonOutput.describeTagList)
-    else printResult(await listTags(ports, table), flags.json, describeTagList)
+    const list = await listTagsOf(await openSession(flags), table)
+    if ('format' in list) printResult(list, flags.json, paimonOutput.describeTagList)
+    else printResult(list, flags.json, describeTagList)
   })
 }
 

@@ -1,3 +1,4 @@
+import { describeNothing } from '../../library/report/findings.ts'
 import { formatBytes, plural } from '../../shared/base/quantities.ts'
 import type { CompactionReport, compactionJob } from '../../shared/maintenance/compaction/run.ts'
 import { compactionOptions } from '../../shared/policy/compaction.ts'
@@ -21,12 +22,12 @@ function committed(report: CompactionReport): string[] {
 
 const WORK = { merge: 'merge', split: 'split', rewrite: 'rewrite', settle: 'clear deletes', repartition: 'repartition' }
 
-function outcome({ table, outcome, reason, groups, leftAlone }: CompactionReport): string[] {
+function outcome({ table, outcome, reason, groups, leftAlone, whyNothing }: CompactionReport): string[] {
   switch (outcome) {
     case 'committed':
       return []
     case 'nothing':
-      return [leftAlone.length > 0 ? `Nothing was compacted in ${table}.` : `Nothing to compact in ${table}.`]
+      return describeNothing(`Nothing ${leftAlone.length > 0 ? 'was compacted' : 'to compact'} in ${table}`, whyNothing)
     case 'planned':
       return [
         `Would rewrite ${plural(groups.length, 'group')} of ${table}:`,

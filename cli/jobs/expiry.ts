@@ -1,3 +1,4 @@
+import { describeNothing } from '../../library/report/findings.ts'
 import { plural } from '../../shared/base/quantities.ts'
 import type { ExpiryReport, expiryJob } from '../../shared/maintenance/expiry/expire.ts'
 import { expiryOptions } from '../../shared/policy/expiry.ts'
@@ -12,9 +13,11 @@ function describe(report: ExpiryReport): string[] {
   const [expire, remove] = outcome === 'planned' ? ['Would expire', 'Would remove'] : ['Expired', 'Removed']
   const rows = kept.toSorted((a, b) => b.snapshots - a.snapshots).map(({ reason, snapshots }) => [reason, snapshots])
   return [
-    outcome === 'nothing'
-      ? `Nothing to expire in ${table} from before ${report.olderThan}.`
-      : `${expire} ${plural(snapshotIds.length, 'snapshot')} of ${table}, from before ${report.olderThan}. ${deleted(report, 'file')}.`,
+    ...(outcome === 'nothing'
+      ? describeNothing(`Nothing to expire in ${table}`, report.whyNothing)
+      : [
+          `${expire} ${plural(snapshotIds.length, 'snapshot')} of ${table}, from before ${report.olderThan}. ${deleted(report, 'file')}.`,
+        ]),
     ...(refsRemoved.length > 0 ? [`${remove} for their age: ${refsRemoved.join(', ')}.`] : []),
     ...(rows.length > 0 ? columns(['kept by', 'snapshots'], rows) : []),
     ...remainder(report),

@@ -1,3 +1,4 @@
+import { describeNothing } from '../../library/report/findings.ts'
 import { formatBytes, integer, plural } from '../../shared/base/quantities.ts'
 import type { ManifestRewriteReport, manifestsJob } from '../../shared/maintenance/manifests/rewrite.ts'
 import { manifestOptions } from '../../shared/policy/manifests.ts'
@@ -6,13 +7,14 @@ import { reasons } from '../output/layout.ts'
 import { describeFailedCommit } from '../output/outcome.ts'
 import type { Wording } from './wording.ts'
 
-function headline(report: ManifestRewriteReport): string {
+function headline(report: ManifestRewriteReport): string[] {
   const { table, outcome } = report
-  if (outcome === 'nothing') return `No manifests to rewrite in ${table}.`
+  if (outcome === 'nothing') return describeNothing(`No manifests to rewrite in ${table}`, report.whyNothing)
   const before = `${plural(report.manifestsRemoved, 'manifest')} (${formatBytes(report.bytesRemoved)})`
-  if (outcome === 'planned') return `Would rewrite ${before} of ${table}, which list ${plural(report.entries, 'file')}.`
+  if (outcome === 'planned')
+    return [`Would rewrite ${before} of ${table}, which list ${plural(report.entries, 'file')}.`]
   const after = `${plural(report.manifestsAdded, 'manifest')} (${formatBytes(report.bytesAdded)})`
-  return `Rewrote the manifests of ${table}: ${before} became ${after}. Snapshot ${report.snapshotId}.`
+  return [`Rewrote the manifests of ${table}: ${before} became ${after}. Snapshot ${report.snapshotId}.`]
 }
 
 export const manifests: Wording<typeof manifestsJob, { rewriteAll?: boolean; specId?: string; branch?: string }> = {
@@ -33,7 +35,7 @@ export const manifests: Wording<typeof manifestsJob, { rewriteAll?: boolean; spe
     }),
   },
   describe: (report) => [
-    ...(describeFailedCommit(report) ?? [headline(report)]),
+    ...(describeFailedCommit(report) ?? headline(report)),
     ...reasons('Left alone', report.leftAlone),
   ],
   isQuiet: ({ outcome, leftAlone }) => outcome === 'nothing' && leftAlone.length === 0,

@@ -1,9 +1,11 @@
+import type { LakeInspection } from '../../library/inspect.ts'
 import {
   actionsOf,
   bucketLabel,
   costOf,
   factsOf,
   historyHeadline,
+  idleJobsOf,
   PARTITION_HEADER,
   partitionRows,
   SUMMARY_HEADER,
@@ -11,9 +13,9 @@ import {
   summaryRow,
   verdictOf,
 } from '../../library/report/findings.ts'
-import { formatBytes } from '../../shared/base/quantities.ts'
+import { formatBytes, plural } from '../../shared/base/quantities.ts'
 import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
-import type { InspectionSummary } from '../../shared/maintenance/inspect/summary.ts'
+import { describeInspection as describePaimon } from '../paimon/output.ts'
 import { columns, reasons } from './layout.ts'
 
 const BAR_WIDTH = 30
@@ -38,17 +40,35 @@ export function describeInspection(table: Inspection): string[] {
     ...(partitions.length > 0 ? ['', ...columns(PARTITION_HEADER, partitions)] : []),
     '',
     ...actionsOf(table).map(([command, work]) => `${command} ${work}.`),
-    table.compaction.groups > 0 ? costOf(table) : 'Nothing to compact.',
+    ...(table.compaction.groups > 0 ? [costOf(table)] : []),
+    ...idleJobsOf(table),
     ...(table.historyCost.advice ? [table.historyCost.advice] : []),
     ...reasons('Left alone', table.leftAlone),
   ]
 }
 
-export function describeSummary(summary: InspectionSummary): string[] {
+export function describeSummary(summary: LakeInspection): string[] {
+  const { tables, paimon = [], excluded = [] } = summary
+  const others = [
+    ...(paimon.length > 0 ? [`${plural(paimon.length, 'Paimon table')} besides.`] : []),
+    ...(excluded.length > 0 ? [`${plural(excluded.length, 'table')} excluded.`] : []),
+  ]
   return [
-    ...columns(SUMMARY_HEADER, summary.tables.map(summaryRow), Number.POSITIVE_INFINITY),
+    ...paimon.flatMap(describePaimon),
+    ...(tables.length > 0 ? columns(SUMMARY_HEADER, tables.map(summaryRow), Number.POSITIVE_INFINITY) : []),
     '',
-    summaryHeadline(summary),
-    historyHeadline(summary),
+    [summaryHeadline(summary), ...others].join(' '),
+    ...(tables.length > 0 ? [historyHeadline(summary)] : []),
+  ]
+}
+
+/** Lists what `--check` found, and ends with the verdict. */
+export function describeAttention(tables: { table: string; attention: string[] }[], unread = 0): string[] {
+  const needy = tables.filter(({ attention }) => attention.length > 0)
+  const failed = unread > 0 ? `, and ${unread} could not be read` : ''
+  return [
+    '',
+    ...needy.flatMap(({ table, attention }) => attention.map((item) => `Attention: ${table}: ${item}.`)),
+    `${needy.length || 'None'} of ${plural(tables.length, 'table')} ${needy.length > 1 ? 'need' : 'needs'} attention${failed}.`,
   ]
 }

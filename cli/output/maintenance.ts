@@ -1,10 +1,14 @@
+import type { MaintenanceSummary } from '../../library/jobs.ts'
+import { describeNothing } from '../../library/report/findings.ts'
 import { plural } from '../../shared/base/quantities.ts'
 import type { MaintenanceReport } from '../../shared/maintenance/maintain.ts'
 import { WORDED_JOBS } from '../jobs/index.ts'
 
 export function describeMaintenance(report: MaintenanceReport): string[] {
   const { table, outcome, skipped } = report
+  const off = report.whyNothing?.compaction
   const lines = [
+    ...(off ? describeNothing('Compaction is off', off) : []),
     ...WORDED_JOBS.flatMap(({ job, wording }) => {
       const own = report[job.name]
       return own && !wording.isQuiet?.(own) ? wording.describe(own) : []
@@ -27,10 +31,12 @@ export function problemsOf(report: MaintenanceReport): string[] {
   ]
 }
 
-export function summarize({ tables, failed }: { tables: MaintenanceReport[]; failed: number }): string[] {
+export function summarize({ tables, failed, excluded }: MaintenanceSummary): string[] {
   const isExpiryOff = tables.every(({ expiry, skipped }) => !expiry && skipped.length === 0) && failed === 0
   return [
-    `${plural(tables.length, 'table')}, ${failed} failed.`,
-    ...(isExpiryOff ? ['Expiry is off, so replaced files stay. Turn it on with --older-than or --expire.'] : []),
+    `${plural(tables.length, 'table')}, ${failed} failed${excluded.length > 0 ? `, and ${excluded.length} more excluded` : ''}.`,
+    ...(isExpiryOff && tables.length > 0
+      ? ['Expiry is off, so replaced files stay. Turn it on with --older-than or --expire.']
+      : []),
   ]
 }

@@ -3,7 +3,19 @@ import { formatBytes, plural } from '../../shared/base/quantities.ts'
 import type { SizeBucket } from '../../shared/maintenance/inspect/figures.ts'
 import type { Inspection } from '../../shared/maintenance/inspect/inspect.ts'
 import type { InspectionSummary } from '../../shared/maintenance/inspect/summary.ts'
+import type { WhyNothing } from '../../shared/maintenance/why-nothing.ts'
 import { describeHistoryCost, formatUsd, roughUsd } from './costs.ts'
+
+/** Says that a job has nothing to do, why, and what would change that. `headline` has no full stop. */
+export function describeNothing(headline: string, why: WhyNothing | undefined): string[] {
+  return [`${headline}${why ? `: ${why.reason}` : ''}.`, ...(why?.advice ? [why.advice] : [])]
+}
+
+/** Says why the jobs that have no work have none. Manifests are too small a matter, and only the JSON has them. */
+export function idleJobsOf({ whyNothing: { compaction, expiry, orphans } }: Inspection): string[] {
+  const jobs = { 'Nothing to compact': compaction, 'Nothing to expire': expiry, 'No orphans to delete': orphans }
+  return Object.entries(jobs).flatMap(([headline, why]) => (why ? describeNothing(headline, why) : []))
+}
 
 export function bucketLabel({ fromBytes, toBytes }: SizeBucket): string {
   if (toBytes === null) return `over ${formatBytes(fromBytes - 1)}`

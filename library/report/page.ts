@@ -9,6 +9,7 @@ import {
   costOf,
   factsOf,
   historyHeadline,
+  idleJobsOf,
   PARTITION_HEADER,
   partitionRows,
   SUMMARY_HEADER,
@@ -44,6 +45,7 @@ function tableSection(table: Inspection, number: number): Markup {
 <dl>${factsOf(table).map(([name, text]) => html`<dt>${name}</dt><dd>${text}</dd>`)}</dl>
 <div><h3>What firn would do</h3>${actions.length > 0 ? html`<ul>${actions}</ul>` : html`<p>Nothing.</p>`}
 ${table.compaction.groups > 0 && html`<p class="note">${costOf(table)}</p>`}
+${idleJobsOf(table).map((line) => html`<p class="note">${line}</p>`)}
 ${table.historyCost.advice !== undefined && html`<p class="note">${table.historyCost.advice}</p>`}
 ${list('Left alone', leftAlone)}${list('Warnings', table.warnings)}</div>
 <div><h3>Data files by size</h3>${histogramChart(table.histogram)}</div>
@@ -61,7 +63,9 @@ function overview(summary: InspectionSummary): Markup {
 ${list('Could not be read', failures)}</section>`
 }
 
-export function inspectionPage(summary: InspectionSummary, nowMs: number): string {
+/** Returns the HTML that `firn inspect --html` writes, for one table's inspection or for many. */
+export function inspectionPage(inspected: Inspection | InspectionSummary, nowMs = Date.now()): string {
+  const summary = 'tables' in inspected ? inspected : { tables: [inspected], failures: [] }
   const isOne = summary.tables.length === 1 && summary.failures.length === 0
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8">

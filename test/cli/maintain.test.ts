@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, utimesSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
-import { listTables } from '../../cli/table-list.ts'
+import { listTables } from '../../library/table-list.ts'
 import { expectOnlyReachable, snapshotIds } from '../shared/maintenance/expiry/support.ts'
 import { folderPorts, runFirn } from '../support/run-firn.ts'
 import { range, TestTable } from '../support/test-table.ts'
@@ -64,6 +64,6 @@ test("a catalog's tables are named singly, by lists and by patterns, each once",
   const catalog = { listTables: () => ['db.b', 'db.a', 'dbx.a', 'logs.a'].map((name) => ({ name })) }
   expect(await listTables({ catalog }, ['logs.a, db.a', 'db.*', 'none.*'], { pathBased: false })).toMatchObject({
     tables: ['logs.a', 'db.a', 'db.b'],
-    failures: [{ name: 'none.*' }],
+    failures: [{ table: 'none.*' }],
   })
 })

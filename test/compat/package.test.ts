@@ -102,10 +102,11 @@ describe.each(releases)('the package of $name', (release) => {
   })
 
   test("each method of the library's client takes the same options, and has every field of its result", async () => {
+    const methods = Object.keys(await (await release.import('.')).connect())
     const resultsOf = async (build) => {
       const client = await (await build.import('.')).connect()
       const results = {}
-      for (const method of Object.keys(client)) {
+      for (const method of methods) {
         const table = await TestTable.create({ ports: await folderPorts(), location: join(scratchFolder(), 't') })
         await table.appendMany(5)
         const { message } = await client[method](table.name, { unknown: true }).catch((error) => error)
@@ -141,7 +142,7 @@ describe.each(releases)('the package of $name', (release) => {
         ]) {
           const { name: kind, message } = await answer(client, name, value)
           if (kind === 'TableNotFoundError') list.push(`${name}=${value}`)
-          else if (message.includes('table property')) list.push(`${name}, as a table property`)
+          if (kind === 'TableNotFoundError' || message.includes('table property')) list.push(`${name}, which is known`)
         }
       }
     }

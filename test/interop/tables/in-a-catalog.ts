@@ -17,6 +17,7 @@ export async function ordersIn(catalog, name, { flags, env = {}, s3Endpoint = un
   const orders = {
     name,
     table,
+    s3Endpoint,
     count: sizes.reduce((sum, size) => sum + size),
     run: (command, ...args) => firn([...command.split(' '), name, ...args, ...flags], env),
     expire: (keep) => orders.run('expire', '--older-than', new Date().toISOString(), '--retain-last', String(keep)),
@@ -100,8 +101,29 @@ return t.location()`,
   expect(kept.sort()).toEqual(await reachableFiles(table))
 }
 
+/** Sets and removes properties. Spark finds them through the catalog, and PyIceberg in the metadata file. */
+export async function expectProperties({ table, run, s3Endpoint }) {
+  const wanted = {
+    'firn.expiry.retain-last': '7',
+    'write.target-file-size-bytes': '134217728',
+    'a note': 'a=b, "c" 雪 😀',
+  }
+  const assignments = Object.entries({ ...wanted, stale: 'x' }).map((pair) => pair.join('='))
+  expect(await run('set', ...assignments)).toMatchObject({ outcome: 'committed', warnings: [] })
+  expect(await run('unset', 'stale')).toMatchObject({ outcome: 'committed', warnings: [] })
+  const args = { location: await spark.metadataLocation(table), properties: pyiceberg.s3Properties(s3Endpoint) }
+  for (const found of [
+    await spark.python('return dict(load_table(table).properties())', { table }),
+    await pyiceberg.python('return StaticTable.from_metadata(location, properties).properties', args),
+  ]) {
+    expect(found).toMatchObject(wanted)
+    expect(found).not.toHaveProperty('stale')
+  }
+}
+
 /** Spark writes again, `maintain` merges that, and both judges find every row. */
 export async function expectWritesAfter(orders) {
+  await expectProperties(orders)
   await orders.append()
   const { tables } = await orders.run('maintain', '--min-input-files', '2')
   expect(tables).toMatchObject([{ outcome: 'done', compaction: { outcome: 'committed' } }])
