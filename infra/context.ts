@@ -10,8 +10,9 @@ import { messageOf } from '../shared/base/errors.ts'
 import { size } from '../shared/base/quantities.ts'
 import { parseSetting } from '../shared/policy/option.ts'
 import { parseBoolean, parseList, readCatalog, readNetwork } from './catalog-context.ts'
+import type { FirnSse, FirnSseType } from './construct/encryption.ts'
 import type { FirnLocation, FirnProps } from './construct/props.ts'
-import type { FirnRule } from './construct/rules.ts'
+import { type FirnRule, isObject } from './construct/rules.ts'
 import type { AppOptions } from './options.ts'
 
 export function propsFrom(scope: Construct, options: AppOptions): FirnProps {
@@ -45,6 +46,9 @@ export function propsFrom(scope: Construct, options: AppOptions): FirnProps {
     ...readNetwork(scope, read),
     kmsKeys: read('kmsKeys', (text, name) => parseList(text).map((arn, i) => key(arn, name, `${name}${i}`))),
     encryptionKey: read('encryptionKey', (arn, name) => key(arn, name)),
+    sseType: read('sseType', (text) => text as FirnSseType),
+    sseKey: read('sseKey', (arn, name) => key(arn, name)),
+    sseByLocation: read('sseByLocation', (text, name) => parseSse(scope, text, name)),
     alarmTopic: read('alarmTopic', (arn, name) => Topic.fromTopicArn(scope, 'ExistingTopic', arnOf('sns', arn, name))),
     dashboard: read('dashboard', parseBoolean),
     logRetention: read('logRetentionDays', parseNumber),
@@ -84,6 +88,26 @@ function parseRules(text: string, key: string): FirnRule[] {
   } catch (error) {
     throw new Error(`${key} takes a list in JSON: ${messageOf(error)}`)
   }
+}
+
+/** The construct checks the types. */
+function parseSse(scope: Construct, text: string, name: string): FirnSse[] {
+  const wrong = new Error(
+    `${name} takes an object in JSON, such as {"s3://lake/hr": {"sseType": "kms", "sseKey": "ARN"}}.`,
+  )
+  let parsed: unknown
+  try {
+    parsed = JSON.parse(text)
+  } catch {
+    throw wrong
+  }
+  if (!isObject(parsed)) throw wrong
+  return Object.entries(parsed).map(([url, entry], i) => {
+    if (!isObject(entry) || Object.keys(entry).some((key) => key !== 'sseType' && key !== 'sseKey')) throw wrong
+    const arn = entry.sseKey === undefined ? undefined : arnOf('kms', String(entry.sseKey), `sseKey of ${url}`)
+    const sseKey = arn === undefined ? undefined : Key.fromKeyArn(scope, `Existing-${name}${i}`, arn)
+    return { ...parseLocation(scope, url, name), sseType: entry.sseType as FirnSseType, sseKey }
+  })
 }
 
 function arnOf(service: 'kms' | 'sns', text: string, key: string): string {

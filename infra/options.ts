@@ -7,7 +7,7 @@ import type { ReadContext } from './catalog-context.ts'
 const OF_THE_COMMAND = ['stackName', 'settingsFile', 'confirmChange']
 const LISTS = ['warehouses', 'dataLocations', 'include', 'exclude', 'kmsKeys', 'subnets', 'securityGroups']
 /** Their parsers take JSON as well as text. */
-const STRUCTURED = ['rules', 'catalogHeaders']
+const STRUCTURED = ['rules', 'catalogHeaders', 'sseByLocation']
 
 /** Each `firn.*` key, and each of Paimon's keys for tags, is a setting of its own, so that one `-c` changes only one. */
 const isSetting = (key: string) => /^(firn|tag|sink)\./.test(key)

@@ -1,4 +1,5 @@
 import type { CatalogConfig } from '../../shared/adapters/open.ts'
+import type { EncryptionByFolder } from '../../shared/adapters/s3/encryption.ts'
 import { FirnError } from '../../shared/base/errors.ts'
 import type { Deployment } from '../../shared/workflow/ports.ts'
 import { parseConfig } from './config-text.ts'
@@ -7,6 +8,7 @@ import { parseConfig } from './config-text.ts'
 export interface FunctionConfig {
   catalog: CatalogConfig
   deployment: Deployment
+  encryption?: EncryptionByFolder
   stateTable: string
   queueUrl: string
   /** Where the keys of each watched bucket are found: in S3, or in a folder that stands in for it. */

@@ -17,7 +17,7 @@ export const CLIENT_OPTIONS = clientConfig({}, 15_000)
 export async function openStepPorts(): Promise<StepPorts> {
   scaleBuffers(memoryLimits(config.deployment.memoryMb).bufferShare)
   if (isShortOfMemory()) conserveHeap()
-  const ports = await openPorts(config.catalog, {}, { clock, random })
+  const ports = await openPorts(config.catalog, { encryption: config.encryption }, { clock, random })
   if (config.catalog.type === 'hadoop')
     ports.catalog = refusingPaimon(ports.catalog, ports.store, { changesOnly: true })
   const records = new DynamoDbRecordStore(new DynamoDBClient(CLIENT_OPTIONS), config.stateTable, random)

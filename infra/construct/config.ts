@@ -2,6 +2,7 @@
 import type { IQueue } from 'aws-cdk-lib/aws-sqs'
 import type { FunctionConfig } from '../../functions/support/config.ts'
 import { catalogConfig } from './catalog.ts'
+import { encryptionOf } from './encryption.ts'
 import type { ResolvedProps } from './props.ts'
 import type { Storage } from './storage.ts'
 import { bucketsOf, urlOf } from './warehouses.ts'
@@ -26,6 +27,7 @@ export function functionConfig(props: ResolvedProps, storage: Storage, queue: IQ
       maxRuns,
       memoryMb: props.chosenMemorySize,
     },
+    encryption: encryptionOf(props, [...storage.warehouses, ...props.dataLocations]),
     stateTable: storage.stateTable.tableName,
     queueUrl: queue.queueUrl,
     buckets: bucketsOf(storage.warehouses).map((each) => ({ name: each.bucketName, location: each.s3UrlForObject() })),

@@ -76,6 +76,7 @@ export class Firn extends Construct {
         release: VERSION,
         deployment: config.deployment,
         catalog: config.catalog,
+        encryption: config.encryption,
         queueUrl: queue.queueUrl,
         stateMachineArn: stateMachine.stateMachineArn,
         functions: Object.fromEntries(Object.entries(functions).map(([name, each]) => [name, each.functionArn])),

@@ -9,6 +9,7 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns'
 import { checkSettings } from '../../shared/policy/policy.ts'
 import { checkCatalog, type FirnCatalog } from './catalog.ts'
 import { checkBucket, checkKey, checkPatterns, checkTopic, folderIn, foldersIn, within } from './check-props.ts'
+import type { FirnSse, FirnSseType } from './encryption.ts'
 import { type FirnRule, resolveRules } from './rules.ts'
 
 export interface FirnLocation {
@@ -70,6 +71,12 @@ export interface FirnProps {
   readonly kmsKeys?: readonly IKey[]
   /** Encrypts the buckets and DynamoDB tables that the construct creates. Default: keys that AWS manages. */
   readonly encryptionKey?: IKey
+  /** The encryption that writes to the warehouses and data locations ask for. Default: none, which gives the bucket's own. */
+  readonly sseType?: FirnSseType
+  /** The key for an `sseType` of `kms` or `dsse-kms`. The functions may use it. Default: `aws/s3`. */
+  readonly sseKey?: IKey
+  /** Buckets and folders that need another `sseType` or `sseKey`. The longest that holds a file counts. */
+  readonly sseByLocation?: readonly FirnSse[]
   /** The topic to notify when an alarm is raised and when it clears. Default: none. */
   readonly alarmTopic?: ITopic
   /** Whether to create the CloudWatch dashboard. Default: true. */
@@ -108,6 +115,9 @@ const KINDS: Record<keyof FirnProps, 'object' | 'string' | 'number' | 'boolean'>
   securityGroups: 'object',
   kmsKeys: 'object',
   encryptionKey: 'object',
+  sseType: 'string',
+  sseKey: 'object',
+  sseByLocation: 'object',
   alarmTopic: 'object',
   dashboard: 'boolean',
   logRetention: 'number',

@@ -21,7 +21,7 @@ const CONFIGURATIONS = {
     kmsKeys: KEY,
     alarmTopic: 'arn:aws:sns:us-east-1:123456789012:on-call',
   },
-  pathBased: { catalog: 'hadoop', encryptionKey: KEY, smallRuns: false, memorySize: 512 },
+  pathBased: { catalog: 'hadoop', encryptionKey: KEY, sseType: 'kms', sseKey: KEY, smallRuns: false, memorySize: 512 },
   lake: {
     bucket,
     catalog: 'glue',
