@@ -125,6 +125,7 @@ describe('with a stack', () => {
     ['a key allowed through S3', (aws) => [encrypt(aws), deny(aws, (_, action, __, context) => action.startsWith('kms:') && !context.includes('s3.us-east-1.amazonaws.com'))]],
     ['a key whose policy names the roles', (aws) => [encrypt(aws, { Policy: keyPolicy(Object.keys(aws.functions).map(roleOf)) }), deny(aws, (_, action) => action.startsWith('kms:'))]],
     ["a demand for the bucket's own key", (aws) => [encrypt(aws), demand(aws, { ArnNotEqualsIfExists: { [SSE_KEY]: KEY } })]],
+    ['a demand that the stack meets', (aws) => [set(aws.stack, { encryption: { 's3://lake/wh': { type: 's3' } } }), demand(aws, { StringNotEquals: { [SSE]: 'AES256' } })]],
     ['a denial only of a wrong header', (aws) => demand(aws, { StringNotEquals: { [SSE]: 'aws:kms' }, Null: { [SSE]: 'false' } })],
     ['a demand on another folder', (aws) => demand(aws, { Null: { [SSE]: 'true' } }, { Resource: 'arn:aws:s3:::lake/wh2/*' })],
     ['a demand for TLS', (aws) => demand(aws, { Bool: { 'aws:SecureTransport': 'false' } }, { Action: 's3:*' })],
