@@ -7,7 +7,7 @@ import { plural } from '../shared/base/quantities.ts'
 import { isFailure } from '../shared/maintenance/outcome.ts'
 import { EXIT_FAILURE, printable, printResult } from './output/print.ts'
 
-export const TABLES_HELP = 'folders of tables or of warehouses; with --catalog, db.table or db.*; commas separate too'
+export const TABLES_HELP = 'folders of tables or of warehouses; with --catalog, db.table or db.*; commas separate'
 
 export interface ExcludeFlag {
   exclude?: string[]

@@ -19,24 +19,24 @@ import { Progress } from '../output/progress.ts'
 import { addPolicyFlags } from '../policy-flags.ts'
 import { stoppable } from '../signals.ts'
 
-const PATTERNS_HELP = "folders of tables, or 'warehouse/*'; with --catalog, db.table or db.*; commas separate too"
+const PATTERNS_HELP = "the folder of a table, or 'warehouse/*'; with --catalog, db.table or db.*; commas separate"
 
 function addJob(program: Command, job: Job, own: NonNullable<Wording['command']>, { describe }: Wording): void {
   const command = program
     .command(own.name)
     .description(own.description)
-    .argument('<tables...>', job.deletesFiles ? PATTERNS_HELP : TABLES_HELP)
+    .argument('<tables>', job.deletesFiles ? PATTERNS_HELP : TABLES_HELP)
   own.addFlags?.(command)
   withExcludeFlag(command)
   if (job.deletesFiles) withDeletingFlags(command)
   else command.option('--dry-run', 'show the plan and change nothing').option('--json', 'print the result as JSON')
   const overrides = addPolicyFlags(command, own.options ?? {})
 
-  withConnectionFlags(command).action(async (args: string[], flags: DeletingFlags & ExcludeFlag) => {
+  withConnectionFlags(command).action(async (tables: string, flags: DeletingFlags & ExcludeFlag) => {
     const { dryRun, deleteWithin, json } = flags
     const call = { dryRun, deleteWithin, overrides: overrides() }
     const session = stoppable(await openSession(flags), flags)
-    const list = await tablesNamed(session, args, flags)
+    const list = await tablesNamed(session, [tables], flags)
     let progress: Progress | undefined
     const stop = () => progress?.stop()
     const forTable = (table: string) => {

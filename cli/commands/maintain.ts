@@ -19,7 +19,7 @@ export function addMaintain(program: Command): void {
   const command = program
     .command('maintain')
     .description(`run every job that the policy enables: ${JOBS.map(({ name }) => name).join(', ')}`)
-    .argument('<tables...>', TABLES_HELP)
+    .argument('<tables...>', `${TABLES_HELP} too`)
     .addHelpText('after', RECIPE)
   withDeletingFlags(withExcludeFlag(command))
   const typed = addMaintenanceFlags(command)

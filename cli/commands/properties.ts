@@ -5,7 +5,14 @@ import { openSession } from '../../library/session.ts'
 import { UsageError } from '../../shared/base/errors.ts'
 import { checkWanted, type WantedProperties } from '../../shared/maintenance/properties/change.ts'
 import { type ConnectionFlags, TABLE_HELP, withConnectionFlags } from '../connection.ts'
-import { type ExcludeFlag, printingEach, printSummary, tablesNamed, withExcludeFlag } from '../many-tables.ts'
+import {
+  type ExcludeFlag,
+  printingEach,
+  printSummary,
+  TABLES_HELP,
+  tablesNamed,
+  withExcludeFlag,
+} from '../many-tables.ts'
 import { printOutcome } from '../output/outcome.ts'
 import { printResult } from '../output/print.ts'
 import { describePolicy, describeProperties } from '../output/properties.ts'
@@ -42,7 +49,7 @@ function changeCommand(program: Command, name: string, description: string, what
   const command = program
     .command(name)
     .description(description)
-    .argument('<tables>', 'the folder of a table or a warehouse; with --catalog, db.table or db.*; commas separate')
+    .argument('<tables>', TABLES_HELP)
     .argument(...what)
   withExcludeFlag(command)
     .option('--dry-run', 'check the change, show it and commit nothing')
