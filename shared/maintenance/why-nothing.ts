@@ -22,8 +22,8 @@ export interface Lever {
   values: string[]
   cause: string
   reason: string
-  /** What must hold for the change to be safe, in words that follow "if". */
-  condition?: string
+  /** What must hold for a value to be safe, in words that follow "if". */
+  condition?(value: string): string | undefined
 }
 
 export type Overrides = Record<string, string>
@@ -56,7 +56,7 @@ export async function findRemedy(
   const needed = pulled()
   if (needed.length === 0) return undefined
   const flags = needed.flatMap(({ option, value }) => [`--${option.flag}`, value])
-  const conditions = needed.flatMap(({ condition }) => condition ?? [])
+  const conditions = needed.flatMap(({ condition, value }) => condition?.(value) ?? [])
   const caution = conditions.length > 0 ? `, which is safe only if ${conditions.join(', and ')}` : ''
   return {
     cause: needed[0].cause,

@@ -9,6 +9,8 @@ import type { ExpiryPlan } from './plan.ts'
 
 const MAX_NAMED = 3
 
+const ifUnderADay = (age: string) => (age.endsWith('d') ? undefined : 'no query still reads it')
+
 function ageReason({ snapshots, refs }: TableMetadata, { olderThan, automatic }: ExpiryPolicy, nowMs: number) {
   const heads = new Set([...refs.values()].map(({ snapshotId }) => snapshotId))
   const all = [...snapshots.values()].sort((a, b) => a.timestampMs - b.timestampMs)
@@ -27,7 +29,7 @@ function leversOf(metadata: TableMetadata, policy: ExpiryPolicy, nowMs: number):
   const { ageMs, reason } = ageReason(metadata, policy, nowMs)
   const writer = [...metadata.snapshots.values()].flatMap(writersOf).at(-1)
   return [
-    { option: options.olderThan, values: agesBelow(ageMs), cause: 'too-young', reason },
+    { option: options.olderThan, values: agesBelow(ageMs), cause: 'too-young', reason, condition: ifUnderADay },
     retainLast > 1 && {
       option: options.retainLast,
       values: [...new Set([Math.min(retainLast, count) - 1, 1])].map(String),
@@ -39,14 +41,14 @@ function leversOf(metadata: TableMetadata, policy: ExpiryPolicy, nowMs: number):
       values: agesBelow(checkpointRetentionMs),
       cause: 'checkpoint',
       reason: `a streaming writer's last checkpoint keeps those since, and checkpoint-retention is ${formatDuration(checkpointRetentionMs)}`,
-      condition: 'that writer will not resume from its checkpoint',
+      condition: () => 'that writer will not resume from its checkpoint',
     },
     keepFrom.length > 0 && {
       option: options.keepFrom,
       values: [''],
       cause: 'keep-from',
       reason: `keep-from is ${keepFrom.join(', ')}, which keeps those since`,
-      condition: 'no reader still needs that position',
+      condition: () => 'no reader still needs that position',
     },
   ].filter((lever) => lever !== false)
 }

@@ -221,7 +221,7 @@ describe('expiry', () => {
     const table = await aged(1, 240 * HOUR, { 'firn.expiry.enabled': 'true' })
     await table.appendMany(1, { from: 9 })
     table.ports.clock.advance(2 * HOUR)
-    await expectWhy(
+    const why = await expectWhy(
       expireSnapshots,
       table,
       { automatic: true },
@@ -229,6 +229,7 @@ describe('expiry', () => {
       /10d 2h old.*was replaced/,
       '--older-than 1h',
     )
+    expect(why.advice).toMatch(/firn maintain would .* safe only if no query/)
   })
 })
 
