@@ -31,19 +31,19 @@ export const handler = logged('deploy', async (event: ResourceEvent, context: Co
   finished.abort()
   log(failure ? 'error' : 'info', 'deploy', { resource: event.ResourceType, request: event.RequestType, failure })
   // A state table that has been deleted, say, must not keep a stack from being destroyed.
-  await respond(event, physicalIdOf(event), event.RequestType === 'Delete' ? undefined : failure)
+  await respond(event, physicalIdOf(event, failure), event.RequestType === 'Delete' ? undefined : failure)
 })
 
 /** Another state table makes another resource, so CloudFormation has the record in the old one removed. */
-function physicalIdOf(event: ResourceEvent): string {
-  if (event.RequestType === 'Delete') return event.PhysicalResourceId
+function physicalIdOf(event: ResourceEvent, failure: string | undefined): string {
+  if (event.RequestType === 'Delete' || (event.RequestType === 'Update' && failure)) return event.PhysicalResourceId
   return event.ResourceProperties.StateTable ?? event.LogicalResourceId
 }
 
 async function keepRecord(event: ResourceEvent): Promise<void> {
   const { StateTable: table, Record } = event.ResourceProperties as unknown as RecordProperties
   const place = { client: dynamoDb, table, owner: `${event.StackId} ${event.LogicalResourceId}` }
-  if (event.RequestType === 'Delete') return removeRecord(place)
+  if (event.RequestType === 'Delete') return removeRecord({ ...place, table: event.PhysicalResourceId })
   const declared: DeclaredRecord = JSON.parse(Record)
   await onceAllowed(async () =>
     writeRecord(place, { ...declared, deployedMs: Date.now(), concurrencyQuota: await concurrencyQuota() }),

@@ -60,8 +60,9 @@ export class AppOptions {
     const known = [...this.#known]
     const distance = (key: string) => editDistance(stray.toLowerCase(), key.toLowerCase())
     const nearest = known.reduce((best, key) => (distance(key) < distance(best) ? key : best))
-    const hint = stray.includes('.') ? 'a setting begins with firn., tag. or sink' : `the nearest is ${nearest}`
-    throw new Error(`there is no option "${stray}"; ${hint}. The options are ${known.join(', ')} and firn.*.`)
+    const suggestion = distance(nearest) <= stray.length / 2 ? `; the nearest is ${nearest}` : ''
+    const hint = stray.includes('.') ? '; a setting begins with firn., tag. or sink' : suggestion
+    throw new Error(`there is no option "${stray}"${hint}. The options are ${known.join(', ')} and firn.*.`)
   }
 
   #textsOf(isWanted: (key: string) => boolean): Record<string, string> {

@@ -26,7 +26,7 @@ export function resolveRules(
   return rules.map((rule, i) => {
     try {
       const { tables, settings } = resolveRule(rule, isPathBased)
-      return { tables: tables.map(spell), settings }
+      return { tables: tables.map((pattern) => spell(pattern.trim())), settings }
     } catch (error) {
       throw new Error(`Rule ${i + 1} of rules: ${messageOf(error)}`)
     }

@@ -11,7 +11,7 @@ const textOf = ({ who, action, resource, via }: Need) =>
 /** Returns the policies of each handler's role, by the handler's name. CDK moves part of a large one into managed ones. */
 export function policiesOf(resources: ResourcesOfType) {
   const policies = ['AWS::IAM::Policy', 'AWS::IAM::ManagedPolicy'].flatMap((type) => resources(type))
-  const handlers = resources('AWS::Lambda::Function').filter(({ properties }) => properties.Environment)
+  const handlers = resources('AWS::Lambda::Function').filter(({ assetPath }) => assetPath)
   return Object.fromEntries(
     handlers.map(({ assetPath, properties: { Role } }) => [
       basename(assetPath),
@@ -20,9 +20,10 @@ export function policiesOf(resources: ResourcesOfType) {
   )
 }
 
-/** One for each function, action and resource. A function has whatever its role's policies say. */
+/** One for each function of the workflow, action and resource. A function has whatever its role's policies say. */
 export function grantsOf(resources: ResourcesOfType): Need[] {
-  return Object.entries(policiesOf(resources)).flatMap(([who, documents]) =>
+  const { deploy: _, ...policies } = policiesOf(resources)
+  return Object.entries(policies).flatMap(([who, documents]) =>
     documents
       .flatMap(({ Statement }) => Statement)
       .flatMap(({ Action, Resource, Condition }) => {

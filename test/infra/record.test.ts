@@ -16,7 +16,16 @@ await createTables(resources)
 const [{ properties }] = resources('Custom::FirnRecord')
 const stored = () => readStackRecord(new DynamoDbRecordStore(dynamoDb, properties.StateTable, systemRandom))
 const request = (RequestType, event = {}, remainingMs = undefined) =>
-  send({ RequestType, ResourceType: 'Custom::FirnRecord', ResourceProperties: properties, ...event }, remainingMs)
+  send(
+    {
+      RequestType,
+      ResourceType: 'Custom::FirnRecord',
+      ResourceProperties: properties,
+      PhysicalResourceId: properties.StateTable,
+      ...event,
+    },
+    remainingMs,
+  )
 beforeEach(() => {
   aws.fault = undefined
 })
@@ -41,7 +50,7 @@ test('a deployment writes the record for good, and a destroy removes it', async 
 test("an old stack's destroy leaves the record of the stack that took the table over", async () => {
   await request('Create')
   await request('Create', { StackId: 'later' })
-  expect(await request('Delete')).toMatchObject({ Status: 'SUCCESS', PhysicalResourceId: 'p' })
+  expect(await request('Delete')).toMatchObject({ Status: 'SUCCESS' })
   expect(await stored()).toBeDefined()
 })
 
@@ -54,7 +63,8 @@ test('a quota that cannot be read is left out', async () => {
 test('a missing table fails a deployment, and does not hold up a destroy', async () => {
   const event = { ResourceProperties: { ...properties, StateTable: 'gone' } }
   expect(await request('Create', event)).toMatchObject({ Status: 'FAILED', Reason: expect.stringContaining('gone') })
-  expect(await request('Delete', event)).toMatchObject({ Status: 'SUCCESS' })
+  expect(await request('Update', event)).toMatchObject({ Status: 'FAILED', PhysicalResourceId: properties.StateTable })
+  expect(await request('Delete', { ...event, PhysicalResourceId: 'gone' })).toMatchObject({ Status: 'SUCCESS' })
 })
 
 test('CloudFormation is answered when AWS is silent, and again if it drops the answer', async () => {

@@ -10,6 +10,8 @@ export interface Need {
   resource: string
   /** For a key, the service that uses it. */
   via?: string
+  /** The request's other condition keys. */
+  context?: Record<string, string | string[]>
   /** This request did not need it, but the same line of code would for a large or a missing file. */
   potential?: boolean
 }

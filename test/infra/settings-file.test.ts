@@ -40,6 +40,11 @@ test('the file gives the options as JSON, also as Windows saves it, and a flag o
   })
 })
 
+test("a space around a rule's pattern does not keep it from matching", () => {
+  const { deployment } = configOf('{"rules": [{"tables": " finance.* ", "settings": {"firn.enabled": false}}]}')
+  expect(deployment.rules[0].tables).toEqual(['finance.*'])
+})
+
 test("enableBucketEvents leaves the buckets' configuration alone, and the rules still listen", () => {
   const resources = templateOf('{"bucket": "lake", "warehouses": ["s3://pond"], "enableBucketEvents": false}')
   expect(resources('Custom::S3BucketNotifications')).toEqual([])
@@ -50,6 +55,7 @@ test.each([
   ['{"exlude": ["hr.*"]}', /no option "exlude"; the nearest is exclude\./],
   ['{"observe-only": true}', /the nearest is observeOnly/],
   ['{"rule": [{"tables": "*"}]}', /the nearest is rules/],
+  ['{"remarks": "ours"}', /no option "remarks"\. The options are/],
   ['{"frin.enabled": false}', /a setting begins with firn\./],
   ['{"settings": {"expiry.older-than": "1d"}}', /firn\.json: .*the nearest is firn\.expiry\.older-than/],
   ['{"settings": {"firn.enabled": true}, "firn.enabled": false}', /both in settings and beside it/],

@@ -261,6 +261,18 @@ describe('with a catalog that people already have', () => {
     expect(signers.map(({ name }) => name).sort()).toEqual(['Evaluate', 'Plan', 'Rewrite'])
   })
 
+  test("Glue's REST endpoint: the grants are in its region, and only those that commit write metadata files", () => {
+    const template = synth({ bucket: 'lake', catalog: 'https://glue.eu-west-1.amazonaws.com/iceberg', sigv4: 'glue' })
+    const onGlue = grantsOf(template).filter(({ action }) => action.startsWith('glue:'))
+    expect(new Set(onGlue.map(({ resource }) => resource.split(':')[3]))).toEqual(new Set(['eu-west-1']))
+    const writers = grantsOf(template).filter(({ resource }) => resource.endsWith?.('/*.metadata.json'))
+    expect(writers.map(({ name, action }) => `${name} ${action}`)).toEqual([
+      'Commit s3:PutObject',
+      'Housekeep s3:PutObject',
+    ])
+    expect(holders(template, 'lakeformation:GetDataAccess')).not.toContain('Schedule')
+  })
+
   test('Hive: every function but the last is in the VPC, with one security group', () => {
     const template = synth({
       catalog: 'thrift://hms:9083',

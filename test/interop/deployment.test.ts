@@ -1,6 +1,6 @@
 // Deployments over one another, with the real `cdk` command. test/infra/guard.test.ts has every kind of change.
 import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation'
-import { GetItemCommand } from '@aws-sdk/client-dynamodb'
+import { GetItemCommand, ListTablesCommand } from '@aws-sdk/client-dynamodb'
 import { GetBucketNotificationConfigurationCommand, ListBucketsCommand } from '@aws-sdk/client-s3'
 import { afterAll, expect, test } from 'vitest'
 import { releases } from '../compat/support/builds.ts'
@@ -23,6 +23,13 @@ async function recordIn(TableName) {
   const { Item } = await ministack.dynamodb.send(new GetItemCommand({ TableName, Key }))
   return Item && JSON.parse(Item.json.S)
 }
+
+test('a first deployment that fails at its last step leaves no bucket and no table', async () => {
+  expect(await refusalOf(deployStack(ministack, { stateTable: 'missing' }))).toContain('The state table missing')
+  expect(await stackStatus()).toBe('ROLLBACK_COMPLETE')
+  expect((await buckets()).filter((name) => !name.startsWith('cdk-'))).toEqual([])
+  expect((await ministack.dynamodb.send(new ListTablesCommand({}))).TableNames).toEqual([])
+})
 
 test("a release's forgotten flags, and then a change of bucket, stop a deployment until they are meant", async () => {
   await Promise.all(['lake', 'pond'].map(ministack.createBucket))

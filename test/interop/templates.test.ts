@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { synthesize } from '../../infra/local/template.ts'
+import { deniedOf, STACK_ID } from './support/iam.ts'
 import { installPython, requirePeer, run } from './support/install.ts'
 import { scratchFolder } from './support/processes.ts'
 
@@ -62,4 +63,28 @@ test.each(stacks)('asl-validator accepts the state machine: $name', async ({ res
   const definition = JSON.parse(properties.DefinitionString.replaceAll('"Resource":"', `$&${arn}`))
   expect(validate(definition).errors).toEqual([])
   expect(validate({ ...definition, StartAt: 'Nowhere' }).isValid).toBe(false)
+})
+
+test("iam-simulate lets the deployment's function look at its own stack and keep the record, and no more", async () => {
+  const call = (action, resource, context = {}) => ({ who: 'deploy', action, resource, context })
+  const ofStack = (id) => ({ 'aws:ResourceTag/aws:cloudformation:stack-id': id })
+  const item = (key, ...names) => ({ 'dynamodb:LeadingKeys': [key], 'dynamodb:Attributes': names })
+  const record = item('stack', 'subject', 'kind', 'writtenBy')
+  const { resources } = stacks.find(({ name }) => name === 'existing')
+  const needed = [
+    call('cloudformation:DescribeStacks', STACK_ID),
+    call('cloudformation:DescribeStackResource', STACK_ID),
+    call('lambda:GetFunctionConfiguration', 'Evaluate', ofStack(STACK_ID)),
+    call('lambda:GetAccountSettings', '*'),
+    call('dynamodb:PutItem', 'state', record),
+    call('dynamodb:DeleteItem', 'earlier-state', record),
+    { ...call('kms:Decrypt', KEY), via: 'dynamodb' },
+  ]
+  expect(await deniedOf(resources, needed)).toEqual([])
+  const beyond = [
+    call('lambda:GetFunctionConfiguration', 'Payroll', ofStack('another')),
+    call('dynamodb:PutItem', 'state', item('db.events', 'subject', 'kind')),
+    call('dynamodb:DeleteItem', 'orders', item('stack', 'id')),
+  ]
+  expect(await deniedOf(resources, beyond)).toHaveLength(3)
 })

@@ -4,7 +4,8 @@ import type { Need } from '../../infra/relay.ts'
 import { requirePeer } from './install.ts'
 
 const ACCOUNT = '123456789012'
-const PSEUDO = { Partition: 'aws', Region: 'us-east-1', AccountId: ACCOUNT }
+export const STACK_ID = `arn:aws:cloudformation:us-east-1:${ACCOUNT}:stack/Firn/1`
+const PSEUDO = { Partition: 'aws', Region: 'us-east-1', AccountId: ACCOUNT, StackId: STACK_ID }
 const KINDS = { dynamodb: 'table/', states: 'stateMachine:', lambda: 'function:', logs: 'log-group:' }
 
 /** No one may use a key unless its own policy says so. This one leaves that to the account's IAM policies. */
@@ -16,8 +17,7 @@ const DEFAULT_KEY_POLICY = {
 /** The local stack puts a logical id in place of an ARN, and the relay records only an ARN's last part. */
 function arnOf(action, name) {
   const [service] = action.split(':')
-  if (name === '*' || name.startsWith('arn:'))
-    return name.replace(/AWS::(Partition|Region|AccountId)/g, (_, key) => PSEUDO[key])
+  if (name === '*' || name.startsWith('arn:')) return name
   if (service === 's3') return `arn:aws:s3:::${name}`
   return `arn:aws:${service}:${PSEUDO.Region}:${ACCOUNT}:${KINDS[service] ?? ''}${name}`
 }
@@ -34,12 +34,12 @@ function withArns({ Statement, ...document }) {
 /** Returns the calls that the template's policies do not allow. */
 export async function deniedOf(resources, needs: Need[]): Promise<string[]> {
   const { runSimulation } = await requirePeer('@cloud-copilot/iam-simulate')
-  const policies = policiesOf(resources)
+  const policies = JSON.parse(JSON.stringify(policiesOf(resources)).replace(/AWS::(\w+)/g, (_, key) => PSEUDO[key]))
   const made = needs.filter(({ potential }) => !potential)
   // Files whose names differ only in their ids and numbers get the same verdict.
   const kinds = new Map(made.map((need) => [JSON.stringify(need).replace(/[\da-f-]{8,}|\d+/g, '#'), need]))
   const denied = []
-  for (const { who, action, resource, via } of kinds.values()) {
+  for (const { who, action, resource, via, context = {} } of kinds.values()) {
     const arn = arnOf(action, resource).replace('??????', 'a1B2c3')
     const { overallResult, errors } = await runSimulation(
       {
@@ -48,7 +48,7 @@ export async function deniedOf(resources, needs: Need[]): Promise<string[]> {
           action,
           resource: { resource: arn, accountId: ACCOUNT },
           // A service calls KMS in the region of the key.
-          contextVariables: via ? { 'kms:ViaService': `${via}.${arn.split(':')[3]}.amazonaws.com` } : {},
+          contextVariables: via ? { 'kms:ViaService': `${via}.${arn.split(':')[3]}.amazonaws.com` } : context,
         },
         identityPolicies: policies[who].map((document, i) => ({ name: String(i), policy: withArns(document) })),
         resourcePolicy: action.startsWith('kms:') ? DEFAULT_KEY_POLICY : undefined,
