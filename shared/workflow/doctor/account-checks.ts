@@ -71,7 +71,7 @@ export function judgeMemory(largestMb: number): Verdict {
   if (largestMb >= DEFAULT_MEMORY_MB) return ok(`the account has a function of ${largestMb} MB, so the defaults fit`)
   const known = largestMb > 0 ? `its largest function has ${largestMb} MB` : 'it has no function to go by'
   return skipped(
-    `AWS does not tell an account's limit, and ${known}; if a deployment fails on MemorySize, deploy with -c memorySize=512`,
+    `AWS does not tell an account's limit, and ${known}; if a deployment fails on MemorySize, put "memorySize": 512 in firn.json`,
   )
 }
 

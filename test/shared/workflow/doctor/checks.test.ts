@@ -228,7 +228,7 @@ describe('before a deployment', () => {
 
   test('a new account has no known memory limit, and no bootstrap', async () => {
     const report = await before((aws) => set(aws, { functions: {}, bootstrap: undefined }))
-    expect(skips(report)).toEqual(like(/stack/, /memory .* -c memorySize=512/))
+    expect(skips(report)).toEqual(like(/stack/, /memory .* "memorySize": 512/))
     expect(troubles(report)).toEqual(like(/^failed bootstrap .* cdk bootstrap/))
   })
 
