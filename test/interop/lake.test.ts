@@ -10,6 +10,7 @@ import { releases } from '../compat/support/builds.ts'
 import { codeBlocks, shellLines } from '../docs/pages.ts'
 import { range, TestTable } from '../support/test-table.ts'
 import { deployStack } from './support/deploy.ts'
+import { checkDoctor } from './support/doctor-checks.ts'
 import { tryFirn } from './support/firn.ts'
 import { pyiceberg, startMiniStack, waitFor } from './support/index.ts'
 
@@ -107,7 +108,7 @@ test('an upgrade from the first release, with a run under way and a writer at wo
     ...JSON.parse(codeBlocks(PAGE, 'json')[0]),
     eventDelaySeconds: 1,
     maxRuns: 3,
-    'firn.compaction.max-wait': '10s',
+    settings: { 'firn.compaction.max-wait': '10s' },
   }
   stack = await deployStack(ministack, {}, { file }).finally(() => {
     isUpgraded = true
@@ -169,3 +170,5 @@ test('a pause holds some of them while the others go on, and resume takes up wha
   expect(status.code, status.stdout).toBe(0)
   expect(await stack.deadLetterCount()).toBe(0)
 })
+
+test('firn doctor passes there, and names each fault that is planted', () => checkDoctor(ministack, stack))
