@@ -1,6 +1,5 @@
+// lake.test.ts runs the doctor on a deployed stack.
 import { afterAll, expect, test } from 'vitest'
-import { deployStack } from './support/deploy.ts'
-import { checkDoctor } from './support/doctor-checks.ts'
 import { tryFirn } from './support/firn.ts'
 import { startMiniStack } from './support/index.ts'
 
@@ -13,13 +12,3 @@ test('before the first deployment, the doctor asks for a bootstrap', async () =>
   expect([code, ...stdout.match(/^FAILED +[\w-]+/gm)], stdout).toEqual([1, 'FAILED   bootstrap'])
   expect(stdout).toMatch(/^ok +catalog glue/m)
 })
-
-test('the doctor passes a deployed stack, leaves nothing behind, and names each planted fault', async () => {
-  const context = {
-    prefix: 'warehouse',
-    eventDelaySeconds: 1,
-    include: 'sales.*',
-    'firn.compaction.min-input-files': 50,
-  }
-  await checkDoctor(ministack, await deployStack(ministack, context))
-}, 400_000)

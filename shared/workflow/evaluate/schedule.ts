@@ -1,5 +1,5 @@
+import { FileError } from '../../base/errors.ts'
 import { canonicalLocation, parentOf } from '../../base/location.ts'
-import { unlessUnlistable } from '../../base/object-store.ts'
 import { homeOf } from '../../iceberg/locations.ts'
 import { paimonTablesIn } from '../../paimon/table.ts'
 import { type EvaluateMessage, evaluateMessage } from '../messages.ts'
@@ -10,19 +10,26 @@ import { subjectOf } from '../state/table-state.ts'
 const SEND_AT = 500
 
 /** Finds the chosen Paimon tables. Each folder costs a request, so those that the catalog's tables have are passed over. */
-async function paimonTables({ store, deployment: { scope } }: QueuePorts, homes: Set<string>): Promise<string[]> {
+async function paimonTables({ store, deployment: { scope } }: QueuePorts, homes: Set<string>) {
   // A path-based Iceberg table may be Paimon's view of its own. Beside a catalog, only Paimon's own layout is searched.
   const mayBeTable = (folder: string): boolean =>
     isChosen(scope, folder) &&
     (scope.pathBased || (parentOf(folder).endsWith('.db') && !homes.has(canonicalLocation(folder))))
-  // A bucket may admit only the keys that a catalog vends.
-  const tablesIn = async (warehouse: string) =>
-    (await unlessUnlistable(paimonTablesIn(store, warehouse, mayBeTable))) ?? []
-  return (await Promise.all(warehousesOf(scope).map(tablesIn))).flat()
+  const found = { tables: [] as string[], notSearched: [] as string[] }
+  for (const warehouse of warehousesOf(scope)) {
+    try {
+      found.tables.push(...(await paimonTablesIn(store, warehouse, mayBeTable)))
+    } catch (error) {
+      // A bucket may admit only the access that a catalog lends, which must not fail the schedule of its tables.
+      if (!(error instanceof FileError)) throw error
+      found.notSearched.push(error.message)
+    }
+  }
+  return found
 }
 
 /** Queues an evaluation of every chosen table, which catches whatever the events missed. */
-export async function scheduleEvaluations(ports: QueuePorts): Promise<{ tables: number }> {
+export async function scheduleEvaluations(ports: QueuePorts): Promise<{ tables: number; notSearched?: string[] }> {
   const { catalog, queue, records, deployment } = ports
   const { scope } = deployment
   const messages: EvaluateMessage[] = []
@@ -36,7 +43,8 @@ export async function scheduleEvaluations(ports: QueuePorts): Promise<{ tables: 
   }
   await queue.send(messages.splice(0))
 
-  for (const table of await paimonTables(ports, homes)) {
+  const { tables, notSearched } = await paimonTables(ports, homes)
+  for (const table of tables) {
     listed.add(subjectOf(scope, table))
     messages.push({ ...evaluateMessage(table, 'schedule'), format: 'paimon' })
   }
@@ -45,5 +53,5 @@ export async function scheduleEvaluations(ports: QueuePorts): Promise<{ tables: 
     if (!listed.has(subject) && isChosen(scope, subject)) messages.push(evaluateMessage(subject, 'schedule'))
   }
   if (messages.length > 0) await queue.send(messages)
-  return { tables: listed.size }
+  return { tables: listed.size, ...(notSearched.length > 0 && { notSearched }) }
 }

@@ -177,5 +177,8 @@ test('a bucket that refuses to be listed has no Paimon tables, and fails no sche
     throw new ListingRefusedError(folder, 'access denied')
   }
   const store = overriding(world.ports.store, { listFolders })
-  expect(await scheduleEvaluations({ ...world.ports, store })).toEqual({ tables: 1 })
+  expect(await scheduleEvaluations({ ...world.ports, store })).toEqual({
+    tables: 1,
+    notSearched: ['s3://lake: access denied', 's3://annex/wh: access denied'],
+  })
 })
