@@ -169,8 +169,14 @@ test('the check shares no code with the page engine, and is loaded only when ask
   }
   const own = Object.keys(await importsOf('shared/data/independent/verify.ts'))
   expect(own.filter((path) => /^shared\/(parquet|compression|data\/(?!independent))/.test(path))).toEqual([])
-  const ways = Object.entries(await importsOf('cli/main.ts'))
-    .flatMap(([path, { imports }]) => (path.includes('/independent/') ? [] : imports))
+  const modules = await importsOf('cli/main.ts')
+  // The doctor's scratch table has a reader and a writer that are not firn's either.
+  const ways = Object.entries(modules)
+    .flatMap(([path, { imports }]) => (/\/(independent|doctor)\//.test(path) ? [] : imports))
     .filter(({ path }) => path.includes('/independent/') || /^hyparquet/.test(path))
   expect(ways.map(({ kind }) => kind)).toEqual(['dynamic-import'])
+  const atStart = new Set(['cli/main.ts'])
+  for (const module of atStart)
+    for (const { path, kind } of modules[module]?.imports ?? []) if (kind !== 'dynamic-import') atStart.add(path)
+  expect([...atStart].filter((path) => /^hyparquet/.test(path))).toEqual([])
 })
