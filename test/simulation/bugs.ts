@@ -148,6 +148,18 @@ const BUGS = [
     wrong:
       'liveFilesOf(this.#store, table.metadata, manifests.filter((each) => each.addedFiles + each.existingFiles > 0))',
   },
+  {
+    name: 'pause returns while a commit is under way',
+    file: 'workflow/status/pause.ts',
+    right: 'if (!dryRun) await awaitChanges(ports, isPaused, onWait)',
+    wrong: '',
+  },
+  {
+    name: "a stopped round's outputs are deleted although its commit step accepted them",
+    file: 'workflow/steps/stopped-rounds.ts',
+    right: 'if (JSON.stringify(await files.refusals.read()) !== JSON.stringify(refusals)) return false',
+    wrong: '',
+  },
 ]
 
 const SEEDS = 5000
