@@ -34,6 +34,12 @@ export class AppOptions {
     // CDK's own keys all have punctuation.
     const ours = Object.entries(context).filter(([key]) => /^\w+$/.test(key) || isSetting(key))
     this.#context = Object.fromEntries(ours.filter(([, value]) => value !== undefined))
+    // An unset variable gives such a flag, and an empty `exclude` would put every table at the stack's disposal.
+    const emptied = Object.keys(file).find(
+      (key) => String(this.#context[key]).trim() === '' && textOf(file[key]) !== '',
+    )
+    if (emptied)
+      throw new Error(`-c ${emptied}= is empty, and would undo the file's ${emptied}. Change it in the file.`)
     this.#values = { ...file, ...this.#context }
   }
 

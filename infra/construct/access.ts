@@ -110,7 +110,7 @@ function toWarehouse(warehouse: FirnLocation, catalog: FirnCatalog): Access[] {
 function toDataLocation(location: FirnLocation): Access[] {
   return [
     may(['compact', 'rewrite', 'commit', 'housekeep'], LIST, location.bucket.bucketArn),
-    may(['compact', 'rewrite', 'commit'], GET, below(location)),
+    may(['compact', 'rewrite', 'commit', 'housekeep'], GET, below(location)),
     may(['compact', 'rewrite'], PUT, below(location)),
     may(['commit'], PUT, below(location, TRIMMED_DELETES)),
     may(['housekeep'], DELETE, below(location)),

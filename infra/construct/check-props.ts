@@ -46,6 +46,9 @@ export function checkPatterns(name: string, patterns: readonly string[], isPathB
     throw new Error(`${name} must be a list of patterns, such as ["sales.*"].`)
   }
   for (const pattern of patterns) {
+    if (pattern.includes('://') && (!isPathBased || name === 'include')) {
+      throw new Error(`"${pattern}" in ${name} is a location, and matches no table. Write names, such as "sales.*".`)
+    }
     if (!/[.*]/.test(pattern) && !isPathBased) {
       throw new Error(`The pattern "${pattern}" matches no table. Write "db.table", or "${pattern}.*" for a database.`)
     }

@@ -2,6 +2,8 @@
 // test/interop/privileges.test.ts does the same for the other catalogs, and for a stack that only observes.
 import { expect, test } from 'vitest'
 import { compactTable } from '../../shared/maintenance/compaction/run.ts'
+import { updatePauses } from '../../shared/workflow/state/operator-pauses.ts'
+import { TestTable } from '../support/test-table.ts'
 import { audit, grantsOf, withKey } from './audit.ts'
 import {
   COMMITS,
@@ -31,7 +33,16 @@ test('with a DynamoDB catalog, a key and data in a second bucket, there is no ga
   // Housekeeping has removed the lost outputs, and expiry the inputs.
   expect(await world.filesIn('s3://elsewhere/data')).toHaveLength(PARTITIONS)
 
+  // A pause stops a run before its commit, and the next run deletes that one's outputs.
+  world.before.commit = () => updatePauses(world.ports, () => [{ pattern: '*', sinceMs: 0 }])
+  await world.append(table, COMMITS)
+  await updatePauses(world.ports, () => [])
   delete world.before.commit
+  await world.schedule()
+  expect(await world.filesIn('s3://elsewhere/data')).toHaveLength(
+    (await new TestTable(world.ports, table).dataFiles()).length,
+  )
+
   await doSmallRuns(world, 'beside', { 'write.data.path': 's3://elsewhere/data/beside' })
   await doTrimming(world, 'afar', { 'write.data.path': 's3://elsewhere/data/afar' })
 

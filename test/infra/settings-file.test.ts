@@ -91,3 +91,11 @@ test("the manual's files synthesize, and it names every option", () => {
   expect(options).toContain('bucket')
   expect(options.filter((name) => !pages.some((page) => readPage(page).includes(`\`${name}\``)))).toEqual([])
 })
+
+test.each([
+  [{ exclude: '' }, "would undo the file's exclude"],
+  [{ exclude: 's3://lake/hr.db' }, 'is a location'],
+  [{ rules: '[{"tables": "s3://lake/finance/*", "settings": {}}]' }, 'is a location'],
+])('%j, which would spare no table, is refused', (flags, message) => {
+  expect(() => templateOf(JSON.stringify(FILE), flags)).toThrow(message)
+})
