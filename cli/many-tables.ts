@@ -5,7 +5,7 @@ import type { Session } from '../library/session.ts'
 import { listTables, type TableList } from '../library/table-list.ts'
 import { plural } from '../shared/base/quantities.ts'
 import { isFailure } from '../shared/maintenance/outcome.ts'
-import { EXIT_FAILURE, printable, printResult } from './output/print.ts'
+import { EXIT_FAILURE, printable, printResult, printWarning } from './output/print.ts'
 
 export const TABLES_HELP = 'folders of tables or of warehouses; with --catalog, db.table or db.*; commas separate'
 
@@ -18,12 +18,15 @@ export function withExcludeFlag(command: Command): Command {
   return command.option('--exclude <patterns>', 'not these tables; commas separate, and it can be repeated', collect)
 }
 
-export function tablesNamed(
+/** Lists the tables, and warns of an exclusion that spares none while there is still time to stop. */
+export async function tablesNamed(
   { ports, pathBased }: Session,
   args: string[],
   { exclude }: ExcludeFlag,
 ): Promise<TableList> {
-  return listTables(ports, args, { pathBased, exclude })
+  const list = await listTables(ports, args, { pathBased, exclude })
+  for (const warning of list.warnings) printWarning(warning)
+  return list
 }
 
 /** Prints a problem of one among many tables, under that table's name. */

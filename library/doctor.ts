@@ -119,8 +119,8 @@ function stackOpener(
 async function makeChecks(options: DoctorOptions, secrets: string[]): Promise<Check[]> {
   const { warehouses = [], stateTable, dryRun = false, timeout, signal: _, ...connection } = options
   const { region, endpoint, pathStyle } = connection
-  const misspelt = Object.keys(connection).find((name) => /^dry.?run$/i.test(name))
-  if (misspelt) throw new UsageError(`there is no option ${misspelt}; write dryRun`)
+  const misspelt = Object.keys(connection).find((name) => /^(dry.?run|state.?table)$/i.test(name))
+  if (misspelt) throw new UsageError(`there is no option ${misspelt}; write dryRun or stateTable`)
   const timeoutMs = timeoutOf(timeout)
   const stray = warehouses.find((location) => !S3_SCHEMES.includes(schemeOf(location)) || !/:\/\/[^/]/.test(location))
   if (stray !== undefined)

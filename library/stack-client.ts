@@ -4,10 +4,12 @@ import { UsageError } from '../shared/base/errors.ts'
 import { duration } from '../shared/base/quantities.ts'
 import { systemRandom as random } from '../shared/base/random.ts'
 import { parseSetting } from '../shared/policy/option.ts'
+import { isLocation } from '../shared/workflow/scope.ts'
 import { type PauseReport, pauseTables, resumeTables } from '../shared/workflow/status/pause.ts'
 import { type StatusReport, stackStatus } from '../shared/workflow/status/report.ts'
-import { refuseUnknown } from './options.ts'
+import { checkOptions, refuseUnknown } from './options.ts'
 import { findStateTable, openQueue, openStateTable } from './stack.ts'
+import { splitAtCommas } from './table-list.ts'
 
 export interface StackOptions {
   /** The stack's `StateTable` output. Default: the region's only one. */
@@ -43,9 +45,11 @@ export interface StackClient {
   resume(pattern?: string, options?: { dryRun?: boolean }): Promise<PauseReport>
 }
 
-/** Splits at commas, except in a location. An empty pattern, as from an unset variable, must not stand for every table. */
+/** An empty pattern, as from an unset variable, must not stand for every table. */
 function patternsIn(text = '*'): string[] {
-  const patterns = (text.includes('/') ? [text] : text.split(',')).flatMap((pattern) => pattern.trim() || [])
+  if (typeof text !== 'string')
+    throw new UsageError("the pattern is a string, such as 'raw.*,logs.*'; options follow it")
+  const patterns = splitAtCommas(text)
   if (patterns.length === 0) throw new UsageError('the pattern is empty; leave it out for every table')
   return [...new Set(patterns)]
 }
@@ -59,12 +63,11 @@ export async function connectStack(stack: StackOptions = {}): Promise<StackClien
   const ports = { records, clock, random, openQueue: (url: string) => openQueue(url, region) }
   return {
     async status(pattern, options = {}) {
-      refuseUnknown(options, ['exclude', 'runNow', 'queueUrl', 'dryRun'])
-      return stackStatus(ports, {
-        ...options,
-        stateTable,
-        patterns: pattern === undefined ? undefined : patternsIn(pattern),
-      })
+      checkOptions(options, ['exclude', 'runNow', 'queueUrl', 'dryRun'])
+      const parts = pattern === undefined ? undefined : patternsIn(pattern)
+      // A comma may be part of a folder's name.
+      const patterns = pattern?.includes('/') && !parts?.every(isLocation) ? [pattern] : parts
+      return stackStatus(ports, { ...options, stateTable, patterns })
     },
     async pause(pattern, options = {}) {
       refuseUnknown(options, ['for', 'dryRun', 'signal', 'onWait'])

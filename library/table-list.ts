@@ -87,7 +87,8 @@ function isExcludedBy(pattern: string, { table, warehouse }: Found, pathBased: b
   const location = locationOf(table)
   const paths = [location.split('/').slice(-2).join('/'), (warehouse && pathBelow(warehouse.location, location)) || '']
   const names = paths.filter(Boolean).flatMap((path) => [path, path.replaceAll('/', '.'), path.replace('.db/', '.')])
-  const isUnder = (folder: string, path: string) => matchesPattern(folder, path) || matchesPattern(`${folder}/*`, path)
+  const isUnder = (folder: string, path: string) =>
+    matchesPattern(`${folder}/*`.toLowerCase(), `${path}/`.toLowerCase())
   return names.some((name) => isUnder(pattern.replace(/\/$/, ''), name)) || isUnder(locationOf(pattern), location)
 }
 

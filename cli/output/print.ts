@@ -9,6 +9,14 @@ export const EXIT_WRONG_CALL = 2
 /** `--check` found something that needs attention. */
 export const EXIT_ATTENTION = 3
 
+const warned = new Set<string>()
+
+/** Prints a warning to standard error, unless it has been printed already. */
+export function printWarning(warning: string): void {
+  if (!warned.has(warning)) console.error(printable(`firn: warning: ${warning}`))
+  warned.add(warning)
+}
+
 /** Prints a result to standard output, and its warnings to standard error. */
 export function printResult<T extends object>(
   result: T,
@@ -16,7 +24,7 @@ export function printResult<T extends object>(
   describe: (result: T) => string[],
 ): void {
   const warnings = 'warnings' in result && Array.isArray(result.warnings) ? result.warnings : []
-  for (const warning of warnings) console.error(printable(`firn: warning: ${warning}`))
+  for (const warning of warnings) printWarning(warning)
   console.log(json ? JSON.stringify(result, null, 2) : describe(result).map(printable).join('\n'))
 }
 

@@ -1,5 +1,5 @@
 // The stack's settings by table pattern.
-import { dottedName, matchesPattern, type Scope } from './scope.ts'
+import { isMeant, type Scope } from './scope.ts'
 
 export interface Rule {
   /** Patterns over `db.table`, in which `*` stands for any text. */
@@ -15,8 +15,7 @@ interface Ruled {
 
 /** Returns the rules that match a table, the weakest first. */
 export function rulesFor({ scope, rules = [] }: Ruled, table: string): Rule[] {
-  const name = dottedName(scope, table)
-  return rules.filter(({ tables }) => tables.some((pattern) => matchesPattern(pattern, name)))
+  return rules.filter(({ tables }) => tables.some((pattern) => isMeant(scope, pattern, table)))
 }
 
 /** Returns the deployment as one table sees it, with that table's rules folded into the settings. */

@@ -44,12 +44,27 @@ export function dottedName(scope: Scope, table: string): string {
   return (scope.pathBased ? path : path?.replace('.db/', '/'))?.replaceAll('/', '.') || table
 }
 
+export const isLocation = (pattern: string): boolean => pattern.startsWith('/') || pattern.includes('://')
+
+/**
+ * Tests a table against the pattern of an exclusion, a rule or a pause, as generously as people write them, since a miss
+ * leaves the table unprotected. Letter case is ignored. A table with a folder also answers to any folder above it.
+ */
+export function isMeant(scope: Scope, pattern: string, table: string): boolean {
+  const asFolder = (location: string): string => joinLocation(canonicalLocation(location), '')
+  if (isLocation(pattern)) return matchesPattern(`${asFolder(pattern)}*`, asFolder(table))
+  const [wanted, name] = [pattern, dottedName(scope, table)].map((text) => text.toLowerCase())
+  if (!scope.pathBased) return matchesPattern(wanted, name)
+  const folder = wanted.replace(/\/+$/, '').replaceAll('/', '.')
+  return [name, name.replace('.db.', '.')].some((each) => matchesPattern(`${folder}.*`, `${each}.`))
+}
+
 export function isChosen(scope: Scope, table: string): boolean {
   const name = dottedName(scope, table)
   const matches = (pattern: string) => matchesPattern(pattern, name)
   // `firn doctor` must be able to try any stack.
   if (scratchIdIn(name)) return true
-  return scope.include.some(matches) && !scope.exclude.some(matches)
+  return scope.include.some(matches) && !scope.exclude.some((pattern) => isMeant(scope, pattern, table))
 }
 
 /** Lists no more of the catalog than could hold an included table. */

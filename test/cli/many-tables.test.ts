@@ -26,7 +26,10 @@ test('a job goes on after a table fails, leaves out what is excluded, and ends w
   await damage(tables['db/a'])
   await paimonTable({}, { location: `${root}/db.db/p`, store: ports.store })
   const run = await runFirn(['compact', root, '--exclude', 'finance.*,typo.*'])
-  expect(run).toMatchObject({ code: 1, stderr: expect.stringMatching(/db\/a: .*damaged.*typo\.\* matches none/s) })
+  expect(run).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^[^\n]*typo\.\* matches none[^\n]*\n[^\n]*db\/a: .*damaged[^\n]*\n$/),
+  })
   expect(run.stdout).toContain('the table has 2 small files, and min-input-files is 5.\nWith --min-input-files 2')
   expect(lastLine(run)).toBe('5 tables: 1 changed, 1 with nothing to do, 1 skipped, 1 excluded, 1 failed.')
   expect([(await tables['db/b'].dataFiles()).length, (await tables['finance/d'].dataFiles()).length]).toEqual([1, 5])

@@ -2,6 +2,8 @@ import type { Account } from '../../base/account.ts'
 import type { Catalog, ListingOptions } from '../../base/catalog.ts'
 import { messageOf } from '../../base/errors.ts'
 import { plural } from '../../base/quantities.ts'
+import type { Deployment } from '../ports.ts'
+import { isChosen, isMeant } from '../scope.ts'
 import { type Check, check, failed, ok, skipped, type Verdict, warning } from './check.ts'
 import { judgeStatus } from './stack-checks.ts'
 
@@ -17,7 +19,8 @@ export interface CatalogToCheck {
   facts: CatalogFacts
   catalog: Catalog
   listing?: ListingOptions
-  isChosen?(table: string): boolean
+  /** The stack's, whose patterns are then checked too. */
+  deployment?: Pick<Deployment, 'scope' | 'rules'>
   /** The failures to reach it that are the doctor's own, and say nothing about the stack. */
   excused?: ReturnType<Account['obstacleIn']>[]
 }
@@ -25,14 +28,28 @@ export interface CatalogToCheck {
 /** A listing stops here, since it is only to show that listing works. */
 const ENOUGH_TABLES = 1000
 
-async function judgeListing({ catalog, listing, isChosen = () => true }: CatalogToCheck): Promise<Verdict> {
-  let [listed, chosen] = [0, 0]
+/** Returns the patterns of exclusions and rules that match none of the tables. */
+function idlePatterns({ scope, rules = [] }: NonNullable<CatalogToCheck['deployment']>, tables: string[]): string[] {
+  const patterns = new Set([...scope.exclude, ...rules.flatMap((rule) => rule.tables)])
+  return [...patterns].filter((pattern) => !tables.some((table) => isMeant(scope, pattern, table)))
+}
+
+async function judgeListing({ catalog, listing, deployment }: CatalogToCheck): Promise<Verdict> {
+  const tables: string[] = []
+  let chosen = 0
   for await (const { name } of catalog.listTables(listing)) {
-    listed++
-    if (isChosen(name) && ++chosen === ENOUGH_TABLES)
+    tables.push(name)
+    if ((!deployment || isChosen(deployment.scope, name)) && ++chosen === ENOUGH_TABLES)
       return ok(`it lists at least ${plural(chosen, 'table')} to maintain`)
   }
-  if (chosen > 0 || listed === 0) return ok(`it lists ${plural(chosen, 'table')} to maintain`)
+  const listed = tables.length
+  const found = `it lists ${plural(chosen, 'table')} to maintain`
+  const idle = deployment && chosen > 0 ? idlePatterns(deployment, tables) : []
+  if (idle.length > 0) {
+    const remedy = 'Correct each in exclude or rules, unless it is for Paimon tables or for tables yet to come.'
+    return warning(`${found}, and none that matches ${idle.join(', ')}`, remedy)
+  }
+  if (chosen > 0 || listed === 0) return ok(found)
   return warning(
     `it lists ${plural(listed, 'table')}, and the stack takes none`,
     "Check the stack's include and exclude.",

@@ -3,7 +3,7 @@ import type { Account } from '../../base/account.ts'
 import { messageOf, UsageError } from '../../base/errors.ts'
 import type { ListableRecords } from '../../base/record-store.ts'
 import { VERSION } from '../../base/version.ts'
-import { isChosen, listingFor, warehousesOf } from '../scope.ts'
+import { listingFor, warehousesOf } from '../scope.ts'
 import { readStackRecord, type StackRecord } from '../state/stack-record.ts'
 import { queueOf } from '../status/request-run.ts'
 import { readTableRecords } from '../status/status.ts'
@@ -106,7 +106,7 @@ async function examineStack(
       facts: stack.catalog,
       catalog,
       listing: listingFor(scope),
-      isChosen: (table) => isChosen(scope, table),
+      deployment: stack.deployment,
       excused: evaluate?.isInVpc ? ['denied', 'unreachable'] : ['denied'],
     }),
     checkRules(account, stack, queue.arn),

@@ -13,6 +13,7 @@ import { knownColdFiles } from '../state/cold-files.ts'
 import { mitigationRequest } from '../state/mitigations.ts'
 import { activePause, pauseNameOf } from '../state/pauses.ts'
 import type { TableState } from '../state/table-state.ts'
+import { runsCutShort } from '../state/troubles.ts'
 import { withinBudget } from './budget.ts'
 import { burstBytesOf, type Pace, paceIn } from './pace.ts'
 import { type PendingCounts, pendingCountsOf } from './pending-counts.ts'
@@ -29,6 +30,8 @@ export interface DuePlan extends Omit<CompactionPlan, 'planContext'> {
   isWaiting?: boolean
   /** Work that is due waits for the next day's budget. */
   isOverBudget?: boolean
+  /** The most groups for one round. Present where there are any. */
+  roundSize?: number
   /** It has work, and no more than one call can do. */
   isSmall?: boolean
   /** What the next pace takes from the plan. It has `done` if the plan leaves nothing that is due for later. */
@@ -86,6 +89,8 @@ export async function planDueCompaction(
   const reasons = [...heldBack].map(([subject, reason]): LeftAlone => ({ subject, reason }))
   const isSmall = fitsSmallRun(groups, plan.planContext, table)
   const forPace = { done: heldBack.size > 0 ? undefined : done, burstBytes }
+  // Only a whole round is committed, so one that the window cannot hold must shrink.
+  const roundSize = Math.max(1, Math.floor(MAX_GROUPS_PER_ROUND / 4 ** runsCutShort(state).length))
   const leftAlone = [...reasons, ...plan.leftAlone]
   return {
     ...plan,
@@ -94,6 +99,7 @@ export async function planDueCompaction(
     holdsBack: holdsBack || heldBack.size > 0,
     isWaiting,
     isOverBudget,
+    roundSize,
     isSmall,
     forPace,
   }

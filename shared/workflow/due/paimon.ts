@@ -2,15 +2,18 @@
 import { FirnError } from '../../base/errors.ts'
 import { maintainPaimonTable } from '../../maintenance/paimon/automatic.ts'
 import { PaimonTable } from '../../paimon/table.ts'
+import { tagOptions } from '../../policy/tags.ts'
 import { throwIfHeld, windowHold } from '../holds.ts'
 import type { StepPorts } from '../ports.ts'
 import type { JobResult } from '../run.ts'
 import { unlessPaused } from '../state/fence.ts'
 
 async function maintain({ store, clock, deployment }: StepPorts, table: string, dryRun: boolean) {
+  // Lambda's zone, stated so that no run warns of it.
+  const settings = { [tagOptions.processZone.property]: 'UTC', ...deployment.settings }
   const report = await maintainPaimonTable(new PaimonTable(store, table), clock, {
     dryRun,
-    settings: deployment.settings,
+    settings,
   })
   return { ...report, refusal: report.skipped.find(({ job }) => job === 'tags')?.reason }
 }

@@ -3,8 +3,10 @@ import { isPaimonTable } from '../../paimon/table.ts'
 import { paimonWindowHold, planPaimonTags } from '../due/paimon.ts'
 import { type EvaluationRequest, mergeTriggers } from '../messages.ts'
 import type { EvaluationPorts } from '../ports.ts'
+import { leaseHolder } from '../state/lease.ts'
 import { activePause } from '../state/pauses.ts'
 import { type TableState, updateTableState } from '../state/table-state.ts'
+import { settledState } from '../state/troubles.ts'
 import { defer, lastingHold } from './defer.ts'
 import type { Evaluation } from './evaluate-table.ts'
 import { stamped, startRun } from './start-run.ts'
@@ -31,6 +33,10 @@ export async function evaluatePaimonTable(
   }
   const observed = isDue ? { groups: 0, files: 0, bytes: 0, chores: ['tags'] } : undefined
   const lastLook = stamped(ports, { found: isDue ? 'work' : 'nothing', observed })
-  await updateTableState(ports, table, (latest) => ({ ...latest, lastLook, owedLook: undefined, deferred: undefined }))
+  await updateTableState(ports, table, (latest) =>
+    leaseHolder(latest, ports.clock.now())
+      ? latest
+      : { ...latest, ...(!isDue && settledState(latest)), lastLook, owedLook: undefined, deferred: undefined },
+  )
   return observed ? { outcome: 'observed', ...observed } : { outcome: 'nothing', reasons: [] }
 }

@@ -19,6 +19,7 @@ import { leaseHolder } from '../state/lease.ts'
 import { allowsSmallRuns } from '../state/mitigations.ts'
 import { activePause } from '../state/pauses.ts'
 import { type LastEvaluation, type TableState, updateTableState } from '../state/table-state.ts'
+import { settledState } from '../state/troubles.ts'
 import { defer, lastingHold } from './defer.ts'
 import { evaluatePaimonTable } from './evaluate-paimon.ts'
 import { indexTable } from './folder-index.ts'
@@ -161,7 +162,8 @@ async function readAndEvaluate(
         found: 'nothing',
         idle: isScheduled ? idleSpell(ports, table, state, plan) : undefined,
       })
-  await save({ lastLook, outlook: plan.pendingCounts, owedLook: undefined, deferred: undefined })
+  const settled = isScheduled && !isDue && !plan.holdsBack ? settledState(state) : {}
+  await save({ ...settled, lastLook, outlook: plan.pendingCounts, owedLook: undefined, deferred: undefined })
   return isDue ? { outcome: 'observed', ...work, history } : { outcome: 'nothing', reasons: findings.reasons, history }
 }
 

@@ -8,6 +8,7 @@ import { leaseHolder, STARTING_LEASE_MS, withoutLease } from '../state/lease.ts'
 import { withoutSmallRuns } from '../state/mitigations.ts'
 import { capacityHold } from '../state/run-slots.ts'
 import { type LastEvaluation, type TableState, updateTableState } from '../state/table-state.ts'
+import { lostSinceMs } from '../state/troubles.ts'
 import { type Deferred, defer } from './defer.ts'
 
 export type Start = { outcome: 'started' | 'busy'; runId: string } | Deferred
@@ -62,7 +63,8 @@ export async function startRun(
   let before: TableState = { version: 1 }
   const take = (idle: TableState): TableState => {
     before = idle
-    return { ...idle, lease, lastLook, outlook, owedLook: undefined, deferred: undefined }
+    const lostRunMs = lostSinceMs(idle, nowMs)
+    return { ...idle, lostRunMs, lease, lastLook, outlook, owedLook: undefined, deferred: undefined }
   }
   const state = await unlessBusy(ports, run, take, run.id)
   if (state.lease && state.lease.runId !== run.id) return { outcome: 'busy', runId: state.lease.runId }

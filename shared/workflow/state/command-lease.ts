@@ -4,6 +4,7 @@ import type { RecordStore } from '../../base/record-store.ts'
 import { type RollbackReport, type RollbackRequest, rollbackTable } from '../../maintenance/rollback/rollback.ts'
 import { leaseHolder, withoutLease } from './lease.ts'
 import { updateTableState } from './table-state.ts'
+import { COMMAND_LEASE } from './troubles.ts'
 
 /** Longer than a commit's retries, and short enough that a killed command does not hold the stack up for long. */
 const LEASE_MS = 10 * 60_000
@@ -28,7 +29,7 @@ async function underLease<T extends { warnings: string[] }>(
 ): Promise<T> {
   const { clock, random } = ports
   const stack = { ...ports, records, deployment: { scope: { pathBased } } }
-  const runId = `rollback-${random.uuid()}`
+  const runId = COMMAND_LEASE + random.uuid()
   for (const deadlineMs = clock.now() + waitMs; ; await clock.sleep(POLL_MS)) {
     ports.signal?.throwIfAborted()
     const nowMs = clock.now()

@@ -1,6 +1,5 @@
 // The pauses of `firn pause`, in one record for the whole stack. `pauses.ts` has those that follow a failure.
-import { canonicalLocation, joinLocation } from '../../base/location.ts'
-import { dottedName, matchesPattern, type Scope } from '../scope.ts'
+import { isMeant, type Scope } from '../scope.ts'
 import { type RecordPorts, readRecord, updateRecord } from './records.ts'
 
 export interface OperatorPause {
@@ -35,12 +34,6 @@ export async function updatePauses(ports: RecordPorts, change: (pauses: Operator
     pauses: change(inForce(record, ports.clock.now())),
   })
   return inForce(await updateRecord(ports, KEY, next, { keepForEver: true }), ports.clock.now())
-}
-
-/** Tests a table against a pattern that an operator typed. Letter case is ignored, since some catalogs fold it. */
-export function isMeant(scope: Scope, pattern: string, table: string): boolean {
-  if (!pattern.includes('/')) return matchesPattern(pattern.toLowerCase(), dottedName(scope, table).toLowerCase())
-  return matchesPattern(`${joinLocation(canonicalLocation(pattern), '')}*`, joinLocation(canonicalLocation(table), ''))
 }
 
 /** Returns the pause that holds a table longest, if any does. */

@@ -65,6 +65,10 @@ export interface TableState extends Mitigations {
   stoppedRounds?: string[]
   /** When the schedule last came by and had no need to read the table. */
   checkedMs?: number
+  /** When the first run began, of those that have ended without a report since the last that finished. */
+  lostRunMs?: number
+  /** The schedule has found nothing due since the last run, so that run's failure is history. */
+  isSettled?: boolean
   /** When each of its present troubles began. */
   sinceMs?: Partial<Record<Trouble, number>>
   format?: 'paimon'

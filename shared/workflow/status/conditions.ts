@@ -4,7 +4,7 @@ import { leaseHolder } from '../state/lease.ts'
 import { type OperatorPause, pauseOn } from '../state/operator-pauses.ts'
 import type { StackRecord } from '../state/stack-record.ts'
 import type { TableState } from '../state/table-state.ts'
-import { type Trouble, troublesOf } from '../state/troubles.ts'
+import { lostSinceMs, runsCutShort, type Trouble, troublesOf } from '../state/troubles.ts'
 
 export interface Condition {
   kind: Trouble | 'paused' | 'stale'
@@ -58,10 +58,29 @@ function staleness(state: TableState, facts: StackFacts, nowMs: number): Found |
   return { kind: 'stale', reason, sinceMs, remedy: `Try ${RUN_NOW}, and then firn doctor`, needsAttention: true }
 }
 
-function deferral({ deferred }: TableState, facts: StackFacts, nowMs: number): Found | undefined {
+function lostRuns(state: TableState, nowMs: number): Found | undefined {
+  const sinceMs = lostSinceMs(state, nowMs)
+  if (sinceMs === undefined) return undefined
+  const reason = 'a run ended without a report: it was aborted, or its functions could not start or were denied'
+  return { kind: 'failing', reason, sinceMs, remedy: `Run firn doctor, and then try ${RUN_NOW}`, needsAttention: true }
+}
+
+function deferral(state: TableState, facts: StackFacts, nowMs: number): Found | undefined {
+  const { deferred } = state
   if (!deferred) return undefined
   const { cause, reason, sinceMs, untilMs } = deferred
   const held = { kind: 'held', sinceMs, needsAttention: nowMs - sinceMs > ROUTINE_WAIT_MS } as const
+  const cutShort = runsCutShort(state)
+  if (cause === 'window' && cutShort.length > 1 && cutShort[0] === state.lastRun) {
+    return {
+      ...held,
+      reason: `${reason}, and closed before ${cutShort.length} of its last runs could commit`,
+      sinceMs: cutShort[cutShort.length - 1].startedMs,
+      untilMs,
+      remedy: 'Widen the window, or lower firn.compaction.max-file-group-size-bytes',
+      needsAttention: true,
+    }
+  }
   if (cause === 'window')
     return {
       ...held,
@@ -142,6 +161,7 @@ export function conditionsOf(table: string, state: TableState, facts: StackFacts
       : [
           choice,
           ...troubles,
+          lostRuns(state, nowMs),
           ...(isExplained ? [] : backoffs(state, state.lastRun?.endedMs, nowMs)),
           staleness(state, facts, nowMs),
           choice ? undefined : deferral(state, facts, nowMs),

@@ -3,11 +3,11 @@ import { FirnError, messageOf, UsageError } from '../../base/errors.ts'
 import type { Queue } from '../../base/queue.ts'
 import type { ListableRecords } from '../../base/record-store.ts'
 import { evaluateMessage } from '../messages.ts'
-import { isChosen, matchesPattern, type Scope } from '../scope.ts'
+import { isChosen, isLocation, isMeant, matchesPattern, type Scope } from '../scope.ts'
 import { type Changes, changesKey } from '../state/fence.ts'
-import { isMeant, type OperatorPause, pauseOn, readPauses, updatePauses } from '../state/operator-pauses.ts'
+import { type OperatorPause, pauseOn, readPauses, updatePauses } from '../state/operator-pauses.ts'
 import { type RecordPorts, readRecord } from '../state/records.ts'
-import { readStackRecord, type StackRecord } from '../state/stack-record.ts'
+import { readStackRecord } from '../state/stack-record.ts'
 import { describePause, type PauseStatus, readTableRecords } from './status.ts'
 
 type PausePorts = RecordPorts & { records: ListableRecords; signal?: AbortSignal }
@@ -32,7 +32,8 @@ export interface PauseReport {
 
 const POLL_MS = 500
 
-async function openStack({ records }: PausePorts, patterns: string[]): Promise<{ stack: StackRecord; scope: Scope }> {
+/** Returns the stack, and the tables that it is known to maintain. */
+async function openStack({ records }: PausePorts) {
   const stack = await readStackRecord(records)
   if (!stack) {
     throw new FirnError(
@@ -40,10 +41,18 @@ async function openStack({ records }: PausePorts, patterns: string[]): Promise<{
     )
   }
   const { scope } = stack.deployment
-  const bare = patterns.find((pattern) => !/[.*/]/.test(pattern))
-  if (bare !== undefined && !scope.pathBased)
-    throw new UsageError(`"${bare}" matches no table; write db.table, or '${bare}.*' for a database`)
-  return { stack, scope }
+  const known = (await readTableRecords(records)).map(({ table }) => table).filter((table) => isChosen(scope, table))
+  return { stack, scope, known }
+}
+
+/** Refuses what cannot match a table of a catalog. Its Paimon tables do go by their locations. */
+function checkPatterns(patterns: string[], scope: Scope, known: string[]): void {
+  for (const pattern of scope.pathBased ? [] : patterns) {
+    if (isLocation(pattern) && !known.some((table) => isMeant(scope, pattern, table)))
+      throw new UsageError(`${pattern} matches no table; those of a catalog go by their names, such as 'db.*'`)
+    if (!/[.*/]/.test(pattern))
+      throw new UsageError(`"${pattern}" matches no table; write db.table, or '${pattern}.*' for a database`)
+  }
 }
 
 /** Waits for the commits and deletions that began before the pause was stored. Any later one sees the pause. */
@@ -64,7 +73,8 @@ async function awaitChanges(ports: PausePorts, isPaused: (table: string) => bool
 /** Pauses the tables, and returns once no run can commit to them or delete their files. */
 export async function pauseTables(ports: PausePorts, request: PauseRequest): Promise<PauseReport> {
   const { patterns, forMs, dryRun, onWait } = request
-  const { scope } = await openStack(ports, patterns)
+  const { scope, known } = await openStack(ports)
+  checkPatterns(patterns, scope, known)
   const nowMs = ports.clock.now()
   const untilMs = forMs === undefined ? undefined : nowMs + forMs
   const add = (pauses: OperatorPause[]): OperatorPause[] => [
@@ -78,9 +88,6 @@ export async function pauseTables(ports: PausePorts, request: PauseRequest): Pro
   const isPaused = (table: string): boolean => patterns.some((pattern) => isMeant(scope, pattern, table))
   if (!dryRun) await awaitChanges(ports, isPaused, onWait)
 
-  const known = (await readTableRecords(ports.records))
-    .map(({ table }) => table)
-    .filter((table) => isChosen(scope, table))
   const warnings = patterns
     .filter((pattern) => pattern !== '*' && !known.some((table) => isMeant(scope, pattern, table)))
     .map((pattern) => `${pattern} matches none of the tables that the stack has evaluated; check it with firn status`)
@@ -107,10 +114,7 @@ export async function resumeTables(
   ports: PausePorts & { openQueue(url: string): Promise<Queue> },
   { patterns, dryRun }: Pick<PauseRequest, 'patterns' | 'dryRun'>,
 ): Promise<PauseReport> {
-  const { stack, scope } = await openStack(ports, patterns)
-  const known = (await readTableRecords(ports.records))
-    .map(({ table }) => table)
-    .filter((table) => isChosen(scope, table))
+  const { stack, scope, known } = await openStack(ports)
   const remove = (pauses: OperatorPause[]): OperatorPause[] =>
     patterns.reduce((left, pattern) => withoutPattern(left, pattern, scope, known), pauses)
   const before = await readPauses(ports)

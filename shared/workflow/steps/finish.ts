@@ -34,6 +34,8 @@ export async function finishStep(ports: QueuePorts, { run, stepFailure, round }:
     const ended = {
       ...withoutLease(stored, id),
       pauses,
+      lostRunMs: undefined,
+      isSettled: undefined,
       ...withRun(stored, report),
       ...withFindings(stored, run, failure),
     }

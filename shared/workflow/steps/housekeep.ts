@@ -4,7 +4,7 @@ import { MAX_ROUNDS } from '../../policy/run-limits.ts'
 import { openFiles, unlessDropped } from '../dropped.ts'
 import { runHousekeeping, withResult } from '../due/housekeeping.ts'
 import { applyPaimonTags } from '../due/paimon.ts'
-import { heldReasonOf } from '../holds.ts'
+import { heldReasonOf, pauseHold } from '../holds.ts'
 import { forTable, type StepPorts } from '../ports.ts'
 import { type Round, type Run, withFailures } from '../run.ts'
 import { fenced } from '../state/fence.ts'
@@ -31,8 +31,21 @@ export async function housekeepStep(given: StepPorts, round: Round): Promise<Rou
     stopped = heldReasonOf(error)
     if (stopped === undefined) throw error
   }
-  if (hasOutputs(round)) await updateTableState(ports, run.table, (latest) => withStoppedRound(latest, round.folder))
-  return { run: { ...run, stopped }, again: false }
+  return { run: hasOutputs(round) ? await stopRound(ports, round, stopped) : { ...run, stopped }, again: false }
+}
+
+/** Records the round for a later run to clear. A window forbids only commits, so then it is cleared at once. */
+async function stopRound(ports: StepPorts, { run, folder }: Round, stopped: string): Promise<Run> {
+  const state = await updateTableState(ports, run.table, (latest) => withStoppedRound(latest, folder))
+  if (await pauseHold(ports, run.table)) return { ...run, stopped }
+  const clear = async (): Promise<string[]> => {
+    await ports.catalog.openFiles?.(run.table)
+    return clearStoppedRounds(fenced(ports, run.table), run.table, state)
+  }
+  const failures = await unlessDropped(clear()).catch((error) => {
+    if (heldReasonOf(error) === undefined) throw error
+  })
+  return withFailures({ ...run, stopped }, failures ?? [])
 }
 
 async function tagPaimonTable(ports: StepPorts, run: Run): Promise<RoundEnd> {

@@ -3,7 +3,6 @@ import { joinLocation } from '../../base/location.ts'
 import { expectVersion1 } from '../../base/versioned.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import { pinForRun } from '../../maintenance/markers/snapshot-pin.ts'
-import { MAX_GROUPS_PER_ROUND } from '../../policy/run-limits.ts'
 import { unlessDropped } from '../dropped.ts'
 import { spend } from '../due/budget.ts'
 import { planDueCompaction } from '../due/compaction.ts'
@@ -39,7 +38,7 @@ export async function beginRound(ports: StepPorts, earlier: Run, planned: Planne
   const hold = (await pauseHold(ports, run.table)) ?? windowHold(ports, table.metadata.properties)
   if (hold) return { run: { ...run, stopped: hold.reason }, folder, groups: [], hasGroups: false }
   const { planContext: job, leftAlone, warnings } = plan
-  const groups = plan.groups.slice(0, MAX_GROUPS_PER_ROUND)
+  const groups = plan.groups.slice(0, plan.roundSize)
   if (groups.length > 0 && job.base) await pinForRun(ports, table, job.base.snapshotId)
   const files = roundFiles(ports.store, folder)
   await spend(ports, groups)

@@ -42,7 +42,9 @@ async function abandon(ports: StepPorts, folder: string): Promise<boolean> {
   if (JSON.stringify(await files.refusals.read()) !== JSON.stringify(refusals)) return false
   const read = (group: number) => unlessMissing(files.result(group).read())
   const results = (await pMap(partitions.keys(), read, { concurrency: 16 })).flatMap((result) => result ?? [])
-  await files.commit.write(await commitCompaction(ports, job, results, { recordRefusals: async () => refusals }))
+  // It can commit nothing, so a closed window need not stop it.
+  const ungated = { ...ports, commitGate: undefined }
+  await files.commit.write(await commitCompaction(ungated, job, results, { recordRefusals: async () => refusals }))
   return true
 }
 

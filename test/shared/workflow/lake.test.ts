@@ -2,7 +2,9 @@ import { expect, test } from 'vitest'
 import { ListingRefusedError } from '../../../shared/base/errors.ts'
 import { overriding } from '../../../shared/base/overriding.ts'
 import { scheduleEvaluations } from '../../../shared/workflow/evaluate/schedule.ts'
+import { deploymentFor } from '../../../shared/workflow/rules.ts'
 import { THROTTLED } from '../../../shared/workflow/run.ts'
+import { isChosen } from '../../../shared/workflow/scope.ts'
 import { range } from '../../support/test-table.ts'
 import { testTable as paimonTable } from '../maintenance/paimon/support.ts'
 import { fileCounts, HOUR, lakeWorld, MINUTE } from './lake-world.ts'
@@ -147,7 +149,7 @@ test('the outputs of a run whose commit step never ran are deleted by the next',
 })
 
 test('Paimon tables get the tags that their options or a rule ask for, unless they are paused', async () => {
-  const batch = { 'tag.automatic-creation': 'batch', 'sink.process-time-zone': 'UTC' }
+  const batch = { 'tag.automatic-creation': 'batch' }
   const world = await lakeWorld({ rules: [{ tables: ['ruled.orders'], settings: batch }] })
   const locations = ['s3://lake/own.db/orders', 's3://annex/wh/ruled.db/orders', 's3://lake/plain.db/orders']
   for (const [i, location] of locations.entries()) {
@@ -181,4 +183,45 @@ test('a bucket that refuses to be listed has no Paimon tables, and fails no sche
     tables: 1,
     notSearched: ['s3://lake: access denied', 's3://annex/wh: access denied'],
   })
+})
+
+test.each([
+  'Finance.*',
+  'finance',
+  'finance/*',
+  'finance.ledger',
+  's3://annex/wh/finance.db',
+  's3a://annex/wh/finance.db/*',
+])('on path-based tables, exclude and a rule take the pattern %s as it is meant', (pattern) => {
+  const scope = {
+    warehouse: 's3://lake',
+    otherWarehouses: ['s3://annex/wh'],
+    pathBased: true,
+    include: ['*'],
+    exclude: [pattern],
+  }
+  const deployment = { scope, settings: {}, rules: [{ tables: [pattern], settings: { a: 'b' } }] }
+  const tables = ['s3://annex/wh/finance.db/ledger', 's3://annex/wh/finances.db/ledger']
+  expect(tables.map((table) => [isChosen(scope, table), deploymentFor(deployment, table).settings])).toEqual([
+    [false, { a: 'b' }],
+    [true, {}],
+  ])
+})
+
+test('a window too short for a round leaves no files behind, is reported, and gets smaller rounds', async () => {
+  const world = await lakeWorld({ settings: { 'firn.window': '01:00-01:10' } })
+  advanceTo(world, 1)
+  const table = await world.createTable('db.t', { commits: 0, partitionBy: 'region' })
+  for (const region of ['a', 'b', 'c', 'd']) await table.appendMany(5, { region })
+  const before = await world.files()
+  world.before.rewrite = () => world.clock.advance(3 * MINUTE)
+  await world.schedule()
+  await world.pass(DAY)
+  expect((await world.files()).filter((file) => !file.includes('_firn-'))).toEqual(before)
+  expect(await world.statusOf('db.t')).toMatchObject({
+    needsAttention: true,
+    conditions: [{ kind: 'held', reason: expect.stringContaining('closed before 2 of its last runs') }],
+  })
+  await world.pass(2 * DAY)
+  expect(await fileCounts([table])).toEqual([4])
 })

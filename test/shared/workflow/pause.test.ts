@@ -127,3 +127,7 @@ test('a stack of the first release, and a name that can match no table, are refu
   await expect((await lakeWorld({ stack: null })).pause()).rejects.toThrow('earlier ones ignore a pause')
   await expect((await lakeWorld()).pause('raw')).rejects.toThrow("'raw.*'")
 })
+
+test("a location is refused where tables go by the catalog's names", async () => {
+  await expect((await lakeWorld()).pause('s3://lake/db.db')).rejects.toThrow('by their names')
+})

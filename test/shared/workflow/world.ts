@@ -67,6 +67,7 @@ export async function createWorld({ scope: chosen = {}, settings = {} } = {}) {
   let batches = 0
   const world = {
     ports,
+    stateTable,
     sent,
     started,
     passTime: (ms) => {

@@ -1,6 +1,7 @@
 // The checks that write nothing, through the library and the SDK, on a mock of AWS.
 import { afterEach, describe, expect, test, vi } from 'vitest'
 import { doctor, UsageError } from '../../../../library/index.ts'
+import { checkCatalog } from '../../../../shared/workflow/doctor/catalog-checks.ts'
 import { runFirn } from '../../../support/run-firn.ts'
 import { restFailure, startFakeRest } from '../../adapters/fake-rest.ts'
 import { ACCOUNT, arn, policy, roleOf, STATE_TABLE, startFakeAws } from './fake-aws.ts'
@@ -252,6 +253,7 @@ describe('before a deployment', () => {
     [{ timeout: '7' }, /--timeout is "7"/],
     [{ timeout: '3h' }, /up to 20m/],
     [{ dryrun: true }, /write dryRun/],
+    [{ statetable: 'x' }, /stateTable/],
     [{ lockTable: 'locks' }, /needs --catalog/],
   ])('%o is refused', async (options, message) => {
     const error = await before(undefined, options).catch((thrown) => thrown)
@@ -301,4 +303,13 @@ describe('the command', () => {
       expect(stdout + stderr).not.toMatch(new RegExp(`planted|${ACCOUNT}|jo@`, 'i'))
     }
   })
+})
+
+test("a pattern of the stack's that matches no table is named", async () => {
+  const catalog = { listTables: () => ['raw.a', 'hr.pay'].map((name) => ({ name })) }
+  const scope = { warehouse: 's3://lake', pathBased: false, include: ['*'], exclude: ['HR.*', 'h-r.*'] }
+  const deployment = { scope, rules: [{ tables: ['raw.*', 'finanse.*'], settings: {} }] }
+  expect(await checkCatalog({}, { facts: { type: 'rest' }, catalog, deployment })).toMatchObject([
+    { status: 'warning', detail: 'it lists 1 table to maintain, and none that matches h-r.*, finanse.*' },
+  ])
 })

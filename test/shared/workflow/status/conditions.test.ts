@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { describeStatus } from '../../../../cli/output/status.ts'
+import { compactTable } from '../../../../shared/maintenance/compaction/run.ts'
 import { conditionsOf } from '../../../../shared/workflow/status/conditions.ts'
 import { HOUR, lakeWorld } from '../lake-world.ts'
 
@@ -77,4 +78,35 @@ test('a dropped table leaves the status at the next schedule, and a stack with n
   await world.ports.catalog.unregister('db.t')
   await world.schedule()
   expect(await world.status()).toMatchObject({ needsAttention: true, tables: [] })
+})
+
+test('a table whose runs end without a report is failing, until one finishes', async () => {
+  const world = await lakeWorld()
+  const table = await world.createTable('db.t')
+  const since = isoAt(world)
+  const conditions = [{ kind: 'failing', since, reason: expect.stringContaining('without a report') }]
+  for (let run = 0; run < 3; run++) {
+    await world.written(table).then(world.deliver)
+    expect((await world.statusOf('db.t')).conditions).toMatchObject(run === 0 ? [] : conditions)
+    world.started.length = 0
+    world.clock.advance(HOUR)
+    expect(await world.statusOf('db.t')).toMatchObject({ state: 'failing', needsAttention: true, conditions })
+  }
+  await world.schedule()
+  expect(await world.statusOf('db.t')).toMatchObject({ state: 'idle', conditions: [] })
+})
+
+test.each(['failed', 'was lost'])('a run that %s is forgiven once the schedule finds nothing due', async (end) => {
+  const world = await lakeWorld()
+  const table = await world.createTable('db.t')
+  world.before.plan = () => Promise.reject(new Error('access is denied'))
+  await world.written(table).then(world.deliver)
+  if (end === 'failed') await world.playNext()
+  world.started.length = 0
+  world.clock.advance(HOUR)
+  await compactTable(world.ports, { table: 'db.t' })
+  await world.written(table).then(world.settle)
+  expect((await world.statusOf('db.t')).state).toBe('failing')
+  await world.schedule()
+  expect(await world.statusOf('db.t')).toMatchObject({ state: 'idle', conditions: [] })
 })

@@ -4,7 +4,9 @@ import { json } from 'node:stream/consumers'
 import { CreateTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { describeStatus } from '../../../../cli/output/status.ts'
+import { connectStack } from '../../../../library/index.ts'
 import { DynamoDbRecordStore } from '../../../../shared/adapters/workflow/dynamodb-record-store.ts'
+import { STACK_RECORD } from '../../../../shared/workflow/state/stack-record.ts'
 import { isNamed, readTableRecords, statusOf } from '../../../../shared/workflow/status/status.ts'
 import { finishStep } from '../../../../shared/workflow/steps/finish.ts'
 import { runFirn } from '../../../support/run-firn.ts'
@@ -122,4 +124,30 @@ test('firn status finds the stack, shows a pause, and with --run-now ends it and
 
   const unknown = await runFirn(['status', 'db.other', '--state-table', TableName])
   expect(unknown).toMatchObject({ code: 1, stderr: expect.stringContaining('has not evaluated such a table') })
+})
+
+test('the commands and the library take patterns as people write them, and --check exits with 3 for a pause', async () => {
+  const world = await createWorld({ scope: { pathBased: true } })
+  const { records, deployment } = world.ports
+  await records.put(
+    STACK_RECORD,
+    { version: 1, deployment, schedule: 'rate(1 hour)' },
+    { keepUntilMs: Date.now() + 60_000 },
+  )
+  const tables = ['raw', 'hr', 'logs'].map((database) => `s3://lake/wh/${database}/t`)
+  for (const table of tables) await world.createTable(table, 1, table).then(() => world.look(table))
+  const firn = (...args) => runFirn([...args, '--state-table', world.stateTable])
+  expect(await firn('status', '--check')).toMatchObject({ code: 0, stdout: expect.stringContaining('3 idle') })
+
+  const stack = await connectStack({ stateTable: world.stateTable })
+  expect((await stack.pause('s3://lake/wh/raw, s3a://lake/wh/hr/', { dryRun: true })).tables).toEqual([
+    tables[1],
+    tables[0],
+  ])
+  expect(await firn('pause', 'HR', '--for', '2h')).toMatchObject({ code: 0, stderr: '' })
+  expect((await firn('status', '--check')).code).toBe(3)
+  expect((await firn('status', '--check', '--exclude', 'hr')).code).toBe(0)
+  for (const args of [[''], ['--for', '2'], ['--for', '0s']]) expect((await firn('pause', ...args)).code).toBe(2)
+  await expect(stack.pause({ for: '2h' })).rejects.toThrow('the pattern is a string')
+  await expect(stack.status(undefined, { exclude: 'hr' })).rejects.toThrow('array of strings')
 })
