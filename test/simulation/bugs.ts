@@ -154,12 +154,6 @@ const BUGS = [
     right: 'if (!dryRun) await awaitChanges(ports, isPaused, onWait)',
     wrong: '',
   },
-  {
-    name: "a stopped round's outputs are deleted although its commit step accepted them",
-    file: 'workflow/steps/stopped-rounds.ts',
-    right: 'if (JSON.stringify(await files.refusals.read()) !== JSON.stringify(refusals)) return false',
-    wrong: '',
-  },
 ]
 
 const SEEDS = 5000

@@ -131,3 +131,23 @@ test('a stack of the first release, and a name that can match no table, are refu
 test("a location is refused where tables go by the catalog's names", async () => {
   await expect((await lakeWorld()).pause('s3://lake/db.db')).rejects.toThrow('by their names')
 })
+
+test('the outputs of a stopped round stay if its commit step had accepted them, since that call may yet land', async () => {
+  const world = await lakeWorld()
+  const table = await world.createTable('db.t')
+  const { catalog } = world.ports
+  let land: () => Promise<unknown>
+  const commit = async (...proposal) => {
+    world.ports.catalog = catalog
+    land = () => catalog.commit(...proposal)
+    throw new Error('the function froze')
+  }
+  world.ports.catalog = overriding(catalog, { commit })
+  await world.schedule()
+  // The next run has only the stopped round to clear.
+  world.ports.deployment.settings['firn.compaction.enabled'] = 'false'
+  await world.pass(HOUR).then(world.schedule)
+  expect(world.reports).toHaveLength(2)
+  expect(await land()).toMatchObject({ kind: 'landed' })
+  expect([await fileCounts([table]), await table.ids()]).toEqual([[1], range(0, 15)])
+})
