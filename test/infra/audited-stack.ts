@@ -12,6 +12,7 @@ import { SqsQueue } from '../../shared/adapters/workflow/sqs-queue.ts'
 import { compactTable } from '../../shared/maintenance/compaction/run.ts'
 import { settingsDigest } from '../../shared/workflow/digests.ts'
 import { appendSampleBatch, createSampleTable } from '../../shared/workflow/doctor/sample-writer.ts'
+import { indexTable } from '../../shared/workflow/evaluate/folder-index.ts'
 import { evaluateMessage } from '../../shared/workflow/messages.ts'
 import { rememberColdFiles } from '../../shared/workflow/state/cold-files.ts'
 import { withoutSmallRuns } from '../../shared/workflow/state/mitigations.ts'
@@ -84,6 +85,10 @@ export async function deploy(options, catalogServices?: string) {
       // So that each plan reads the table's list of cold files.
       await rememberColdFiles(ports, table, [{ coldFiles: [{ subject: 's3://old/file', reason: 'cold' }] }])
       await createSampleTable(ports, table, `${stack.warehouse}/db/${name}`, properties)
+      // Its first event may beat its registration. The local queue repeats that event too soon for the cached miss to end.
+      await stack.settled()
+      if (!deployment.scope.pathBased)
+        await indexTable(ports, { table, metadataLocation: await ports.catalog.currentLocation(table) })
       return table
     },
     /** An evaluation of a table that has been dropped, and an event whose commit has yet to come. */

@@ -1,5 +1,5 @@
 // An account that answers the doctor's questions on the wire, as AWS's API models have it. DynamoDB is dynalite.
-import { CreateTableCommand, DeleteTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb'
+import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb'
 import { onTestFinished } from 'vitest'
 import { DynamoDbRecordStore } from '../../../../shared/adapters/workflow/dynamodb-record-store.ts'
 import { systemRandom } from '../../../../shared/base/random.ts'
@@ -184,9 +184,11 @@ export async function startFakeAws() {
     lostTables: [],
     /** Creates the stack's tables, and stores `stack` if there is one. */
     async deploy() {
-      await createTable(STATE_TABLE, 'subject', 'kind')
-      await Promise.all([createTable('catalog', 'identifier', 'namespace'), createTable('locks', 'entityId')])
-      for (const TableName of aws.lostTables) await client.send(new DeleteTableCommand({ TableName }))
+      const keys = { [STATE_TABLE]: ['subject', 'kind'], catalog: ['identifier', 'namespace'], locks: ['entityId'] }
+      for (const name of Object.keys(keys).filter((each) => !aws.lostTables.includes(each))) {
+        await createTable(name, ...keys[name])
+        await waitUntilTableExists({ client, minDelay: 0.01, maxDelay: 0.1, maxWaitTime: 30 }, { TableName: name })
+      }
       if (aws.stack) await records.put(STACK_RECORD, aws.stack, { keepUntilMs: Date.now() + 1e9 })
     },
   }
