@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { connectStack, type StackOptions, type StatusOptions } from '../../library/stack-client.ts'
+import { splitAtCommas } from '../../library/table-list.ts'
 import { EXIT_ATTENTION, printResult } from '../output/print.ts'
 import { describeStatus } from '../output/status.ts'
 import { withStackFlags } from '../stack-flags.ts'
@@ -17,10 +18,7 @@ export function addStatus(program: Command): void {
     .command('status')
     .description("show a deployed stack's last evaluation of each table, its recent runs, and what needs attention")
     .argument('[table]', 'db.table, db.* or a location; none for all')
-  const addPatterns = (text: string, earlier: string[] = []) => [
-    ...earlier,
-    ...text.split(',').map((each) => each.trim()),
-  ]
+  const addPatterns = (text: string, earlier: string[] = []) => [...earlier, ...splitAtCommas(text)]
   withStackFlags(command)
     .option('--exclude <patterns>', 'not these tables; commas separate, and it can be repeated', addPatterns)
     .option('--check', 'exit with 3 if a table needs attention')
