@@ -1,10 +1,10 @@
 import { UnsupportedError } from '../base/errors.ts'
 import { trueOrFalse } from '../base/quantities.ts'
+import { machineZoneName } from '../base/time-zone.ts'
 import type { PaimonTable, Schema } from '../paimon/table.ts'
 import { parseSetting } from './option.ts'
 import { periodNamed } from './periods.ts'
 import { automaticTagPolicy, type TagPolicy, tagOptions } from './tags.ts'
-import { machineZoneName } from './time-zone.ts'
 
 const DAY_MS = 86_400_000
 

@@ -1,6 +1,6 @@
 // The periods of automatic tags and their names, as Paimon defines them. Independent of the table format.
 // A period is identified by the wall time of its start.
-import { firstInstantAt, type TimeZone, wallTime } from './time-zone.ts'
+import { firstInstantAt, type TimeZone, wallTime } from '../base/time-zone.ts'
 
 const HOUR_MS = 3_600_000
 

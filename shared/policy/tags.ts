@@ -1,5 +1,6 @@
 import { FirnError } from '../base/errors.ts'
 import { duration, integer, oneOf, orMilliseconds, type ValueKind } from '../base/quantities.ts'
+import { type TimeZone, timeZone, UTC } from '../base/time-zone.ts'
 import type { Properties } from '../iceberg/properties.ts'
 import { MAX_REF_AGE } from './expiry.ts'
 import { type Layers, option, type Resolved, resolveOptions } from './option.ts'
@@ -12,7 +13,6 @@ import {
   periodsOf,
   type Schedule,
 } from './periods.ts'
-import { type TimeZone, timeZone, UTC } from './time-zone.ts'
 
 const name: ValueKind<string> = { takes: 'a name', placeholder: 'name', parse: (text) => text.trim() || undefined }
 

@@ -1,6 +1,6 @@
 // The hours of the day in which unattended runs may commit, such as `22:00-05:00 Europe/Berlin`.
 import type { ValueKind } from '../base/quantities.ts'
-import { firstInstantAt, type TimeZone, timeZone, UTC, wallTime } from './time-zone.ts'
+import { firstInstantAt, type TimeZone, timeZone, UTC, wallTime } from '../base/time-zone.ts'
 
 const MINUTE_MS = 60_000
 const DAY_MS = 86_400_000

@@ -2,6 +2,7 @@
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { Field } from '../../iceberg/schema.ts'
+import type { TypeLimit } from '../../iceberg/schema-text.ts'
 import type { Value } from '../../iceberg/values.ts'
 import type { MergeInput, MergeResult, Sink } from '../../parquet/merge-types.ts'
 import type { WrittenFile } from '../data-sink.ts'
@@ -16,15 +17,7 @@ export interface SourceFile {
   folderValues: ReadonlyMap<number, Value | undefined>
 }
 
-/** What a type in Hive's spelling forbids beyond its Iceberg type. */
-export interface TypeLimit {
-  /** The type as it is spelled, such as `tinyint` or `varchar(10)`. */
-  declared: string
-  bits?: 8 | 16
-  maxLength?: number
-  /** Of `char(n)`, which engines pad with spaces. */
-  isPadded?: boolean
-}
+export type { TypeLimit }
 
 /** The columns that rows are read into. */
 export interface Target {

@@ -1,10 +1,10 @@
 // Creates and removes automatic tags as a Paimon writer would, for a table whose writers do not.
 import type { Clock } from '../../base/clock.ts'
 import { messageOf, UnsupportedError } from '../../base/errors.ts'
+import { machineZoneName } from '../../base/time-zone.ts'
 import type { PaimonTable, Schema, Tag } from '../../paimon/table.ts'
 import { callbackOption, isOn, schemaForChange, tagPolicyOf } from '../../policy/paimon.ts'
 import { tagOptions } from '../../policy/tags.ts'
-import { machineZoneName } from '../../policy/time-zone.ts'
 import type { MaintenanceReport } from '../maintain.ts'
 import type { AutomaticTagsReport } from '../tags/automatic.ts'
 import { dueBatchTags, duePeriodTags, latestAutomaticTag, surplusTags } from './due-tags.ts'

@@ -1,10 +1,10 @@
 // Writes and removes one tag, manual or automatic.
 import type { Clock } from '../../base/clock.ts'
 import { FirnError } from '../../base/errors.ts'
+import { firstInstantAt, machineZone, wallTime } from '../../base/time-zone.ts'
 import { encodeSnapshot, isSameSnapshot, type Retention, type Snapshot } from '../../paimon/snapshot.ts'
 import type { PaimonTable, Schema, Tag } from '../../paimon/table.ts'
 import { isOn } from '../../policy/paimon.ts'
-import { firstInstantAt, machineZone, wallTime } from '../../policy/time-zone.ts'
 
 export function retentionFrom(nowMs: number, retainedMs: number | undefined): Retention | undefined {
   return retainedMs === undefined ? undefined : { createdWallMs: wallTime(machineZone, nowMs), retainedMs }

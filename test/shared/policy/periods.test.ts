@@ -1,8 +1,8 @@
 // The expected names are those of Paimon's TagPeriodHandler.
 import { expect, test } from 'vitest'
 import { formatInstant, parsePastTime } from '../../../shared/base/instant.ts'
+import { timeZone } from '../../../shared/base/time-zone.ts'
 import { closedPeriods, closingTime, periodName, periodNamed, periodsOf } from '../../../shared/policy/periods.ts'
-import { timeZone } from '../../../shared/policy/time-zone.ts'
 
 const scheduleOf = (period, zone, delayMs = 0, formatter = 'with_dashes') => ({
   ...periodsOf(period, formatter),

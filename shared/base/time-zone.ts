@@ -1,5 +1,5 @@
 // A wall time is what a zone's clocks show, counted in milliseconds as if the zone were UTC.
-import type { ValueKind } from '../base/quantities.ts'
+import type { ValueKind } from './quantities.ts'
 
 const DAY_MS = 86_400_000
 
