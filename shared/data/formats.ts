@@ -4,39 +4,49 @@ import { bufferSize } from '../base/buffers.ts'
 import { UnsupportedError } from '../base/errors.ts'
 import type { Allocate, ObjectStore } from '../base/object-store.ts'
 import { formatJson } from '../iceberg/metadata/json.ts'
+import { type OutputFormat, outputFormatOf } from '../iceberg/output-format.ts'
 import type { Properties } from '../iceberg/properties.ts'
 import type { FileInput, MergeResult, Sink } from '../parquet/merge-types.ts'
 import { FileBytes, WHOLE_FILE_BYTES } from '../parquet/read/input-file.ts'
 import type { SchemaNode } from '../parquet/schema.ts'
-import { heldAvroBytes, openAvro } from './avro/avro-inputs.ts'
+import { openAvro } from './avro/avro-inputs.ts'
 import { AvroSink, checkAvroOutput } from './avro/avro-sink.ts'
 import type { DataSink, Destination, WrittenFile } from './data-sink.ts'
 import { parquetSink } from './parquet-sink.ts'
 import { formatOf, type RecordedFile } from './recorded-file.ts'
+import { heldTransitBytes } from './transit.ts'
 
-interface DataFormat {
+interface FormatReader {
   open(store: ObjectStore, file: RecordedFile, allocate?: Allocate): Promise<FileBytes>
   /** Estimates the memory that `open` takes for a file of this size. */
   heldBytes(size: number): number
+}
+
+interface FormatWriter {
   /** Throws if the table cannot be written in this format. */
   checkOutput?(properties: Properties, schema: SchemaNode[]): void
   sink(destination: Destination): DataSink | Promise<DataSink>
 }
 
-/** Keyed by the lower-case name, which is also the files' extension. */
-const FORMATS: Record<string, DataFormat> = {
+/** Keyed by the lower-case name. */
+const READERS: Record<string, FormatReader> = {
   parquet: {
     open: (store, { path, size }, allocate) => FileBytes.open(store, path, size, allocate),
     heldBytes: (size) => (size > bufferSize(WHOLE_FILE_BYTES) ? 0 : size),
-    sink: parquetSink,
   },
-  avro: { open: openAvro, heldBytes: heldAvroBytes, checkOutput: checkAvroOutput, sink: (to) => new AvroSink(to) },
+  avro: { open: openAvro, heldBytes: heldTransitBytes },
+}
+
+/** The name is also the files' extension. */
+const WRITERS: Record<OutputFormat, FormatWriter> = {
+  parquet: { sink: parquetSink },
+  avro: { checkOutput: checkAvroOutput, sink: (to) => new AvroSink(to) },
 }
 
 export const FORMAT_NAMES = 'Parquet and Avro'
 
 export function isKnownFormat(name: string): boolean {
-  return Object.hasOwn(FORMATS, name.toLowerCase())
+  return Object.hasOwn(READERS, name.toLowerCase())
 }
 
 /** Describes a file to the page engine, with the `open` of its format. */
@@ -44,7 +54,7 @@ export function fileInput(store: ObjectStore, file: RecordedFile): FileInput {
   const { path, size, rows } = file
   const format = formatOf(file)
   if (!isKnownFormat(format)) throw new UnsupportedError(`${path} is ${format}, and firn reads only ${FORMAT_NAMES}`)
-  const { open, heldBytes } = FORMATS[format]
+  const { open, heldBytes } = READERS[format]
   return {
     location: path,
     size,
@@ -54,18 +64,18 @@ export function fileInput(store: ObjectStore, file: RecordedFile): FileInput {
   }
 }
 
-export function outputFormat(properties: Properties): DataFormat & { name: string } {
-  const name = properties.get('write.format.default')?.trim().toLowerCase() ?? 'parquet'
-  if (isKnownFormat(name)) return { ...FORMATS[name], name }
-  throw new UnsupportedError(`write.format.default is ${name}, and firn writes only ${FORMAT_NAMES}`)
+/** Returns the writer of the table's output format, with its name and the setting that gives it. */
+export function outputFormat(properties: Properties, chosen?: OutputFormat) {
+  const { name, setting } = outputFormatOf(properties, chosen)
+  return { ...WRITERS[name], name, setting }
 }
 
 /** Runs `write` on a sink for the table's output format, and returns the data files that came of it. */
 export async function writeDataFiles(
-  to: Omit<Destination, 'header' | 'nextLocation'> & { nextLocation(suffix: string): string },
+  to: Omit<Destination, 'header' | 'nextLocation'> & { nextLocation(suffix: string): string; format?: OutputFormat },
   write: (sink: Sink) => Promise<MergeResult>,
 ): Promise<Omit<MergeResult, 'outputs'> & { files: WrittenFile[] }> {
-  const format = outputFormat(to.metadata.properties)
+  const format = outputFormat(to.metadata.properties, to.format)
   const header = { 'iceberg.schema': formatJson(to.metadata.schema.json) }
   const sink = await format.sink({ ...to, header, nextLocation: () => to.nextLocation(`.${format.name}`) })
   try {

@@ -1,5 +1,6 @@
 import { FirnError, UsageError } from '../base/errors.ts'
 import { duration, formatBytes, integer, oneOf, ratio, size, trueOrFalse } from '../base/quantities.ts'
+import { OUTPUT_FORMAT, type OutputFormat } from '../iceberg/output-format.ts'
 import type { Properties } from '../iceberg/properties.ts'
 import { loweredTo, type MemoryLimits, memoryLimits } from './memory.ts'
 import { type Layers, type Option, option, type Resolved, resolveOptions } from './option.ts'
@@ -83,6 +84,13 @@ export const compactionOptions = {
     default: GIB / 2,
     defaultText: '512 MB',
     help: 'The memory limit for the large pages of one input file. A file that needs more is skipped.',
+  }),
+  outputFormat: option<OutputFormat | undefined>({
+    ...OUTPUT_FORMAT,
+    flag: 'output-format',
+    default: undefined,
+    defaultText: "the table's write.format.default",
+    help: 'The format of new data files. A table that is set to ORC is compacted only with this.',
   }),
   repartition: named<boolean>('repartition', {
     kind: trueOrFalse,

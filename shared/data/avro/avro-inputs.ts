@@ -3,15 +3,14 @@ import { checkBlockEnd } from '../../avro/container.ts'
 import { FileWindow } from '../../avro/file-window.ts'
 import { LIMITS } from '../../avro/limits.ts'
 import { parseAvroSchema } from '../../avro/schema.ts'
-import { bufferSize } from '../../base/buffers.ts'
 import { DamagedFileError } from '../../base/errors.ts'
 import type { Allocate, ObjectStore } from '../../base/object-store.ts'
 import { plural } from '../../base/quantities.ts'
 import type { FlatBatch } from '../../parquet/batch-files.ts'
 import { convertedFile } from '../../parquet/converted-file.ts'
 import { FileBytes } from '../../parquet/read/input-file.ts'
-import { writeSettings } from '../parquet-settings.ts'
 import type { RecordedFile } from '../recorded-file.ts'
+import { TRANSIT_SETTINGS, transitBudget } from '../transit.ts'
 import { type Shape, shapesOf } from './shape.ts'
 import { Shredder } from './shredder.ts'
 
@@ -19,13 +18,6 @@ const MIB = 1024 * 1024
 const RUN_ROWS = 2000
 /** Of Avro's encoding. A number of one byte takes eight in a run. */
 const RUN_BYTES = MIB
-/** The largest file to fetch with one request, and the largest Parquet form to keep. */
-const MERGE_BUDGET = { wholeBytes: 32 * MIB, keptBytes: 48 * MIB }
-/** Outside a merge, up to 16 files are read at once. */
-const SHARED_BUDGET = { wholeBytes: 8 * MIB, keptBytes: 12 * MIB }
-
-/** Settings for Parquet that exists only in memory: quick to write and read, and small enough to hold. */
-export const TRANSIT_SETTINGS = writeSettings(new Map([['write.parquet.compression-codec', 'snappy']]), {})
 
 type Stream = Awaited<ReturnType<typeof streamAvroFile>>
 
@@ -66,20 +58,13 @@ async function convert(open: () => FileWindow, recorded: RecordedFile, keptBytes
   return convertedFile({ location: recorded.path, fields, runs }, TRANSIT_SETTINGS, keptBytes)
 }
 
-/** A large file holds nothing until its turn, but counts in full, so that few are read at once. */
-export function heldAvroBytes(size: number): number {
-  return Math.min(size * 2, MERGE_BUDGET.wholeBytes * 4)
-}
-
 /**
  * Opens an Avro file as Parquet, under its own schema and field ids, so that one projection serves both. Only a merge
  * passes `allocate`. Nothing is decoded before the file's turn, since its size does not tell what it decodes to.
  */
 export async function openAvro(store: ObjectStore, file: RecordedFile, allocate?: Allocate): Promise<FileBytes> {
   const { path, size } = file
-  const { wholeBytes, keptBytes } = allocate ? MERGE_BUDGET : SHARED_BUDGET
-  const whole = size > bufferSize(wholeBytes) ? undefined : await store.read(path, allocate, size)
-  return FileBytes.toConvert(whole, () =>
-    convert(() => new FileWindow(store, path, whole), file, bufferSize(keptBytes)),
-  )
+  const { wholeBytes, keptBytes } = transitBudget(allocate)
+  const whole = size > wholeBytes ? undefined : await store.read(path, allocate, size)
+  return FileBytes.toConvert(whole, () => convert(() => new FileWindow(store, path, whole), file, keptBytes))
 }

@@ -83,6 +83,7 @@ export async function planTable(
     pageMemoryBytes: policy.pageMemory,
     memoryMb: request.memoryMb,
     ...(policy.rewriteColdFiles && { rewritesColdFiles: true }),
+    ...(policy.outputFormat && { outputFormat: policy.outputFormat }),
     ...(request.overrides?.[compactionOptions.oldSpecWritersStopped.property] !== undefined && {
       oldSpecWritersStopped: policy.oldSpecWritersStopped,
     }),

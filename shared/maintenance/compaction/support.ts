@@ -19,14 +19,14 @@ import type { CompactionPolicy } from '../../policy/compaction.ts'
 
 const UNCHECKED = 'and the independent check reads only Parquet'
 
-function checkOutputs(metadata: TableMetadata, { verify }: CompactionPolicy, warnings: string[]): void {
+function checkOutputs(metadata: TableMetadata, policy: CompactionPolicy, warnings: string[]): void {
   const { properties } = metadata
   if (isEncrypted(metadata)) throw new UnsupportedError(ENCRYPTED)
   checkDataFolder(metadata)
   const schema = parquetSchema(metadata.schema.fields)
-  const format = outputFormat(properties)
-  if (verify === 'independent' && format.name !== 'parquet')
-    throw new UnsupportedError(`write.format.default is ${format.name}, ${UNCHECKED}`)
+  const format = outputFormat(properties, policy.outputFormat)
+  if (policy.verify === 'independent' && format.name !== 'parquet')
+    throw new UnsupportedError(`${format.setting} is ${format.name}, ${UNCHECKED}`)
   format.checkOutput?.(properties, schema)
   columnSources(metadata)
   if (format.name === 'parquet') {

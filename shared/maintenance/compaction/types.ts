@@ -5,6 +5,7 @@ import type { DeleteFile } from '../../data/deletes/delete-file.ts'
 import type { KeyClaim } from '../../data/deletes/key-claims.ts'
 import type { RecordedFile } from '../../data/recorded-file.ts'
 import type { StoredFile } from '../../iceberg/manifest/stored-file.ts'
+import type { OutputFormat } from '../../iceberg/output-format.ts'
 import type { StoredTuple } from '../../iceberg/partition.ts'
 import type { PageCounts } from '../../parquet/merge-types.ts'
 import type { GroupSize } from '../../policy/compaction.ts'
@@ -69,6 +70,8 @@ export interface PlanContext {
   /** The stack's `memorySize`, where it has one. */
   memoryMb?: number
   rewritesColdFiles?: true
+  /** Absent where `write.format.default` decides. An earlier release goes by that, and leaves an ORC table alone. */
+  outputFormat?: OutputFormat
   /** Absent where rows keep their order. */
   ordering?: Ordering
   /** As a flag gave it. The table's own assertion is read again at the commit. */

@@ -20,7 +20,7 @@ export async function writeRows(
 ): Promise<Report & { files: ContentFile[] }> {
   const { store, spill, planContext, group, metadata } = context
   const { schema, inputs } = request
-  const { verify, sortMemoryBytes: memoryBytes } = planContext
+  const { verify, outputFormat: format, sortMemoryBytes: memoryBytes } = planContext
   const maxRowGroupBytes = memoryLimits(planContext.memoryMb).rowGroupBytes
   const moves = group.purpose === 'repartition'
   const source = specOf(metadata, group.specId)
@@ -35,7 +35,7 @@ export async function writeRows(
     const partition = moves ? moved : context.partition
     const nextLocation = (suffix: string): string => context.nextLocation(suffix, { spec, partition })
     const to = { store, metadata, schema, verify, inputs: group.files, fileBytes: group.outputBytes, nextLocation }
-    const written = await writeDataFiles({ ...to, maxRowGroupBytes }, async (sink) => {
+    const written = await writeDataFiles({ ...to, format, maxRowGroupBytes }, async (sink) => {
       const result = await write(sink)
       if (moves) for (const output of result.outputs) checkIdentityColumns(metadata, source, context.partition, output)
       return result
