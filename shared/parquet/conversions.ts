@@ -7,6 +7,7 @@ import {
   checkNotNegative,
   int96ToTimestamps,
   resizeDecimals,
+  SECONDS_PER_DAY,
   scaleIntegers,
   widenFloats,
 } from './value-converters.ts'
@@ -26,7 +27,6 @@ const always = (apply: Conversion['apply']): Conversion => ({ apply, keepsBytes:
 const mostly = (apply: Conversion['apply']): Conversion => ({ apply, keepsBytes: false, mayRefuse: true })
 
 const PER_SECOND: Record<TimeUnit, number> = { MILLIS: 1e3, MICROS: 1e6, NANOS: 1e9 }
-const SECONDS_PER_DAY = 86_400
 
 /** Describes a type, in the same words for all equivalent spellings. */
 export function describeType(node: SchemaNode): string {

@@ -4,14 +4,13 @@ import { concatBytes, plainBytes } from '../base/bytes.ts'
 import { FileError, UnsupportedError } from '../base/errors.ts'
 import { plural } from '../base/quantities.ts'
 import { compressorFor } from '../compression/codecs.ts'
-import type { FlatBatch } from './batch-files.ts'
+import { type Batch, plainByteLength } from './batch.ts'
 import { type Column, fileSchemaOf } from './column.ts'
 import type { WriteSettings } from './merge-types.ts'
 import { FileBytes } from './read/input-file.ts'
 import { RowGroupBuilder } from './row-group-builder.ts'
 import type { SchemaNode } from './schema.ts'
 import { sumOf } from './sum.ts'
-import { byteLengthOf } from './values.ts'
 import { FileWriter } from './write/file-writer.ts'
 import { PageMemory } from './write/page-memory.ts'
 
@@ -28,7 +27,7 @@ export interface RowSource {
   location: string
   fields: SchemaNode[]
   /** Yields the same runs at each call. A run has the same rows of every column. */
-  runs(): AsyncIterable<FlatBatch[]>
+  runs(): AsyncIterable<Batch[]>
 }
 
 interface Part {
@@ -37,7 +36,7 @@ interface Part {
   checksum: number
 }
 
-function addRun(group: RowGroupBuilder, columns: readonly Column[], run: FlatBatch[]): void {
+function addRun(group: RowGroupBuilder, columns: readonly Column[], run: Batch[]): void {
   group.addBatches(
     run.map(({ repetition, definition, ...batch }, i) => [
       {
@@ -74,7 +73,7 @@ async function* encodeParts({ fields, runs }: RowSource, settings: WriteSettings
       throw new UnsupportedError(`it decodes to more than firn can convert with ${plural(columns.length, 'column')}`)
     group ??= new RowGroupBuilder(columns, format, groupBytes, 'sample', memory)
     addRun(group, columns, run)
-    bytes += sumOf(run, ({ entries, values }) => entries + byteLengthOf(values))
+    bytes += sumOf(run, (batch) => batch.entries + plainByteLength(batch))
     if (bytes < groupBytes) continue
     await endGroup()
     yield* written.splice(0)

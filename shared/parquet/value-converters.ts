@@ -8,7 +8,8 @@ export class InexactError extends Error {
 }
 
 const WORD = 2 ** 32
-const JULIAN_DAY_OF_1970 = 2_440_588
+export const SECONDS_PER_DAY = 86_400
+export const JULIAN_DAY_OF_1970 = 2_440_588
 const NANOS_PER_DAY = 86_400e9
 const TOO_LARGE = "holds a value outside the range of the table's type"
 
@@ -48,7 +49,7 @@ export function widenFloats({ bytes, count }: Values): Values {
  * Stores a 64-bit integer from its exact low word and a double that is near it. The double is off by a few thousand at
  * most, which is too little to change the high word.
  */
-function setLong(target: DataView, index: number, low: number, near: number): void {
+export function setLong(target: DataView, index: number, low: number, near: number): void {
   const high = Math.round((near - (low >>> 0)) / WORD)
   if (high !== (high | 0)) throw new InexactError(TOO_LARGE)
   target.setInt32(index * 8, low, true)

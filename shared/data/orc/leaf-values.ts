@@ -1,0 +1,118 @@
+// Turns a run of ORC values into Parquet's plain form. Most numbers are already laid out so.
+import { viewOf } from '../../base/bytes.ts'
+import type { PrimitiveType } from '../../iceberg/schema.ts'
+import type { OrcColumn, Strings } from '../../orc/types.ts'
+import type { Batch } from '../../parquet/batch.ts'
+import {
+  InexactError,
+  JULIAN_DAY_OF_1970,
+  resizeDecimals,
+  SECONDS_PER_DAY,
+  setLong,
+} from '../../parquet/value-converters.ts'
+import { fixedValues, LENGTH_BYTES, type Values } from '../../parquet/values.ts'
+
+type LeafValues = Pick<Batch, 'values' | 'indexes'>
+
+/** Up to here a loop is quicker than making a view to copy from. */
+const SHORT_BYTES = 96
+const SPACE = 0x20
+const INT96_BYTES = 12
+
+/** A writer knows a dictionary by its identity, so each is converted once. */
+const dictionaries = new WeakMap<Strings, Values>()
+
+function plain({ buffer, byteOffset, byteLength }: ArrayBufferView, width: number): Values {
+  return fixedValues(new Uint8Array(buffer, byteOffset, byteLength), width)
+}
+
+function withLengths({ bytes, offsets }: Strings): Values {
+  const count = offsets.length - 1
+  const prefixed = new Uint8Array(offsets[count] - offsets[0] + count * LENGTH_BYTES)
+  const [source, target] = [viewOf(bytes), viewOf(prefixed)]
+  const ends = new Int32Array(count + 1)
+  for (let i = 0, to = 0; i < count; i++) {
+    let from = offsets[i]
+    const end = offsets[i + 1]
+    target.setInt32(to, end - from, true)
+    to += LENGTH_BYTES
+    if (end - from > SHORT_BYTES) {
+      prefixed.set(bytes.subarray(from, end), to)
+      to += end - from
+    } else {
+      for (; from + 4 <= end; from += 4, to += 4) target.setInt32(to, source.getInt32(from, true), true)
+      while (from < end) prefixed[to++] = bytes[from++]
+    }
+    ends[i + 1] = to
+  }
+  return { count, width: 0, bytes: prefixed, offsets: ends }
+}
+
+/** ORC has no type of a fixed length, and checks none. */
+function ofWidth({ bytes, offsets }: Strings, width: number): Values {
+  for (let i = 1; i < offsets.length; i++) {
+    const length = offsets[i] - offsets[i - 1]
+    if (length !== width) throw new InexactError(`holds a value of ${length} bytes, where its type has ${width}`)
+  }
+  return fixedValues(bytes.subarray(offsets[0], offsets[offsets.length - 1]), width)
+}
+
+function timestamps(seconds: Float64Array, nanos: Int32Array, perSecond: number): Values {
+  const counted = fixedValues(new Uint8Array(seconds.length * 8), 8)
+  const target = viewOf(counted.bytes)
+  const nanosPerUnit = 1e9 / perSecond
+  for (let i = 0; i < seconds.length; i++) {
+    const units = nanos[i] / nanosPerUnit
+    if (!Number.isInteger(units)) throw new InexactError('holds a timestamp that is finer than a microsecond')
+    setLong(target, i, (Math.imul(seconds[i], perSecond) + units) | 0, seconds[i] * perSecond + units)
+  }
+  return counted
+}
+
+function int96(seconds: Float64Array, nanos: Int32Array): Values {
+  const values = fixedValues(new Uint8Array(seconds.length * INT96_BYTES), INT96_BYTES)
+  const target = viewOf(values.bytes)
+  for (let i = 0, at = 0; i < seconds.length; i++, at += INT96_BYTES) {
+    const day = Math.floor(seconds[i] / SECONDS_PER_DAY)
+    if (Math.abs(day) > 2 ** 30) throw new InexactError('holds a timestamp that is millions of years away')
+    const ofDay = (seconds[i] - day * SECONDS_PER_DAY) * 1e9 + nanos[i]
+    target.setInt32(at, ofDay | 0, true)
+    target.setInt32(at + 4, Math.floor(ofDay / 2 ** 32), true)
+    target.setInt32(at + 8, day + JULIAN_DAY_OF_1970, true)
+  }
+  return values
+}
+
+export function hasTrailingSpace({ bytes, offsets }: Strings): boolean {
+  return offsets.some((end, i) => i > 0 && end > offsets[i - 1] && bytes[end - 1] === SPACE)
+}
+
+/** Converts a leaf's values to `type`, whose plain values have `width` bytes. Throws `InexactError` where one does not fit. */
+export function leafValues(column: OrcColumn, type: PrimitiveType, width: number): LeafValues {
+  const direct = (values: Values): LeafValues => ({ values, indexes: undefined })
+  switch (column.form) {
+    case 'boolean':
+    case 'int':
+    case 'float':
+    case 'double':
+      return direct(plain(column.values, width))
+    case 'long':
+      return direct(plain(column.words, width))
+    case 'decimal': {
+      const stored = plain(column.words, column.width * 4)
+      const isInteger = type.kind === 'decimal' && type.precision <= 18
+      return direct(isInteger && stored.width === width ? stored : resizeDecimals(stored, true, width, isInteger))
+    }
+    case 'timestamp':
+      if (width === INT96_BYTES) return direct(int96(column.seconds, column.nanos))
+      return direct(timestamps(column.seconds, column.nanos, type.kind.endsWith('_ns') ? 1e9 : 1e6))
+    case 'bytes': {
+      const { strings, indexes } = column
+      const values = dictionaries.get(strings) ?? (width > 0 ? ofWidth(strings, width) : withLengths(strings))
+      if (indexes) dictionaries.set(strings, values)
+      return { values, indexes }
+    }
+    default:
+      throw new TypeError(`a ${column.form} column has no values of its own`)
+  }
+}
