@@ -1,10 +1,10 @@
-// The one table of codecs, for Parquet's pages and Avro's blocks.
+// The one table of codecs, for Parquet's pages, Avro's blocks and ORC's chunks.
 import zlib from 'node:zlib'
 import { FormatError, NO_BYTES, plainBytes } from '../base/bytes.ts'
 import { messageOf } from '../base/errors.ts'
 import { isOutputTooLong } from '../base/metadata-text.ts'
 import { oncePerKey } from '../base/once-per-key.ts'
-import { compressLz4Hadoop, compressLz4Raw, decompressLz4Hadoop, decompressLz4Raw } from './lz4.ts'
+import { compressLz4Hadoop, compressLz4Raw, decompressLz4Hadoop, decompressLz4Raw, decompressLz4UpTo } from './lz4.ts'
 import type { ZlibCall } from './second-core.ts'
 import { loadSnappy } from './snappy.ts'
 import { loadZstd, type NewHead } from './zstd.ts'
@@ -12,7 +12,7 @@ import { loadZstd, type NewHead } from './zstd.ts'
 /** Parquet's codecs, by its names. */
 export type Codec = 'UNCOMPRESSED' | 'SNAPPY' | 'GZIP' | 'BROTLI' | 'LZ4' | 'LZ4_RAW' | 'ZSTD'
 /** The codecs that can also decompress data whose size is not known. */
-type BlockCodec = 'UNCOMPRESSED' | 'SNAPPY' | 'DEFLATE' | 'ZSTD'
+type BlockCodec = 'UNCOMPRESSED' | 'SNAPPY' | 'DEFLATE' | 'ZSTD' | 'LZ4_RAW' | 'BROTLI'
 
 export interface Compressor {
   /** Compresses into memory of its own. */
@@ -50,11 +50,15 @@ const LOADERS: { [C in Codec | BlockCodec]: () => Promise<Library & Extras<C>> }
   SNAPPY: loadSnappy,
   ZSTD: loadZstd,
   LZ4: async () => ({ compressBriefly: compressLz4Hadoop, decompress: decompressLz4Hadoop }),
-  LZ4_RAW: async () => ({ compressBriefly: compressLz4Raw, decompress: decompressLz4Raw }),
+  LZ4_RAW: async () => ({
+    compressBriefly: compressLz4Raw,
+    decompress: decompressLz4Raw,
+    decompressUpTo: decompressLz4UpTo,
+  }),
   DEFLATE: async () => ({
     compressBriefly: (bytes, level) => zlib.deflateRawSync(bytes, { level }),
     decompress: (bytes, size) => zlib.inflateRawSync(bytes, boundedOutput(size)),
-    decompressUpTo: inflateUpTo,
+    decompressUpTo: upTo(zlib.inflateRawSync),
   }),
   GZIP: async () => ({
     compressBriefly: (bytes, level) => zlib.gzipSync(bytes, { level }),
@@ -65,6 +69,7 @@ const LOADERS: { [C in Codec | BlockCodec]: () => Promise<Library & Extras<C>> }
     compressBriefly: (bytes, level) => zlib.brotliCompressSync(bytes, brotliOptions(level)),
     zlibCall: (level) => ({ codec: 'brotliCompress', options: brotliOptions(level) }),
     decompress: (bytes, size) => zlib.brotliDecompressSync(bytes, boundedOutput(size)),
+    decompressUpTo: upTo(zlib.brotliDecompressSync),
   }),
 }
 
@@ -73,15 +78,17 @@ function boundedOutput(size: number): zlib.ZlibOptions {
   return { chunkSize: size + zlib.constants.Z_MIN_CHUNK, maxOutputLength: size + 1 }
 }
 
-function inflateUpTo(bytes: Uint8Array, limit: number): Uint8Array | undefined {
-  try {
-    // A result that fits one chunk is not copied again. PyIceberg deflates each manifest entry by itself, and a chunk
-    // that small comes from Node's pool of buffers.
-    const chunkSize = Math.min(bytes.length * USUAL_DEFLATE_RATIO + zlib.constants.Z_MIN_CHUNK, MAX_CHUNK_BYTES)
-    return zlib.inflateRawSync(bytes, { maxOutputLength: Math.max(limit, 1), chunkSize })
-  } catch (error) {
-    if (isOutputTooLong(error)) return undefined
-    throw error
+function upTo(inflate: (bytes: Uint8Array, options: zlib.ZlibOptions) => Uint8Array) {
+  return (bytes: Uint8Array, limit: number): Uint8Array | undefined => {
+    try {
+      // A result that fits one chunk is not copied again. PyIceberg deflates each manifest entry by itself, and a chunk
+      // that small comes from Node's pool of buffers.
+      const chunkSize = Math.min(bytes.length * USUAL_DEFLATE_RATIO + zlib.constants.Z_MIN_CHUNK, MAX_CHUNK_BYTES)
+      return inflate(bytes, { maxOutputLength: Math.max(limit, 1), chunkSize })
+    } catch (error) {
+      if (isOutputTooLong(error)) return undefined
+      throw error
+    }
   }
 }
 

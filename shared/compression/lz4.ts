@@ -6,6 +6,7 @@ const MAX_DISTANCE = 0xffff
 // The block format keeps matches this far from the end.
 const LAST_LITERALS = 5
 const LAST_MATCH_START = 12
+const MAX_EXPANSION = 255
 const HASH_BITS = 14
 /** Hadoop's decompressor takes at most 256 KiB at once. */
 const HADOOP_FRAME_BYTES = 128 * 1024
@@ -38,6 +39,11 @@ function readLength(reader: ByteReader, nibble: number): number {
 export function decompressLz4Raw(bytes: Uint8Array, size: number): Uint8Array {
   const out = new Uint8Array(size)
   return out.subarray(0, decodeBlock(bytes, out, 0))
+}
+
+/** Throws, as for any other fault, if the content is longer than `limit`. */
+export function decompressLz4UpTo(bytes: Uint8Array, limit: number): Uint8Array {
+  return decompressLz4Raw(bytes, Math.min(limit, bytes.length * MAX_EXPANSION))
 }
 
 /** Decodes Hadoop's frames, or else a bare block, which old versions of Arrow wrote under this codec's name. */
