@@ -48,6 +48,9 @@ export function inAnyCase(catalog: Catalog): Catalog {
     openFiles: async (table) => catalog.openFiles?.(await spell(table)),
     assertWritable: async (table) => catalog.assertWritable(await spell(table)),
     commit: async (table, baseLocation, proposal) => catalog.commit(await spell(table), baseLocation, proposal),
+    locationFor: (table, location) => catalog.locationFor(table, location),
+    create: async (table, definition) =>
+      (await spellingsOf(catalog, table)).length > 0 ? 'exists' : catalog.create(table, definition),
     assertRegistrable: async (table) => catalog.assertRegistrable?.(table),
     async register(table, metadataLocation) {
       const [namesake] = await spellingsOf(catalog, table)

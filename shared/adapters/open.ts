@@ -24,7 +24,7 @@ import { customEndpoint, type S3Options } from './s3/endpoint.ts'
 import type { SqlCatalogOptions } from './sql/open-sql.ts'
 
 export type CatalogConfig =
-  | { type: 'dynamodb'; table: string; lockTable?: string; region?: string }
+  | { type: 'dynamodb'; table: string; lockTable?: string; region?: string; warehouse?: string }
   | {
       type: 'hadoop'
       warehouse?: string
@@ -33,7 +33,7 @@ export type CatalogConfig =
       soleWriter?: boolean
       region?: string
     }
-  | { type: 'glue'; catalogId?: string; lockTable?: string; region?: string }
+  | { type: 'glue'; catalogId?: string; lockTable?: string; region?: string; warehouse?: string }
   /** `secretId` names a secret in Secrets Manager. Without it, the secret is in the environment. */
   | ({ type: 'rest'; secretId?: string } & RestSettings)
   | ({ type: 'hive' } & HiveCatalogOptions)
@@ -118,7 +118,7 @@ export async function openCatalog(config: CatalogConfig, deps: CatalogDeps, stor
     case 'dynamodb': {
       const { DynamoDbCatalog } = await import('./dynamodb/dynamodb-catalog.ts')
       const lock = await openLock(config, { createTable: true }, deps)
-      return new DynamoDbCatalog({ table: config.table, region: config.region, lock }, deps)
+      return new DynamoDbCatalog({ ...config, lock }, deps)
     }
     case 'hadoop': {
       // This lock must be the writers' own. A table created under a mistyped name would exclude nobody.

@@ -1,5 +1,6 @@
 import { messageOf } from '../base/errors.ts'
 import type { Allocate, DeleteFailure, ObjectInfo, ObjectStore, ObjectWriter } from '../base/object-store.ts'
+import { realLocation } from './files/paths.ts'
 
 /** Hands each call to the store for its location, which may have to be loaded first. */
 export class RoutingStore implements ObjectStore {
@@ -48,6 +49,10 @@ export class RoutingStore implements ObjectStore {
 
   async *listFolders(folder: string): AsyncIterable<string> {
     yield* (await this.#storeFor(folder)).listFolders(folder)
+  }
+
+  withoutLinks(location: string): string {
+    return realLocation(location)
   }
 
   async delete(locations: readonly string[]): Promise<DeleteFailure[]> {

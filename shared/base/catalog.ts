@@ -50,6 +50,14 @@ export interface Proposal {
   gzip: boolean
 }
 
+/** A table to create. */
+export interface NewTable {
+  /** Its folder. Default: the one that its name or its namespace gives. */
+  location?: string
+  /** Returns the text of its first metadata file, once the folder is known. */
+  metadataAt(location: string): string
+}
+
 export type CommitOutcome =
   /** `builtJson` is set where the catalog built the metadata from the updates, and so manages its files too. */
   | { kind: 'landed'; metadataLocation: string; builtJson?: string }
@@ -79,6 +87,10 @@ export interface Catalog {
    * Throws only where the proposal certainly did not land.
    */
   commit(table: string, baseLocation: string, proposal: Proposal): Promise<CommitOutcome>
+  /** Returns a new table's folder, or undefined if the catalog chooses. Changes nothing, and throws where `create` would. */
+  locationFor(table: string, location?: string): Promise<string | undefined>
+  /** Creates a table in a folder that holds nothing, and its namespace if that is missing. */
+  create(table: string, definition: NewTable): Promise<'created' | 'exists'>
   /** Throws for a name that `register` would take, but that the table's writers could not use. */
   assertRegistrable?(table: string): Promise<void>
   /** Adds an existing table, and its namespace if that is missing. Throws if the name is taken. */

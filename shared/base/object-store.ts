@@ -55,6 +55,8 @@ export interface ObjectStore {
   list(folder: string, options?: { startAfter?: string }): AsyncIterable<ObjectInfo>
   /** Lists the folders directly below a folder, without a trailing slash. */
   listFolders(folder: string): AsyncIterable<string>
+  /** Returns the canonical location with any symbolic links followed. */
+  withoutLinks?(location: string): string
   /** Tries every location, and returns the ones that failed. An absent file counts as deleted. */
   delete(locations: readonly string[]): Promise<DeleteFailure[]>
 }

@@ -23,7 +23,7 @@ export interface PartitionSpec {
 /** One value for each field of a spec. Undefined is null. */
 export type PartitionTuple = (Value | undefined)[]
 
-const FIRST_PARTITION_FIELD_ID = 1000
+export const FIRST_PARTITION_FIELD_ID = 1000
 
 export function parseSpec(id: number, fields: JsonFields[], columns: ReadonlyMap<number, Column>): PartitionSpec {
   return {

@@ -1,5 +1,5 @@
 import type { TableVersion } from '../base/catalog.ts'
-import { FirnError, messageOf, TableNotFoundError } from '../base/errors.ts'
+import { FirnError, messageOf } from '../base/errors.ts'
 import { formatInstant } from '../base/instant.ts'
 import { hdfsLocationOf, isSameLocation, mayBeSameLocation, nameOf, parentOf } from '../base/location.ts'
 import type { Ports } from '../base/ports.ts'
@@ -8,6 +8,7 @@ import { headOf, MAIN_BRANCH, parseMetadata, type TableMetadata } from '../icebe
 import { isPathBasedVersion } from '../iceberg/metadata/version-files.ts'
 import { describeCopy, inOwnSpelling, isCopy, mayBeCopy } from '../iceberg/own-spelling.ts'
 import type { Table } from '../iceberg/table.ts'
+import { tableExists } from './create-table.ts'
 
 /** What `firn register --json` prints. */
 export interface Registration {
@@ -17,16 +18,6 @@ export interface Registration {
   location: string
   snapshotId: string | null
   warnings: string[]
-}
-
-async function isTaken({ catalog }: Ports, table: string): Promise<boolean> {
-  try {
-    await catalog.currentLocation(table)
-    return true
-  } catch (error) {
-    if (error instanceof TableNotFoundError) return false
-    throw error
-  }
 }
 
 const VERSIONED_NAME = /^(?:v(\d+)|(\d{5,})-[\da-f]{8}-[\da-f-]{27})(?:\.gz)?\.metadata\.json(?:\.gz)?$/
@@ -88,7 +79,8 @@ export async function registerTable(
   await new ManifestReader(ports.store, metadata).manifests(head)
   const { metadataLocation, doubts } = await pointerFor(ports, { ...version, name: table, metadata }, dryRun)
   if (!dryRun) await ports.catalog.register(table, metadataLocation)
-  else if (await isTaken(ports, table)) throw new FirnError(`${table}: the catalog already has a table of this name`)
+  else if (await tableExists(ports.catalog, table))
+    throw new FirnError(`${table}: the catalog already has a table of this name`)
   // A catalog that the registration would create cannot be listed in a dry run.
   const warnings = await warningsFor(ports, table, metadataLocation).catch((error) => [
     `not checked for newer versions and twins: ${messageOf(error)}`,

@@ -2,6 +2,7 @@ import { messageOf, UsageError } from '../base/errors.ts'
 import { lenientProperty, type Properties, property } from '../iceberg/properties.ts'
 import { compactionOptions } from './compaction.ts'
 import { expiryOptions } from './expiry.ts'
+import { importOptions, KEPT_PROPERTIES } from './import.ts'
 import { manifestOptions } from './manifests.ts'
 import { type Options, parseSetting } from './option.ts'
 import { orphanOptions } from './orphans.ts'
@@ -18,6 +19,7 @@ export const optionGroups: Record<string, Options> = {
   Orphans: orphanOptions,
   Manifests: manifestOptions,
   'Automatic tags': tagOptions,
+  Import: importOptions,
 }
 
 const byProperty = new Map(
@@ -56,7 +58,8 @@ export function checkSettings(settings: Record<string, string>, as: 'settings' |
 }
 
 const noSuchSetting = (name: string): string => `there is no setting ${name}; the nearest is ${nearestName(name)}`
-const isUnknown = (name: string): boolean => /^\s*firn\./i.test(name) && !byProperty.has(name)
+const isUnknown = (name: string): boolean =>
+  /^\s*firn\./i.test(name) && !byProperty.has(name) && !KEPT_PROPERTIES.has(name)
 const unknownProperty = (name: string): string =>
   `the table property ${name} is unknown and has no effect; the nearest is ${nearestName(name)}`
 
@@ -77,8 +80,11 @@ export function nearMiss(name: string): string | undefined {
 /** Says what is wrong with a table property that states a setting, by firn's name or by Iceberg's. */
 export function settingProblem(name: string, text: string): string | undefined {
   if (isUnknown(name)) return unknownProperty(name)
+  const kept = KEPT_PROPERTIES.get(name)
   const stating =
-    byProperty.get(name) ?? [...byProperty.values()].find(({ iceberg }) => iceberg?.property === name)?.iceberg
+    (kept && { kind: kept }) ??
+    byProperty.get(name) ??
+    [...byProperty.values()].find(({ iceberg }) => iceberg?.property === name)?.iceberg
   const problems: string[] = []
   try {
     const read = stating && 'isLenient' in stating ? lenientProperty : property

@@ -18,7 +18,8 @@ export function memoryPointers() {
       swap: async (_, location) => locations.set(name, location) && { kind: 'swapped' },
       end: async () => {},
     }),
-    add: async (name, { metadataLocation }) => Boolean(locations.set(name, metadataLocation)),
+    defaultLocation: async (name) => `s3://lake/${name.replace('.', '/')}`,
+    add: async (name, { metadataLocation }) => !locations.has(name) && Boolean(locations.set(name, metadataLocation)),
     remove: async (name) => void locations.delete(name),
   }
 }

@@ -103,6 +103,18 @@ export class CatalogItems {
     return { location, previousLocation: item[PREVIOUS_LOCATION]?.S, version }
   }
 
+  /** Returns the location of the table's namespace, under Java's name for it or PyIceberg's. */
+  async namespaceLocation(name: string): Promise<string | undefined> {
+    const Key = { ...keyOf(name), identifier: { S: 'NAMESPACE' } }
+    const { Item: item } = await this.#client
+      .send(new GetItemCommand({ TableName: this.table, Key, ConsistentRead: true }))
+      .catch((cause) => {
+        if (isMissingTable(cause)) return { Item: undefined }
+        throw dynamoDbError(this.table, 'GetItem', cause)
+      })
+    return item?.['p.default_location']?.S || item?.['p.location']?.S
+  }
+
   /** Makes one attempt, and throws the SDK's own error. Replacing `v` makes a Java writer in mid-commit lose. */
   async swap(name: string, from: Pointer, location: string): Promise<void> {
     await this.#swapClient.send(

@@ -2,6 +2,7 @@ import {
   CreateDatabaseCommand,
   CreateTableCommand,
   DeleteTableCommand,
+  GetDatabaseCommand,
   GetTableCommand,
   GlueClient,
   paginateGetDatabases,
@@ -17,6 +18,7 @@ import { type Connection, clientConfig } from '../aws/client-config.ts'
 import { errorName, explainFailure, wasRetried } from '../aws/failures.ts'
 import { failedSwap } from '../aws/swap.ts'
 import { DeniedError, listNamespaceTables } from '../listing.ts'
+import { folderBelow } from '../new-table.ts'
 import { assertNoView, definitionOf, locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
 import { glueFields, propertyChangesIn } from '../pointers/mirrored-properties.ts'
 import { PointerCatalog } from '../pointers/pointer-catalog.ts'
@@ -28,6 +30,8 @@ export interface GlueCatalogOptions extends Connection {
   catalogId?: string
   /** The writers' own lock. With one, Java sends no version, so only the lock keeps it from overwriting a commit. */
   lock?: Lock
+  /** Holds the new tables of a database that has no location. */
+  warehouse?: string
 }
 
 interface GluePointer extends Pointer {
@@ -66,12 +70,14 @@ class GluePointers implements Pointers<GluePointer> {
   readonly #swapClient: GlueClient
   readonly #catalog: { CatalogId?: string }
   readonly #lock: Lock | undefined
+  readonly #warehouse: string | undefined
 
   constructor(options: GlueCatalogOptions) {
     this.#client = new GlueClient(clientConfig(options, IDLE_TIMEOUT_MS))
     this.#swapClient = new GlueClient({ ...clientConfig(options, IDLE_TIMEOUT_MS), maxAttempts: 1 })
     this.#catalog = { CatalogId: options.catalogId }
     this.#lock = options.lock
+    this.#warehouse = options.warehouse
   }
 
   list(options: ListingOptions): AsyncIterable<TableListing> {
@@ -171,6 +177,18 @@ class GluePointers implements Pointers<GluePointer> {
       // Glue reports its own timeout as the caller's fault, with status 400.
       return errorName(cause) === 'OperationTimeoutException' ? { kind: 'unanswered', error } : failedSwap(cause, error)
     }
+  }
+
+  async defaultLocation(name: string): Promise<string | undefined> {
+    const { database, table } = databaseAndTable(name, 'Glue')
+    const { Database } = await this.#client
+      .send(new GetDatabaseCommand({ ...this.#catalog, Name: database }))
+      .catch((cause) => {
+        if (isMissing(cause)) return { Database: undefined }
+        throw glueError(`the Glue database ${database}`, 'GetDatabase', cause)
+      })
+    if (Database?.LocationUri) return folderBelow(Database.LocationUri, table)
+    return this.#warehouse && folderBelow(this.#warehouse, `${database}.db`, table)
   }
 
   async add(name: string, version: TableVersion): Promise<boolean> {

@@ -4,6 +4,7 @@ import type {
   CommitOutcome,
   ListingOptions,
   LoadOptions,
+  NewTable,
   Proposal,
   TableListing,
   TableVersion,
@@ -24,9 +25,10 @@ import {
   metadataHeadOf,
   outlineOf,
 } from '../metadata-file.ts'
+import { checkFolderIsFree } from '../new-table.ts'
 import { lockIds } from './lock-ids.ts'
 import { MetadataFolder, versionOf } from './metadata-folder.ts'
-import { commitToSlot } from './slot-commit.ts'
+import { commitToSlot, putIfAbsent } from './slot-commit.ts'
 
 export interface HadoopCatalogOptions {
   warehouse?: string
@@ -135,6 +137,47 @@ export class HadoopCatalog implements Catalog {
     return outcome
   }
 
+  async locationFor(table: string, location?: string): Promise<string> {
+    const folder = absoluteLocation(table)
+    if (location !== undefined && realLocation(location) !== realLocation(table))
+      throw new UsageError(`--location has no use without --catalog, as the table's name, ${table}, is its folder`)
+    this.#assertSafeToChange(table, { location: folder, metadataPath: undefined })
+    await checkFolderIsFree(this.#ports.store, folder, folder)
+    await this.#options.lock?.assertUsable()
+    return folder
+  }
+
+  /** The table is its version 1, so no kill can leave half of one. */
+  async create(table: string, definition: NewTable): Promise<'created' | 'exists'> {
+    const { store } = this.#ports
+    const location = await this.locationFor(table, definition.location)
+    const folder = this.#folderOf(table)
+    const slot = folder.slot(1, false)
+    const first = { metadataLocation: slot.location, metadataJson: definition.metadataAt(location) }
+    this.#assertSafeToChange(table, metadataHeadOf(first))
+    const put = {
+      store,
+      slot,
+      bytes: encodeMetadata({ ...first, gzip: false }),
+      soleWriter: !!this.#options.soleWriter,
+    }
+    const lease =
+      (await this.#options.lock?.acquire(lockIds([location], nameOf(slot.location)))) ?? this.#unlockedLease()
+    try {
+      if (!(await folder.current())) await putIfAbsent(put, lease.signal())
+    } catch (error) {
+      // The put may yet arrive, so a writer must not take the lock before it runs out.
+      lease.abandon()
+      throw error
+    }
+    await lease.release()
+    // A put that is retried can meet its own file, so the UUID decides.
+    const current = metadataHeadOf(await this.load(table, { headOnly: true }))
+    if (current.tableUuid !== metadataHeadOf(first).tableUuid) return 'exists'
+    await folder.raiseHint(slot.version).catch(() => {})
+    return 'created'
+  }
+
   /** Copies the metadata file to version 1 of the folder that it gives as its location. */
   async register(table: string, metadataLocation: string): Promise<void> {
     const { store } = this.#ports
@@ -194,7 +237,10 @@ export class HadoopCatalog implements Catalog {
     )
   }
 
-  #assertSafeToChange(table: string, { location, metadataPath }: MetadataHead): void {
+  #assertSafeToChange(
+    table: string,
+    { location, metadataPath }: Pick<MetadataHead, 'location' | 'metadataPath'>,
+  ): void {
     if (realLocation(location) !== realLocation(table)) {
       const isRelative = localPathOf(location)?.startsWith('/') === false
       const wayOut = isRelative ? 'run firn from the folder where the writer runs' : 'run firn on that location'

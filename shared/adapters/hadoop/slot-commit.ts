@@ -53,7 +53,10 @@ export async function commitToSlot(commit: SlotCommit, lease: Lease): Promise<Co
   return { kind: 'unknown', reason: `${cause}; the commit has not landed, but still may` }
 }
 
-async function putIfAbsent({ store, slot, bytes, soleWriter }: SlotCommit, signal: AbortSignal) {
+export async function putIfAbsent(
+  { store, slot, bytes, soleWriter }: Pick<SlotCommit, 'store' | 'slot' | 'bytes' | 'soleWriter'>,
+  signal: AbortSignal,
+) {
   try {
     return await store.writeIfAbsent(slot.location, bytes, signal)
   } catch (error) {

@@ -3,6 +3,7 @@ import { FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../.
 import type { Ports } from '../../base/ports.ts'
 import { DeniedError, listNamespaceTables } from '../listing.ts'
 import { metadataHeadOf } from '../metadata-file.ts'
+import { folderBelow } from '../new-table.ts'
 import { assertNoView, locationsOf, metadataLocationIn, pointingAt } from '../pointers/hive-format.ts'
 import { propertyChangesIn } from '../pointers/mirrored-properties.ts'
 import { PointerCatalog } from '../pointers/pointer-catalog.ts'
@@ -32,7 +33,14 @@ const TABLES_PER_CALL = 100
 /** Hive 3 fails a whole batch over one insert-only table, unless the client says that it knows them. */
 const CAPABILITIES = struct({ 1: ints([2]) })
 /** The numbers of these exceptions in the `throws` lists of the methods that firn meets them in. */
-const THROWS = { alreadyExists: 1, invalidOperation: 1, nothingToDrop: 1, noSuchTable: 2, unknownDatabase: 3 }
+const THROWS = {
+  alreadyExists: 1,
+  invalidOperation: 1,
+  nothingToDrop: 1,
+  noSuchDatabase: 1,
+  noSuchTable: 2,
+  unknownDatabase: 3,
+}
 const CONDITION_FAILED = 'The table has been modified'
 /** Hive 4.0.1 checks a condition in SQL, which its database rejects where parameters are CLOBs, as in Derby. */
 const CONDITION_UNUSABLE = /Error executing SQL query "update "?TABLE_PARAMS.*CLOB/i
@@ -176,16 +184,34 @@ class HivePointers implements Pointers<HivePointer> {
     }
   }
 
-  async add(name: string, version: TableVersion): Promise<boolean> {
-    const names = databaseAndTable(name, 'Hive')
-    const create = (method: string, fields: Struct): Promise<boolean> =>
-      this.#metastore.callOnce(method, { 1: struct(fields) }).then(
-        () => true,
-        (error) => (failureOf(error) === THROWS.alreadyExists ? false : Promise.reject(error)),
-      )
+  async defaultLocation(name: string): Promise<string | undefined> {
+    const { database, table } = databaseAndTable(name, 'Hive')
+    const found = await this.#metastore.call('get_database', { 1: text(database) }).catch((error) => {
+      if (failureOf(error) !== THROWS.noSuchDatabase) throw error
+      return undefined
+    })
+    const locationUri = textOf(fieldsOf(found)[3])
+    return locationUri ? folderBelow(locationUri, table) : undefined
+  }
+
+  /** Returns false if the name is taken. */
+  #create(method: string, fields: Struct): Promise<boolean> {
+    return this.#metastore.callOnce(method, { 1: struct(fields) }).then(
+      () => true,
+      (error) => (failureOf(error) === THROWS.alreadyExists ? false : Promise.reject(error)),
+    )
+  }
+
+  /** The metastore places a new database in its warehouse. */
+  async addNamespace(name: string): Promise<void> {
+    const { database } = databaseAndTable(name, 'Hive')
     const databases = itemsOf(await this.#metastore.call('get_all_databases', {})).map(textOf)
-    if (!databases.includes(names.database)) await create('create_database', { 1: text(names.database) })
-    return create('create_table', newTable(names, version, this.#metastore.user))
+    if (!databases.includes(database)) await this.#create('create_database', { 1: text(database) })
+  }
+
+  async add(name: string, version: TableVersion): Promise<boolean> {
+    await this.addNamespace(name)
+    return this.#create('create_table', newTable(databaseAndTable(name, 'Hive'), version, this.#metastore.user))
   }
 
   async remove(name: string): Promise<void> {

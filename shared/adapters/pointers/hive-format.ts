@@ -33,7 +33,9 @@ export function metadataLocationIn(parameters: Parameters = {}): string | undefi
 export function locationsOf(name: string, parameters: Parameters = {}) {
   const location = metadataLocationIn(parameters)
   if (location) return { location, previousLocation: parameters.previous_metadata_location as string | undefined }
-  throw new UnsupportedError(`${name} is not an Iceberg table: it lacks table_type=ICEBERG or metadata_location`)
+  throw new UnsupportedError(
+    `${name} is not an Iceberg table: it lacks table_type=ICEBERG or metadata_location. If it is a Hive table, firn import can read its folder into a table of another name`,
+  )
 }
 
 /** Throws for a view. A materialized one has an Iceberg table's parameters, but only its refreshes may write to it. */

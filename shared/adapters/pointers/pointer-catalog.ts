@@ -3,6 +3,7 @@ import type {
   CommitOutcome,
   ListingOptions,
   LoadOptions,
+  NewTable,
   Proposal,
   TableListing,
   TableVersion,
@@ -14,6 +15,7 @@ import type { Ports } from '../../base/ports.ts'
 import { backoffMs } from '../../base/retry.ts'
 import { absoluteLocation } from '../files/paths.ts'
 import { encodeMetadata, loadCurrent, logOf, nextCatalogLocation, outlineOf } from '../metadata-file.ts'
+import { createPointer, placeTable } from './creation.ts'
 import type { Pointer, Pointers, Turn } from './pointers.ts'
 
 const SWAP_ATTEMPTS = 6
@@ -63,6 +65,14 @@ export class PointerCatalog<P extends Pointer> implements Catalog {
     } finally {
       await turn.end(outcome?.kind === 'unknown')
     }
+  }
+
+  async locationFor(table: string, location?: string): Promise<string | undefined> {
+    return (await placeTable({ ...this.#ports, catalog: this, pointers: this.#pointers, table }, location))?.folder
+  }
+
+  create(table: string, definition: NewTable): Promise<'created' | 'exists'> {
+    return createPointer({ ...this.#ports, catalog: this, pointers: this.#pointers, table }, definition)
   }
 
   async register(table: string, metadataLocation: string): Promise<void> {

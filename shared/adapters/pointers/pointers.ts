@@ -38,6 +38,10 @@ export interface Pointers<P extends Pointer> {
   pointerOf(name: string): Promise<P>
   assertWritable(pointer: P): Promise<void>
   takeTurn(name: string, proposal: Proposal): Promise<Turn<P>>
+  /** Returns the folder that a table of this name gets from its namespace, or else from the warehouse. */
+  defaultLocation(name: string): Promise<string | undefined>
+  /** Adds the table's namespace if that is missing. Only a catalog that then chooses a location for it has this. */
+  addNamespace?(name: string): Promise<void>
   /** Adds a table. Returns false if the name is taken. */
   add(name: string, version: TableVersion): Promise<boolean>
   /** Removes a table's entry, if it is still there, and none of its files. */

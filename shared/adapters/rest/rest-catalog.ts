@@ -3,17 +3,20 @@ import type {
   CommitOutcome,
   ListingOptions,
   LoadOptions,
+  NewTable,
   Proposal,
   TableListing,
   TableVersion,
 } from '../../base/catalog.ts'
-import { FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
+import { FileError, FirnError, messageOf, TableNotFoundError, UnsupportedError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { absoluteLocation } from '../files/paths.ts'
 import { readOutline } from '../metadata-file.ts'
+import { catalogLocation, checkFolderIsFree } from '../new-table.ts'
 import { joinName, splitName } from '../table-name.ts'
 import { AccessRequests, type Ask } from './access-requests.ts'
 import { hasIgnoredRefs, hasManifestList, mayBeBeneath, requestedIn } from './commit-checks.ts'
+import { createRequest } from './create-request.ts'
 import { checkingColumns } from './hidden-columns.ts'
 import { isCatalogError, isUnknownCall, TransportError } from './http.ts'
 import { type Loaded, loadedIn } from './load-reply.ts'
@@ -118,6 +121,32 @@ export class RestCatalog implements Catalog {
       return this.#checkLoss(table, requestJson, error.message)
     }
     throw error
+  }
+
+  async locationFor(table: string, location?: string): Promise<string | undefined> {
+    splitName(table)
+    if (location === undefined) return undefined
+    const folder = catalogLocation(location)
+    await checkFolderIsFree(this.#ports.store, table, folder).catch((error) => {
+      // The only access to the folder may be that which comes with the table.
+      if (!(error instanceof FileError)) throw error
+    })
+    return folder
+  }
+
+  async create(table: string, definition: NewTable): Promise<'created' | 'exists'> {
+    const location = await this.locationFor(table, definition.location)
+    const { namespace, table: name } = splitName(table)
+    await this.#addNamespace(namespace)
+    const body = createRequest(name, location, definition)
+    const answer = await this.#client.call(`${await namespacePath(this.#client, namespace)}/tables`, { body })
+    if (answer.status === 200) return 'created'
+    // The name may be a view's, or the conflict one of folders.
+    if (answer.status === 409 && (await this.currentLocation(table).catch(() => false))) return 'exists'
+    const error = this.#client.failure(answer, `create ${table}`)
+    if (answer.status !== 400 || !/location/i.test(answer.complaint())) throw error
+    const advice = location ? 'give another folder with --location, or none' : 'give its folder with --location'
+    throw new FirnError(`${error.message}; ${advice}`)
   }
 
   async register(table: string, metadataLocation: string): Promise<void> {

@@ -142,6 +142,15 @@ export class CatalogRows {
     }
   }
 
+  async namespaceLocation({ catalog, namespace }: Key): Promise<string | undefined> {
+    const condition = "catalog_name = ? AND namespace = ? AND property_key = 'location'"
+    const sql = `SELECT property_value FROM iceberg_namespace_properties WHERE ${condition}`
+    const { rows } = await this.run(sql, [catalog, namespace]).catch((error) =>
+      failureOf(error) === 'no such table' ? { rows: [] } : Promise.reject(error),
+    )
+    return rows.map((row) => textsOf(row).property_value).at(0)
+  }
+
   /** Gives a new namespace the property by which both libraries keep one that has no tables. */
   async #addNamespace({ catalog, namespace }: Key): Promise<void> {
     if (namespace === '') return

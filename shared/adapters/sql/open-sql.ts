@@ -13,6 +13,8 @@ export interface SqlCatalogOptions {
   /** A secret in Secrets Manager that holds the password, as plain text or as RDS's JSON. */
   secretId?: string
   region?: string
+  /** Holds the new tables of a namespace that has no location. */
+  warehouse?: string
 }
 
 /** Loads the one driver that the URI needs. Nothing is connected to until the first statement. */
@@ -31,5 +33,5 @@ export async function openDatabase({ uri, secretId, region }: SqlCatalogOptions)
 }
 
 export async function openSqlCatalog(options: SqlCatalogOptions, ports: Omit<Ports, 'catalog'>): Promise<Catalog> {
-  return new SqlCatalog({ database: await openDatabase(options), catalogName: options.catalogName }, ports)
+  return new SqlCatalog({ ...options, database: await openDatabase(options) }, ports)
 }

@@ -12,6 +12,7 @@ import {
 import { localPathOf, schemeOf } from '../../base/location.ts'
 import type { Ports } from '../../base/ports.ts'
 import { loadCurrent } from '../metadata-file.ts'
+import { folderBelow } from '../new-table.ts'
 import { PointerCatalog } from '../pointers/pointer-catalog.ts'
 import type { Pointer, Pointers, Swap, Turn } from '../pointers/pointers.ts'
 import { joinName, splitName } from '../table-name.ts'
@@ -24,6 +25,14 @@ interface SqlPointer extends Pointer {
   entry: Entry
 }
 
+interface SqlSettings {
+  database: Database
+  /** Without it, the database must hold only one catalog. */
+  catalogName?: string
+  /** Holds the new tables of a namespace that has no location. */
+  warehouse?: string
+}
+
 type CatalogPorts = Omit<Ports, 'catalog'>
 
 /** A catalog that is interchangeable with Java's `JdbcCatalog` and PyIceberg's `SqlCatalog`. */
@@ -31,9 +40,9 @@ export class SqlCatalog extends PointerCatalog<SqlPointer> {
   readonly #pointers: SqlPointers
   readonly #twins: Twins | undefined
 
-  /** Without `catalogName`, the database must hold only one catalog. */
-  constructor({ database, catalogName }: { database: Database; catalogName?: string }, ports: CatalogPorts) {
-    const pointers = new SqlPointers(database, catalogName, ports)
+  constructor(settings: SqlSettings, ports: CatalogPorts) {
+    const { database } = settings
+    const pointers = new SqlPointers(settings, ports)
     super(pointers, ports)
     this.#pointers = pointers
     this.#twins = database.file === undefined ? undefined : new Twins(database.file)
@@ -86,8 +95,10 @@ class SqlPointers implements Pointers<SqlPointer> {
   /** Once it is found it is kept, so that a second catalog does not stop a program that is running. */
   #catalogName: string | undefined
   readonly #isNamed: boolean
+  readonly #warehouse: string | undefined
 
-  constructor(database: Database, catalogName: string | undefined, ports: CatalogPorts) {
+  constructor({ database, catalogName, warehouse }: SqlSettings, ports: CatalogPorts) {
+    this.#warehouse = warehouse
     this.description = database.description
     this.#rows = new CatalogRows(database, ports)
     this.#store = ports.store
@@ -196,6 +207,13 @@ class SqlPointers implements Pointers<SqlPointer> {
     const catalog = await this.#catalog()
     if (catalog !== undefined) return catalog
     throw new UsageError(`${this.description} has no catalog yet; give --catalog-name, as the table's writers will`)
+  }
+
+  async defaultLocation(name: string): Promise<string | undefined> {
+    const { namespace, table } = splitName(name)
+    const location = await this.#rows.namespaceLocation(keyOf(await this.#catalogToAddTo(), name))
+    if (location) return folderBelow(location, table)
+    return this.#warehouse && folderBelow(this.#warehouse, ...namespace, table)
   }
 
   async add(name: string, { metadataLocation }: TableVersion): Promise<boolean> {

@@ -20,6 +20,7 @@ import { isMetadataFile } from '../../iceberg/metadata/version-files.ts'
 import { PARALLEL_READS } from '../../iceberg/references.ts'
 import type { Table } from '../../iceberg/table.ts'
 import { OTHER_FORMATS } from '../preconditions/other-formats.ts'
+import { type Candidates, ImportedFiles } from './imported-files.ts'
 import { statedFolders, type TableLocations } from './table-locations.ts'
 
 /** The operator's limits on deletion, which a table's metadata cannot widen. */
@@ -48,9 +49,11 @@ export class DeleteGuard {
   readonly #home: string
   readonly #own: string[]
   readonly #allowed: string[]
+  readonly #imported: ImportedFiles
   #otherTables: Promise<Map<string, Claim[]>> | undefined
 
-  constructor(store: ObjectStore, table: Table, deleteScope: DeleteScope) {
+  constructor(store: ObjectStore, table: Table, deleteScope: DeleteScope, candidates: Candidates) {
+    this.#imported = new ImportedFiles(store, table.metadata.properties, candidates)
     this.#store = store
     this.#table = table
     this.#deleteScope = deleteScope
@@ -75,8 +78,13 @@ export class DeleteGuard {
   }
 
   async #objectionTo(folder: string): Promise<string | undefined> {
-    const [root] = this.#own.filter((own) => isWithin(own, folder)).sort((a, b) => a.length - b.length)
+    const imported = this.#imported.objectionTo(folder)
+    if (imported !== undefined) return imported
+    const adopted = this.#imported.ownedRootOf(folder)
+    const [root = adopted] = this.#own.filter((own) => isWithin(own, folder)).sort((a, b) => a.length - b.length)
     const allowed = this.#allowed.find((prefix) => isWithin(prefix, folder))
+    if (adopted !== undefined && allowed === undefined)
+      return `the table owns it, but ${adopted} is outside ${this.#allowed.join(' and ')}, where firn may delete. Give expiry both folders with --delete-within`
     if (root === undefined || allowed === undefined) return this.#whyOutside(folder, root)
     const top = allowed.length < root.length ? allowed : root
     if (/(^|\/)\.\.?(\/|$)/.test(folder.slice(top.length))) return 'its path has a "." or ".." in it'

@@ -6,6 +6,7 @@ import { homeOf } from '../../iceberg/locations.ts'
 import { type Placement, parsePlacement } from '../../iceberg/metadata/table-metadata.ts'
 import { folderProperty } from '../../iceberg/properties.ts'
 import { PARALLEL_READS } from '../../iceberg/references.ts'
+import { ADOPTED_FOLDERS, readableFolders } from '../../policy/import.ts'
 
 /** The folders in which one table keeps files. */
 export interface TableLocations {
@@ -35,7 +36,9 @@ export async function readTableLocations(catalog: Catalog): Promise<TableLocatio
     const { name, metadataLocation } = owner
     try {
       const version = await ('loadHead' in owner ? owner.loadHead() : catalog.load(name, { headOnly: true }))
-      const folders = [homeOf(version.metadataLocation), ...statedFolders(parsePlacement(version))]
+      const placement = parsePlacement(version)
+      const adopted = readableFolders(placement.properties.get(ADOPTED_FOLDERS))
+      const folders = [homeOf(version.metadataLocation), ...statedFolders(placement), ...adopted]
       return { table: name, folders: [...new Set(folders)] }
     } catch (error) {
       if (error instanceof TableNotFoundError) return { table: name, folders: [] }

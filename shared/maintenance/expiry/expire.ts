@@ -164,7 +164,7 @@ async function apply(
     store,
     table,
     deleter,
-    guard: new DeleteGuard(store, table, request.deleteScope ?? {}),
+    guard: new DeleteGuard(store, table, request.deleteScope ?? {}, 'expired'),
     dryRun: request.dryRun,
     filesIn: oncePerKey(async (folder) => {
       const files: ObjectInfo[] = []

@@ -188,5 +188,5 @@ async function vet(
     if (objection !== undefined) spare(location, objection)
     return objection === undefined
   })
-  return new DeleteGuard(store, table, search.deleteScope).sift(unnamed, spare)
+  return new DeleteGuard(store, table, search.deleteScope, 'orphans').sift(unnamed, spare)
 }

@@ -4,6 +4,7 @@ import { ENCRYPTED, isEncrypted } from '../../iceberg/encryption.ts'
 import { checkNotCopy } from '../../iceberg/own-spelling.ts'
 import { switchProperty } from '../../iceberg/properties.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { importPolicy } from '../../policy/import.ts'
 import { checkOwnFiles } from './other-formats.ts'
 
 /** Throws `UnsupportedError` for a table of which nothing may be deleted. */
@@ -16,6 +17,8 @@ export function checkDeletable({ name, metadata, whyFilesStay }: Table): void {
   }
   if (isEncrypted(metadata))
     throw new UnsupportedError(`${name}: ${ENCRYPTED}, so firn cannot tell which files it needs`)
+  // It throws if it cannot tell which folders were imported.
+  importPolicy(metadata.properties)
 }
 
 /** Throws unless firn may commit to the table. */

@@ -6,6 +6,7 @@ import { loadTable, rememberingTables, type Table } from '../../iceberg/table.ts
 import { nearMiss, settingProblem, whyUnknown } from '../../policy/policy.ts'
 import { commitOrPlan, type Outcome } from '../outcome.ts'
 import { checkWritable } from '../preconditions/checks.ts'
+import { reviewImportChanges } from './import-rules.ts'
 import { reviewProperties } from './problems.ts'
 import { whyReserved, whyTableRefuses, whyWritersRefuse } from './writers-rules.ts'
 
@@ -70,7 +71,9 @@ function planChange(table: Table, { wanted, pathBased }: PropertiesRequest, nowM
   const [before, after] = [metadata.properties, propertiesAfter(metadata.properties, updates)].map((properties) =>
     reviewProperties({ ...metadata, properties }, {}, nowMs).problems.map(({ message }) => message),
   )
+  const imports = reviewImportChanges(metadata.properties, changes)
   const refusals = [
+    ...imports.refusals,
     ...set.flatMap(([name]) => whyTableRefuses(metadata, name, pathBased) ?? []),
     ...after.filter((problem) => !before.includes(problem)),
   ]
@@ -79,7 +82,7 @@ function planChange(table: Table, { wanted, pathBased }: PropertiesRequest, nowM
     const meant = text === null && metadata.properties.has(name) ? undefined : nearMiss(name)
     return meant === undefined ? [] : [`${name} is no setting of firn; the nearest is ${meant}`]
   })
-  return { changes, updates, warnings: [...misspelt, ...after] }
+  return { changes, updates, warnings: [...misspelt, ...imports.warnings, ...after] }
 }
 
 /** Commits the wanted properties. They are judged again on each version that the commit meets. */

@@ -25,6 +25,8 @@ export const PINS = {
     'software.amazon.awssdk:apache-client:2.54.17',
     'software.amazon.awssdk:s3-transfer-manager:2.54.17',
   ],
+  // Spark's own Avro source, for external tables. It follows PySpark's version.
+  sparkAvroJars: ['org.apache.spark:spark-avro_2.13:4.1.4'],
   jdbcJars: ['org.postgresql:postgresql:42.7.7', 'com.mysql:mysql-connector-j:9.4.0'],
   // A Flink mini-cluster with Iceberg's sink. Unlike the jars above, these come with their dependencies.
   flink: [
@@ -223,6 +225,7 @@ export async function installSpark() {
     installPython('spark'),
     installJars('iceberg-jars', PINS.icebergJars),
     installJars('jdbc-jars', PINS.jdbcJars),
+    installJars('spark-avro-jars', PINS.sparkAvroJars),
   ])
   return { python, jars: jars.flat() }
 }

@@ -16,6 +16,7 @@ const page = (key, items, { NextToken = '0' }) => {
 
 export async function startFakeGlue() {
   const databases = new Map<string, Map<string, object>>()
+  const locations = new Map<string, string>()
   const fail = (type) => {
     throw type
   }
@@ -30,8 +31,11 @@ export async function startFakeGlue() {
       ),
     GetTables: (input) => page('TableList', [...tablesIn(input.DatabaseName).values()], input),
     GetTable: ({ DatabaseName, Name }) => ({ Table: tableIn(DatabaseName, Name) }),
-    CreateDatabase: ({ DatabaseInput }) => void databases.set(DatabaseInput.Name, new Map()),
-    GetDatabase: ({ Name }) => tablesIn(Name) && { Database: { Name } },
+    CreateDatabase: ({ DatabaseInput }) =>
+      databases.has(DatabaseInput.Name)
+        ? fail('AlreadyExistsException')
+        : void databases.set(DatabaseInput.Name, new Map()),
+    GetDatabase: ({ Name }) => tablesIn(Name) && { Database: { Name, LocationUri: locations.get(Name) } },
     DeleteDatabase: ({ Name }) => tablesIn(Name) && void databases.delete(Name),
     CreateTable({ DatabaseName, TableInput }) {
       if (tablesIn(DatabaseName).has(TableInput.Name)) fail('AlreadyExistsException')
@@ -57,5 +61,5 @@ export async function startFakeGlue() {
       glueFailure(400, String(type))(call)
     }
   }
-  return Object.assign(server, { databases, serve, handle: serve })
+  return Object.assign(server, { databases, locations, serve, handle: serve })
 }

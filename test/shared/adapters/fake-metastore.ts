@@ -39,7 +39,14 @@ export async function startFakeMetastore({ isOld = false } = {}) {
     },
     get_table_objects_by_name: (args) =>
       returned(structs(itemsOf(args[2]).map((name) => tablesIn(args[1]).get(textOf(name))))),
-    create_database: (args) => databases.set(textOf(fieldsOf(args[1])[1]), new Map()) && returned(),
+    get_database: ({ 1: name }) =>
+      databases.has(textOf(name))
+        ? returned(struct({ 1: name, 3: text(`s3://bucket/hive/${textOf(name)}.db`) }))
+        : thrown(1, 'no such database'),
+    create_database(args) {
+      const name = textOf(fieldsOf(args[1])[1])
+      return databases.has(name) ? thrown(1, 'already exists') : databases.set(name, new Map()) && returned()
+    },
     drop_database(args) {
       if (args[2].scalar || args[3].scalar) return thrown(3, 'tables or files would have been deleted')
       if (tablesIn(args[1]).size > 0) return thrown(2, 'not empty')

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto'
 import { onTestFinished } from 'vitest'
 import { formatJson, parseJson } from '../../../shared/iceberg/metadata/json.ts'
+import { firstMetadata } from './contract/support.ts'
 import { type Call, startFaultServer } from './fault-server.ts'
 
 export const restFailure =
@@ -82,6 +83,24 @@ export async function startFakeRest(store) {
     return tables.set(name, { 'metadata-location': location, metadata }).get(name)
   }
 
+  async function create(namespace, { name, location, schema, 'partition-spec': spec, properties: given }) {
+    if (tablesIn(namespace).has(name)) fail(409, 'AlreadyExistsException')
+    if (!location && !fake.warehouse) fail(400, 'Location information cannot be null')
+    const { 'format-version': version = 1, ...properties } = given
+    const metadata = {
+      ...parseJson(firstMetadata(location ?? `${fake.warehouse}/${namespace}/${name}`)),
+      ...{ 'format-version': Number(version), schemas: [schema], 'partition-specs': [spec], properties },
+      ...{ refs: {}, 'snapshot-log': [] },
+    }
+    const result = {
+      'metadata-location': `${metadata.location}/metadata/00000-${randomUUID()}.metadata.json`,
+      metadata,
+    }
+    tablesIn(namespace).set(name, result)
+    await store.write(result['metadata-location'], Buffer.from(formatJson(metadata)))
+    return result
+  }
+
   function route(call: Call) {
     const { pathname, searchParams: query } = new URL(call.url, 'http://server')
     if (pathname === '/v1/config')
@@ -90,6 +109,7 @@ export async function startFakeRest(store) {
     const [namespace, collection, name] = pathname.split('/').slice(4).map(decodeURIComponent)
     const body = call.method === 'POST' ? parseJson(String(call.body)) : undefined
     if (namespace === undefined) {
+      if (body && namespaces.has(body.namespace.join('\x1f'))) fail(409, 'AlreadyExistsException')
       if (body) return namespaces.set(body.namespace.join('\x1f'), new Map()) && body
       const all = [...namespaces.keys()].map((key) => key.split('\x1f'))
       const children = all.filter((levels) => levels.slice(0, -1).join('\x1f') === (query.get('parent') ?? ''))
@@ -100,6 +120,7 @@ export async function startFakeRest(store) {
       return tables.size > 0 ? fail(409, 'NamespaceNotEmptyException') : namespaces.delete(namespace) && {}
     if (collection === undefined) return {}
     if (collection === 'register') return register(tables, body)
+    if (name === undefined && body) return create(namespace, body)
     if (name === undefined)
       return page(
         'identifiers',
@@ -127,6 +148,7 @@ export async function startFakeRest(store) {
     namespaces,
     serve,
     handle: serve,
+    warehouse: 's3://bucket/rest',
     defaults: {},
     overrides: {},
     accessTo: (_name, _call) => ({}),

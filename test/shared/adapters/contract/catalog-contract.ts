@@ -3,6 +3,7 @@ import type { Catalog } from '../../../../shared/base/catalog.ts'
 import { DamagedFileError, TableNotFoundError } from '../../../../shared/base/errors.ts'
 import type { ObjectStore } from '../../../../shared/base/object-store.ts'
 import { parseJson } from '../../../../shared/iceberg/metadata/json.ts'
+import { creationContract } from './creation-contract.ts'
 import { jobContract } from './job-contract.ts'
 import { bytesOf, collect, commitOnce, firstMetadata, namesIn, propose, writersOf } from './support.ts'
 
@@ -191,5 +192,6 @@ export function catalogContract(
       await expect(catalog.load(table)).rejects.toThrow(`${metadataLocation}: the file is damaged`)
     })
 
+  creationContract(() => fixture)
   if (!isVariant) jobContract(() => fixture)
 }
