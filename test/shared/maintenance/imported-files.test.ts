@@ -1,6 +1,5 @@
 import { mkdirSync, symlinkSync, utimesSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { openStore } from '../../../shared/adapters/open.ts'
 import { readTableLocations } from '../../../shared/maintenance/cleanup/table-locations.ts'
 import { compactTable } from '../../../shared/maintenance/compaction/run.ts'
 import { removeOrphans } from '../../../shared/maintenance/orphans/remove.ts'
@@ -115,7 +114,7 @@ test('orphan removal keeps the files of a folder that was copied, and the ledger
 
 test('a source is known through a symbolic link', async () => {
   const root = tempFolder()
-  const ports = { ...folderPorts, store: openStore() }
+  const ports = await folderPorts()
   const properties = withSourceFolder(new Map(), `${root}/landing`)
   const table = await TestTable.create({ ports, location: `${root}/events`, properties })
   mkdirSync(`${root}/events/data/in`, { recursive: true })
