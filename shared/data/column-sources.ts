@@ -1,7 +1,8 @@
 // The spec's column projection rules: where values come from when a file lacks a field id.
-import { messageOf, PropertyError, UnsupportedError } from '../base/errors.ts'
-import { isObject, type Json, JsonFields, parseJson } from '../iceberg/metadata/json.ts'
+import { UnsupportedError } from '../base/errors.ts'
+import { isObject } from '../iceberg/metadata/json.ts'
 import type { TableMetadata } from '../iceberg/metadata/table-metadata.ts'
+import { NAME_MAPPING, parseNameMapping } from '../iceberg/name-mapping.ts'
 import type { PartitionSpec, PartitionTuple } from '../iceberg/partition.ts'
 import { type Column, isPrimitive, typeName } from '../iceberg/schema.ts'
 import { parseValue } from '../iceberg/value-text.ts'
@@ -9,16 +10,6 @@ import type { FileInput, NameMapping } from '../parquet/merge-types.ts'
 import { plainValue } from './parquet-layout.ts'
 
 export type ColumnSources = Pick<FileInput, 'constants' | 'nameMapping'>
-
-const NAME_MAPPING = 'schema.name-mapping.default'
-
-function parseMappings(list: Json[]): NameMapping[] {
-  return list.map((json) => {
-    const mapping = new JsonFields(json, 'a mapping')
-    const fields = mapping.has('fields') ? parseMappings(mapping.list('fields')) : undefined
-    return { names: mapping.list('names').map(String), fieldId: mapping.optionalNumber('field-id'), fields }
-  })
-}
 
 /** Maps each column's latest name, dropped ones too, unless two columns have had it. */
 function impliedMapping(columns: TableMetadata['columns']): NameMapping[] {
@@ -39,16 +30,7 @@ function impliedMapping(columns: TableMetadata['columns']): NameMapping[] {
 
 function nameMappingOf({ properties, columns }: TableMetadata): NameMapping[] {
   const text = properties.get(NAME_MAPPING)
-  if (text === undefined) return impliedMapping(columns)
-  try {
-    const json = parseJson(text)
-    if (!Array.isArray(json)) throw new TypeError('it is not a list')
-    return parseMappings(json)
-  } catch (cause) {
-    throw new PropertyError(`the table property ${NAME_MAPPING} takes a JSON list of mappings: ${messageOf(cause)}`, {
-      cause,
-    })
-  }
+  return text === undefined ? impliedMapping(columns) : parseNameMapping(text)
 }
 
 function defaultOf({ path, type, initialDefault }: Column): Uint8Array | undefined {

@@ -31,13 +31,15 @@ export async function acceptInput(
       file,
       planned.plans.flatMap(({ source }) => source ?? []),
     )
-    await (input.needsTrial ? decodeAll(planned) : tryInput(planned))
+    // A file that is never skipped may as well fail later. Only pages that are spliced would go unchecked.
+    const plans = input.projectionOf ? planned.plans.filter(({ conversion }) => conversion?.keepsBytes) : planned.plans
+    await (input.needsTrial ? decodeAll(planned) : tryInput({ file, plans }))
     const dropped = await input.droppedRows?.((schema) => readSlices(file, input, schema))
     if (dropped && dropped.rows !== rowCount)
       throw new FirnError(`${location} has ${rowCount} rows, but those to drop are out of ${dropped.rows}`)
     return { ...planned, dropped }
   } catch (error) {
-    if (!(error instanceof UnsupportedError)) throw error
+    if (!(error instanceof UnsupportedError) || input.projectionOf) throw error
     skipped.push({ location, reason: error.message })
     return undefined
   }

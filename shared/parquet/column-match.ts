@@ -2,7 +2,7 @@
 import { UnsupportedError } from '../base/errors.ts'
 import { type Column, columnsOf, type FileSchema } from './column.ts'
 import { type Conversion, conversionOf, describeType } from './conversions.ts'
-import type { NameMapping } from './merge-types.ts'
+import type { NameMapping, Projection } from './merge-types.ts'
 import type { GroupNode, SchemaNode } from './schema.ts'
 import { hasFieldIds, standardLayout, withMappedIds } from './standard-layout.ts'
 
@@ -35,8 +35,18 @@ export function matchColumns(target: FileSchema, input: FileSchema, nameMapping?
     if (nameMapping[0]?.isImplied) checkPositions(fields)
     if (!hasFieldIds(fields)) throw new UnsupportedError('it has no field ids, and no column in the name mapping')
   }
-  const matcher = new Matcher(target, input, fields, needsMapping ? nameMapping : undefined)
-  matcher.visit(standardLayout(target.fields), fields, [])
+  return matchProjected(target, input, { fields, conversionOf }, needsMapping ? nameMapping : undefined)
+}
+
+/** Matches the columns of an input whose ids are settled. `nameMapping` is given where they came from it. */
+export function matchProjected(
+  target: FileSchema,
+  input: FileSchema,
+  projection: Projection,
+  nameMapping?: NameMapping[],
+): ColumnMatch[] {
+  const matcher = new Matcher(target, input, projection, nameMapping)
+  matcher.visit(standardLayout(target.fields), projection.fields, [])
   return matcher.matches
 }
 
@@ -63,14 +73,15 @@ export function labelOf(path: readonly SchemaNode[]): string {
 class Matcher {
   readonly matches: ColumnMatch[] = []
   private readonly target: FileSchema
+  private readonly projection: Projection
   private readonly sources: Map<SchemaNode, Column>
   /** Present where it gave the input its ids. */
   private readonly nameMapping: NameMapping[] | undefined
 
-  /** `fields` are the input's, in the standard layout. */
-  constructor(target: FileSchema, input: FileSchema, fields: SchemaNode[], nameMapping: NameMapping[] | undefined) {
+  constructor(target: FileSchema, input: FileSchema, projection: Projection, nameMapping: NameMapping[] | undefined) {
     this.target = target
-    this.sources = new Map(columnsOf(fields).map(({ node, index }) => [node, input.columns[index]]))
+    this.projection = projection
+    this.sources = new Map(columnsOf(projection.fields).map(({ node, index }) => [node, input.columns[index]]))
     this.nameMapping = nameMapping
   }
 
@@ -91,7 +102,7 @@ class Matcher {
       new UnsupportedError(`column ${found.map(({ target }) => target.name).join('.')} ${problem}`)
     if (match.foreignType) throw refuse(`has a type that is not supported: ${match.foreignType}`)
     const source = this.sources.get(match)
-    const conversion = source && 'physicalType' in node && conversionOf(source.node, node)
+    const conversion = source && 'physicalType' in node && this.projection.conversionOf(source.node, node)
     if (conversion) this.add({ found, lacked: [], source, conversion })
     else if ('children' in node && 'children' in match && isSameKind(match, node)) {
       if (node.logicalType?.type === 'VARIANT' && match.children.length > node.children.length)

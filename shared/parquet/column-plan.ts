@@ -1,11 +1,11 @@
 // Decides, from footers alone, how each output column is made from an input. `convertBatch` carries that out.
 import { FirnError, UnsupportedError } from '../base/errors.ts'
 import { type Column, type FileSchema, nameOf } from './column.ts'
-import { type ColumnMatch, labelOf, matchColumns, type Pair } from './column-match.ts'
+import { type ColumnMatch, labelOf, matchColumns, matchProjected, type Pair } from './column-match.ts'
 import type { Conversion } from './conversions.ts'
 import { CODECS, Encoding } from './format/constants.ts'
 import type { Footer } from './format/footer.ts'
-import type { Backfill, MergeInput, NameMapping } from './merge-types.ts'
+import type { Backfill, MergeInput, NameMapping, Projection } from './merge-types.ts'
 import { isTrustedColumn } from './read/stated-statistics.ts'
 import { hasFieldIds } from './standard-layout.ts'
 
@@ -22,7 +22,7 @@ export interface ColumnPlan {
 }
 
 /** What the planner needs of an input beside its footer. */
-type ColumnHints = Pick<MergeInput, 'requiresAllColumns' | 'constants' | 'nameMapping' | 'backfills'>
+type ColumnHints = Pick<MergeInput, 'requiresAllColumns' | 'constants' | 'nameMapping' | 'projectionOf' | 'backfills'>
 
 export interface Fill {
   /** Absent for null. */
@@ -59,6 +59,7 @@ interface KnownSchema {
 export class Planner {
   private readonly schema: FileSchema
   private readonly known = new WeakMap<FileSchema, KnownSchema>()
+  private readonly projected = new WeakMap<Projection, KnownSchema['columns']>()
 
   constructor(schema: FileSchema) {
     this.schema = schema
@@ -69,7 +70,9 @@ export class Planner {
     // DuckDB and Trino find only nulls in a file with neither ids nor a mapping, so a rewrite would change their answers.
     // ClickHouse 25.8 writes every file so, and those two cannot read its tables at all.
     const isUnmapped = input.nameMapping?.[0]?.isImplied && !footer.createdBy.startsWith('ClickHouse')
-    const { columns } = this.match(footer.schema, isUnmapped ? undefined : input.nameMapping)
+    const columns = input.projectionOf
+      ? this.project(footer.schema, input.projectionOf(footer))
+      : this.match(footer.schema, isUnmapped ? undefined : input.nameMapping).columns
     const plans = columns.map((each) => ('lacked' in each ? planFill(each, input) : each))
     for (const backfill of input.backfills ?? []) addBackfill(plans, backfill)
     checkChunksFit(plans, footer)
@@ -79,12 +82,21 @@ export class Planner {
   private match(schema: FileSchema, nameMapping: NameMapping[] | undefined): KnownSchema {
     let known = this.known.get(schema)
     if (known && (known.hasIds || known.nameMapping === nameMapping)) return known
-    const matches = matchColumns(this.schema, schema, nameMapping)
-    const columns = matches.map((match) => (match.lacked.length > 0 ? match : planCopy(match)))
+    const columns = planCopies(matchColumns(this.schema, schema, nameMapping))
     known = { columns, hasIds: hasFieldIds(schema.fields), nameMapping }
     this.known.set(schema, known)
     return known
   }
+
+  private project(schema: FileSchema, projection: Projection): KnownSchema['columns'] {
+    const columns = this.projected.get(projection) ?? planCopies(matchProjected(this.schema, schema, projection))
+    this.projected.set(projection, columns)
+    return columns
+  }
+}
+
+function planCopies(matches: ColumnMatch[]): KnownSchema['columns'] {
+  return matches.map((match) => (match.lacked.length > 0 ? match : planCopy(match)))
 }
 
 function planCopy({ target, source, found, conversion }: ColumnMatch): ColumnPlan {

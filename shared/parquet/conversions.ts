@@ -22,11 +22,11 @@ export interface Conversion {
   mayRefuse: boolean
 }
 
-const SAME: Conversion = { keepsBytes: true, mayRefuse: false }
+export const SAME: Conversion = { keepsBytes: true, mayRefuse: false }
 const always = (apply: Conversion['apply']): Conversion => ({ apply, keepsBytes: false, mayRefuse: false })
-const mostly = (apply: Conversion['apply']): Conversion => ({ apply, keepsBytes: false, mayRefuse: true })
+export const mostly = (apply: Conversion['apply']): Conversion => ({ apply, keepsBytes: false, mayRefuse: true })
 
-const PER_SECOND: Record<TimeUnit, number> = { MILLIS: 1e3, MICROS: 1e6, NANOS: 1e9 }
+export const PER_SECOND: Record<TimeUnit, number> = { MILLIS: 1e3, MICROS: 1e6, NANOS: 1e9 }
 
 /** Describes a type, in the same words for all equivalent spellings. */
 export function describeType(node: SchemaNode): string {

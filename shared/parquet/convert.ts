@@ -2,28 +2,66 @@
 
 import { viewOf } from '../base/bytes.ts'
 import { UnsupportedError } from '../base/errors.ts'
-import { type Batch, countLevel } from './batch.ts'
+import { type Batch, countLevel, plainByteLength, splitBatch } from './batch.ts'
 import { nameOf } from './column.ts'
 import { type ColumnPlan, type Fill, FORBIDDEN } from './column-plan.ts'
 import { InexactError } from './value-converters.ts'
-import { fixedValues, LENGTH_BYTES, noValues, type Values } from './values.ts'
+import { checkDecodedSize, fixedValues, LENGTH_BYTES, noValues, pickedValues, type Values } from './values.ts'
 
 /** By the input's dictionary, so that each is converted once, and a writer sees the same one for every page. */
 const convertedDictionaries = new WeakMap<Values, Values>()
 
-/** Converts a batch whose first row is at `position` in its file. Throws `UnsupportedError` at a cell that does not fit. */
+/** A cell that does not fit. */
+export class CellError extends UnsupportedError {
+  /** Its position in the file. */
+  readonly row: number
+
+  constructor(message: string, row: number) {
+    super(message)
+    this.row = row
+  }
+}
+
+/** Converts a batch whose first row is at `position` in its file. Throws a `CellError` at a cell that does not fit. */
 export function convertBatch(plan: ColumnPlan, batch: Batch, position: number): Batch {
+  let converted = attempt(plan, batch)
+  // A dictionary may have entries that no row uses.
+  const plain = converted instanceof InexactError ? withoutDictionary(batch) : batch
+  if (plain !== batch) converted = attempt(plan, plain)
+  if (converted instanceof InexactError) throw firstMisfit(plan, plain, position, converted)
+  const { backfill } = plan
+  if (!backfill || converted.present === converted.entries) return converted
+  return replaceNulls(converted, backfill.start + backfill.step * position, backfill.step)
+}
+
+function attempt(plan: ColumnPlan, batch: Batch): Batch | InexactError {
   let converted = batch
   try {
     if (plan.fill) converted = fillIn(plan, plan.fill, batch)
     else if (plan.definitions) converted = mapLevels(batch, plan.definitions, plan.target.maxDefinition)
-    if (plan.conversion?.apply) converted = { ...converted, values: convertValues(batch, plan.conversion.apply) }
+    return plan.conversion?.apply ? { ...converted, values: convertValues(batch, plan.conversion.apply) } : converted
   } catch (cause) {
-    throw cause instanceof InexactError ? new UnsupportedError(`column ${nameOf(plan.target)} ${cause.message}`) : cause
+    if (cause instanceof InexactError) return cause
+    throw cause
   }
-  const { backfill } = plan
-  if (!backfill || converted.present === converted.entries) return converted
-  return replaceNulls(converted, backfill.start + backfill.step * position, backfill.step)
+}
+
+function withoutDictionary(batch: Batch): Batch {
+  if (!batch.indexes) return batch
+  checkDecodedSize(plainByteLength(batch))
+  return { ...batch, values: pickedValues(batch.values, batch.indexes), indexes: undefined }
+}
+
+/** Finds the first row of a batch that fails, by bisection. The end of a row that began earlier counts as row -1. */
+function firstMisfit(plan: ColumnPlan, batch: Batch, position: number, error: InexactError): CellError {
+  let [fitting, failing, first] = [-1, batch.rows, error]
+  while (failing - fitting > 1) {
+    const rows = (fitting + failing) >> 1
+    const outcome = attempt(plan, splitBatch(batch, rows)[0])
+    if (outcome instanceof InexactError) [failing, first] = [rows, outcome]
+    else fitting = rows
+  }
+  return new CellError(`column ${nameOf(plan.target)} ${first.message}`, position + fitting)
 }
 
 /** Makes a placeholder batch for a column that has no source. */

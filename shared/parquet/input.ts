@@ -1,11 +1,11 @@
 // Reads an input file as columns of the wanted schema.
 
 import { FormatError } from '../base/bytes.ts'
-import { DamagedFileError, UnsupportedError } from '../base/errors.ts'
+import { DamagedFileError, FileError, UnsupportedError } from '../base/errors.ts'
 import type { Batch } from './batch.ts'
 import { nameOf } from './column.ts'
 import type { ColumnPlan, Planner } from './column-plan.ts'
-import { blankRows, convertBatch } from './convert.ts'
+import { blankRows, CellError, convertBatch } from './convert.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
 import { PAGE_MEMORY_BYTES, TooLargeError, TooLargeFileError } from './limits.ts'
 import type { FileInput, MergeInput } from './merge-types.ts'
@@ -35,7 +35,7 @@ const BLANK_ROWS = 20_000
 export async function openInput(bytes: FileBytes, input: FileInput): Promise<ParquetFile> {
   const { rowCount, isCountSure, pageMemoryBytes = PAGE_MEMORY_BYTES } = input
   const file = await openParquet(bytes, pageMemoryBytes)
-  if (file.rows === rowCount) return file
+  if (file.rows === rowCount || input.projectionOf) return file
   const problem = `it holds ${file.rows} rows, and ${rowCount} are on record`
   throw isCountSure ? new FormatError(problem) : new UnsupportedError(`${problem}, so engines disagree on its rows`)
 }
@@ -60,6 +60,17 @@ export function blame(location: string, cause: unknown): unknown {
   if (cause instanceof UnsupportedError)
     return new UnsupportedError(`${location} cannot be read: ${cause.message}`, { cause })
   return cause instanceof FormatError ? new DamagedFileError(location, cause.message, { cause }) : cause
+}
+
+/** Like `blame`, for a file from outside the table. It cannot be left alone, so its owner is told the row to mend. */
+export function blameSource(location: string, cause: unknown): unknown {
+  if (!(cause instanceof UnsupportedError)) return blame(location, cause)
+  const place = cause instanceof CellError ? `in row ${cause.row + 1}, ` : ''
+  return new FileError(location, place + cause.message, { cause })
+}
+
+export function blameInput({ location, projectionOf }: FileInput, cause: unknown): unknown {
+  return projectionOf ? blameSource(location, cause) : blame(location, cause)
 }
 
 /** Makes an error about a chunk's content name the column. */

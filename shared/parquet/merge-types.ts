@@ -1,8 +1,10 @@
 import type { Allocate, ObjectWriter } from '../base/object-store.ts'
 import type { RowSet } from '../base/row-set.ts'
 import type { Codec } from '../compression/codecs.ts'
+import type { Conversion } from './conversions.ts'
+import type { Footer } from './format/footer.ts'
 import type { FileBytes, ParquetFile } from './read/input-file.ts'
-import type { SchemaNode } from './schema.ts'
+import type { LeafNode, SchemaNode } from './schema.ts'
 import type { RowSlice } from './slices.ts'
 
 export interface BloomFilterSettings {
@@ -66,6 +68,18 @@ export interface FileInput {
   constants?: ReadonlyMap<number, Uint8Array>
   /** Gives ids to the columns of a file that has none. */
   nameMapping?: NameMapping[]
+  /**
+   * Present for a file from outside the table. It finds the columns, in place of field ids and the name mapping. Such a
+   * file is never skipped, and `rowCount` is only a hint.
+   */
+  projectionOf?(footer: Footer): Projection
+}
+
+/** How a file's columns become the wanted ones. Files that share this object share their plans. */
+export interface Projection {
+  /** The file's fields in the standard layout, each with the id that it is wanted under, or one that is not wanted. */
+  fields: SchemaNode[]
+  conversionOf(source: LeafNode, target: LeafNode): Conversion | undefined
 }
 
 export interface NameMapping {

@@ -3,7 +3,7 @@ import { type AcceptedInput, acceptInput } from './accept.ts'
 import { type FileSchema, fileSchemaOf } from './column.ts'
 import { Planner } from './column-plan.ts'
 import type { RowGroupMetadata } from './format/footer.ts'
-import { blame, openChunks, rowGroupsOf } from './input.ts'
+import { blameInput, openChunks, rowGroupsOf } from './input.ts'
 import type { MergeInput, MergeRequest, MergeResult, Sink, WriteSettings } from './merge-types.ts'
 import { Outputs } from './outputs.ts'
 import { noPages } from './page-counts.ts'
@@ -60,7 +60,7 @@ class Merge {
       for (const [group, position] of rowGroupsOf(accepted.file))
         await this.addRowGroup(accepted, group, position, outputs)
     } catch (cause) {
-      throw blame(input.location, cause)
+      throw blameInput(input, cause)
     }
   }
 

@@ -13,7 +13,7 @@ export const JULIAN_DAY_OF_1970 = 2_440_588
 const NANOS_PER_DAY = 86_400e9
 const TOO_LARGE = "holds a value outside the range of the table's type"
 
-function allocate(count: number, width: number): Values {
+export function allocate(count: number, width: number): Values {
   checkDecodedSize(count * width)
   return fixedValues(new Uint8Array(count * width), width)
 }
@@ -67,6 +67,21 @@ export function scaleIntegers({ bytes, count, width }: Values, factor: number): 
     setLong(target, i, Math.imul(low, lowFactor), near * factor)
   }
   return scaled
+}
+
+/** Divides INT64 times by a factor of at most a million. */
+export function coarsenTimes({ bytes, count }: Values, divisor: number): Values {
+  const coarse = allocate(count, 8)
+  const [source, target] = [viewOf(bytes), viewOf(coarse.bytes)]
+  for (let i = 0; i < count; i++) {
+    const high = source.getInt32(i * 8 + 4, true)
+    const highPart = Math.floor(high / divisor)
+    const lowPart = ((high - highPart * divisor) * WORD + source.getUint32(i * 8, true)) / divisor
+    if (!Number.isInteger(lowPart)) throw new InexactError("holds a time finer than the table's type")
+    target.setUint32(i * 8, lowPart, true)
+    target.setInt32(i * 8 + 4, highPart, true)
+  }
+  return coarse
 }
 
 /** Converts INT96, which is the nanoseconds of the day and then the Julian day, to INT64 timestamps. */

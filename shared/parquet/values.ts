@@ -31,6 +31,28 @@ export function startOf(values: Values, index: number): number {
   return values.width > 0 ? index * values.width : values.offsets[index]
 }
 
+/** Returns one value, without its length. */
+export function contentAt(values: Values, index: number): Uint8Array {
+  return values.bytes.subarray(
+    startOf(values, index) + (values.width > 0 ? 0 : LENGTH_BYTES),
+    startOf(values, index + 1),
+  )
+}
+
+/** Lays out values that are given one by one, without their lengths. */
+export function valuesOf(count: number, width: number, contentOf: (index: number) => Uint8Array): Values {
+  const data = new ByteWriter()
+  const offsets = new Int32Array(count + 1)
+  for (let i = 0; i < count; i++) {
+    const content = contentOf(i)
+    checkDecodedSize(data.length + content.length)
+    if (width === 0) data.int32(content.length)
+    data.append(content)
+    offsets[i + 1] = data.length
+  }
+  return { count, width, bytes: data.written(), offsets }
+}
+
 export function byteLengthOf(values: Values): number {
   return startOf(values, values.count) - startOf(values, 0)
 }

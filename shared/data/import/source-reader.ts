@@ -42,6 +42,8 @@ export interface ReadOptions {
   csv: CsvOptions
   /** The zone of a time that states none, where the column holds instants. Default: UTC. */
   timeZone?: string
+  /** The files are to be adopted, so types are inferred as Iceberg's own readers need them. */
+  inPlace?: boolean
   /** Takes a sentence for the report. Repeats are dropped, so one that holds for many files names none. */
   warn(warning: string): void
   /** Is called as stored bytes are read, with their number. They add up to the files' sizes. */
@@ -58,5 +60,5 @@ export interface SourceReader {
   /** Presents a file to the page engine, for a table whose partitions depend on the rows. */
   inputOf(file: SourceFile, target: Target): Promise<MergeInput>
   /** Describes a file for a manifest, once it is certain that readers will find its values through the name mapping. */
-  adopt?(file: SourceFile, metadata: TableMetadata): Promise<WrittenFile>
+  adopt?(file: SourceFile, metadata: TableMetadata, target?: Target): Promise<WrittenFile>
 }

@@ -1,5 +1,5 @@
 // Reads the parts of a footer that the engine uses. Statistics stay bytes.
-import { FormatError, sameBytes } from '../../base/bytes.ts'
+import { FormatError, NO_BYTES, sameBytes } from '../../base/bytes.ts'
 import { type FileSchema, fileSchemaOf } from '../column.ts'
 import { readSchema } from './schema-elements.ts'
 import { ThriftReader } from './thrift.ts'
@@ -47,9 +47,12 @@ export interface Footer {
   /** For each column, whether its bounds follow the order of its type. */
   hasTypeOrder: boolean[]
   isEncrypted: boolean
+  /** Decodes the key-value metadata, which few callers need. */
+  keyValues(): Map<string, string>
 }
 
 const TYPE_DEFINED_ORDER = 1
+const utf8 = new TextDecoder()
 
 export function readFooter(bytes: Uint8Array): Footer {
   const reader = new ThriftReader(bytes)
@@ -58,9 +61,11 @@ export function readFooter(bytes: Uint8Array): Footer {
   let createdBy = ''
   let hasTypeOrder: boolean[] = []
   let isEncrypted = false
+  let keyValues = () => new Map<string, string>()
   for (let id = reader.firstField(); id; id = reader.nextField(id)) {
     if (id === 2) schema = readFileSchema(reader)
     else if (id === 4) rowGroups = reader.list(readRowGroup)
+    else if (id === 5) keyValues = deferKeyValues(reader)
     else if (id === 6) createdBy = reader.string()
     else if (id === 7) hasTypeOrder = reader.list(() => reader.unionTag() === TYPE_DEFINED_ORDER)
     else {
@@ -69,7 +74,20 @@ export function readFooter(bytes: Uint8Array): Footer {
     }
   }
   if (!schema || !rowGroups) throw new FormatError('the footer lacks its schema or its row groups')
-  return { schema, rowGroups, createdBy, hasTypeOrder, isEncrypted }
+  return { schema, rowGroups, createdBy, hasTypeOrder, isEncrypted, keyValues }
+}
+
+function deferKeyValues(reader: ThriftReader): Footer['keyValues'] {
+  const pairs = reader.list(() => {
+    const pair = [NO_BYTES, NO_BYTES]
+    for (let id = reader.firstField(); id; id = reader.nextField(id)) {
+      if (id <= 2) pair[id - 1] = reader.binary()
+      else reader.skip()
+    }
+    if (pair[0] === NO_BYTES) throw new FormatError('an entry of the key-value metadata has no key')
+    return pair
+  })
+  return () => new Map(pairs.map(([key, value]) => [utf8.decode(key), utf8.decode(value)]))
 }
 
 // With tiny files, parsing and matching the same schema again and again would be much of the work.

@@ -18,6 +18,11 @@ const TAIL_BYTES = 256 * 1024
 /** The footer's length, and the magic number. */
 const TRAILER_BYTES = 8
 
+/** Returns the memory that a merge's `FileBytes.open` takes for a file of this size. */
+export function heldParquetBytes(size: number): number {
+  return size > bufferSize(WHOLE_FILE_BYTES) ? 0 : size
+}
+
 type FetchRange = (offset: number, length: number) => Promise<Uint8Array>
 
 /** The bytes of a Parquet file: one range is in memory, and the rest is fetched on demand. */

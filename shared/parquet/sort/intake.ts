@@ -3,7 +3,7 @@ import { type AcceptedInput, acceptInput } from '../accept.ts'
 import type { FileSchema } from '../column.ts'
 import { Planner } from '../column-plan.ts'
 import type { RowGroupMetadata } from '../format/footer.ts'
-import { blame, blameColumn, type InputChunk, openChunks, outputBatches, rowGroupsOf } from '../input.ts'
+import { blameColumn, blameInput, type InputChunk, openChunks, outputBatches, rowGroupsOf } from '../input.ts'
 import type { MergeInput, MergeResult, Sink } from '../merge-types.ts'
 import { countKept, dropRows, maskOf } from '../read/dropped-rows.ts'
 import type { FileBytes } from '../read/input-file.ts'
@@ -40,7 +40,7 @@ export class Intake {
       if (!accepted) return
       for (const [group, position] of rowGroupsOf(accepted.file)) await this.addRowGroup(accepted, group, position)
     } catch (cause) {
-      throw blame(input.location, cause)
+      throw blameInput(input, cause)
     }
   }
 
