@@ -23,10 +23,10 @@ export function parsing<T>({ location }: FileWindow, parse: () => T): T {
 /** The caller must read each block to its end, and check that with `checkBlockEnd`. */
 export async function streamAvroFile(
   file: FileWindow,
-): Promise<{ schemaJson: string; blocks: AsyncIterable<AvroBlock> }> {
-  const { schemaJson, codec, sync } = await preambleOf(file)
+): Promise<Pick<Preamble, 'schemaJson' | 'header'> & { blocks: AsyncIterable<AvroBlock> }> {
+  const { schemaJson, codec, header, sync } = await preambleOf(file)
   if (!isAvroCodec(codec)) throw new UnsupportedError(`the Avro codec "${codec}" is not supported`)
-  return { schemaJson, blocks: blocksOf(file, await blockCompressor(codec), new Uint8Array(sync)) }
+  return { schemaJson, header, blocks: blocksOf(file, await blockCompressor(codec), new Uint8Array(sync)) }
 }
 
 async function preambleOf(file: FileWindow): Promise<Preamble> {

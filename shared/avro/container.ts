@@ -57,13 +57,14 @@ export interface AvroBlock {
 export interface Preamble {
   schemaJson: string
   codec: string
+  header: Map<string, string>
   sync: Uint8Array
 }
 
 export function readPreamble(file: AvroReader): Preamble {
   const header = readHeader(file)
   const [schemaJson, codec] = [header.get('avro.schema') ?? '', header.get('avro.codec') ?? 'null']
-  return { schemaJson, codec, sync: file.fixed(SYNC_BYTES) }
+  return { schemaJson, codec, header, sync: file.fixed(SYNC_BYTES) }
 }
 
 /** Reads a block whose count and length have been read. Returns undefined if it needs more than `room` bytes. */

@@ -1,3 +1,4 @@
+import { UnsupportedError } from '../base/errors.ts'
 import type { AvroReader } from './bytes.ts'
 import { LIMITS } from './limits.ts'
 
@@ -33,6 +34,7 @@ export type AvroType = { attributes?: AvroAttributes } & (
 interface SchemaJson extends AvroAttributes {
   type: unknown
   name?: string
+  namespace?: string
   size?: number
   items?: unknown
   values?: unknown
@@ -43,46 +45,56 @@ interface SchemaJson extends AvroAttributes {
 export function parseAvroSchema(text: string): AvroType {
   // A name is known only once its definition is complete, so a recursive type is refused. Iceberg has none.
   const named = new Map<string, AvroType>(PRIMITIVES.map((kind) => [kind, { kind }]))
+  const begun = new Set<string>()
   const shortName = (name: string): string => name.slice(name.lastIndexOf('.') + 1)
 
-  function define(json: SchemaJson, type: AvroType): AvroType {
-    if (json.name !== undefined) named.set(shortName(json.name), type)
-    return type
-  }
+  const fullName = (name: string, space: string): string => (name.includes('.') ? name : `${space}.${name}`)
 
-  function parse(node: unknown, depth: number): AvroType {
+  function parse(node: unknown, depth: number, space: string): AvroType {
     checkDepth(depth)
     if (typeof node === 'string') {
-      const type = named.get(shortName(node))
+      const type = named.get(fullName(node, space)) ?? named.get(shortName(node))
+      if (!type && begun.has(shortName(node)))
+        throw new UnsupportedError(`its type ${node} contains itself, which no Iceberg type can`)
       if (!type) throw new RangeError(`its schema names the unknown type "${node}"`)
       return type
     }
-    if (Array.isArray(node)) return { kind: 'union', branches: node.map((branch) => parse(branch, depth + 1)) }
+    if (Array.isArray(node)) return { kind: 'union', branches: node.map((branch) => parse(branch, depth + 1, space)) }
     const json = node as SchemaJson
+    const name = fullName(json.name ?? '', json.namespace ?? space)
+    const inner = name.slice(0, name.lastIndexOf('.'))
+    const define = (type: AvroType): AvroType => {
+      // Two namespaces may each have a type of one name.
+      if (json.name !== undefined) named.set(name, type).set(shortName(name), type)
+      return type
+    }
     switch (json.type) {
       case 'record':
-        return define(json, {
+        begun.add(shortName(name))
+        return define({
           kind: 'record',
           fields: (json.fields ?? []).map(({ name, type, 'field-id': id = null }) => ({
             name,
             id: id === null ? undefined : Number(id),
-            type: parse(type, depth + 1),
+            type: parse(type, depth + 1, inner),
           })),
         })
       case 'fixed':
         if (!Number.isInteger(json.size)) throw new RangeError('its schema has a fixed type without a size')
-        return define(json, { kind: 'fixed', size: Number(json.size), attributes: json })
+        return define({ kind: 'fixed', size: Number(json.size), attributes: json })
       case 'enum':
-        return define(json, { kind: 'enum', symbols: Array.from(json.symbols ?? [], String) })
+        return define({ kind: 'enum', symbols: Array.from(json.symbols ?? [], String) })
       case 'array':
       case 'map':
-        return { kind: json.type, items: parse(json.items ?? json.values, depth + 1), attributes: json }
+        return { kind: json.type, items: parse(json.items ?? json.values, depth + 1, space), attributes: json }
       default:
-        return json.logicalType ? { ...parse(json.type, depth + 1), attributes: json } : parse(json.type, depth + 1)
+        return json.logicalType
+          ? { ...parse(json.type, depth + 1, space), attributes: json }
+          : parse(json.type, depth + 1, space)
     }
   }
 
-  return checkExpanded(parse(JSON.parse(text), 0))
+  return checkExpanded(parse(JSON.parse(text), 0, ''))
 }
 
 function checkDepth(depth: number): void {

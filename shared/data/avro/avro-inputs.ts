@@ -11,7 +11,7 @@ import { convertedFile } from '../../parquet/converted-file.ts'
 import { FileBytes } from '../../parquet/read/input-file.ts'
 import type { RecordedFile } from '../recorded-file.ts'
 import { TRANSIT_SETTINGS, transitBudget } from '../transit.ts'
-import { type Shape, shapesOf } from './shape.ts'
+import { type Origin, type Shape, shapesOf } from './shape.ts'
 import { Shredder } from './shredder.ts'
 
 const MIB = 1024 * 1024
@@ -44,27 +44,40 @@ async function* runsOf(file: FileWindow, { blocks }: Stream, shapes: Shape[], re
   if (shredder.rows > 0) yield shredder.take()
 }
 
-async function convert(open: () => FileWindow, recorded: RecordedFile, keptBytes: number): Promise<FileBytes> {
+async function convert(
+  open: () => FileWindow,
+  recorded: RecordedFile,
+  keptBytes: number,
+  origin: Origin,
+): Promise<FileBytes> {
   const begin = async (): Promise<[FileWindow, Stream]> => {
     const file = open()
     return [file, await streamAvroFile(file)]
   }
   const begun = [await begin()]
-  const shapes = parsing(begun[0][0], () => shapesOf(parseAvroSchema(begun[0][1].schemaJson)))
+  const shapes = parsing(begun[0][0], () => shapesOf(parseAvroSchema(begun[0][1].schemaJson), origin))
+  // A plain file's header tells which calendar its writer used.
+  const stated = origin === 'plain' ? [...begun[0][1].header].filter(([key]) => !key.startsWith('avro.')) : []
+  const settings = { ...TRANSIT_SETTINGS, keyValueMetadata: Object.fromEntries(stated) }
   async function* runs(): AsyncGenerator<FlatBatch[]> {
     yield* runsOf(...(begun.pop() ?? (await begin())), shapes, recorded)
   }
   const fields = shapes.map(({ node }) => node)
-  return convertedFile({ location: recorded.path, fields, runs }, TRANSIT_SETTINGS, keptBytes)
+  return convertedFile({ location: recorded.path, fields, runs }, settings, keptBytes)
 }
 
 /**
  * Opens an Avro file as Parquet, under its own schema and field ids, so that one projection serves both. Only a merge
  * passes `allocate`. Nothing is decoded before the file's turn, since its size does not tell what it decodes to.
  */
-export async function openAvro(store: ObjectStore, file: RecordedFile, allocate?: Allocate): Promise<FileBytes> {
+export async function openAvro(
+  store: ObjectStore,
+  file: RecordedFile,
+  allocate?: Allocate,
+  origin: Origin = 'table',
+): Promise<FileBytes> {
   const { path, size } = file
   const { wholeBytes, keptBytes } = transitBudget(allocate)
   const whole = size > wholeBytes ? undefined : await store.read(path, allocate, size)
-  return FileBytes.toConvert(whole, () => convert(() => new FileWindow(store, path, whole), file, keptBytes))
+  return FileBytes.toConvert(whole, () => convert(() => new FileWindow(store, path, whole), file, keptBytes, origin))
 }

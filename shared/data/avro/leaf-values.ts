@@ -1,7 +1,7 @@
 // Converts one value between Avro's encoding and Parquet's plain one, as bytes: no JavaScript value is made.
 import type { AvroReader } from '../../avro/bytes.ts'
 import type { AvroType } from '../../avro/schema.ts'
-import type { ByteWriter } from '../../base/bytes.ts'
+import { type ByteWriter, viewOf } from '../../base/bytes.ts'
 import type { Column } from '../../parquet/column.ts'
 
 export type ReadValue = (reader: AvroReader, out: ByteWriter) => void
@@ -73,12 +73,29 @@ function decimalWriter(size: number): WriteValue {
   }
 }
 
+function symbolReader(symbols: string[]): ReadValue {
+  const spelled = symbols.map((symbol) => Buffer.from(symbol))
+  return (reader, out) => {
+    const symbol = spelled[reader.number()]
+    if (!symbol) throw new RangeError('a value picks a symbol that its enum does not have')
+    out.int32(symbol.length)
+    copy(symbol, 0, symbol.length, out)
+  }
+}
+
+function readWidenedFloat(reader: AvroReader, out: ByteWriter): void {
+  out.reserve(8)
+  out.view.setFloat64(out.length, viewOf(reader.fixed(4)).getFloat32(0, true), true)
+  out.length += 8
+}
+
 export function valueReader(avro: AvroType, column: Column): ReadValue {
-  if (column.node.logicalType?.type === 'DECIMAL') return decimalReader(avro, column)
-  if (avro.kind === 'int' || avro.kind === 'long')
-    return (reader, out) => readInteger(reader, out, avro.kind === 'long')
-  if (avro.kind === 'boolean') return (reader, out) => out.byte(Number(reader.boolean()))
   const { width } = column
+  if (column.node.logicalType?.type === 'DECIMAL' && width > 0) return decimalReader(avro, column)
+  if (avro.kind === 'int' || avro.kind === 'long') return (reader, out) => readInteger(reader, out, width === 8)
+  if (avro.kind === 'enum') return symbolReader(avro.symbols)
+  if (avro.kind === 'float' && width === 8) return readWidenedFloat
+  if (avro.kind === 'boolean') return (reader, out) => out.byte(Number(reader.boolean()))
   if (width > 0) return (reader, out) => copy(reader.buffer, reader.advance(width), width, out)
   return (reader, out) => {
     const length = reader.number()

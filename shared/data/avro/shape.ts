@@ -1,88 +1,88 @@
 // Converts an Avro schema to Parquet columns, and back.
 
-import type { AvroType } from '../../avro/schema.ts'
+import type { AvroField, AvroType } from '../../avro/schema.ts'
 import { UnsupportedError } from '../../base/errors.ts'
-import { decimalBytes, type PrimitiveType, sanitizeName } from '../../iceberg/schema.ts'
+import { decimalBytes, sanitizeName } from '../../iceberg/schema.ts'
 import type { LeafNode, SchemaNode } from '../../parquet/schema.ts'
-import { leafType } from '../parquet-layout.ts'
+import { leafOf, plainLeafOf } from './leaf-types.ts'
+
+/** A table's file has only the types that Iceberg's readers know. A plain one may have any. */
+export type Origin = 'table' | 'plain'
 
 /** One field of an Avro record, array or map. */
 export type Shape = {
   node: SchemaNode
   /** The index of `null` in its union of two branches. Absent for a required field. */
   nullBranch: number | undefined
+  /** Present for any other union. As a struct, it has a value only in the field of the branch that was picked. */
+  union?: { branches: AvroType[]; isStruct: boolean }
 } & (
   | { kind: 'leaf'; node: LeafNode; avro: AvroType }
   /** An array or a map has the fields of one item. A map's items are encoded as those of an array of pairs. */
   | { kind: 'record' | 'repeated'; fields: Shape[] }
 )
 
-function primitiveOf(avro: AvroType): PrimitiveType | undefined {
-  const { logicalType, precision = 0, scale = 0, 'adjust-to-utc': adjusts } = avro.attributes ?? {}
-  const isUtc = String(adjusts) === 'true'
-  switch (`${avro.kind} ${logicalType ?? ''}`.trim()) {
-    case 'bytes':
-      return { kind: 'binary' }
-    case 'int date':
-      return { kind: 'date' }
-    case 'long time-micros':
-      return { kind: 'time' }
-    case 'long timestamp-micros':
-      return { kind: isUtc ? 'timestamptz' : 'timestamp' }
-    case 'long timestamp-nanos':
-      return { kind: isUtc ? 'timestamptz_ns' : 'timestamp_ns' }
-    case 'fixed decimal':
-    case 'bytes decimal':
-      return precision >= 1 && precision <= 38 ? { kind: 'decimal', precision, scale } : undefined
-  }
-  if (avro.kind === 'fixed') {
-    if (logicalType === 'uuid' && avro.size === 16) return { kind: 'uuid' }
-    return logicalType === undefined && avro.size > 0 ? { kind: 'fixed', length: avro.size } : undefined
-  }
-  const kind = (['boolean', 'int', 'long', 'float', 'double', 'string'] as const).find((each) => each === avro.kind)
-  return kind && logicalType === undefined ? { kind } : undefined
-}
-
-function leafOf(name: string, avro: AvroType): ReturnType<typeof leafType> {
-  const { logicalType, 'adjust-to-utc': adjusts } = avro.attributes ?? {}
-  const isAdjustedToUTC = String(adjusts) === 'true'
-  if (avro.kind === 'long' && logicalType === 'timestamp-millis')
-    return { physicalType: 'INT64', logicalType: { type: 'TIMESTAMP', unit: 'MILLIS', isAdjustedToUTC } }
-  const type = primitiveOf(avro)
-  if (!type)
-    throw new UnsupportedError(
-      `its field ${name} has the Avro type ${logicalType ?? avro.kind}, which Iceberg does not use`,
-    )
-  return leafType(type)
-}
-
-function itemFields(avro: Extract<AvroType, { items: AvroType }>): { type: 'LIST' | 'MAP'; fields: Shape[] } {
+function itemFields(
+  avro: Extract<AvroType, { items: AvroType }>,
+  origin: Origin,
+): { type: 'LIST' | 'MAP'; fields: Shape[] } {
   const { logicalType, 'element-id': elementId, 'key-id': keyId, 'value-id': valueId } = avro.attributes ?? {}
-  if (avro.kind === 'map')
-    return { type: 'MAP', fields: [shapeOf('key', keyId, { kind: 'string' }), shapeOf('value', valueId, avro.items)] }
+  if (avro.kind === 'map') {
+    const fields = [shapeOf('key', keyId, { kind: 'string' }, origin), shapeOf('value', valueId, avro.items, origin)]
+    return { type: 'MAP', fields }
+  }
   if (logicalType === 'map' && avro.items.kind === 'record' && avro.items.fields.length === 2) {
     return {
       type: 'MAP',
-      fields: avro.items.fields.map(({ id, type }, i) => shapeOf(i === 0 ? 'key' : 'value', id, type)),
+      fields: avro.items.fields.map(({ id, type }, i) => shapeOf(i === 0 ? 'key' : 'value', id, type, origin)),
     }
   }
-  return { type: 'LIST', fields: [shapeOf('element', elementId, avro.items)] }
+  return { type: 'LIST', fields: [shapeOf('element', elementId, avro.items, origin)] }
 }
 
-function shapeOf(name: string, fieldId: number | undefined, declared: AvroType): Shape {
+/** Reads a union as Spark does: as its one type, as the wider of two numbers, or as a struct with a field for each type. */
+function unionShape(name: string, fieldId: number | undefined, branches: AvroType[]): Shape {
+  const types = branches.filter(({ kind }) => kind !== 'null')
+  const nullAt = branches.findIndex(({ kind }) => kind === 'null')
+  if (branches.length - types.length > 1) throw new RangeError('its schema has a union with null in it twice')
+  const kinds = types.map(({ kind, attributes }) => attributes?.logicalType ?? kind).sort()
+  const wider = ({ 'int,long': 'long', 'double,float': 'double' } as const)[kinds.join()]
+  const members = (): AvroType => ({
+    kind: 'record',
+    fields: types.map((type, i) => ({ name: `member${i}`, id: undefined, type: { kind: 'union', branches: [type] } })),
+  })
+  const isStruct = types.length > 1 && !wider
+  const shape = shapeOf(
+    name,
+    fieldId,
+    isStruct ? members() : wider ? { kind: wider } : (types[0] ?? branches[0]),
+    'plain',
+  )
+  shape.node.repetition = 'OPTIONAL'
+  return { ...shape, nullBranch: nullAt < 0 ? undefined : nullAt, union: { branches, isStruct } }
+}
+
+function shapeOf(name: string, fieldId: number | undefined, declared: AvroType, origin: Origin): Shape {
   if (typeof name !== 'string') throw new RangeError('its schema has a field without a name')
   const branches = declared.kind === 'union' ? declared.branches : [declared]
   const nullAt = branches.length === 2 ? branches.findIndex(({ kind }) => kind === 'null') : -1
   const avro = nullAt < 0 ? declared : branches[1 - nullAt]
+  if (origin === 'plain' && avro === declared && avro.kind === 'union' && branches.length > 0)
+    return unionShape(name, fieldId, branches)
   const nullBranch = nullAt < 0 ? undefined : nullAt
-  const node = { name, fieldId, repetition: nullAt < 0 ? 'REQUIRED' : 'OPTIONAL' } as const
+  const node = { name, fieldId, repetition: nullAt < 0 && avro.kind !== 'null' ? 'REQUIRED' : 'OPTIONAL' } as const
   if (avro.kind === 'record') {
-    const fields = shapesOf(avro)
+    const fields = shapesOf(avro, origin)
     return { kind: 'record', nullBranch, fields, node: { ...node, children: fields.map((field) => field.node) } }
   }
   if (avro.kind !== 'array' && avro.kind !== 'map')
-    return { kind: 'leaf', nullBranch, avro, node: { ...node, ...leafOf(name, avro) } }
-  const { type, fields } = itemFields(avro)
+    return {
+      kind: 'leaf',
+      nullBranch,
+      avro,
+      node: { ...node, ...(origin === 'plain' ? plainLeafOf : leafOf)(name, avro) },
+    }
+  const { type, fields } = itemFields(avro, origin)
   const item = {
     name: type === 'LIST' ? 'list' : 'key_value',
     repetition: 'REPEATED',
@@ -91,11 +91,12 @@ function shapeOf(name: string, fieldId: number | undefined, declared: AvroType):
   return { kind: 'repeated', nullBranch, fields, node: { ...node, logicalType: { type }, children: [item] } }
 }
 
-/** Returns the shapes of a record's fields. A field of the type null takes no bytes, and is left out. */
-export function shapesOf(record: AvroType): Shape[] {
-  const fields = record.kind === 'record' ? record.fields.filter(({ type }) => type.kind !== 'null') : []
+/** Returns the shapes of a record's fields. One of the type null takes no bytes, and is left out of a table's file. */
+export function shapesOf(record: AvroType, origin: Origin = 'table'): Shape[] {
+  const isKept = ({ type }: AvroField) => type.kind !== 'null' || origin === 'plain'
+  const fields = record.kind === 'record' ? record.fields.filter(isKept) : []
   if (fields.length === 0) throw new UnsupportedError('it has a record with no fields')
-  return fields.map(({ name, id, type }) => shapeOf(name, id, type))
+  return fields.map(({ name, id, type }) => shapeOf(name, id, type, origin))
 }
 
 function leafSchema({ physicalType, typeLength, logicalType: logical, fieldId }: LeafNode): unknown {

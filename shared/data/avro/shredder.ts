@@ -1,4 +1,5 @@
 import type { AvroReader } from '../../avro/bytes.ts'
+import type { AvroType } from '../../avro/schema.ts'
 import { ByteWriter } from '../../base/bytes.ts'
 import { UnsupportedError } from '../../base/errors.ts'
 import { formatBytes } from '../../base/quantities.ts'
@@ -18,6 +19,8 @@ interface Collected {
 }
 
 type Shred = (reader: AvroReader, repetition: number) => void
+
+const NO_BRANCH = 'a value picks a branch that its union does not have'
 
 /** How many items of arrays and maps are read between two looks at the memory that they take. */
 const ITEMS_PER_CHECK = 8192
@@ -86,27 +89,24 @@ export class Shredder {
 
   /** Builds a field's decoder. `defined` is its parent's definition level, and `depth` counts the lists and maps above. */
   #compile(shape: Shape, defined: number, depth: number): Shred {
+    if (shape.union) return this.#union(shape, shape.union, defined, depth)
     const first = this.#compiled
     const { nullBranch } = shape
-    const level = nullBranch === undefined ? defined : defined + 1
+    const level = shape.node.repetition === 'REQUIRED' ? defined : defined + 1
     const inner =
       shape.kind === 'leaf'
-        ? [this.#leaf(shape, level)]
+        ? [this.#leaf(shape.avro, this.#compiled++, level)]
         : shape.fields.map((field) =>
             shape.kind === 'record' ? this.#compile(field, level, depth) : this.#compile(field, level + 1, depth + 1),
           )
-    const below = this.#columns.slice(first, this.#compiled)
-    const end = (repetition: number, definition: number): void => {
-      for (const column of below) {
-        column.repetition.byte(repetition)
-        column.definition.byte(definition)
-      }
-    }
+    const end = this.#ender(first)
+    if (shape.kind === 'leaf' && shape.avro.kind === 'null' && nullBranch === undefined)
+      return (_, repetition) => end(repetition, defined)
     return (reader, repetition) => {
       if (nullBranch !== undefined) {
         const branch = reader.number()
         if (branch === nullBranch) return end(repetition, defined)
-        if (branch !== 1 - nullBranch) throw new RangeError('a value picks a branch that its union does not have')
+        if (branch !== 1 - nullBranch) throw new RangeError(NO_BRANCH)
       }
       if (shape.kind !== 'repeated') {
         for (const shred of inner) shred(reader, repetition)
@@ -121,8 +121,46 @@ export class Shredder {
     }
   }
 
-  #leaf({ avro }: Extract<Shape, { kind: 'leaf' }>, level: number): Shred {
-    const collected = this.#columns[this.#compiled++]
+  /** Returns what gives a null or an empty list to the columns from `first` to the last that was compiled. */
+  #ender(first: number): (repetition: number, definition: number) => void {
+    const below = this.#columns.slice(first, this.#compiled)
+    return (repetition, definition) => {
+      for (const column of below) {
+        column.repetition.byte(repetition)
+        column.definition.byte(definition)
+      }
+    }
+  }
+
+  #union(shape: Shape, { branches, isStruct }: NonNullable<Shape['union']>, defined: number, depth: number): Shred {
+    const first = this.#compiled
+    const bare = (inner: Shape): Shape => ({ ...inner, union: undefined, nullBranch: undefined })
+    const types = branches.filter(({ kind }) => kind !== 'null')
+    let shreds: Shred[]
+    if (isStruct && shape.kind === 'record') {
+      const members = shape.fields.map((field) => {
+        const from = this.#compiled
+        return { shred: this.#compile(bare(field), defined + 1, depth), end: this.#ender(from) }
+      })
+      shreds = members.map((picked) => (reader, repetition) => {
+        for (const member of members) if (member !== picked) member.end(repetition, defined + 1)
+        picked.shred(reader, repetition)
+      })
+    } else {
+      const only = this.#compile(bare(shape), defined, depth)
+      shreds = types.length > 1 ? types.map((type) => this.#leaf(type, first, defined + 1)) : [only]
+    }
+    const end = this.#ender(first)
+    const byBranch = branches.map((type): Shred => shreds[types.indexOf(type)] ?? ((_, at) => end(at, defined)))
+    return (reader, repetition) => {
+      const shred = byBranch[reader.number()]
+      if (!shred) throw new RangeError(NO_BRANCH)
+      shred(reader, repetition)
+    }
+  }
+
+  #leaf(avro: AvroType, index: number, level: number): Shred {
+    const collected = this.#columns[index]
     const read = valueReader(avro, collected.column)
     const isVariable = collected.column.width === 0
     return (reader, repetition) => {

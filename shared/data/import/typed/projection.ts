@@ -85,7 +85,8 @@ export function withTableIds(nodes: SchemaNode[], { target, given, warn }: Match
   const isByPosition = hasOnlyPositions(nodes) && !nodes.some((node) => namesakeOf(node, stored, node.name))
   if (isByPosition) warn("Columns named _col0, _col1 and so on were matched to the table's by position.")
   const matched = byName(nodes, target.fields, [], isByPosition ? stored : undefined)
-  if (stored.length === 0 || matched.some(({ fieldId }, i) => fieldId !== UNWANTED || isAlwaysNull(nodes[i]))) return matched
+  if (stored.length === 0 || matched.some(({ fieldId }, i) => fieldId !== UNWANTED || isAlwaysNull(nodes[i])))
+    return matched
   throw new UnsupportedError(`none of its columns is in the schema: it has ${nodes.map(({ name }) => name).join(', ')}`)
 }
 

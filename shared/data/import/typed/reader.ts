@@ -8,6 +8,7 @@ import type { MergeInput, Projection } from '../../../parquet/merge-types.ts'
 import { standardLayout } from '../../../parquet/standard-layout.ts'
 import { parquetSchema, plainValue } from '../../parquet-layout.ts'
 import type { ReadOptions, SourceFile, SourceReader, Target } from '../source-reader.ts'
+import { avroFormat } from './avro.ts'
 import { calendarsOf } from './calendars.ts'
 import type { TypedFormat } from './format.ts'
 import { parquetFormat } from './parquet.ts'
@@ -16,7 +17,7 @@ import { SchemaUnion } from './schema-union.ts'
 
 const FOOTERS_AT_ONCE = 32
 
-const FORMATS: Record<string, TypedFormat> = { parquet: parquetFormat }
+const FORMATS: Record<string, TypedFormat> = { parquet: parquetFormat, avro: avroFormat }
 
 async function blaming<T>({ location }: SourceFile, work: () => T | Promise<T>): Promise<T> {
   try {
@@ -67,7 +68,10 @@ export function typedReader(name: 'parquet' | 'orc' | 'avro', options: ReadOptio
   return {
     async inferFields(files) {
       const union = new SchemaUnion()
-      const outlineOf = async (file: SourceFile) => ({ file, ...(await blaming(file, () => format.outline(store, file))) })
+      const outlineOf = async (file: SourceFile) => ({
+        file,
+        ...(await blaming(file, () => format.outline(store, file))),
+      })
       // Files without rows come last, since their writers often guess at types. One of each schema is enough.
       const empty = new Map<string, Awaited<ReturnType<typeof outlineOf>>>()
       for await (const outline of pMapIterable(files, outlineOf, { concurrency: FOOTERS_AT_ONCE })) {
@@ -86,7 +90,10 @@ export function typedReader(name: 'parquet' | 'orc' | 'avro', options: ReadOptio
     },
 
     async inputOf(file, target) {
-      const rows = await blaming(file, async () => format.countRows?.(store, file) ?? (await format.outline(store, file)).rows)
+      const rows = await blaming(
+        file,
+        async () => format.countRows?.(store, file) ?? (await format.outline(store, file)).rows,
+      )
       return inputOf(file, target, rows ?? 0)
     },
   }

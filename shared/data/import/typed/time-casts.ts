@@ -65,7 +65,9 @@ function julianShift({ zone, timeZone: given }: Clock): (seconds: number) => num
       return day < FIRST_GREGORIAN_DAY ? (prolepticDay(day) - day) * DAY_SECONDS : 0
     }
     if (seconds >= SECONDS_AT_1900) return 0
-    const way = zone ? `of ${zone}. Rewrite the file with Spark 3 or later` : 'of an unknown zone. If that was UTC, say so with --time-zone'
+    const way = zone
+      ? `of ${zone}. Rewrite the file with Spark 3 or later`
+      : 'of an unknown zone. If that was UTC, say so with --time-zone'
     throw new InexactError(`holds a time before 1900 in Java's old calendar, on the clock ${way}`)
   }
 }
@@ -88,7 +90,11 @@ function toWallClock(name: string): (seconds: number) => number {
   }
 }
 
-function inUnit(source: LeafNode, target: LeafNode, wanted: Extract<LogicalType, { unit: unknown }>): Conversion | undefined {
+function inUnit(
+  source: LeafNode,
+  target: LeafNode,
+  wanted: Extract<LogicalType, { unit: unknown }>,
+): Conversion | undefined {
   const stored = source.logicalType
   if (stored?.type === wanted.type && PER_SECOND[stored.unit] > PER_SECOND[wanted.unit]) {
     const divisor = PER_SECOND[stored.unit] / PER_SECOND[wanted.unit]
