@@ -10,7 +10,7 @@ import { formatBytes } from './quantities.ts'
 /** The limit on decompressed metadata. The longest string that Node can make is only a little longer. */
 export const MAX_METADATA_BYTES = 500 * 1024 * 1024
 
-function isGzip(bytes: Uint8Array): boolean {
+export function isGzip(bytes: Uint8Array): boolean {
   return bytes[0] === 0x1f && bytes[1] === 0x8b
 }
 

@@ -167,6 +167,12 @@ export class Tally {
     }
   }
 
+  /** Counts the same rows of every column. */
+  addBatches(batches: readonly Batch[]): void {
+    this.rows += batches[0].rows
+    for (const [i, { entries, present }] of batches.entries()) this.count(i, entries, entries - present)
+  }
+
   /** Subtracts what dropped rows held: their nulls, and their entries beyond the one that every row has. */
   drop(column: Column, all: Batch, kept: Batch): void {
     const entries = all.entries - kept.entries
