@@ -1,6 +1,7 @@
 import { Command } from 'commander'
 import { VERSION } from '../shared/base/version.ts'
 import { addDoctor } from './commands/doctor.ts'
+import { addImport } from './commands/import.ts'
 import { addInspect } from './commands/inspect.ts'
 import { addJobs } from './commands/job.ts'
 import { addMaintain } from './commands/maintain.ts'
@@ -22,6 +23,7 @@ const COMMANDS = [
   addProperties,
   addTag,
   addRollback,
+  addImport,
   addRegister,
   addStatus,
   addPauseAndResume,

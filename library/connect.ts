@@ -7,6 +7,7 @@ import { orphansJob } from '../shared/maintenance/orphans/remove.ts'
 import { inspectPaimonTable } from '../shared/maintenance/paimon/inspect.ts'
 import type { ConnectOptions } from './connect-options.ts'
 import { createTagOn, deleteTagOn, listTagsOf, rollBack } from './history.ts'
+import { importInto } from './import.ts'
 import { inspectEach, inspectOne } from './inspect.ts'
 import { maintainEach, maintainOne, runJobOn, runJobOnEach } from './jobs.ts'
 import { callOf, checkOptions, textsIn, toSet, toUnset } from './options.ts'
@@ -18,6 +19,7 @@ import type { FirnClient, FirnTables } from './types.ts'
 import { watchWarehouse } from './watch.ts'
 
 const REWRITING = ['policy', 'branch', 'rewriteAll', 'dryRun']
+const CSV = ['separator', 'quote', 'escape', 'skipHeaderLines', 'nullValue']
 const DELETING = ['policy', 'deleteWithin', 'dryRun']
 
 /** The options that each method takes, besides `signal`. */
@@ -36,6 +38,7 @@ const OPTIONS = {
   deleteTag: ['ifExists', 'dryRun'],
   listTags: [],
   rollback: ['to', 'asOf', 'stateTable', 'wait', 'onWait', 'confirm', 'dryRun'],
+  import: ['format', 'schema', 'inPlace', 'location', 'timeZone', ...CSV, 'policy', 'onProgress', 'dryRun'],
   register: ['dryRun'],
   watch: ['policy', 'interval', 'schedule', 'include', 'exclude', 'onEvent', 'onReady', 'onError', 'dryRun'],
 } satisfies Record<Exclude<keyof FirnClient, 'tables'>, string[]>
@@ -92,6 +95,7 @@ export async function connect(connection: ConnectOptions = {}): Promise<FirnClie
     deleteTag: async (table, name, given = {}) => deleteTagOn(on('deleteTag', given), table, name, given),
     listTags: async (table, given = {}) => listTagsOf(on('listTags', given), table),
     rollback: async (table, given = {}) => rollBack(on('rollback', given), table, given),
+    import: async (source, table, given = {}) => importInto(on('import', given), source, table, callOf(given)),
     register: async (name, file, given = {}) => registerIn(on('register', given), name, file, given),
     async watch(warehouse, given = {}) {
       checkOptions(given, [...OPTIONS.watch, 'signal'])

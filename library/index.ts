@@ -2,6 +2,7 @@
 export { FirnError, TableNotFoundError, UnsupportedError, UsageError } from '../shared/base/errors.ts'
 export type { CompactionReport } from '../shared/maintenance/compaction/run.ts'
 export type { ExpiryReport } from '../shared/maintenance/expiry/expire.ts'
+export type { ImportReport } from '../shared/maintenance/import/types.ts'
 export type { Inspection } from '../shared/maintenance/inspect/inspect.ts'
 export type { MaintenanceReport } from '../shared/maintenance/maintain.ts'
 export type { ManifestRewriteReport } from '../shared/maintenance/manifests/rewrite.ts'
@@ -22,6 +23,7 @@ export type {
   DeleteOptions,
   FirnClient,
   FirnTables,
+  ImportOptions,
   InspectOptions,
   Policy,
   RewriteManifestsOptions,

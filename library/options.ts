@@ -14,6 +14,7 @@ export function refuseUnknown(options: object, known: readonly string[]): void {
 const LISTS = ['deleteWithin', 'include', 'exclude']
 /** A snapshot id does not fit in a number, and a length of time needs its unit. */
 const TEXTS = ['snapshot', 'to', 'asOf', 'branch', 'where']
+const IMPORT_TEXTS = ['format', 'schema', 'location', 'timeZone', 'separator', 'quote', 'escape', 'nullValue']
 
 export function textsIn(list: unknown, what: string): string[] {
   if (Array.isArray(list) && list.every((item) => typeof item === 'string')) return list
@@ -25,7 +26,7 @@ export function checkOptions(options: object, known: readonly string[]): void {
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined) continue
     if (LISTS.includes(name)) textsIn(value, name)
-    if (TEXTS.includes(name) && typeof value !== 'string') throw new UsageError(`${name} takes a string`)
+    if ([...TEXTS, ...IMPORT_TEXTS].includes(name) && typeof value !== 'string') throw new UsageError(`${name} takes a string`)
     if (name === 'specId' && !(Number.isInteger(value) && value >= 0))
       throw new UsageError('specId takes a whole number')
   }

@@ -1,5 +1,6 @@
 import type { CompactionReport } from '../shared/maintenance/compaction/run.ts'
 import type { ExpiryReport } from '../shared/maintenance/expiry/expire.ts'
+import type { ImportProgress, ImportReport } from '../shared/maintenance/import/types.ts'
 import type { Inspection } from '../shared/maintenance/inspect/inspect.ts'
 import type { MaintenanceReport } from '../shared/maintenance/maintain.ts'
 import type { ManifestRewriteReport } from '../shared/maintenance/manifests/rewrite.ts'
@@ -96,6 +97,28 @@ export interface RollbackOptions extends ChangeOptions {
   confirm?(plan: PaimonRollbackReport): boolean | Promise<boolean>
 }
 
+export interface ImportOptions extends ChangeOptions {
+  /** Only the target file size has an effect. */
+  policy?: Policy
+  /** Default: by the files. */
+  format?: 'csv' | 'json' | 'parquet' | 'orc' | 'avro'
+  /** Columns in Hive's and Spark's spelling, as in `id bigint, tags array<string>`. Default: the table's, or the files'. */
+  schema?: string
+  /** Adopts Parquet, ORC or Avro files where they are, and copies nothing. */
+  inPlace?: boolean
+  /** The folder of a new table in a catalog. */
+  location?: string
+  /** The zone of timestamps that state none. Default: UTC. */
+  timeZone?: string
+  separator?: string
+  /** `none` reads a quote as text. */
+  quote?: string
+  escape?: string
+  skipHeaderLines?: number
+  nullValue?: string
+  onProgress?(progress: ImportProgress): void
+}
+
 export interface WatchOptions {
   policy?: Policy
   /** The time between checks for new commits. Default: `5s`. */
@@ -148,6 +171,7 @@ export interface FirnClient {
   deleteTag(table: string, name: string, options?: DeleteTagOptions): Promise<TagReport | PaimonTagReport>
   listTags(table: string, options?: Stoppable): Promise<TagList | PaimonTagList>
   rollback(table: string, options: RollbackOptions): Promise<RollbackReport | PaimonRollbackReport>
+  import(source: string, table: string, options?: ImportOptions): Promise<ImportReport>
   register(name: string, metadataFile: string, options?: ChangeOptions): Promise<Registration>
   watch(warehouse: string, options?: WatchOptions): Promise<void>
   /** Names many tables, by patterns, lists or warehouse folders. Each call of a method finds them afresh. */
