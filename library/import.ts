@@ -13,7 +13,12 @@ import type { ImportOptions } from './types.ts'
 export type ImportCall = Omit<ImportOptions, 'policy' | 'signal' | 'format' | 'skipHeaderLines'> &
   Layers & { format?: string; skipHeaderLines?: number | string }
 
-export async function importInto(session: Session, source: string, table: string, call: ImportCall): Promise<ImportReport> {
+export async function importInto(
+  session: Session,
+  source: string,
+  table: string,
+  call: ImportCall,
+): Promise<ImportReport> {
   const { schema, inPlace, location, separator, quote, nullValue, dryRun, overrides, onProgress } = call
   for (const [what, text] of Object.entries({ 'the source': source, 'the table': table, '--location': location })) {
     if (text?.trim() === '') throw new UsageError(`${what} is empty`)

@@ -26,7 +26,8 @@ export function checkOptions(options: object, known: readonly string[]): void {
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined) continue
     if (LISTS.includes(name)) textsIn(value, name)
-    if ([...TEXTS, ...IMPORT_TEXTS].includes(name) && typeof value !== 'string') throw new UsageError(`${name} takes a string`)
+    if ([...TEXTS, ...IMPORT_TEXTS].includes(name) && typeof value !== 'string')
+      throw new UsageError(`${name} takes a string`)
     if (name === 'specId' && !(Number.isInteger(value) && value >= 0))
       throw new UsageError('specId takes a whole number')
   }

@@ -14,11 +14,14 @@ type Flags = ConnectionFlags & ImportCall & { json?: boolean }
 export function addImport(program: Command): void {
   const command = program
     .command('import')
-    .description("add the new files of a plain folder to a table, which is created if it does not exist")
+    .description('add the new files of a plain folder to a table, which is created if it does not exist')
     .argument('<source>', 'a folder of CSV, JSON, Parquet, ORC or Avro files, on this machine, s3:// or hdfs://')
     .argument('<table>', TABLE_HELP)
     .option('--format <format>', 'csv, json, parquet, orc or avro (default: by the files)')
-    .option('--schema <columns>', `as in "id bigint, tags array<string>, dt date" (default: the table's, or the files')`)
+    .option(
+      '--schema <columns>',
+      `as in "id bigint, tags array<string>, dt date" (default: the table's, or the files')`,
+    )
     .option('--in-place', 'adopt Parquet, ORC or Avro files where they are, and copy nothing')
     .option('--location <folder>', 'for a new table in a catalog (default: by its namespace)')
     .option('--time-zone <zone>', 'of timestamps that state none (default: UTC)')

@@ -44,7 +44,10 @@ export function newTableFields(own: Field[], declared: Declared | undefined, fol
   const kept = isListed ? own : own.filter(({ name }) => !folderColumns.map(lower).includes(lower(name)))
   const added = folderColumns
     .filter((name) => !fieldNamed(kept, name))
-    .map((name): Field => fieldNamed(declared?.fields ?? [], name) ?? { id: 0, name, required: false, type: { kind: 'string' } })
+    .map(
+      (name): Field =>
+        fieldNamed(declared?.fields ?? [], name) ?? { id: 0, name, required: false, type: { kind: 'string' } },
+    )
   return [...kept, ...added]
 }
 
@@ -84,7 +87,8 @@ function checkNoneRequired(fields: Field[], picked: Field[], parent = ''): void 
 export function targetIn(fields: Field[], declared: Declared | undefined, folderColumns: string[]): Target {
   const fromFolders = folderColumns.map((name) => {
     const field = fieldNamed(fields, name)
-    if (!field) throw new FirnError(`the folders give the column ${name}, which the table lacks; add it to the table first`)
+    if (!field)
+      throw new FirnError(`the folders give the column ${name}, which the table lacks; add it to the table first`)
     if (!isPrimitive(field.type))
       throw new UsageError(`the folders give the column ${name}, which therefore cannot be a ${typeName(field.type)}`)
     return field

@@ -39,7 +39,9 @@ export function withFolderValues(files: ListedFile[], target: Target, timeZone?:
       try {
         if (field) values.set(field.id, folderValue(field, text, target, timeZone))
       } catch (cause) {
-        throw new FileError(location, `its folder gives no value for the column ${column}: ${messageOf(cause)}`, { cause })
+        throw new FileError(location, `its folder gives no value for the column ${column}: ${messageOf(cause)}`, {
+          cause,
+        })
       }
     }
     return values
@@ -52,7 +54,11 @@ export function withFolderValues(files: ListedFile[], target: Target, timeZone?:
   })
 }
 
-function partitionOf(spec: PartitionSpec, { fields }: Target, { folderValues }: ImportFile): PartitionTuple | undefined {
+function partitionOf(
+  spec: PartitionSpec,
+  { fields }: Target,
+  { folderValues }: ImportFile,
+): PartitionTuple | undefined {
   if (spec.fields.some(({ sourceId, transform }) => transform.kind !== 'void' && !folderValues.has(sourceId)))
     return undefined
   return spec.fields.map(({ sourceId, transform }) => {

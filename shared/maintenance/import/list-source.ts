@@ -62,7 +62,11 @@ export async function listSource(store: ObjectStore, request: ImportRequest): Pr
     }
     const folders = [...outer, ...names.slice(0, -1)]
     const last = files.at(-1)?.folders
-    files.push({ ...file, key: joinLocation(key, path), folders: last?.join('/') === folders.join('/') ? last : folders })
+    files.push({
+      ...file,
+      key: joinLocation(key, path),
+      folders: last?.join('/') === folders.join('/') ? last : folders,
+    })
     bytes += file.size
     onProgress?.({ step: 'listing', files: files.length, bytes, bytesDone: 0 })
   }

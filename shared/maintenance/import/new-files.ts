@@ -40,7 +40,9 @@ function originalsIn(absent: [string, Stamp][]): (file: ListedFile) => string | 
 /** An overwritten partition has lost its old files and gained new ones, which may hold the same rows. */
 function overwriteWarnings(source: string, absent: [string, Stamp][], files: ListedFile[]): string[] {
   const emptied = new Set(absent.filter(([key]) => isWithin(source, key)).map(([key]) => parentOf(key)))
-  const refilled = new Map(files.filter(({ key }) => emptied.has(parentOf(key))).map((file) => [parentOf(file.key), file]))
+  const refilled = new Map(
+    files.filter(({ key }) => emptied.has(parentOf(key))).map((file) => [parentOf(file.key), file]),
+  )
   const [first] = refilled.values()
   if (!first) return []
   return [

@@ -87,7 +87,9 @@ export function planImport(
   const problem = whyUnwritable(spec)
   if (problem) throw new UnsupportedError(`${request.table}: ${problem}`)
   // A folder that the source itself lies in need not be a column.
-  const folderColumns = folderColumnsOf(files).filter((name, i) => i >= listing.outerFolders || fieldNamed(fields, name))
+  const folderColumns = folderColumnsOf(files).filter(
+    (name, i) => i >= listing.outerFolders || fieldNamed(fields, name),
+  )
   const target = targetIn(fields, declared, folderColumns)
   for (const { sourceId, transform } of spec.fields) {
     const column = table.columns.get(sourceId)

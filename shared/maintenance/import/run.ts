@@ -5,9 +5,9 @@ import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { formatSchemaText, parseSchemaText } from '../../iceberg/schema-text.ts'
 import { rememberingTables } from '../../iceberg/table.ts'
 import { checkChangeable, checkWritable } from '../preconditions/checks.ts'
-import { Importer } from './importer.ts'
 import { listsFileColumns } from './columns.ts'
 import { bytesIn } from './groups.ts'
+import { Importer } from './importer.ts'
 import { checkOptionsSuit, defineTable, draftOf, openReader, planImport } from './plan.ts'
 import { isText, surveyImport } from './survey.ts'
 import type { ImportProgress, ImportReport, ImportRequest } from './types.ts'
@@ -72,7 +72,8 @@ export async function importFolder(given: Ports, request: ImportRequest): Promis
   report.folderColumns = plan.folderColumns
   report.schema = formatSchemaText(plan.target.fields)
   report.isSchemaInferred = !table && isText(format) && !listsFileColumns(declared, plan.folderColumns)
-  if (dryRun) return { ...report, outcome: 'planned', createsTable: !table, filesImported: files.length, bytesImported: bytes }
+  if (dryRun)
+    return { ...report, outcome: 'planned', createsTable: !table, filesImported: files.length, bytesImported: bytes }
   begin('importing')
   return importer.run({ reader, plan, planFor, definition })
 }

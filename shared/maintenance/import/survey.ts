@@ -52,7 +52,9 @@ export function checkApart({ source, inPlace, realLocation }: ImportRequest, fol
       )
     }
     if (inPlace && isLocal(from) && !isLocal(to))
-      throw new UnsupportedError(`readers of ${folder} cannot reach ${source} on this machine; import without --in-place`)
+      throw new UnsupportedError(
+        `readers of ${folder} cannot reach ${source} on this machine; import without --in-place`,
+      )
   }
 }
 

@@ -59,7 +59,8 @@ async function copyRows(context: WriteContext, group: ImportGroup, named: string
     const to = { store, metadata, schema, inputs: [], fileBytes: policy.targetFileSize, nextLocation }
     const written = await writeDataFiles({ ...to, verify }, write)
     checkNoneSkipped(written)
-    for (const file of written.files) outputs.push({ ...file, content: Content.data, specId: spec.id, partition, sortOrderId: 0 })
+    for (const file of written.files)
+      outputs.push({ ...file, content: Content.data, specId: spec.id, partition, sortOrderId: 0 })
   }
 
   if (group.partition) await onSection(group.partition, (sink) => reader.write(group.files, target, sink))
