@@ -1,5 +1,5 @@
 // The tables that the manual's `console` blocks run on. Each page gets its own, in an empty folder.
-import { rmSync, utimesSync, writeFileSync } from 'node:fs'
+import { mkdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import { startLocalStack } from '../../infra/local/local-stack.ts'
@@ -120,6 +120,19 @@ async function account() {
   return { env: { ...aws.env, AWS_ENDPOINT_URL_GLUE: glue.endpoint } }
 }
 
+/** Creates `hive/clicks`, an external table of small CSV files. */
+function external(folder) {
+  for (const [day, dt] of ['20250201', '20250202', '20250203'].entries()) {
+    const partition = join(folder, 'hive/clicks', `dt=${dt}`)
+    mkdirSync(partition, { recursive: true })
+    writeFileSync(join(partition, '_SUCCESS'), '')
+    for (const part of range(0, 20)) {
+      const rows = rowsOf(day * 20 + part, 'br').map(({ id, page }) => `${id},${page},${((id % 977) / 4).toFixed(2)}\n`)
+      writeFileSync(join(partition, `part-${part}.csv`), `id,page,price\n${rows.join('')}`)
+    }
+  }
+}
+
 const EXAMPLES = {
   'docs/tasks/alarms.md': (folder) =>
     onStack(folder, async (table) =>
@@ -128,6 +141,7 @@ const EXAMPLES = {
   'docs/tasks/delete-files.md': upserts,
   'docs/tasks/doctor.md': account,
   'docs/tasks/expire-snapshots.md': compacted,
+  'docs/tasks/import.md': external,
   'docs/tasks/paimon.md': paimon,
   'docs/tasks/pause.md': onStack,
   'docs/tasks/register.md': withCatalog,
