@@ -35,7 +35,7 @@ export function withConnectionFlags(command: Command): Command {
     .optionsGroup('HDFS (sign in with HADOOP_USER_NAME, or a token in FIRN_HDFS_TOKEN or HADOOP_TOKEN_FILE_LOCATION):')
     .option('--namenode <[name=]url,url>', 'the NameNodes or HttpFS, where not those of HADOOP_CONF_DIR', collect)
     .optionsGroup('A REST catalog (sign in with FIRN_CATALOG_TOKEN, or FIRN_CATALOG_CREDENTIAL=id:secret):')
-    .option('--warehouse <name>', "the catalog's name for the warehouse")
+    .option('--warehouse <name>', "the catalog's name for the warehouse; in other catalogs, the folder for new tables")
     .option('--oauth2-server-uri <url>', "the token endpoint, where not the catalog's own")
     .option('--oauth2-scope <scope>', 'where not "catalog"')
     .option('--sigv4 <service>', 'sign with your AWS credentials, for glue, s3tables or execute-api')

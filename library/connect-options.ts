@@ -19,7 +19,7 @@ export interface ConnectOptions {
   sseType?: string
   /** Iceberg's `s3.sse.key`: the ARN of the KMS key. */
   sseKey?: string
-  /** A REST catalog's name for the warehouse. */
+  /** A REST catalog's name for the warehouse. For DynamoDB, Glue and SQL, the folder below which new tables go. */
   warehouse?: string
   /** The secret in Secrets Manager that holds a REST catalog's token or credential, or a SQL catalog's password. */
   catalogSecret?: string

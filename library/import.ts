@@ -1,4 +1,4 @@
-import { absoluteLocation, realLocation } from '../shared/adapters/files/paths.ts'
+import { absoluteLocation } from '../shared/adapters/files/paths.ts'
 import { UsageError } from '../shared/base/errors.ts'
 import { integer, oneOf } from '../shared/base/quantities.ts'
 import { timeZone } from '../shared/base/time-zone.ts'
@@ -39,7 +39,6 @@ export async function importInto(
     timeZone: call.timeZone,
     dryRun,
     overrides,
-    realLocation,
     onProgress,
   })
 }

@@ -24,7 +24,7 @@ export const CATALOGS =
 function refuseStrayFlags(flags: ConnectOptions, { type }: CatalogConfig): void {
   const rules: [string, unknown, CatalogConfig['type'][]][] = [
     ['--lock-table', flags.lockTable, ['hadoop', 'dynamodb', 'glue']],
-    ['--warehouse', flags.warehouse, ['rest']],
+    ['--warehouse', flags.warehouse, ['rest', 'dynamodb', 'glue', 'sql']],
     ['--catalog-secret', flags.catalogSecret, ['rest', 'sql']],
     ['--catalog-name', flags.catalogName, ['sql']],
     ['--oauth2-server-uri', flags.oauth2ServerUri, ['rest']],
@@ -59,9 +59,9 @@ function restConfig(uri: string, flags: ConnectOptions): CatalogConfig {
   return { type: 'rest', secretId: flags.catalogSecret, trustedSigner, ...settings }
 }
 
-function sqlConfig(uri: string, { catalogName, catalogSecret, region }: ConnectOptions): CatalogConfig {
+function sqlConfig(uri: string, { catalogName, catalogSecret, region, warehouse }: ConnectOptions): CatalogConfig {
   if (catalogName?.trim() === '') throw new UsageError("--catalog-name is empty, but it takes the catalog's name")
-  return { type: 'sql', uri, catalogName: catalogName?.trim(), secretId: catalogSecret, region }
+  return { type: 'sql', uri, catalogName: catalogName?.trim(), secretId: catalogSecret, region, warehouse }
 }
 
 /** Returns a word, a path, a host or an ARN as it is, and of anything that could hold a password only the scheme. */
@@ -71,13 +71,13 @@ function harmlessPartOf(catalog: string): string {
 }
 
 export function catalogConfig(flags: ConnectOptions): CatalogConfig {
-  const { lockTable, soleWriter, region } = flags
+  const { lockTable, soleWriter, region, warehouse } = flags
   if (flags.catalog === undefined) return { type: 'hadoop', lockTable, soleWriter, region }
   const catalog = unquoted(flags.catalog)
   const dynamodb = /^dynamodb(?::([\w.-]+))?$/i.exec(catalog)
-  if (dynamodb) return { type: 'dynamodb', table: dynamodb[1] ?? 'iceberg', lockTable, region }
+  if (dynamodb) return { type: 'dynamodb', table: dynamodb[1] ?? 'iceberg', lockTable, region, warehouse }
   const glue = /^glue(?::(\d{12}))?$/i.exec(catalog)
-  if (glue) return { type: 'glue', catalogId: glue[1], lockTable, region }
+  if (glue) return { type: 'glue', catalogId: glue[1], lockTable, region, warehouse }
   if (/^https?:\/\//i.test(catalog)) return restConfig(catalog, flags)
   if (/^thrift:\/\//i.test(catalog)) return { type: 'hive', uri: catalog, user: flags.hiveUser, lock: flags.hiveLock }
   if (isSqlUri(catalog)) return sqlConfig(catalog, flags)

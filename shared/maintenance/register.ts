@@ -8,7 +8,7 @@ import { headOf, MAIN_BRANCH, parseMetadata, type TableMetadata } from '../icebe
 import { isPathBasedVersion } from '../iceberg/metadata/version-files.ts'
 import { describeCopy, inOwnSpelling, isCopy, mayBeCopy } from '../iceberg/own-spelling.ts'
 import type { Table } from '../iceberg/table.ts'
-import { tableExists } from './create-table.ts'
+import { tableExists } from '../iceberg/commit/create.ts'
 
 /** What `firn register --json` prints. */
 export interface Registration {

@@ -12,7 +12,7 @@ import { loadTable, type Table } from '../../iceberg/table.ts'
 import { sumOf } from '../../parquet/sum.ts'
 import { withAdoptedFolder, withSourceFolder } from '../../policy/import.ts'
 import { discard } from '../cleanup/discard.ts'
-import { createTable } from '../create-table.ts'
+import { createTable } from '../../iceberg/commit/create.ts'
 import { outcomeOf } from '../outcome.ts'
 import { checkChangeable } from '../preconditions/checks.ts'
 import { commitImport } from './commit.ts'
@@ -144,7 +144,7 @@ export class Importer {
     const made = definition && (await createTable(this.#ports, name, { ...definition, location }))
     this.#report.createsTable = made === 'created'
     const table = await loadTable(this.#ports.catalog, name)
-    checkApart(this.#request, foldersOf(table.metadata))
+    checkApart(this.#ports, this.#request, foldersOf(table.metadata))
     await checkChangeable(this.#ports, table)
     this.#table = table
     return table
@@ -160,7 +160,7 @@ export class Importer {
       sources: [...this.#held, ...sources],
       outputs,
       propertiesFor: (metadata) => ({
-        ...withFolder(metadata.properties, this.#survey.listing.folder),
+        ...withFolder(metadata.properties, this.#request.source),
         ...otherProperties(metadata),
       }),
     })

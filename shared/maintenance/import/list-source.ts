@@ -14,14 +14,14 @@ export interface ListedFile extends ObjectInfo {
 export interface SourceListing {
   /** The key of the folder, or of the one file. */
   key: string
-  /** The folder that holds the files. */
-  folder: string
   /** How many of each file's `folders` are part of the source's own location. */
   outerFolders: number
   files: ListedFile[]
   passedOver: number
   warnings: string[]
 }
+
+export const realLocation = (store: ObjectStore, location: string): string => store.withoutLinks?.(location) ?? location
 
 /** A cluster has many names, and a file that is taken for another is only left alone. So a key on HDFS has none. */
 export function keyOf(location: string): string {
@@ -39,8 +39,8 @@ const STREAM_LOG =
 
 /** Lists the data files of a folder, or the one file that was named. Throws for the folder of a table format. */
 export async function listSource(store: ObjectStore, request: ImportRequest): Promise<SourceListing> {
-  const { source, realLocation, onProgress } = request
-  const key = keyOf(realLocation(source))
+  const { source, onProgress } = request
+  const key = keyOf(realLocation(store, source))
   const files: ListedFile[] = []
   const warnings = new Set<string>()
   const prefix = joinLocation(source, '')
@@ -70,20 +70,19 @@ export async function listSource(store: ObjectStore, request: ImportRequest): Pr
     bytes += file.size
     onProgress?.({ step: 'listing', files: files.length, bytes, bytesDone: 0 })
   }
-  const listing = { key, folder: source, outerFolders: outer.length, files, passedOver, warnings: [...warnings] }
-  return files.length + passedOver > 0 ? listing : ((await listOneFile(store, request)) ?? listing)
+  const listing = { key, outerFolders: outer.length, files, passedOver, warnings: [...warnings] }
+  return files.length + passedOver > 0 ? listing : ((await listOneFile(store, source)) ?? listing)
 }
 
-async function listOneFile(store: ObjectStore, request: ImportRequest): Promise<SourceListing | undefined> {
-  const { source, realLocation } = request
+async function listOneFile(store: ObjectStore, source: string): Promise<SourceListing | undefined> {
   const folder = parentOf(source)
   // A bucket is no object, and cannot be asked for as one.
   const file = /^\w+:\/\/[^/]*$/.test(source) ? undefined : await store.stat(source)
   if (!file) return undefined
   if (file.size === 0) throw new FirnError(`${source} is an empty file`)
-  const key = joinLocation(keyOf(realLocation(folder)), nameOf(source))
+  const key = joinLocation(keyOf(realLocation(store, folder)), nameOf(source))
   const folders = outerFoldersOf(folder)
-  return { key, folder, outerFolders: folders.length, files: [{ ...file, key, folders }], passedOver: 0, warnings: [] }
+  return { key, outerFolders: folders.length, files: [{ ...file, key, folders }], passedOver: 0, warnings: [] }
 }
 
 /** Tells whether a file is as it was. S3 gives milliseconds in some replies only, so seconds are compared. */

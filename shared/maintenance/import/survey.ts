@@ -7,11 +7,11 @@ import { dataFolder, metadataFolder } from '../../iceberg/locations.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import { headOf, MAIN_BRANCH, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
-import { locationFor } from '../create-table.ts'
+import { locationFor } from '../../iceberg/commit/create.ts'
 import { detectFormat, withoutOtherFormats } from './choose-format.ts'
 import { EMPTY_LEDGER, importedFiles, type Ledger, undoneCommits } from './ledger.ts'
 import { currentLedger } from './ledger-files.ts'
-import { keyOf, type ListedFile, listSource, type SourceListing } from './list-source.ts'
+import { keyOf, type ListedFile, listSource, realLocation, type SourceListing } from './list-source.ts'
 import { type NewFiles, newFilesOf } from './new-files.ts'
 import type { ImportRequest } from './types.ts'
 
@@ -40,11 +40,11 @@ async function findTable({ catalog }: Ports, name: string): Promise<Table | unde
 }
 
 /** Throws if the table could write into the source, or take the source's files for its own orphans. */
-export function checkApart({ source, inPlace, realLocation }: ImportRequest, folders: string[]): void {
-  const from = realLocation(source)
+export function checkApart({ store }: Ports, { source, inPlace }: ImportRequest, folders: string[]): void {
+  const from = realLocation(store, source)
   const isLocal = (location: string): boolean => localPathOf(location) !== undefined
   for (const folder of folders) {
-    const to = realLocation(folder)
+    const to = realLocation(store, folder)
     const isComparable = isLocal(from) === isLocal(to)
     if (isComparable && (possiblePathBelow(from, to) ?? possiblePathBelow(to, from)) !== undefined) {
       throw new UsageError(
@@ -83,7 +83,7 @@ export async function surveyImport(ports: Ports, request: ImportRequest): Promis
   const found = await findTable(ports, name)
   const { table, ledger } = found ? await currentLedger(ports, found) : { table: undefined, ledger: EMPTY_LEDGER }
   const location = table ? table.metadata.location : await locationFor(ports, name, request.location)
-  if (location !== undefined) checkApart(request, table ? foldersOf(table.metadata) : [location])
+  if (location !== undefined) checkApart(ports, request, table ? foldersOf(table.metadata) : [location])
   if (table && request.location !== undefined && !isSameLocation(request.location, table.metadata.location))
     throw new UsageError(`--location is ${request.location}, but ${name} exists, and is at ${location}`)
 

@@ -24,8 +24,6 @@ export interface ImportRequest extends Layers {
   csv?: CsvOptions
   timeZone?: string
   dryRun?: boolean
-  /** Follows the links in a local path. */
-  realLocation(location: string): string
   onProgress?(progress: ImportProgress): void
 }
 

@@ -239,7 +239,7 @@ describe('in place', () => {
     await ports.store.write(`${SOURCE}/a.parquet`, await ports.store.read(file.path))
     await table.commit([{ ...file, path: 's3a://raw/events/a.parquet' }])
     expect(await run({ inPlace })).toMatchObject({ filesImported: 0, filesImportedBefore: 1 })
-    await table.rewrite({ remove: ['s3a://raw/events/a.parquet'], add: [file], operation: 'replace' })
+    await table.rewrite({ remove: [{ path: 's3a://raw/events/a.parquet' }], add: [file], operation: 'replace' })
     expect((await run({ inPlace })).outcome).toBe('nothing')
     expect(await table.ids()).toEqual([1])
     expect(file.path).toContain(TABLE)

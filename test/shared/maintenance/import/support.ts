@@ -16,7 +16,7 @@ export async function lake(files = {}, ports = memoryPorts()) {
     put,
     table: new TestTable(ports, TABLE),
     run: (request = {}, through = ports) =>
-      importFolder(through, { source: SOURCE, table: TABLE, realLocation: (location) => location, ...request }),
+      importFolder(through, { source: SOURCE, table: TABLE, ...request }),
     stored: (folder = TABLE) => locationsIn(ports.store, folder),
   }
 }

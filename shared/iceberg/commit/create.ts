@@ -1,9 +1,9 @@
 // Creates a table, by path or in any catalog.
-import type { Catalog } from '../base/catalog.ts'
-import { TableNotFoundError } from '../base/errors.ts'
-import type { Ports } from '../base/ports.ts'
-import { checkDefinition, newTableMetadata, type TableDefinition } from '../iceberg/create-table.ts'
-import { formatJson } from '../iceberg/metadata/json.ts'
+import type { Catalog } from '../../base/catalog.ts'
+import { TableNotFoundError } from '../../base/errors.ts'
+import type { Ports } from '../../base/ports.ts'
+import { checkDefinition, newTableMetadata, type TableDefinition } from '../create-table.ts'
+import { formatJson } from '../metadata/json.ts'
 
 export async function tableExists(catalog: Catalog, name: string): Promise<boolean> {
   try {
