@@ -3,12 +3,12 @@ import { FirnError, messageOf } from '../base/errors.ts'
 import { formatInstant } from '../base/instant.ts'
 import { hdfsLocationOf, isSameLocation, mayBeSameLocation, nameOf, parentOf } from '../base/location.ts'
 import type { Ports } from '../base/ports.ts'
+import { tableExists } from '../iceberg/commit/create.ts'
 import { ManifestReader } from '../iceberg/manifest/reader.ts'
 import { headOf, MAIN_BRANCH, parseMetadata, type TableMetadata } from '../iceberg/metadata/table-metadata.ts'
 import { isPathBasedVersion } from '../iceberg/metadata/version-files.ts'
 import { describeCopy, inOwnSpelling, isCopy, mayBeCopy } from '../iceberg/own-spelling.ts'
 import type { Table } from '../iceberg/table.ts'
-import { tableExists } from '../iceberg/commit/create.ts'
 
 /** What `firn register --json` prints. */
 export interface Registration {

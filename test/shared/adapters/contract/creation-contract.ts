@@ -3,9 +3,9 @@ import { expect, it } from 'vitest'
 import { TableNotFoundError } from '../../../../shared/base/errors.ts'
 import { canonicalLocation } from '../../../../shared/base/location.ts'
 import { systemRandom } from '../../../../shared/base/random.ts'
+import { createTable, locationFor } from '../../../../shared/iceberg/commit/create.ts'
 import { formatSchemaText, parseSchemaText } from '../../../../shared/iceberg/schema-text.ts'
 import { loadTable } from '../../../../shared/iceberg/table.ts'
-import { createTable, locationFor } from '../../../../shared/iceberg/commit/create.ts'
 import { bytesOf, commitOnce, firstMetadata, impatientClock, namesIn, writersOf } from './support.ts'
 
 const { fields } = parseSchemaText('id bigint, who struct<name:string,tags:array<int>>, m map<string,date>, dt string')

@@ -84,9 +84,9 @@ test('a long import commits on the way, and a bad file stops it there', async ()
 
 describe('beside other commits', () => {
   const interrupted = (ports, other) => {
-    let isFirst = true
+    let calls = 0
     const commit = async (real, ...args) => {
-      if (isFirst && !(isFirst = false)) await other()
+      if (calls++ === 0) await other()
       return real(...args)
     }
     return { ...ports, catalog: intercept(ports.catalog, { commit }) }
@@ -96,7 +96,7 @@ describe('beside other commits', () => {
     const { run, put, table, ports, stored } = await lake({ 'a.json': lines(1) })
     await run(ID)
     await put({ 'b.json': lines(2) })
-    let winner
+    let winner = []
     const other = async () => {
       await run()
       winner = await stored()
@@ -113,7 +113,12 @@ describe('beside other commits', () => {
     const { run, put, table, ports } = await lake({ 'a.json': lines(1) })
     const second = { source: 's3://raw/more' }
     await put({ 'b.json': lines(2) }, second.source)
-    expect(await run(ID, interrupted(ports, () => run(second)))).toMatchObject({ outcome: 'committed' })
+    expect(
+      await run(
+        ID,
+        interrupted(ports, () => run(second)),
+      ),
+    ).toMatchObject({ outcome: 'committed' })
     expect([(await run()).outcome, (await run(second)).outcome]).toEqual(['nothing', 'nothing'])
     expect(await table.ids()).toEqual([1, 2])
   })
@@ -136,14 +141,14 @@ describe('beside other commits', () => {
 
   test('a commit in doubt keeps its files', async () => {
     const { run, table, ports } = await lake({ 'a.json': lines(1) })
-    let late
+    const delayed = []
     const commit = async (real, ...args) => {
-      late ??= () => real(...args)
+      delayed.push(() => real(...args))
       return { kind: 'unknown', reason: 'timed out' }
     }
     const report = await run(ID, { ...ports, catalog: intercept(ports.catalog, { commit }) })
     expect(report.outcome).toBe('unknown')
-    await late()
+    await delayed[0]()
     expect((await run()).outcome).toBe('nothing')
     expect(await table.ids()).toEqual([1])
   })
@@ -175,7 +180,9 @@ describe('a source that changes', () => {
       return real(location)
     }
     const report = await run(ID, { ...ports, store: intercept(ports.store, { stat }) })
-    expect(report.leftAlone).toEqual([{ subject: `${SOURCE}/b.csv`, reason: expect.stringContaining('while it was read') }])
+    expect(report.leftAlone).toEqual([
+      { subject: `${SOURCE}/b.csv`, reason: expect.stringContaining('while it was read') },
+    ])
     expect(await table.ids()).toEqual([1])
     expect(await stored(`${TABLE}/data`)).toHaveLength(1)
     await run()
@@ -303,7 +310,9 @@ describe('the ledger', () => {
   })
 
   test('moves whole to a new metadata folder', async () => {
-    const { run, put, table, stored, ports } = await lake(Object.fromEntries(range(0, 5).map((id) => [`${id}.json`, lines(id)])))
+    const { run, put, table, stored, ports } = await lake(
+      Object.fromEntries(range(0, 5).map((id) => [`${id}.json`, lines(id)])),
+    )
     await run(ID)
     const elsewhere = 's3://old/_imported/a.json.gz'
     await ports.store.write(elsewhere, await ports.store.read(await pointer(table)))

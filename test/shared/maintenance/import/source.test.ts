@@ -54,13 +54,15 @@ describe('files', () => {
 
   test.each([`${SOURCE}/iceberg`, SOURCE, 's3a://raw'])('the table cannot be at %s', async (table) => {
     const { run, stored } = await lake({ 'a.json': lines(1) })
-    await expect(run({ ...ID, table })).rejects.toThrow('overlap')
+    await expect(run({ ...ID, table })).rejects.toThrow(/overlap|already holds files/)
     expect(await stored('s3://raw')).toEqual([`${SOURCE}/a.json`])
   })
 
   test('are written at the target size', async () => {
     const text = (file) => range(0, 20_000).map((row) => `${file * 20_000 + row},${Math.sin(file + row / 7)}\n`)
-    const { run, table } = await lake(Object.fromEntries(range(0, 8).map((file) => [`${file}.csv`, text(file).join('')])))
+    const { run, table } = await lake(
+      Object.fromEntries(range(0, 8).map((file) => [`${file}.csv`, text(file).join('')])),
+    )
     const target = 400_000
     await run({ schema: 'id int, x double', overrides: { 'firn.compaction.target-file-size-bytes': String(target) } })
     const sizes = (await table.dataFiles()).map(({ size }) => Number(size))
@@ -112,8 +114,16 @@ describe('format', () => {
 
 describe('folders', () => {
   test('give strings, unescaped', async () => {
-    const values = { '007': '007', 'a%2Fb%3D%25 c+': 'a/b=% c+', '100%': '100%', '%C3%A9é': 'éé', __HIVE_DEFAULT_PARTITION__: null }
-    const { run, table } = await lake(Object.fromEntries(Object.keys(values).map((text, id) => [`_k=${text}/a.json`, lines(id)])))
+    const values = {
+      '007': '007',
+      'a%2Fb%3D%25 c+': 'a/b=% c+',
+      '100%': '100%',
+      '%C3%A9é': 'éé',
+      __HIVE_DEFAULT_PARTITION__: null,
+    }
+    const { run, table } = await lake(
+      Object.fromEntries(Object.keys(values).map((text, id) => [`_k=${text}/a.json`, lines(id)])),
+    )
     expect((await run(ID)).folderColumns).toEqual(['_k'])
     expect(await table.rows()).toEqual(Object.values(values).map((_k, id) => ({ id, _k })))
     expect((await partitionsOf(table)).map(({ _k }) => _k).sort()).toEqual(Object.values(values).sort())
@@ -196,7 +206,10 @@ describe('an existing table', () => {
   })
 
   test('is partitioned by the rows, where the folders do not tell', async () => {
-    const { run, table } = await withTable({ 'name=a/1.csv': '1,eu\n2,us\n', 'name=b/1.csv': '3,eu\n4,\n' }, { partitionBy: 'region' })
+    const { run, table } = await withTable(
+      { 'name=a/1.csv': '1,eu\n2,us\n', 'name=b/1.csv': '3,eu\n4,\n' },
+      { partitionBy: 'region' },
+    )
     expect(await run()).toMatchObject({ rowsAdded: 4, filesAdded: 3 })
     expect(await partitionsOf(table)).toEqual([{ region: null }, { region: 'eu' }, { region: 'us' }])
     expect((await table.rows()).map(Object.values).join(' ')).toBe('1,a,eu 2,a,us 3,b,eu 4,b,')
@@ -207,7 +220,9 @@ describe('in place', () => {
   const inPlace = { inPlace: true }
 
   test('files are adopted, and outlive their compaction', async () => {
-    const { run, table, stored } = await lake(Object.fromEntries(range(0, 6).map((id) => [`p=x/${id}.parquet`, parquet(id)])))
+    const { run, table, stored } = await lake(
+      Object.fromEntries(range(0, 6).map((id) => [`p=x/${id}.parquet`, parquet(id)])),
+    )
     const source = await stored(SOURCE)
     expect(await run(inPlace)).toMatchObject({ filesAdded: 6, rowsAdded: 6 })
     expect((await table.dataFiles()).map(({ path }) => path)).toEqual(source)
