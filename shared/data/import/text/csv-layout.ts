@@ -45,7 +45,7 @@ function byPosition(first: Cells, { names, isGiven }: TableColumns): Layout {
   // Some programs end each line with a separator.
   const hasTrailing = first.length === own.length + 1 && !first[own.length] && own.length === names.length
   const places = first.length === names.length ? [...names.keys()] : hasTrailing ? [...own, -1] : own
-  if (first.length !== places.length) {
+  if (first.length > 0 && first.length !== places.length) {
     const given = own.length < names.length ? ' besides those that the folders give' : ''
     throw new CellError(
       `it has ${plural(first.length, 'field')}, and the schema has ${plural(own.length, 'column')}${given}. If it is a title or a header, pass over it with --skip-header-lines`,
@@ -62,7 +62,7 @@ export function layoutOf({ first, skipped }: CsvStart, table: TableColumns, skip
   if (above) return above
   const unknown = namesOf(first).filter((name) => table.find(name) < 0)
   const known = skipsAreStated ? 0 : first.filter((cell) => cell && table.find(cell.trim()) >= 0).length
-  if (2 * known >= first.length)
+  if (known > 0 && 2 * known >= first.length)
     throw new CellError(
       `it looks like a header, but the schema has no column ${shown(unknown[0])}. To read the fields by position, give --skip-header-lines 1, or 0 if it is a row`,
     )

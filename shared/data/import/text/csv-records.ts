@@ -16,6 +16,7 @@ const AMBIGUOUS = `a backslash between quotes may be an escape, as Spark writes 
 /** What is known of a file at its first record. */
 export interface CsvStart {
   dialect: Dialect
+  /** Empty if the file has only empty lines. */
   first: Cells
   /** The last of the lines that were skipped. */
   skipped: Cells | undefined
@@ -84,6 +85,7 @@ export class CsvRecords implements BlockReader {
         throw new CellError(
           `a quote is not closed within firn's limit of ${formatBytes(MAX_RECORD_BYTES)} for a record`,
         )
+      if (isLast && this.#emptyLines > 0) this.#start([], newline)
       if (isLast) this.#reader?.end?.()
     } catch (error) {
       const isHinted = error instanceof CellError && this.#hint !== '' && !error.message.includes(this.#hint)
@@ -137,15 +139,17 @@ export class CsvRecords implements BlockReader {
   }
 
   #add(cells: Cells, newline: Block['newline']): void {
-    if (!this.#reader) {
-      if (cells.length === 0) return void this.#emptyLines++
-      const dialect = this.#dialect ?? dialectOf(this.#options, '')
-      const text = this.#skipped
-      const skipped = text === undefined ? undefined : splitRecords({ text, newline, isLast: true }, dialect).records[0]
-      this.#width = cells.length
-      this.#reader = this.#begin({ dialect, first: cells, skipped, hint: this.#hint })
-      for (; this.#emptyLines > 0; this.#emptyLines--) this.#reader.add([])
-    }
-    this.#reader.add(cells)
+    if (!this.#reader && cells.length > 0) this.#start(cells, newline)
+    if (this.#reader) this.#reader.add(cells)
+    else this.#emptyLines++
+  }
+
+  #start(first: Cells, newline: Block['newline']): void {
+    const dialect = this.#dialect ?? dialectOf(this.#options, '')
+    const text = this.#skipped
+    const skipped = text === undefined ? undefined : splitRecords({ text, newline, isLast: true }, dialect).records[0]
+    this.#width = first.length
+    this.#reader = this.#begin({ dialect, first, skipped, hint: this.#hint })
+    for (; this.#emptyLines > 0; this.#emptyLines--) this.#reader.add([])
   }
 }

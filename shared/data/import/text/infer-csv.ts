@@ -77,6 +77,7 @@ class CsvInference implements Inference {
   }
 
   #reader(location: string, { first, skipped, dialect, hint }: CsvStart): RecordReader {
+    if (first.length === 0) return { add() {} }
     if (hint) throw new CellError(hint.replace('The', 'the'))
     if (first.length > MAX_COLUMNS) throw new CellError(`it has more than ${MAX_COLUMNS} fields`)
     const { skipHeaderLines } = this.#options.csv

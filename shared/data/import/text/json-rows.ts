@@ -14,8 +14,10 @@ function mismatch(slot: Slot, json: JsonScanner): never {
   const { at } = json
   json.passValue()
   const text = json.text.slice(at, json.at)
+  const value = text[0] === '"' ? `the string ${shown(text.slice(1, -1))}` : shown(text)
+  const container = slot.kind === 'list' ? 'an array' : 'an object'
   return slot.fail(
-    `${text[0] === '"' ? `the string ${shown(text.slice(1, -1))}` : shown(text)} is not of the type ${formatTypeText(slot.field.type)}`,
+    `${value} is not ${slot.children.length > 0 ? container : `of the type ${formatTypeText(slot.field.type)}`}`,
   )
 }
 
