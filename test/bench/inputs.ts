@@ -52,7 +52,7 @@ const WIDE_COLUMNS = Array.from({ length: 200 }, (_, i) => `${WIDE_KINDS[i % WID
 const link = (salt) => `concat('https://shop.example.com/catalog/items/', id div 10000 * 3000 + ${skewed(3000, salt)})`
 const LINK_COLUMNS = ['id', ...Array.from({ length: 300 }, (_, i) => `${link(i)} AS c${i}`)].join()
 
-const COLUMNS = { events: EVENT_COLUMNS, nested: NESTED_COLUMNS, wide: WIDE_COLUMNS, links: LINK_COLUMNS }
+export const COLUMNS = { events: EVENT_COLUMNS, nested: NESTED_COLUMNS, wide: WIDE_COLUMNS, links: LINK_COLUMNS }
 
 /**
  * Writes a table with Spark and Iceberg's default settings, except for `writtenAs`, the codec of its files.

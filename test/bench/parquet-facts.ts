@@ -79,3 +79,9 @@ async function factsOf(files, key) {
   const codecs = [...new Set(rowGroups.flatMap((group) => group.codecs))]
   return { ...(await hashRows(files, key)), bytes, codecs, rowGroups }
 }
+
+/** Spells the files' columns as DuckDB's readers of text take them. */
+export async function duckdbColumns(files) {
+  const columns = await query(`DESCRIBE FROM read_parquet(${listOf(files)}, hive_partitioning = false)`)
+  return `{${columns.map((column) => `${quote(column.column_name)}: ${quote(column.column_type)}`).join(', ')}}`
+}

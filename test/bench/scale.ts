@@ -8,6 +8,7 @@ import { events, largeEvents } from './cases.ts'
 import { measureFirn } from './contenders.ts'
 import { hdfs } from './hdfs.ts'
 import { deletes, history } from './history.ts'
+import { importCsv, importJson } from './import.ts'
 import { shallowCopy, sparkTable } from './inputs.ts'
 import { latency } from './latency.ts'
 import { MAX_PEAK_MB, medians, megabytes } from './measure.ts'
@@ -128,6 +129,8 @@ export const scaleCases = [
   history,
   deletes,
   upsertScan,
+  importCsv,
+  importJson,
   month,
 ].map((measure) => ({
   name: measure.name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
