@@ -11,9 +11,9 @@ export type MetricsMode = { kind: 'none' | 'size' | 'counts' } | { kind: 'bounds
 
 /** What is known of one column of a new file. Bounds are exact, and in Iceberg's binary form. */
 export interface ColumnFacts {
-  bytes: number
+  bytes?: number
   valueCount: number
-  nullCount: number
+  nullCount?: number
   nanCount?: number
   lower?: Uint8Array
   upper?: Uint8Array
@@ -129,10 +129,10 @@ export function fileMetrics(
   for (const [{ id, type, repeated }, mode] of modes) {
     const column = facts.get(id)
     if (!column || mode.kind === 'none' || !isPrimitive(type)) continue
-    sizes.push([id, column.bytes])
+    if (column.bytes !== undefined) sizes.push([id, column.bytes])
     if (repeated || mode.kind === 'size') continue
     values.push([id, column.valueCount])
-    nulls.push([id, column.nullCount])
+    if (column.nullCount !== undefined) nulls.push([id, column.nullCount])
     // Java skips a file that it knows to hold only NaN for `x > 5`, which Spark finds true of NaN.
     if (column.nanCount !== undefined && column.nanCount < column.valueCount) nans.push([id, column.nanCount])
     if (mode.kind !== 'bounds' || !readersAgreeOn(type, column)) continue

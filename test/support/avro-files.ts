@@ -11,9 +11,9 @@ export const PLAIN = recordOf(
   field('note', 3, ['null', 'string']),
 )
 
-export function encodeAvro(schema, rows) {
+export function encodeAvro(schema, rows, statedSchema = schema) {
   const sync = Buffer.alloc(16, 7)
-  const meta = { 'avro.schema': JSON.stringify(schema), 'avro.codec': 'deflate' }
+  const meta = { 'avro.schema': JSON.stringify(statedSchema), 'avro.codec': 'deflate' }
   const records = deflateRawSync(Buffer.concat(rows.map((row) => avroType(schema).toBuffer(row))))
   const parts = [
     avroType({ type: 'map', values: 'string' }).toBuffer(meta),

@@ -16,7 +16,6 @@ function primitiveOf(avro: AvroType): PrimitiveType | undefined {
     case 'bytes':
       return { kind: 'binary' }
     // Files that were adopted from Hive have these.
-    case 'enum':
     case 'string char':
     case 'string varchar':
       return { kind: 'string' }
@@ -44,6 +43,7 @@ function primitiveOf(avro: AvroType): PrimitiveType | undefined {
 export function leafOf(name: string, avro: AvroType): LeafType {
   const { logicalType, 'adjust-to-utc': adjusts } = avro.attributes ?? {}
   const isAdjustedToUTC = String(adjusts) === 'true'
+  if (avro.kind === 'enum') return { physicalType: 'BYTE_ARRAY', logicalType: { type: 'ENUM' } }
   if (avro.kind === 'long' && logicalType === 'timestamp-millis')
     return { physicalType: 'INT64', logicalType: { type: 'TIMESTAMP', unit: 'MILLIS', isAdjustedToUTC } }
   const type = primitiveOf(avro)

@@ -1,6 +1,6 @@
 import { parsing, streamAvroFile } from '../../../avro/block-stream.ts'
 import { AvroReader } from '../../../avro/bytes.ts'
-import { readPreamble } from '../../../avro/container.ts'
+import { type Preamble, readPreamble } from '../../../avro/container.ts'
 import { FileWindow } from '../../../avro/file-window.ts'
 import { parseAvroSchema } from '../../../avro/schema.ts'
 import type { ObjectStore } from '../../../base/object-store.ts'
@@ -12,21 +12,23 @@ import type { TypedFormat } from './format.ts'
 /** Holds nearly every header, so that many can be read at once. */
 const HEAD_BYTES = 64 * 1024
 
-async function schemaTextOf(store: ObjectStore, file: FileWindow): Promise<string> {
+async function headerOf(store: ObjectStore, file: FileWindow): Promise<Pick<Preamble, 'schemaJson' | 'header'>> {
   const head = await store.readRange(file.location, 0, HEAD_BYTES)
   try {
-    return readPreamble(new AvroReader(head)).schemaJson
+    return readPreamble(new AvroReader(head))
   } catch {
     // This reads on, or else says what is wrong.
-    return (await streamAvroFile(file)).schemaJson
+    return streamAvroFile(file)
   }
 }
 
 export const avroFormat: TypedFormat = {
-  async outline(store, { location }) {
+  name: 'avro',
+  async outline(store, { location }, inPlace) {
     const file = new FileWindow(store, location)
-    const text = await schemaTextOf(store, file)
-    return { fields: parsing(file, () => shapesOf(parseAvroSchema(text), 'plain')).map(({ node }) => node) }
+    const { schemaJson, header } = await headerOf(store, file)
+    const shapes = parsing(file, () => shapesOf(parseAvroSchema(schemaJson), inPlace ? 'table' : 'plain'))
+    return { fields: shapes.map(({ node }) => node), keyValues: () => header }
   },
   async countRows(store, { location }) {
     let rows = 0

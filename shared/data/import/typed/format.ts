@@ -6,15 +6,26 @@ import type { SourceFile } from '../source-reader.ts'
 
 /** What a file says of itself, without its rows being read. */
 export interface Outline {
-  /** In the standard layout, with the file's own field ids. */
+  /** With the file's own field ids. */
   fields: SchemaNode[]
   /** Absent where only the whole file tells. */
   rows?: number
+  /** What its writer has noted in it. */
+  keyValues?(): ReadonlyMap<string, string>
+  splitOffsets?: number[]
+  /** Present where the file is Parquet itself. */
+  bytes?: FileBytes
 }
 
+/** Gives a file's fields the ids of the columns that they fill. */
+export type Match = (fields: SchemaNode[]) => SchemaNode[]
+
 export interface TypedFormat {
-  outline(store: ObjectStore, file: SourceFile): Promise<Outline>
+  name: 'parquet' | 'orc' | 'avro'
+  /** With `inPlace`, types are those that Iceberg's readers take them for. */
+  outline(store: ObjectStore, file: SourceFile, inPlace?: boolean): Promise<Outline>
   countRows?(store: ObjectStore, file: SourceFile): Promise<number>
-  open(store: ObjectStore, file: SourceFile, allocate?: Allocate): Promise<FileBytes>
+  /** The result may lack the columns that `match` leaves out. */
+  open(store: ObjectStore, file: SourceFile, allocate: Allocate | undefined, match: Match): Promise<FileBytes>
   heldBytes(size: number): number
 }

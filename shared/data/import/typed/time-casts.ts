@@ -96,9 +96,13 @@ function inUnit(
   wanted: Extract<LogicalType, { unit: unknown }>,
 ): Conversion | undefined {
   const stored = source.logicalType
-  if (stored?.type === wanted.type && PER_SECOND[stored.unit] > PER_SECOND[wanted.unit]) {
+  if (
+    source.physicalType === 'INT64' &&
+    stored?.type === wanted.type &&
+    PER_SECOND[stored.unit] > PER_SECOND[wanted.unit]
+  ) {
     const divisor = PER_SECOND[stored.unit] / PER_SECOND[wanted.unit]
-    return source.physicalType === 'INT64' ? mostly((values) => coarsenTimes(values, divisor)) : undefined
+    return mostly((values) => coarsenTimes(values, divisor))
   }
   return conversionOf(source, { ...target, logicalType: { ...wanted, isAdjustedToUTC: false } })
 }
@@ -117,7 +121,7 @@ export function timeCast(source: LeafNode, target: LeafNode, clock: Clock): Conv
   if (wanted.type === 'TIMESTAMP') {
     const perSecond = PER_SECOND[wanted.unit]
     const isInt96 = source.physicalType === 'INT96'
-    const isInstant = isInt96 || (stored?.type === 'TIMESTAMP' && stored.isAdjustedToUTC)
+    const isInstant = stored?.type === 'TIMESTAMP' ? stored.isAdjustedToUTC : isInt96
     if (isInt96 ? clock.hasJulianInt96 : isInstant && clock.hasJulianTimestamps)
       after.push(shifting(perSecond, julianShift(clock), true))
     const zone = clock.timeZone
