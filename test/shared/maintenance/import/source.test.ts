@@ -10,7 +10,7 @@ import { ID, lake, lines, SOURCE, TABLE } from './support.ts'
 
 const parquet = (...ids) => parquetWriteBuffer({ columnData: [{ name: 'id', type: 'INT32', data: ids }] })
 const field = (id, name, type, required = false) => ({ id, name, type, required })
-const partitionsOf = async (table) => (await table.dataFiles()).map(({ partition }) => ({ ...partition }))
+const partitionsOf = async (table) => (await table.dataFiles()).map(({ file }) => ({ ...file.partition }))
 
 describe('files', () => {
   test('hidden, temporary and empty ones are passed over', async () => {
@@ -65,7 +65,7 @@ describe('files', () => {
     )
     const target = 400_000
     await run({ schema: 'id int, x double', overrides: { 'firn.compaction.target-file-size-bytes': String(target) } })
-    const sizes = (await table.dataFiles()).map(({ size }) => Number(size))
+    const sizes = (await table.dataFiles()).map(({ file }) => Number(file.file_size_in_bytes))
     expect(sizes.length).toBeGreaterThan(2)
     for (const size of sizes.slice(0, -1)) expect(Math.abs(size / target - 1)).toBeLessThan(0.25)
   })
