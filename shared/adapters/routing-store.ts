@@ -1,5 +1,12 @@
 import { messageOf } from '../base/errors.ts'
-import type { Allocate, DeleteFailure, ObjectInfo, ObjectStore, ObjectWriter } from '../base/object-store.ts'
+import type {
+  Allocate,
+  DeleteFailure,
+  ListOptions,
+  ObjectInfo,
+  ObjectStore,
+  ObjectWriter,
+} from '../base/object-store.ts'
 import { realLocation } from './files/paths.ts'
 
 /** Hands each call to the store for its location, which may have to be loaded first. */
@@ -43,7 +50,7 @@ export class RoutingStore implements ObjectStore {
     }
   }
 
-  async *list(folder: string, options?: { startAfter?: string }): AsyncIterable<ObjectInfo> {
+  async *list(folder: string, options?: ListOptions): AsyncIterable<ObjectInfo> {
     yield* (await this.#storeFor(folder)).list(folder, options)
   }
 

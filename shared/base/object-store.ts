@@ -27,6 +27,12 @@ export type Allocate = (length: number) => Uint8Array
 
 export const freshBytes: Allocate = (length) => new Uint8Array(Buffer.allocUnsafeSlow(length).buffer, 0, length)
 
+export interface ListOptions {
+  startAfter?: string
+  /** Is told of each entry that is no file and is not entered, such as a link to a folder. */
+  onOther?(location: string): void
+}
+
 export interface DeleteFailure {
   location: string
   reason: string
@@ -52,7 +58,7 @@ export interface ObjectStore {
   writeIfAbsent(location: string, bytes: Uint8Array, signal?: AbortSignal): Promise<'written' | 'exists'>
   openWriter(location: string): ObjectWriter
   /** Lists every file below a folder, at any depth, in the order of the locations' UTF-8 bytes. */
-  list(folder: string, options?: { startAfter?: string }): AsyncIterable<ObjectInfo>
+  list(folder: string, options?: ListOptions): AsyncIterable<ObjectInfo>
   /** Lists the folders directly below a folder, without a trailing slash. */
   listFolders(folder: string): AsyncIterable<string>
   /** Returns the canonical location with any symbolic links followed. */

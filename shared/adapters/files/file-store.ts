@@ -8,6 +8,7 @@ import {
   type Allocate,
   type DeleteFailure,
   freshBytes,
+  type ListOptions,
   type ObjectInfo,
   type ObjectStore,
 } from '../../base/object-store.ts'
@@ -71,7 +72,7 @@ export class FileStore implements ObjectStore {
   }
 
   /** Lists files without following links to folders, since what lies behind one is not this folder's. */
-  async *list(folder: string, options: { startAfter?: string } = {}): AsyncIterable<ObjectInfo> {
+  async *list(folder: string, options: ListOptions = {}): AsyncIterable<ObjectInfo> {
     const { startAfter = '' } = options
     for (const location of await childrenOf(folder)) {
       const isAfter = compareLocations(location, startAfter) > 0
@@ -80,6 +81,7 @@ export class FileStore implements ObjectStore {
       } else if (isAfter) {
         const info = infoOf(location)
         if (info) yield info
+        else options.onOther?.(location)
       }
     }
   }

@@ -54,6 +54,6 @@ export function withoutOtherFormats(all: ListedFile[], wanted: ListedFile[], for
   const isMixed = all.some((file) => namedFormat(file) === format)
   const isOther = (file: ListedFile): boolean => isMixed && (namedFormat(file) ?? format) !== format
   const reason = `its name is of another format than ${format}`
-  const leftAlone = wanted.filter(isOther).map(({ location }): LeftAlone => ({ subject: location, reason }))
-  return { files: wanted.filter((file) => !isOther(file)), leftAlone }
+  const others = wanted.filter(isOther).map(({ location }): LeftAlone => ({ subject: location, reason }))
+  return { files: wanted.filter((file) => !isOther(file)), others }
 }

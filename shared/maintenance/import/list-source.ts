@@ -1,4 +1,5 @@
 import { FirnError, UnsupportedError } from '../../base/errors.ts'
+import type { LeftAlone } from '../../base/left-alone.ts'
 import { canonicalLocation, hdfsLocationOf, joinLocation, nameOf, parentOf } from '../../base/location.ts'
 import type { ObjectInfo, ObjectStore } from '../../base/object-store.ts'
 import { isPartitionFolder, isPassedOver, tableFormatOf } from './hive-paths.ts'
@@ -18,6 +19,7 @@ export interface SourceListing {
   outerFolders: number
   files: ListedFile[]
   passedOver: number
+  leftAlone: LeftAlone[]
   warnings: string[]
 }
 
@@ -34,6 +36,7 @@ function outerFoldersOf(folder: string): string[] {
   return isPartitionFolder(nameOf(folder)) ? [...outerFoldersOf(parentOf(folder)), nameOf(folder)] : []
 }
 
+const NO_FILE = 'it is not a file, and firn follows no link to a folder; import such a link by its own name'
 const STREAM_LOG =
   'Spark Structured Streaming writes to the source. firn does not read its _spark_metadata, so it also imports any file that a failed batch left'
 
@@ -46,7 +49,11 @@ export async function listSource(store: ObjectStore, request: ImportRequest): Pr
   const prefix = joinLocation(source, '')
   const outer = outerFoldersOf(source)
   let [passedOver, bytes] = [0, 0]
-  for await (const file of store.list(source)) {
+  const leftAlone: LeftAlone[] = []
+  const onOther = (subject: string): void => {
+    if (!isPassedOver(subject.slice(prefix.length).split('/'))) leftAlone.push({ subject, reason: NO_FILE })
+  }
+  for await (const file of store.list(source, { onOther })) {
     const path = file.location.slice(prefix.length)
     const names = path.split('/')
     const format = tableFormatOf(names)
@@ -70,7 +77,7 @@ export async function listSource(store: ObjectStore, request: ImportRequest): Pr
     bytes += file.size
     onProgress?.({ step: 'listing', files: files.length, bytes, bytesDone: 0 })
   }
-  const listing = { key, outerFolders: outer.length, files, passedOver, warnings: [...warnings] }
+  const listing = { key, outerFolders: outer.length, files, passedOver, leftAlone, warnings: [...warnings] }
   return files.length + passedOver > 0 ? listing : ((await listOneFile(store, source)) ?? listing)
 }
 
@@ -82,7 +89,14 @@ async function listOneFile(store: ObjectStore, source: string): Promise<SourceLi
   if (file.size === 0) throw new FirnError(`${source} is an empty file`)
   const key = joinLocation(keyOf(realLocation(store, folder)), nameOf(source))
   const folders = outerFoldersOf(folder)
-  return { key, outerFolders: folders.length, files: [{ ...file, key, folders }], passedOver: 0, warnings: [] }
+  return {
+    key,
+    outerFolders: folders.length,
+    files: [{ ...file, key, folders }],
+    passedOver: 0,
+    leftAlone: [],
+    warnings: [],
+  }
 }
 
 /** Tells whether a file is as it was. S3 gives milliseconds in some replies only, so seconds are compared. */

@@ -95,13 +95,14 @@ export async function surveyImport(ports: Ports, request: ImportRequest): Promis
     throw new FirnError(`the source ${source} ${problem}`)
   }
   const warnings = [...listing.warnings, ...fresh.warnings]
-  const survey = { ...fresh, table, location, ledger, listing, warnings, format: undefined, held: [] }
+  const leftAlone = [...listing.leftAlone, ...fresh.leftAlone]
+  const survey = { ...fresh, leftAlone, table, location, ledger, listing, warnings, format: undefined, held: [] }
   if (fresh.files.length === 0) return survey
   if ([...undone].some((id) => !ledger.undone.includes(id)))
     warnings.push(`${name} was rolled back to before an import, so the files of that import count as new`)
 
   const format = request.format ?? (await detectFormat(ports.store, fresh.files))
-  const { files, leftAlone } = withoutOtherFormats(all, fresh.files, format)
+  const { files, others } = withoutOtherFormats(all, fresh.files, format)
   const mayBeHeld = table && !isText(format) && (isFirstImport || request.inPlace)
   const held = mayBeHeld ? await heldAmong(ports, table, files) : new Set<ListedFile>()
   return {
@@ -110,6 +111,6 @@ export async function surveyImport(ports: Ports, request: ImportRequest): Promis
     files: files.filter((file) => !held.has(file)),
     held: [...held],
     importedBefore: fresh.importedBefore + held.size,
-    leftAlone: [...fresh.leftAlone, ...leftAlone],
+    leftAlone: [...leftAlone, ...others],
   }
 }
