@@ -24,7 +24,7 @@ function creation({ table, outcome, createsTable, schema, isSchemaInferred, fold
 
 function committed(report: ImportReport): string[] {
   const { table, inPlace, rowsAdded, filesAdded, bytesAdded, snapshotIds } = report
-  if (report.filesImported === 0) return []
+  if (report.filesImported === 0 || report.outcome === 'planned') return []
   const rows = plural(rowsAdded, 'row')
   return [
     inPlace

@@ -82,7 +82,7 @@ test.each(['SIGINT', 'SIGKILL'])('after %s, the next run adds every row once', a
 test('the library imports into a catalog, and reports its progress', async () => {
   const { cwd } = await folderWith({ 'raw/a.json': '{"ID":1}\n' })
   const firn = await connect({
-    catalog: `sqlite:${sqliteFile(cwd, catalogSchema(1), 'lake.db').path}`,
+    catalog: sqliteFile(cwd, catalogSchema(1)).uri,
     catalogName: 'lake',
     warehouse: join(cwd, 'lake'),
   })
