@@ -2,7 +2,7 @@
 
 import { bufferSize } from '../base/buffers.ts'
 import { UnsupportedError } from '../base/errors.ts'
-import type { Allocate, ObjectStore } from '../base/object-store.ts'
+import type { ObjectStore } from '../base/object-store.ts'
 import { formatJson } from '../iceberg/metadata/json.ts'
 import { type OutputFormat, outputFormatOf } from '../iceberg/output-format.ts'
 import type { Properties } from '../iceberg/properties.ts'
@@ -12,12 +12,13 @@ import type { SchemaNode } from '../parquet/schema.ts'
 import { openAvro } from './avro/avro-inputs.ts'
 import { AvroSink, checkAvroOutput } from './avro/avro-sink.ts'
 import type { DataSink, Destination, WrittenFile } from './data-sink.ts'
+import { orcOpener, type TableReading } from './orc/orc-inputs.ts'
 import { parquetSink } from './parquet-sink.ts'
 import { formatOf, type RecordedFile } from './recorded-file.ts'
 import { heldTransitBytes } from './transit.ts'
 
 interface FormatReader {
-  open(store: ObjectStore, file: RecordedFile, allocate?: Allocate): Promise<FileBytes>
+  opener(store: ObjectStore, file: RecordedFile, table: TableReading): FileInput['open']
   /** Estimates the memory that `open` takes for a file of this size. */
   heldBytes(size: number): number
 }
@@ -31,10 +32,11 @@ interface FormatWriter {
 /** Keyed by the lower-case name. */
 const READERS: Record<string, FormatReader> = {
   parquet: {
-    open: (store, { path, size }, allocate) => FileBytes.open(store, path, size, allocate),
+    opener: (store, file) => (allocate) => FileBytes.open(store, file.path, file.size, allocate),
     heldBytes: (size) => (size > bufferSize(WHOLE_FILE_BYTES) ? 0 : size),
   },
-  avro: { open: openAvro, heldBytes: heldTransitBytes },
+  avro: { opener: (store, file) => (allocate) => openAvro(store, file, allocate), heldBytes: heldTransitBytes },
+  orc: { opener: orcOpener, heldBytes: heldTransitBytes },
 }
 
 /** The name is also the files' extension. */
@@ -43,24 +45,24 @@ const WRITERS: Record<OutputFormat, FormatWriter> = {
   avro: { checkOutput: checkAvroOutput, sink: (to) => new AvroSink(to) },
 }
 
-export const FORMAT_NAMES = 'Parquet and Avro'
+export const FORMAT_NAMES = 'Parquet, Avro and ORC'
 
 export function isKnownFormat(name: string): boolean {
   return Object.hasOwn(READERS, name.toLowerCase())
 }
 
-/** Describes a file to the page engine, with the `open` of its format. */
-export function fileInput(store: ObjectStore, file: RecordedFile): FileInput {
+/** Describes a file to the page engine, with the `open` of its format. A data file needs its `table`. */
+export function fileInput(store: ObjectStore, file: RecordedFile, table: TableReading = {}): FileInput {
   const { path, size, rows } = file
   const format = formatOf(file)
   if (!isKnownFormat(format)) throw new UnsupportedError(`${path} is ${format}, and firn reads only ${FORMAT_NAMES}`)
-  const { open, heldBytes } = READERS[format]
+  const { opener, heldBytes } = READERS[format]
   return {
     location: path,
     size,
     rowCount: rows,
     heldBytes: heldBytes(size),
-    open: (allocate) => open(store, file, allocate),
+    open: opener(store, file, table),
   }
 }
 

@@ -38,7 +38,7 @@ export async function columnsFit(input: FileInput, fields: SchemaNode[], fits: F
   const { location, size } = input
   const leaves = columnsOf(fields)
   try {
-    const file = await openInput(await input.open(), input)
+    const file = await openInput(await input.open(undefined, fields), input)
     if (size > bufferSize(SMALL_FILE_BYTES) && footerFits(file, input, fields, fits)) return true
     for await (const { columns } of readSlices(file, input, fields)) {
       if (!leaves.every((leaf, i) => fits(leaf, statisticsOfSlice(columns[i], leaf)))) return false

@@ -48,8 +48,11 @@ export interface FileInput {
   location: string
   /** The stored size, as the caller has it on record. */
   size: number
-  /** Opens the file as Parquet, whatever its format. Memory from `allocate` is reused once the file has been read. */
-  open(allocate?: Allocate): Promise<FileBytes>
+  /**
+   * Opens the file as Parquet, whatever its format. Memory from `allocate` is reused once the file has been read. Where
+   * only the `wanted` columns will be read, a conversion may leave out the others.
+   */
+  open(allocate?: Allocate, wanted?: readonly SchemaNode[]): Promise<FileBytes>
   /** About how much memory `open` takes. */
   heldBytes: number
   /** The memory for its large pages. A file that needs more is unsupported. */

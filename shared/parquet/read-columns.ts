@@ -21,7 +21,7 @@ export async function* readColumns(
   memory?: ReadingMemory,
 ): AsyncIterable<RowSlice> {
   try {
-    yield* readSlices(await openInput(await input.open(), input), input, schema, memory)
+    yield* readSlices(await openInput(await input.open(undefined, schema), input), input, schema, memory)
   } catch (cause) {
     throw blame(input.location, cause)
   }
@@ -30,7 +30,7 @@ export async function* readColumns(
 /** Reads the footer, only to throw if the file has another number of rows than is on record. */
 export async function checkRowCount(input: FileInput): Promise<void> {
   try {
-    await openInput(await input.open(), input)
+    await openInput(await input.open(undefined, []), input)
   } catch (cause) {
     throw blame(input.location, cause)
   }

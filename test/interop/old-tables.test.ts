@@ -148,23 +148,6 @@ describe('Avro', () => {
   })
 })
 
-test('ORC files, and those that an ORC delete applies to, are reported and stay', async () => {
-  const { table, alter } = tableNamed('orc')
-  await spark.sql(`CREATE TABLE ${table} (id long) USING iceberg TBLPROPERTIES ('write.delete.mode' = 'merge-on-read')`)
-  await appendRows(table, 'id', [5, 5, 5])
-  await alter("SET TBLPROPERTIES ('write.format.default' = 'orc')")
-  await appendRows(table, 'id', [5], 15)
-  await spark.sql(`DELETE FROM ${table} WHERE id = 1`)
-  await alter("SET TBLPROPERTIES ('write.format.default' = 'parquet')")
-  await expectSameInSpark([`SELECT * FROM ${table} ORDER BY id`], async () => {
-    const report = await firn(['compact', `${catalog.warehouse}/db/orc`, '--rewrite-all'])
-    expect(report).toMatchObject({
-      filesRemoved: 2,
-      leftAlone: Array(2).fill({ reason: expect.stringContaining('ORC') }),
-    })
-  })
-})
-
 test('a v3 table with a variant, and columns added with defaults', async () => {
   const { table, compact } = tableNamed('v3')
   await spark.sql(`CREATE TABLE ${table} (id long, doc variant) USING iceberg TBLPROPERTIES ('format-version' = '3')`)

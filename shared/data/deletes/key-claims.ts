@@ -65,7 +65,7 @@ export async function claimHolds(
 ): Promise<boolean> {
   const { keys } = claim
   if (keys.length === 0) return true
-  const input = { ...fileInput(store, claimedFile(claim)), ...sources }
+  const input = { ...fileInput(store, claimedFile(claim), { ...sources, columns: metadata.columns }), ...sources }
   const { schema } = keyColumns(
     metadata,
     keys.map(({ id }) => id),

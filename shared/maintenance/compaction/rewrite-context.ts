@@ -40,11 +40,10 @@ export async function openRewriteContext(
   const partition = restoreTuple(spec, group.tuple)
   const prefix = OUTPUT_PREFIX + ports.random.uuid()
   const named: string[] = []
-  const sources = columnSources(metadata, spec, partition)
+  const reading = { ...columnSources(metadata, spec, partition), pageMemoryBytes: planContext.pageMemoryBytes }
   const inputOf = (file: InputFile): FileInput => ({
-    ...fileInput(store, file),
-    ...sources,
-    pageMemoryBytes: planContext.pageMemoryBytes,
+    ...fileInput(store, file, { ...reading, columns: metadata.columns }),
+    ...reading,
     isCountSure: isOutput(file.path),
   })
   const targets = group.files.map((file) => ({

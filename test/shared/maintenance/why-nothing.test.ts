@@ -145,8 +145,8 @@ describe('compaction', () => {
   test('a table or files that firn cannot rewrite get no flag', async () => {
     await expectWhy(compactTable, await tableOf([6], { 'write.format.default': 'orc' }), {}, 'left-alone', /is orc/)
     const table = await tableOf([])
-    for (const id of [1, 2]) await table.commit([{ ...(await table.dataFile(rowsWith([id]))), format: 'ORC' }])
-    await expectWhy(compactTable, table, {}, 'left-alone', /it is ORC/)
+    for (const id of [1, 2]) await table.commit([{ ...(await table.dataFile(rowsWith([id]))), format: 'LANCE' }])
+    await expectWhy(compactTable, table, {}, 'left-alone', /it is LANCE/)
   })
 })
 

@@ -37,10 +37,10 @@ test('with every row dropped, or no input, nothing is written', async () => {
 
 test('a file whose dropped rows cannot be told is skipped', async () => {
   const bench = new Harness()
-  const droppedRows = () => Promise.reject(new UnsupportedError('an ORC delete applies to it'))
+  const droppedRows = () => Promise.reject(new UnsupportedError('an encrypted delete applies to it'))
   const input = { ...(await bench.write(EVENTS, events(0, 10))), droppedRows }
   const { outputs, skipped } = await bench.merge(EVENTS, [input])
-  expect([outputs, skipped]).toEqual([[], [{ location: input.location, reason: 'an ORC delete applies to it' }]])
+  expect([outputs, skipped]).toEqual([[], [{ location: input.location, reason: 'an encrypted delete applies to it' }]])
 })
 
 test('backfills count positions before rows are dropped, and leave stored values', async () => {

@@ -157,11 +157,13 @@ describe('position deletes', () => {
   test('in a format that firn cannot read keep their data files as they are', async () => {
     const table = await TestTable.create()
     const [first] = await table.appendMany(6)
-    await table.commit([{ ...(await table.positionDeleteFile([first, [0]])), format: 'ORC' }])
+    await table.commit([{ ...(await table.positionDeleteFile([first, [0]])), format: 'LANCE' }])
     expect(await compact(table)).toMatchObject({
       filesRemoved: 5,
       deleteFilesRemoved: 0,
-      leftAlone: [{ subject: first.path, reason: expect.stringContaining('a delete file that applies to it is ORC') }],
+      leftAlone: [
+        { subject: first.path, reason: expect.stringContaining('a delete file that applies to it is LANCE') },
+      ],
     })
   })
 

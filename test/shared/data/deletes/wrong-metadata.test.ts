@@ -84,14 +84,14 @@ describe('beside a large file that stays', () => {
     const [sound, lost] = [await table.positionDeleteFile([gone, [0]]), await table.positionDeleteFile([gone, [1]])]
     await table.commit([
       sound,
-      { ...lost, ...pathBounds(gone.path, gone.path), format: 'ORC', path: `${gone.path}.orc` },
+      { ...lost, ...pathBounds(gone.path, gone.path), format: 'LANCE', path: `${gone.path}.lance` },
     ])
     expect(await compact(table, { flags })).toMatchObject({
       filesRemoved: 5,
       deleteFilesRemoved: 1,
-      leftAlone: [{ subject: `${gone.path}.orc`, reason: expect.stringContaining('cannot be read') }],
+      leftAlone: [{ subject: `${gone.path}.lance`, reason: expect.stringContaining('cannot be read') }],
     })
-    expect(pathsOf(await table.deleteFiles())).toEqual([`${gone.path}.orc`])
+    expect(pathsOf(await table.deleteFiles())).toEqual([`${gone.path}.lance`])
   })
 })
 

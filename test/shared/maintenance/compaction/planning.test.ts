@@ -155,16 +155,16 @@ describe('a plan', () => {
     expect(await table.rows()).toEqual(before)
   })
 
-  test('leaves ORC and encrypted files alone, with the reason, and merges the rest', async () => {
+  test('leaves encrypted files and those of an unknown format alone, with the reason, and merges the rest', async () => {
     const table = await TestTable.create()
     await table.appendMany(5)
-    const orc = await table.dataFile(rowsWith([100]), { format: 'ORC' })
+    const unknown = await table.dataFile(rowsWith([100]), { format: 'LANCE' })
     const encrypted = await table.dataFile(rowsWith([101]), { keyMetadata: Uint8Array.of(1) })
-    await table.commit([orc, encrypted])
+    await table.commit([unknown, encrypted])
     const report = await compact(table)
     expect(report).toMatchObject({ filesRemoved: 5, filesAdded: 1 })
     expect(report.leftAlone).toEqual([
-      { subject: orc.path, reason: expect.stringContaining('ORC') },
+      { subject: unknown.path, reason: expect.stringContaining('it is LANCE') },
       { subject: encrypted.path, reason: expect.stringContaining('encrypted') },
     ])
     expect(await table.ids()).toEqual([...range(0, 15), 100, 101])
