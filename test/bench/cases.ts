@@ -46,11 +46,18 @@ const writerCases = [
   },
 ]
 
+const orcCase = {
+  name: 'orc',
+  table: (times = 1) => sparkTable('events', { filesPerCommit: 200 * times, rowsPerFile: 10_000, writtenAs: 'orc' }),
+  isOrc: true,
+  targets: { spark: 0.5 },
+}
+
 /** The same case with ten times as many files, which all hold different rows. */
 const tenfold = (usual) => ({ ...usual, name: `${usual.name}-x10`, table: () => usual.table(10), usual: usual.name })
 
 /**
- * Only Spark competes in cases that apply deletes (`key`), sort or plan. `unable` gives the reason, by name, why a rival
+ * Only Spark competes in cases that apply deletes (`key`), read ORC, sort or plan. `unable` gives the reason, by name, why a rival
  * is left out of another case.
  */
 export const cases = [
@@ -68,6 +75,8 @@ export const cases = [
     table: () => sparkTable('events', { filesPerCommit: 200, rowsPerFile: 10_000, writtenAs: 'snappy' }),
     targets: { bare: 1 },
   },
+  orcCase,
+  tenfold(orcCase),
   {
     name: 'upserts',
     table: () => upsertTable({ checkpoints: 200, rowsPerCheckpoint: 5000 }),

@@ -52,6 +52,7 @@ export const sparkRewrite = {
       basename(input.table),
       input.codec,
       input.hasV2Pages,
+      input.isOrc,
       input.key,
       input.sortOrder,
       input.plansOnly,

@@ -55,7 +55,8 @@ const LINK_COLUMNS = ['id', ...Array.from({ length: 300 }, (_, i) => `${link(i)}
 export const COLUMNS = { events: EVENT_COLUMNS, nested: NESTED_COLUMNS, wide: WIDE_COLUMNS, links: LINK_COLUMNS }
 
 /**
- * Writes a table with Spark and Iceberg's default settings, except for `writtenAs`, the codec of its files.
+ * Writes a table with Spark and Iceberg's default settings, except for `writtenAs`, the codec of its files, or `orc` for
+ * their format. Either way the table then asks for Parquet with zstd.
  * Returns the table's folder.
  */
 export async function sparkTable(kind, { commits = 1, filesPerCommit, rowsPerFile, writtenAs = undefined }) {
@@ -65,19 +66,35 @@ export async function sparkTable(kind, { commits = 1, filesPerCommit, rowsPerFil
     { commits, filesPerCommit, rowsPerFile, columns, writtenAs },
     async (warehouse) => {
       const table = `${(await spark.hadoopCatalog({ warehouse })).name}.db.${kind}`
-      const setCodec = (codec) =>
-        spark.sql(`ALTER TABLE ${table} SET TBLPROPERTIES ('write.parquet.compression-codec' = '${codec}')`)
+      const [property, usual] =
+        writtenAs === 'orc' ? ['write.format.default', 'parquet'] : ['write.parquet.compression-codec', 'zstd']
+      const writeAs = (value) => spark.sql(`ALTER TABLE ${table} SET TBLPROPERTIES ('${property}' = '${value}')`)
       await spark.sql(`CREATE TABLE ${table} USING iceberg AS SELECT ${columns} FROM range(0)`)
-      if (writtenAs) await setCodec(writtenAs)
+      if (writtenAs) await writeAs(writtenAs)
       const rows = filesPerCommit * rowsPerFile
       for (let commit = 0; commit < commits; commit++) {
         const range = `range(${commit * rows}, ${(commit + 1) * rows}, 1, ${filesPerCommit})`
         await spark.sql(`INSERT INTO ${table} SELECT ${columns} FROM ${range}`)
       }
-      if (writtenAs) await setCodec('zstd')
+      if (writtenAs) await writeAs(usual)
     },
   )
   return join(folder, 'db', kind)
+}
+
+/** Converts a table's ORC files with pyarrow, for the checks that read only Parquet. Returns the one Parquet file. */
+export async function parquetTwin(files) {
+  const code = `
+    import pyarrow as pa, pyarrow.orc, pyarrow.parquet
+    in_micros = lambda f: f.with_type(pa.timestamp("us", f.type.tz)) if pa.types.is_timestamp(f.type) else f
+    schema = pa.schema(map(in_micros, pyarrow.orc.ORCFile(files[0]).schema))
+    with pyarrow.parquet.ParquetWriter(twin, schema) as writer:
+        for file in files:
+            writer.write_table(pyarrow.orc.read_table(file).cast(schema))`
+  const folder = await cached(`bench/twin-of-${files.length}`, { files }, (made) =>
+    spark.python(code, { files, twin: join(made, 'twin.parquet') }),
+  )
+  return join(folder, 'twin.parquet')
 }
 
 /**

@@ -1,14 +1,14 @@
 // `npm run bench -- [CASE...] [FLAG...]`. A wrong output fails the run. A missed target is only reported: load on the
 // machine can cause one.
 import assert from 'node:assert/strict'
-import { rm } from 'node:fs/promises'
+import { rm, stat } from 'node:fs/promises'
 import { availableParallelism, cpus, loadavg } from 'node:os'
 import { parseArgs } from 'node:util'
 import { scratchFolder } from '../interop/support/index.ts'
 import { cases, RIVALS, SETTINGS } from './cases.ts'
 import { firn, sparkRewrite } from './contenders.ts'
 import { dollars } from './dollars.ts'
-import { readMetadata } from './inputs.ts'
+import { parquetTwin, readMetadata } from './inputs.ts'
 import { medians } from './measure.ts'
 import { listedTotals, liveFiles, parquetFacts, rowsOutOfOrder } from './parquet-facts.ts'
 import { publish, published } from './publish.ts'
@@ -81,11 +81,16 @@ async function planAndCheck(contender, input, folder) {
   return { figures: usage }
 }
 
+async function orcFacts(files) {
+  const sizes = await Promise.all(files.map(async (file) => (await stat(file)).size))
+  return { ...(await parquetFacts([await parquetTwin(files)])), bytes: sizes.reduce((sum, size) => sum + size) }
+}
+
 async function inputOf({ table: makeTable, ...task }) {
   const table = await makeTable()
   if (task.plansOnly) return { ...task, table, fileCount: (await listedTotals(table)).files }
   const files = await liveFiles(table)
-  const facts = await parquetFacts(files, task.key)
+  const facts = task.isOrc ? await orcFacts(files) : await parquetFacts(files, task.key)
   const codec = (await readMetadata(table)).properties?.['write.parquet.compression-codec'] ?? facts.codecs[0]
   const level = codec === 'zstd' ? SETTINGS.zstdLevel : undefined
   return { ...task, ...facts, ...SETTINGS, codec, level, table, files, fileCount: files.length }
@@ -103,7 +108,7 @@ async function fastestRivals({ usual, targets, unable }) {
 
 /** Returns the contenders that run in a case, and the names of the rivals that its ratios can do without. */
 async function lineUp(task) {
-  const isBare = !(task.key || task.sortOrder || task.plansOnly)
+  const isBare = !(task.key || task.sortOrder || task.plansOnly || task.isOrc)
   const rivals = isBare ? Object.values(RIVALS).flat() : [sparkRewrite]
   const wanted = task.usual && flags['fastest-rivals'] ? await fastestRivals(task) : rivals
   const needed = wanted.filter(({ name }) => !task.unable?.[name])
