@@ -20,6 +20,11 @@ export const LIMITS = {
 
 export const BATCH = { rows: 8192, bytes: 4 * MIB } as const
 
+/** A stripe that passes the caller's `memoryBytes`. */
+export class StripeTooLargeError extends UnsupportedError {
+  override name = 'StripeTooLargeError'
+}
+
 /** Counts what one stripe holds in memory: its stored streams, a chunk of each, and its dictionaries. */
 export class Budget {
   readonly #limit: number
@@ -32,6 +37,6 @@ export class Budget {
   spend(bytes: number): void {
     this.#used += bytes
     if (this.#used > this.#limit)
-      throw new UnsupportedError(`one of its stripes needs more than ${formatBytes(this.#limit)} of memory`)
+      throw new StripeTooLargeError(`one of its stripes needs more than ${formatBytes(this.#limit)} of memory`)
   }
 }

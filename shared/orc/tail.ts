@@ -89,12 +89,11 @@ export async function readTail(file: OrcBytes): Promise<Tail> {
   if (dataEnd < 0) throw new FormatError('its footer is longer than the file')
   const footer = await readFooter(file, start, footerLength, nextChunk)
   if (footer.has(10)) throw new UnsupportedError('it is encrypted')
-  if (!footer.has(4) && !footer.has(6)) throw new FormatError('its footer states neither a schema nor a number of rows')
   const types = readTypes(footer)
   const stripes = readStripes(footer, dataEnd)
   const rows = stripes.reduce((sum, stripe) => sum + stripe.rows, 0)
-  if (rows !== (footer.unsigned(6) ?? 0))
-    throw new FormatError(`its stripes have ${rows} rows, and its footer states ${footer.unsigned(6) ?? 0}`)
+  if (footer.has(6) ? rows !== footer.unsigned(6) : rows === 0)
+    throw new FormatError(`its stripes have ${rows} rows, and its footer states ${footer.unsigned(6) ?? 'none'}`)
   const name = WRITERS.at(footer.unsigned(9) ?? 0) ?? 'unknown'
   const writer: Tail['writer'] = { name, version: postscript.unsigned(6) ?? 0, software: footer.text(12) }
   const metadata = new Map(footer.each(5, (item) => [item.text(1) ?? '', item.bytes(2)?.slice() ?? NO_BYTES] as const))

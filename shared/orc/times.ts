@@ -1,11 +1,10 @@
 // What stored dates and timestamps mean. Engines differ at the edges: docs/internals/orc-files.md has the table.
 import { FormatError } from '../base/bytes.ts'
 import { UnsupportedError } from '../base/errors.ts'
+import { FIRST_GREGORIAN_DAY, prolepticDay } from '../base/julian.ts'
 import type { OrcFile, OrcType, ReadOptions } from './types.ts'
 import { DAY_SECONDS, UTC, type Zone, zoneNamed } from './zones.ts'
 
-/** 15 October 1582, before which the calendars differ. */
-const FIRST_GREGORIAN_DAY = -141_427
 /** Timestamps count from the start of 2015 on the writer's clock. */
 const EPOCH = Date.UTC(2015, 0) / 1000
 /** Java's `TimeZone` has no history before this, and uses today's standard offset. */
@@ -22,14 +21,6 @@ export type TimeRules = Pick<OrcFile, 'writer' | 'calendar'> & Pick<ReadOptions,
 const disputed = ({ path }: OrcType, what: string): UnsupportedError =>
   new UnsupportedError(`column ${path} has ${what}, which engines read differently`)
 
-/** Returns the Gregorian day with the year, month and day that a day has in the Julian calendar. */
-export function rebasedDay(day: number): number {
-  // Years begin in March here, so that a leap day comes last. One that the Gregorian year lacks becomes 1 March.
-  const sinceYearZero = day + 719_470
-  const year = Math.floor((4 * sinceYearZero + 3) / 1461)
-  return day + 2 - Math.floor(year / 100) + Math.floor(year / 400)
-}
-
 /** Returns the day that readers see for one before the Gregorian calendar began. */
 function earlyDay(day: number, type: OrcType, { readAs, calendar, writer }: TimeRules): number {
   const isProleptic = calendar === 'proleptic'
@@ -37,7 +28,7 @@ function earlyDay(day: number, type: OrcType, { readAs, calendar, writer }: Time
   // that names no calendar for Julian, which only Java's are.
   if (readAs === 'iceberg' ? isProleptic : !calendar && writer.name !== 'java')
     throw disputed(type, 'a date before 15 October 1582')
-  return readAs === 'iceberg' || isProleptic ? day : rebasedDay(day)
+  return readAs === 'iceberg' || isProleptic ? day : prolepticDay(day)
 }
 
 export function settleDates(days: Int32Array, type: OrcType, rules: TimeRules): void {
@@ -82,8 +73,9 @@ export function decodeMoments(
     if (Math.abs(nano) >= SECOND_NANOS || Math.abs(second) > MAX_SECONDS)
       throw new FormatError('a timestamp is out of range')
     if (nano < 0) {
-      // Arrow rounds towards 1970, and stores the rest as negative nanoseconds.
+      // Arrow rounds towards 1970, and stores the rest as negative nanoseconds. Iceberg's reader takes off a second more.
       if (second > 0) throw new FormatError('a timestamp is out of range')
+      if (readAs === 'iceberg') throw disputed(type, 'a time before 1970 with negative nanoseconds')
       second--
       nano += SECOND_NANOS
     } else if (second < 0 && nano > 0) {
@@ -101,8 +93,7 @@ export function decodeMoments(
 export function settleTimestamps(seconds: Float64Array, zone: Zone, type: OrcType, rules: TimeRules): void {
   for (let i = 0; i < seconds.length; i++) {
     let second = seconds[i]
-    if (zone !== UTC)
-      second += second < START_OF_1900 && !zone.isFixed ? earlyOffset(zone, type, rules) : zone.offsetAt(second)
+    if (zone !== UTC) second += second < -DAY_SECONDS ? earlyOffset(second, zone, type, rules) : zone.offsetAt(second)
     if (second < FIRST_GREGORIAN_DAY * DAY_SECONDS) {
       const day = Math.floor(second / DAY_SECONDS)
       second += (earlyDay(day, type, rules) - day) * DAY_SECONDS
@@ -111,10 +102,12 @@ export function settleTimestamps(seconds: Float64Array, zone: Zone, type: OrcTyp
   }
 }
 
-const WINTER_AND_SUMMER = [0, 6].map((month) => Date.UTC(2036, month) / 1000)
-
-function earlyOffset(zone: Zone, type: OrcType, { readAs, writer }: TimeRules): number {
-  // Trino and the C++ library use the place's mean solar time.
-  if (readAs === 'iceberg' || writer.name !== 'java') throw disputed(type, 'a local time before 1900')
-  return Math.min(zone.offsetAt(WINTER_AND_SUMMER[0]), zone.offsetAt(WINTER_AND_SUMMER[1]))
+function earlyOffset(second: number, zone: Zone, type: OrcType, { readAs, writer }: TimeRules): number {
+  if (zone.isFixed) return zone.offsetAt(second)
+  // Java and Trino have different histories for over a hundred zones.
+  if (readAs === 'iceberg') throw disputed(type, 'a local time before 1970')
+  if (second >= START_OF_1900) return zone.offsetAt(second)
+  // Other writers use the place's mean solar time.
+  if (writer.name !== 'java' || zone.standardOffset === undefined) throw disputed(type, 'a local time before 1900')
+  return zone.standardOffset
 }
