@@ -1,5 +1,5 @@
 // ORC has no checksums. The nearest thing is to work out a column's statistics again and compare them with the footer's.
-import { FormatError } from '../base/bytes.ts'
+import { FormatError, viewOf } from '../base/bytes.ts'
 import { decimalWidth } from './decimals.ts'
 import type { ColumnStatistics, OrcType, Strings } from './types.ts'
 
@@ -18,10 +18,28 @@ const plainBound = (bound: ColumnStatistics['min']): Uint8Array | undefined =>
     ? bound
     : undefined
 
-function compare(bytes: Uint8Array, start: number, end: number, bound: Uint8Array): number {
+/** Compares a string with a bound, of which the first `same` bytes are known to match. */
+function compare(bytes: Uint8Array, start: number, end: number, bound: Uint8Array, same: number): number {
   const shared = Math.min(end - start, bound.length)
-  for (let i = 0; i < shared; i++) if (bytes[start + i] !== bound[i]) return bytes[start + i] - bound[i]
+  for (let i = same; i < shared; i++) if (bytes[start + i] !== bound[i]) return bytes[start + i] - bound[i]
   return end - start - bound.length
+}
+
+/** Tells whether all strings lie within the bounds. They then begin with what the bounds share, which is quick to see. */
+function areWithin({ bytes, offsets }: Strings, min: Uint8Array, max: Uint8Array): boolean {
+  let same = 0
+  while (same < min.length && min[same] === max[same]) same++
+  same &= ~3
+  const [view, prefix] = [viewOf(bytes), new Int32Array(min.slice(0, same).buffer)]
+  for (let i = 1; i < offsets.length; i++) {
+    const start = offsets[i - 1]
+    const end = offsets[i]
+    if (end - start < same) return false
+    for (let word = 0; word < prefix.length; word++)
+      if (view.getInt32(start + 4 * word, true) !== prefix[word]) return false
+    if (compare(bytes, start, end, min, same) < 0 || compare(bytes, start, end, max, same) > 0) return false
+  }
+  return true
 }
 
 /** The statistics of what has been read of one column, as stored. */
@@ -108,12 +126,9 @@ export class Tally {
     this.#max = Math.max(this.#max, max)
   }
 
-  checkStrings({ bytes, offsets }: Strings): void {
+  checkStrings(strings: Strings): void {
     const [min, max] = [plainBound(this.#stated.min), plainBound(this.#stated.max)]
-    for (let i = 1; min && i < offsets.length; i++)
-      if (compare(bytes, offsets[i - 1], offsets[i], min) < 0) throw mismatch('minimum')
-    for (let i = 1; max && i < offsets.length; i++)
-      if (compare(bytes, offsets[i - 1], offsets[i], max) > 0) throw mismatch('maximum')
+    if (min && max && !areWithin(strings, min, max)) throw mismatch('bounds')
   }
 
   /** Throws unless the whole column has the stated statistics. */

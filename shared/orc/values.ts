@@ -13,11 +13,13 @@ import { DAY_SECONDS, UTC } from './zones.ts'
 const MAX_INT = 2 ** 31 - 1
 /** Bounds are in milliseconds, and writers have rounded them the wrong way, twice over. */
 const ROUNDING_MS = 3000
+/** Where no entry of a dictionary is longer, a batch's size is not worth adding up. */
+const SHORT_ENTRY_BYTES = 32
 
 /** Reads one column's values in one stripe. Counts leave out the nulls. */
 export interface ValueReader {
   read(count: number): ColumnValues
-  /** For strings, the bytes of the next values. For a list or map, their elements. */
+  /** For strings, no less than the bytes of the next values. For a list or map, their elements. */
   lengthOf?(count: number): number
   /** What must be at its end when the stripe is. */
   inputs: { finish(): void }[]
@@ -142,15 +144,23 @@ function readDictionary(streams: ColumnStreams, size: number): Strings {
   return { bytes, offsets }
 }
 
-function pickedLength({ offsets }: Strings, indexes: Int32Array): number {
+/** Returns the bytes of the entries that `words` pick, and puts their numbers in `indexes`. */
+function pick({ offsets }: Strings, words: Int32Array, indexes: Int32Array): number {
+  const size = offsets.length - 1
   let length = 0
-  for (let at = 0; at < indexes.length; at += 2) {
-    const index = indexes[at]
-    if (indexes[at + 1] !== 0 || index < 0 || index >= offsets.length - 1)
-      throw new FormatError('a value lies outside its dictionary')
+  for (let i = 0; i < indexes.length; i++) {
+    const index = words[2 * i]
+    if (words[2 * i + 1] !== 0 || index >>> 0 >= size) throw new FormatError('a value lies outside its dictionary')
+    indexes[i] = index
     length += offsets[index + 1] - offsets[index]
   }
   return length
+}
+
+function longestOf({ offsets }: Strings): number {
+  let longest = 0
+  for (let i = 1; i < offsets.length; i++) longest = Math.max(longest, offsets[i] - offsets[i - 1])
+  return longest
 }
 
 function dictionaryStrings({ streams, tally }: Source, size: number): ValueReader {
@@ -158,11 +168,14 @@ function dictionaryStrings({ streams, tally }: Source, size: number): ValueReade
   tally.checkStrings(strings)
   const data = streams.integers(STREAM.data, false)
   const read = (count: number): ColumnValues => {
-    const words = data.next(count)
-    tally.addSum(pickedLength(strings, words))
-    return { form: 'bytes', strings, indexes: narrowed(words, 0, size, 'a value lies outside its dictionary') }
+    const indexes = new Int32Array(count)
+    tally.addSum(pick(strings, data.next(count), indexes))
+    return { form: 'bytes', strings, indexes }
   }
-  return { read, lengthOf: (count) => pickedLength(strings, data.peek(count)), inputs: [data] }
+  const longest = longestOf(strings)
+  const lengthOf = (count: number): number =>
+    longest <= SHORT_ENTRY_BYTES ? count * longest : pick(strings, data.peek(count), new Int32Array(count))
+  return { read, lengthOf, inputs: [data] }
 }
 
 function repeated({ streams }: Source): ValueReader {

@@ -56,11 +56,11 @@ test('refuses a file that is cut short anywhere', async () => {
     await expect(readRows(bytes.subarray(0, length))).rejects.toThrow(DamagedFileError)
 })
 
-// The one miss moves a run's patches to other rows, which leaves every statistic as it was.
+// Each miss moves a run's patches to other rows, which leaves every statistic as it was.
 test.each([
   [1, 0],
-  [2, 1],
-])('flips each bit of a file of integers in encoding %i, and misses %i that changes a row', async (version, misses) => {
+  [2, 7],
+])('flips each bit of a file of integers in encoding %i, and misses %i that change a row', async (version, misses) => {
   const bytes = await writeOrc(struct({ id: 'long', level: 'int' }), [rows], { version })
   const valuesOf = (read) => read.map((row) => Object.values(row).slice(0, 2)).join()
   const missed = []

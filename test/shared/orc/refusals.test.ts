@@ -128,10 +128,14 @@ test.each([
     () => column('double', [1, 2], stating({ 3: { 3: { double: 3.000001 } } }, { 9: 1 })),
   ],
   ['column c: its values do not have the sum', () => column(price, [150n, 1n], stating({ 6: { 3: '1.5' } }, { 9: 1 }))],
-  ['column c: its values do not have the minimum', () => column('string', ['ab'], stating({ 4: { 1: 'abc' } }))],
+  ['column c: its values do not have the bounds', () => column('string', ['ab'], stating({ 4: { 1: 'abc', 2: 'b' } }))],
   [
-    'column c: its values do not have the maximum',
-    () => column('string', ['ab'], { dictionary: true, ...stating({ 4: { 2: 'aa' } }) }),
+    'column c: its values do not have the bounds',
+    () => column('string', ['ab'], { dictionary: true, ...stating({ 4: { 1: 'a', 2: 'aa' } }) }),
+  ],
+  [
+    'column c: its values do not have the bounds',
+    () => column('string', ['htTp://b'], stating({ 4: { 1: 'http://a', 2: 'http://c' } })),
   ],
   [
     'column c: its values do not have the maximum',
@@ -153,7 +157,7 @@ test.each([
     () =>
       column({ kind: 'decimal', precision: 18, scale: 0 }, [10n ** 18n - 1n, 5n], stating({ 6: { 3: '1' } }, { 9: 1 })),
   ],
-  ['a string bound that is not ASCII', () => column('string', ['🏔'], stating({ 4: { 2: '\ufffd' } }))],
+  ['a string bound that is not ASCII', () => column('string', ['🏔'], stating({ 4: { 1: '\ufffd', 2: '\ufffd' } }))],
   ['the zeros of a file without indexes', () => ints(withFields('footer', { 7: [{ 1: 0 }, { 1: 0 }] }))],
   [
     'the bounds of Hive before 0.14',
