@@ -21,7 +21,7 @@ export async function sparkFolder(format, kind, files, rowsPerFile) {
   const folder = await cached(`bench/${format}-${kind}-${files}x${rowsPerFile}`, { query }, (to) =>
     spark.python('spark.sql(query).write.format(form).save(to)', { query, form: format, to: join(to, kind) }),
   )
-  const schema = await spark.python('return spark.sql(query).schema.simpleString()', { query })
+  const schema = await spark.python('return spark.sql(query).schema.toDDL()', { query })
   return { format, folder: join(folder, kind), schema, files, rows: files * rowsPerFile }
 }
 

@@ -48,19 +48,29 @@ export function resolveCsvOptions(typed: CsvOptions): CsvOptions {
   return { ...typed, separator, quote, escape: escapeChar }
 }
 
-export function dialectOf(options: CsvOptions, firstLine: string): Dialect {
-  const separator = options.separator ?? (firstLine.includes(HIVE_SEPARATOR) ? HIVE_SEPARATOR : ',')
+/** Returns the usual separator that a line has most often, outside quotes. */
+function likeliestSeparator(line: string, separator: string): string {
+  const bare = line.replace(/"[^"]*"/g, '')
+  const count = (char: string): number => bare.split(char).length
+  return USUAL_SEPARATORS.reduce((best, char) => (count(char) > count(best) ? char : best), separator)
+}
+
+/** Another separator than the comma is taken only where the first line leaves no doubt. */
+function separatorOf(firstLine: string, isColumn: (name: string) => boolean): string {
+  if (firstLine.includes(HIVE_SEPARATOR)) return HIVE_SEPARATOR
+  const likely = likeliestSeparator(firstLine, ',')
+  return firstLine.split(likely).every((name) => isColumn(name.replaceAll('"', '').trim())) ? likely : ','
+}
+
+export function dialectOf(options: CsvOptions, firstLine: string, isColumn: (name: string) => boolean): Dialect {
+  const separator = options.separator ?? separatorOf(firstLine, isColumn)
   const quote = options.quote ?? (separator === HIVE_SEPARATOR ? '' : '"')
   return { separator, quote, escape: options.escape ?? (quote ? undefined : ''), nullValue: options.nullValue }
 }
 
 /** Advises on a separator that the first line has more often than the one in use. Otherwise it returns nothing. */
 export function separatorHint({ separator }: Dialect, firstLine: string): string {
-  const bare = firstLine.replace(/"[^"]*"/g, '')
-  const count = (char: string): number => bare.split(char).length
-  const likely = USUAL_SEPARATORS.reduce((best, char) => (count(char) > count(best) ? char : best), separator)
-  const typed = (char: string): string => `'${char.replace('\t', '\\t').replace(HIVE_SEPARATOR, '\\001')}'`
-  return likely === separator
-    ? ''
-    : `The fields seem to be separated by ${typed(likely)} and not ${typed(separator)}: say which with --separator`
+  const likely = separator === HIVE_SEPARATOR ? separator : likeliestSeparator(firstLine, separator)
+  if (likely === separator) return ''
+  return `The fields seem to be separated by '${likely.replace('\t', '\\t')}' and not '${separator}': say which with --separator`
 }

@@ -4,6 +4,8 @@ import { CellError, shown } from './cells.ts'
 import type { CsvStart } from './csv-records.ts'
 import type { Cells } from './csv-split.ts'
 
+export const TITLE_HINT = '. If the file begins with a title, pass over that with --skip-header-lines'
+
 export interface Layout {
   /** For each field, the place of its column, or -1 if it has none. */
   places: number[]
@@ -40,7 +42,7 @@ function byName(cells: Cells | undefined, { names: all, isGiven, find }: TableCo
   return { places, names, warning: missing.length > 0 ? warning : undefined }
 }
 
-function byPosition(first: Cells, { names, isGiven }: TableColumns): Layout {
+function byPosition({ first, isSeparatorDoubtful }: CsvStart, { names, isGiven }: TableColumns): Layout {
   const own = [...names.keys()].filter((place) => !isGiven[place])
   // Some programs end each line with a separator.
   const hasTrailing = first.length === own.length + 1 && !first[own.length] && own.length === names.length
@@ -48,14 +50,15 @@ function byPosition(first: Cells, { names, isGiven }: TableColumns): Layout {
   if (first.length > 0 && first.length !== places.length) {
     const given = own.length < names.length ? ' besides those that the folders give' : ''
     throw new CellError(
-      `it has ${plural(first.length, 'field')}, and the schema has ${plural(own.length, 'column')}${given}. If it is a title or a header, pass over it with --skip-header-lines`,
+      `it has ${plural(first.length, 'field')}, and the schema has ${plural(own.length, 'column')}${given}${isSeparatorDoubtful ? '' : TITLE_HINT}`,
     )
   }
   return { places, names: places.map((place) => names[place] ?? '') }
 }
 
-/** `skipsAreStated` says that the user has given the number of header lines, so that what follows them is no header. */
-export function layoutOf({ first, skipped }: CsvStart, table: TableColumns, skipsAreStated: boolean): Layout {
+/** `skipsAreStated` says that the user has counted the header lines, so a line with only some names is a row. */
+export function layoutOf(start: CsvStart, table: TableColumns, skipsAreStated: boolean): Layout {
+  const { first, skipped } = start
   const headed = byName(first, table)
   if (headed) return { ...headed, header: first }
   const above = skipped?.length === first.length ? byName(skipped, table) : undefined
@@ -67,12 +70,12 @@ export function layoutOf({ first, skipped }: CsvStart, table: TableColumns, skip
       `it looks like a header, but the schema has no column ${shown(unknown[0])}. To read the fields by position, give --skip-header-lines 1, or 0 if it is a row`,
     )
   const warning = 'The first line of some files has names of columns among its fields, and was read as a row.'
-  return { ...byPosition(first, table), warning: known > 0 ? warning : undefined }
+  return { ...byPosition(start, table), warning: known > 0 ? warning : undefined }
 }
 
-export function checkWidth(cells: Cells, width: number): void {
+export function checkWidth(cells: Cells, width: number, hint = ''): void {
   if (cells.length !== width)
-    throw new CellError(`it has ${plural(cells.length, 'field')}, and the file's first record has ${width}`)
+    throw new CellError(`it has ${plural(cells.length, 'field')}, and the file's first record has ${width}${hint}`)
 }
 
 /** Tells whether a record repeats the header, as it does where files were joined. */

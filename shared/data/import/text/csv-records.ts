@@ -2,7 +2,7 @@
 // how the file escapes a quote.
 import { isDeepStrictEqual } from 'node:util'
 import { formatBytes } from '../../../base/quantities.ts'
-import type { CsvOptions } from '../source-reader.ts'
+import type { CsvOptions, ReadOptions } from '../source-reader.ts'
 import { type Block, type BlockReader, MAX_RECORD_BYTES } from './blocks.ts'
 import { CellError } from './cells.ts'
 import { atLine } from './columns.ts'
@@ -12,6 +12,7 @@ import { type Cells, type Split, splitRecords } from './csv-split.ts'
 /** How far to read on for a record that shows what a backslash means. */
 const LOOKAHEAD = 1024 * 1024
 const AMBIGUOUS = `a backslash between quotes may be an escape, as Spark writes it, or plain text. Say which with --escape '\\' or --escape none`
+const HIVE_NULLS = `Fields of \\N were read as null. If Hive wrote the files, --quote none also keeps their empty strings. If \\N is text, give --null-value ''.`
 
 /** What is known of a file at its first record. */
 export interface CsvStart {
@@ -20,8 +21,8 @@ export interface CsvStart {
   first: Cells
   /** The last of the lines that were skipped. */
   skipped: Cells | undefined
-  /** Advice on the separator, if another seems likelier. */
-  hint: string
+  /** Another separator seems likelier, which any error will say. */
+  isSeparatorDoubtful: boolean
 }
 
 export interface RecordReader {
@@ -41,6 +42,8 @@ function soundRecords({ records, fault }: Split, known: number | undefined): num
 export class CsvRecords implements BlockReader {
   readonly #location: string
   readonly #options: CsvOptions
+  readonly #warn: ReadOptions['warn']
+  readonly #isColumn: (name: string) => boolean
   readonly #begin: (start: CsvStart) => RecordReader
   #dialect: Dialect | undefined
   #reader: RecordReader | undefined
@@ -55,11 +58,18 @@ export class CsvRecords implements BlockReader {
   #line = 1
   #retryLength = 0
 
-  constructor(location: string, options: CsvOptions, begin: (start: CsvStart) => RecordReader) {
+  constructor(
+    location: string,
+    { csv, warn }: ReadOptions,
+    isColumn: (name: string) => boolean,
+    begin: (start: CsvStart) => RecordReader,
+  ) {
+    this.#isColumn = isColumn
     this.#location = location
-    this.#options = options
+    this.#options = csv
+    this.#warn = warn
     this.#begin = begin
-    this.#toSkip = options.skipHeaderLines ?? 0
+    this.#toSkip = csv.skipHeaderLines ?? 0
   }
 
   get nextLine(): number {
@@ -78,6 +88,7 @@ export class CsvRecords implements BlockReader {
         this.#add(split.records[i], newline)
       }
       this.#line = firstLine + split.lines[split.records.length]
+      if (split.hasHiveNull && this.#dialect?.quote) this.#warn(HIVE_NULLS)
       if (split.fault) throw new CellError(split.fault)
       this.#rest = text.slice(split.end)
       this.#retryLength = Math.min(2 * this.#rest.length, MAX_RECORD_BYTES)
@@ -88,8 +99,7 @@ export class CsvRecords implements BlockReader {
       if (isLast && this.#emptyLines > 0) this.#start([], newline)
       if (isLast) this.#reader?.end?.()
     } catch (error) {
-      const isHinted = error instanceof CellError && this.#hint !== '' && !error.message.includes(this.#hint)
-      throw atLine(this.#location, this.#line, error, isHinted ? `. ${this.#hint}` : '')
+      throw atLine(this.#location, this.#line, error, this.#hint && `. ${this.#hint}`)
     }
   }
 
@@ -107,7 +117,7 @@ export class CsvRecords implements BlockReader {
   #split(block: Block): Split {
     const { text } = block
     const firstLine = this.#dialect ? undefined : /[^\r\n]+/.exec(text)?.[0]
-    const dialect = this.#dialect ?? dialectOf(this.#options, firstLine ?? '')
+    const dialect = this.#dialect ?? dialectOf(this.#options, firstLine ?? '', this.#isColumn)
     if (firstLine) {
       this.#dialect = dialect
       if (this.#options.separator === undefined) this.#hint = separatorHint(dialect, firstLine)
@@ -145,11 +155,11 @@ export class CsvRecords implements BlockReader {
   }
 
   #start(first: Cells, newline: Block['newline']): void {
-    const dialect = this.#dialect ?? dialectOf(this.#options, '')
+    const dialect = this.#dialect ?? dialectOf(this.#options, '', this.#isColumn)
     const text = this.#skipped
     const skipped = text === undefined ? undefined : splitRecords({ text, newline, isLast: true }, dialect).records[0]
     this.#width = first.length
-    this.#reader = this.#begin({ dialect, first, skipped, hint: this.#hint })
+    this.#reader = this.#begin({ dialect, first, skipped, isSeparatorDoubtful: this.#hint !== '' })
     for (; this.#emptyLines > 0; this.#emptyLines--) this.#reader.add([])
   }
 }

@@ -105,7 +105,7 @@ function recordReader(
   return {
     add(cells) {
       if (cells.length === 0) {
-        if (places.length > 1 || header) return
+        if (places.length > 1) return
         if (dialect.quote) options.warn('Empty lines in files of one column were passed over, as Spark does.')
         else addRow([''])
       } else if (header && isHeaderAgain(cells, header)) {
@@ -132,5 +132,10 @@ export function csvRows(
   onUnknown: OnUnknown,
 ): (file: SourceFile) => BlockReader {
   return (file) =>
-    new CsvRecords(file.location, options.csv, (start) => recordReader(columns, file, start, options, onUnknown))
+    new CsvRecords(
+      file.location,
+      options,
+      (name) => columns.find(name) >= 0,
+      (start) => recordReader(columns, file, start, options, onUnknown),
+    )
 }

@@ -18,6 +18,8 @@ export interface Split {
   fault?: string
   /** A quoted field has a doubled quote or a lone escape, which Spark's defaults never write. */
   isUnlikeSpark: boolean
+  /** A field is `\N`, and was taken for null although the user has not said so. */
+  hasHiveNull?: boolean
 }
 
 const HIVE_NULL = '\\N'
@@ -37,8 +39,11 @@ function escapesOf({ quote, escape: char }: Dialect): RegExp | undefined {
   return new RegExp(`${literal(char)}(${quote ? `[${literal(quote)}${literal(char)}]` : '[^]'})`, 'g')
 }
 
-export function splitRecords({ text, newline, isLast }: Block, dialect: Dialect): Split {
+export function splitRecords(block: Block, dialect: Dialect): Split {
+  const { newline, isLast } = block
   const { separator, quote, escape: escapeChar = '', nullValue } = dialect
+  // Papa Parse allows spaces after a closing quote only before a separator or a line break.
+  const text = isLast && quote && /[^\r\n]/.test(block.text.slice(-1)) ? block.text + newline : block.text
   const escapes = escapeChar && text.includes(escapeChar) ? escapesOf(dialect) : undefined
   const filler = [...'_~#@'].find((char) => !(separator + quote + escapeChar).includes(char)) ?? '\0'
   const masked = escapes ? text.replace(escapes, filler + filler) : text
@@ -81,8 +86,11 @@ export function splitRecords({ text, newline, isLast }: Block, dialect: Dialect)
         const isCrlf = i === last && value.endsWith('\r')
         if (escapes || isCrlf) value = text.slice(start, isCrlf ? at - 1 : at)
         if (last === 0 && (quote ? value.trim() : value) === '') cells.length = 0
-        else if (value === nullText || (value === '' && quote !== '')) cells[i] = null
-        else if (escapes && !quote) cells[i] = value.replace(escapes, (_, char) => HIVE_ESCAPES[char] ?? char)
+        else if (value === '' && quote !== '') cells[i] = null
+        else if (value === nullText) {
+          cells[i] = null
+          split.hasHiveNull = nullValue === undefined
+        } else if (escapes && !quote) cells[i] = value.replace(escapes, (_, char) => HIVE_ESCAPES[char] ?? char)
         else cells[i] = value
       }
       at += i < last ? separator.length : 1
@@ -91,6 +99,6 @@ export function splitRecords({ text, newline, isLast }: Block, dialect: Dialect)
     split.records.push(cells)
     split.lines.push(line)
   }
-  split.end = Math.min(at, text.length)
+  split.end = Math.min(at, block.text.length)
   return split
 }

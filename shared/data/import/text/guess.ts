@@ -1,5 +1,6 @@
 // Finds the type that holds all of a column's values with nothing lost. What is in doubt stays a string.
 import type { PrimitiveType } from '../../../iceberg/schema.ts'
+import { isMisfit, tryCell } from './cells.ts'
 import { digitsOf } from './numbers.ts'
 import { parseDay, parseTimestamp } from './times.ts'
 
@@ -17,6 +18,8 @@ function survivesDouble(text: string): boolean {
   const back = String(Number(text))
   if (back === text) return true
   const [before, after] = [digitsOf(text), digitsOf(back)]
+  // A program printed this for a double, though Java before 19 may give a digit more than is needed.
+  if (/e/i.test(text) && before && before.digits.length <= 18) return !isMisfit(tryCell({ kind: 'double' }, text))
   return before?.digits === after?.digits && (before?.digits === '' || before?.exponent === after?.exponent)
 }
 

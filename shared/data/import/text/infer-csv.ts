@@ -4,7 +4,7 @@ import { plural } from '../../../base/quantities.ts'
 import type { ReadOptions } from '../source-reader.ts'
 import { CellError, shown } from './cells.ts'
 import { HIVE_SEPARATOR } from './csv-dialect.ts'
-import { checkWidth, isHeaderAgain, namesOf } from './csv-layout.ts'
+import { checkWidth, isHeaderAgain, namesOf, TITLE_HINT } from './csv-layout.ts'
 import { CsvRecords, type CsvStart, type RecordReader } from './csv-records.ts'
 import type { Cells } from './csv-split.ts'
 import { Guess } from './guess.ts'
@@ -13,6 +13,8 @@ import { detached, type Inference, optionalField } from './infer-json.ts'
 /** Files that begin in more ways than this have no common header. */
 const MAX_DOUBTFUL = 100
 const MAX_COLUMNS = 10_000
+/** What programs write in a row for a missing number. */
+const NO_NAME = /^\s*(NaN|-?Inf(inity)?|null|none|#?n\/?a|[-?]*)\s*$/i
 
 /** Files with the same first line, which may be a header or a row. */
 interface Group {
@@ -50,7 +52,12 @@ class CsvInference implements Inference {
   }
 
   readonly begin: Inference['begin'] = ({ location }) =>
-    new CsvRecords(location, this.#options.csv, (start) => this.#reader(location, start))
+    new CsvRecords(
+      location,
+      this.#options,
+      () => false,
+      (start) => this.#reader(location, start),
+    )
 
   fields() {
     for (const group of this.#doubtful.values()) {
@@ -71,24 +78,28 @@ class CsvInference implements Inference {
     const columns = [...this.#named.values()]
     if (headless) {
       this.#checkSameWidth(headless, columns.length)
+      this.#options.warn(`Only some files have a header. ${headless.location} has none, and is read by position.`)
       for (const [i, { guess }] of columns.entries()) guess.merge(headless.guesses[i])
     }
     return columns.map(({ name, guess }) => optionalField(name, guess.type()))
   }
 
-  #reader(location: string, { first, skipped, dialect, hint }: CsvStart): RecordReader {
+  #reader(location: string, { first, skipped, dialect, isSeparatorDoubtful }: CsvStart): RecordReader {
     if (first.length === 0) return { add() {} }
-    if (hint) throw new CellError(hint.replace('The', 'the'))
+    if (isSeparatorDoubtful) throw new CellError('its separator is in doubt')
     if (first.length > MAX_COLUMNS) throw new CellError(`it has more than ${MAX_COLUMNS} fields`)
     const { skipHeaderLines } = this.#options.csv
-    const above = skipped?.length === first.length && skipped.some(Boolean) ? skipped : undefined
+    // A spreadsheet pads a title with empty fields.
+    const above =
+      skipped?.length === first.length && 2 * skipped.filter(Boolean).length > first.length ? skipped : undefined
     const mayBeHeader = !above && skipHeaderLines !== 0 && dialect.separator !== HIVE_SEPARATOR && couldBeNames(first)
     const guesses = first.map(() => new Guess())
     const group = { location, first: (above ?? first).map((cell) => cell && detached(cell)), guesses, files: 1 }
+    let rows = 0
     return {
       add: (cells) => {
         if (cells.length === 0 || (cells === first && !above) || (mayBeHeader && isHeaderAgain(cells, first))) return
-        checkWidth(cells, first.length)
+        checkWidth(cells, first.length, rows++ < 2 ? TITLE_HINT : '')
         for (let i = 0; i < cells.length; i++) guesses[i].addCell(cells[i] ?? '')
       },
       end: () => {
@@ -101,7 +112,7 @@ class CsvInference implements Inference {
 
   /** Tells whether the first line has text above a column of numbers, dates or the like. */
   #standsOut({ first, guesses }: Group): boolean {
-    return first.some((cell, i) => cell && !/^(NaN|-?Infinity)$/.test(cell) && isTyped(guesses[i]))
+    return first.some((cell, i) => cell && !NO_NAME.test(cell) && isTyped(guesses[i]))
   }
 
   #isKnown(cells: Cells): boolean {

@@ -17,7 +17,7 @@ const EXACT_DIGITS = 15
 /** Safely below 2^63, whatever a double's rounding. */
 const LONG_BOUND = 9.2e18
 /** From this length, a call to the encoder is quicker than a loop. */
-const LONG_STRING = 96
+const LONG_STRING = 40
 const encoder = new TextEncoder()
 
 /** Appends `head * factor + tail` as 64 bits. The low half is exact in 32-bit arithmetic, and fixes the high half. */

@@ -18,9 +18,10 @@ describe('a file as people save it', () => {
     ['CR', 'id,name\r1,Ann\r2,"Bo, Jr."\r'],
     ['empty lines', '\n\r\nid,name\n\n1,Ann\n  \n2,"Bo, Jr."\n\n'],
     ['another order and case', ' NAME ,Id\nAnn,1\n"Bo, Jr.",2\n'],
-    ['all quoted', '"1","Ann"\n"2" ,"Bo, Jr." \n'],
+    ['all quoted', '"1","Ann" \n"2" ,"Bo, Jr." '],
     ['a separator at each end', 'id,name,\n1,Ann,\n2,"Bo, Jr.",\n'],
     ['the same without a header', '1,Ann,\n2,"Bo, Jr.",\n'],
+    ['semicolons, which the header shows', '"id";name\n1;Ann\n2;Bo, Jr.\n'],
     ['two files joined', '\ufeffid,name\n1,Ann\n\ufeffid,name\n2,"Bo, Jr."\n'],
   ])('%s', async (_, text) => expect(await csv(text, PEOPLE)).toEqual(ROWS))
 
@@ -51,6 +52,12 @@ test('null and the empty string stay apart', async () => {
   expect(await csv(',\\N,"",\n', 'a string, b string, c string, d int', { quote: 'none' })).toEqual([
     ['', null, '""', null],
   ])
+})
+
+test('a warning says where \\N was taken for null unasked', async () => {
+  const warnings = async (options) => (await imported('csv', '1,\\N\n', { schema: PEOPLE, ...options })).warnings
+  expect(await warnings({})).toEqual([expect.stringContaining('--quote none')])
+  expect([await warnings({ quote: 'none' }), await warnings({ nullValue: '\\N' })]).toEqual([[], []])
 })
 
 test("an empty line is a row only in Hive's text of one column", async () => {
@@ -167,7 +174,7 @@ test.each(
     ['1,a,b\n', 'line 1: it has 3 fields, and the schema has 2 columns'],
     ['1,a\n2,"b\n3,c\n', 'line 2: a quote is never closed'],
     ['1,a\n2,"b"c\n', 'line 2: text follows the closing quote'],
-    ['id;name\n1;a\n', "separated by ';' and not ','"],
+    ['1;a\n', "separated by ';' and not ','"],
     ['"1"\t"a"\n', "separated by '\\t'"],
     ['id,nmae\n1,a\n', 'the schema has no column "nmae"'],
     ['no,who\n1,a\n', 'give --skip-header-lines 1'],

@@ -14,6 +14,7 @@ test.each([
   ['decimal(38,1)', '0.5', '9007199254740993'],
   ['decimal(38,17)', '0.12345678901234567'],
   ['string', '0.12345678901234567', 'NaN'],
+  ['double', '1.9999999999999998E23', '2.82879384806159008E17'],
   ['string', '1.0e999'],
   ['boolean', 'true', 'FALSE'],
   ['date', '2025-02-01'],
@@ -40,6 +41,7 @@ describe('a header', () => {
     ['the same in each file', ['a,b\nx,y\n', 'a,b\nz,w\n'], {}, 'a string, b string', 2],
     ['stated', 'title\n2019,2020\nx,y\n', { skipHeaderLines: 2 }, '`2019` string, `2020` string', 1],
     ['below a title', 'title\na,b\n1,y\n', { skipHeaderLines: 1 }, 'a bigint, b string', 1],
+    ['below a padded title', 'title,\na,b\n1,y\n', { skipHeaderLines: 1 }, 'a bigint, b string', 1],
     ['denied', 'a,b\n1,y\n', { skipHeaderLines: 0 }, '_c0 string, _c1 string', 2],
     ["never in Hive's text", 'a\x01b\nx\x01y\n', {}, '_c0 string, _c1 string', 2],
     ['with a gap', ',a,\n0,1,\n', {}, '_c0 bigint, a bigint', 1],
@@ -52,6 +54,8 @@ describe('a header', () => {
 
   test.each([
     ['a,b\nx,y\n', 'may be a header or a row'],
+    ['a,NA\nb,1\n', 'may be a header or a row'],
+    ['title\na,b\n', 'begins with a title'],
     ['a;b\n1;2,5\n', "separated by ';'"],
     ['a,A\n1,2\n', 'the name "A" twice'],
     [['1,2\n', '1,2,3\n'], '/in/1.csv: it has no header and 3 fields'],
