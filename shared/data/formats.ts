@@ -1,13 +1,12 @@
 // The formats of data and delete files. The page engine works on Parquet, so others are converted on the way.
 
-import { bufferSize } from '../base/buffers.ts'
 import { UnsupportedError } from '../base/errors.ts'
 import type { ObjectStore } from '../base/object-store.ts'
 import { formatJson } from '../iceberg/metadata/json.ts'
 import { type OutputFormat, outputFormatOf } from '../iceberg/output-format.ts'
 import type { Properties } from '../iceberg/properties.ts'
 import type { FileInput, MergeResult, Sink } from '../parquet/merge-types.ts'
-import { FileBytes, WHOLE_FILE_BYTES } from '../parquet/read/input-file.ts'
+import { FileBytes, heldParquetBytes } from '../parquet/read/input-file.ts'
 import type { SchemaNode } from '../parquet/schema.ts'
 import { openAvro } from './avro/avro-inputs.ts'
 import { AvroSink, checkAvroOutput } from './avro/avro-sink.ts'
@@ -33,7 +32,7 @@ interface FormatWriter {
 const READERS: Record<string, FormatReader> = {
   parquet: {
     opener: (store, file) => (allocate) => FileBytes.open(store, file.path, file.size, allocate),
-    heldBytes: (size) => (size > bufferSize(WHOLE_FILE_BYTES) ? 0 : size),
+    heldBytes: heldParquetBytes,
   },
   avro: { opener: (store, file) => (allocate) => openAvro(store, file, allocate), heldBytes: heldTransitBytes },
   orc: { opener: orcOpener, heldBytes: heldTransitBytes },

@@ -36,6 +36,11 @@ function isElement({ name, children }: GroupNode, list: GroupNode): boolean {
   )
 }
 
+export function isTwoLevelList(node: GroupNode): boolean {
+  const [repeated] = node.children
+  return node.logicalType?.type === 'LIST' && !(repeated && 'children' in repeated && !isElement(repeated, node))
+}
+
 export function hasFieldIds(fields: readonly SchemaNode[]): boolean {
   return fields.some((node) => node.fieldId !== undefined || ('children' in node && hasFieldIds(node.children)))
 }

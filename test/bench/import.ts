@@ -126,3 +126,16 @@ export async function importJson() {
   const nested = await sparkFolder('json', 'nested', 100, 10_000)
   return [...(await importText('json')), ...(await compareImports('100 files of 10,000 nested orders', nested, 1))]
 }
+
+export async function importParquet() {
+  const [usual, tenfold] = [
+    await sparkFolder('parquet', 'events', 100, 10_000),
+    await sparkFolder('parquet', 'events', 1000, 10_000),
+  ]
+  return [
+    ...(await compareImports('100 files of 10,000 events', usual, 0.5)),
+    ...(await importLines('The same in place', usual, ['--in-place'])),
+    ...(await importLines('Ten times as many files', tenfold)),
+    ...(await compareImports('2,000 files of 100 events', await sparkFolder('parquet', 'events', 2000, 100), 0.5)),
+  ]
+}

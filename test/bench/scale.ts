@@ -8,7 +8,7 @@ import { events, largeEvents } from './cases.ts'
 import { measureFirn } from './contenders.ts'
 import { hdfs } from './hdfs.ts'
 import { deletes, history } from './history.ts'
-import { importCsv, importJson } from './import.ts'
+import { importCsv, importJson, importParquet } from './import.ts'
 import { shallowCopy, sparkTable } from './inputs.ts'
 import { latency } from './latency.ts'
 import { MAX_PEAK_MB, medians, megabytes } from './measure.ts'
@@ -131,6 +131,7 @@ export const scaleCases = [
   upsertScan,
   importCsv,
   importJson,
+  importParquet,
   month,
 ].map((measure) => ({
   name: measure.name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),

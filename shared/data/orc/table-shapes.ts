@@ -40,7 +40,7 @@ const HIVE_NAMES: Partial<Record<TypeKind, string>> = {
   instant: 'timestamp with local time zone',
 }
 
-function statedId({ attributes, path }: OrcType): number | undefined {
+export function statedId({ attributes, path }: OrcType): number | undefined {
   const text = attributes.get(ID)
   if (text === undefined || /^\d{1,10}$/.test(text)) return text === undefined ? undefined : Number(text)
   throw new UnsupportedError(`column ${path} has "${text}" for its ${ID}`)

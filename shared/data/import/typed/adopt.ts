@@ -20,7 +20,7 @@ import { adoptedMetrics } from './adopted-metrics.ts'
 import { calendarsOf } from './calendars.ts'
 import type { Outline, TypedFormat } from './format.ts'
 import { projectionOf, withTableIds } from './projection.ts'
-import { checkIds, checkLayout, checkTypes } from './readable.ts'
+import { checkChunks, checkIds, checkLayout, checkTypes } from './readable.ts'
 import { blaming, sourceInputs } from './source-inputs.ts'
 
 /** Runs `work`, and turns what firn does not support into a refusal that says what to do. */
@@ -105,12 +105,13 @@ export async function adoptFile(
   const { columns } = metadata
 
   const held = await refusingInPlace(file, async () => {
-    const { open } = fileInput(store, { path, size, rows: 0, format: format.name })
+    const { open } = fileInput(store, { path, size, rows: 0, format: format.name }, { ...sources, columns })
     const opened = await openParquet(outline.bytes ?? (await open()), PAGE_MEMORY_BYTES)
-    checkIds(outline.fields, matched, sources.nameMapping?.filter(({ isImplied }) => !isImplied) ?? [], metadata)
     checkLayout(outline.fields)
+    checkIds(outline.fields, matched, sources.nameMapping?.filter(({ isImplied }) => !isImplied) ?? [], metadata)
     const plans = new Planner(fileSchemaOf(parquetSchema(metadata.schema.fields))).plan(opened.footer, sources)
     checkTypes(plans, columns, format.name)
+    checkChunks(plans, opened.footer)
     checkFills(plans, file, metadata)
     return { file: opened, plans }
   })

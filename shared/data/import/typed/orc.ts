@@ -7,6 +7,7 @@ import { FileBytes } from '../../../parquet/read/input-file.ts'
 import type { SchemaNode } from '../../../parquet/schema.ts'
 import { orcRows } from '../../orc/orc-rows.ts'
 import { type ColumnChoice, type Shape, shapesOf } from '../../orc/shape.ts'
+import { statedId } from '../../orc/table-shapes.ts'
 import { heldTransitBytes, TRANSIT_SETTINGS, transitBudget } from '../../transit.ts'
 import { partsOf } from './file-types.ts'
 import type { TypedFormat } from './format.ts'
@@ -23,7 +24,7 @@ function sparkType({ kind, attributes }: OrcType): PrimitiveType | undefined {
 
 function describing(inPlace: boolean) {
   return (type: OrcType): ColumnChoice => {
-    const fieldId = type.attributes.has('iceberg.id') ? Number(type.attributes.get('iceberg.id')) : undefined
+    const fieldId = statedId(type)
     if (type.kind === 'union') return { fieldId, as: { kind: 'binary' } }
     // Spark takes a plain file's wall clock for an instant. Iceberg's readers never do.
     const isInstant = type.kind === 'timestamp' && fieldId === undefined && !inPlace

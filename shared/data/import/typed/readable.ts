@@ -3,11 +3,14 @@ import { UnsupportedError } from '../../../base/errors.ts'
 import type { TableMetadata } from '../../../iceberg/metadata/table-metadata.ts'
 import { NAME_MAPPING } from '../../../iceberg/name-mapping.ts'
 import { type Column, typeName } from '../../../iceberg/schema.ts'
+import { nameOf } from '../../../parquet/column.ts'
 import type { ColumnPlan } from '../../../parquet/column-plan.ts'
 import { describeType } from '../../../parquet/conversions.ts'
+import { CODECS, Encoding } from '../../../parquet/format/constants.ts'
+import type { ChunkMetadata, Footer } from '../../../parquet/format/footer.ts'
 import type { NameMapping } from '../../../parquet/merge-types.ts'
 import type { LeafNode, SchemaNode } from '../../../parquet/schema.ts'
-import { hasFieldIds, standardLayout, withMappedIds } from '../../../parquet/standard-layout.ts'
+import { hasFieldIds, isTwoLevelList, standardLayout, withMappedIds } from '../../../parquet/standard-layout.ts'
 import { kindOf, partsOf } from './file-types.ts'
 import type { TypedFormat } from './format.ts'
 import { UNWANTED } from './projection.ts'
@@ -20,15 +23,15 @@ export function checkIds(
   { columns }: TableMetadata,
 ): void {
   const hasIds = hasFieldIds(fields)
-  const nameOf = (id = UNWANTED) => columns.get(id)?.path.join('.')
+  const pathOf = (id = UNWANTED) => columns.get(id)?.path.join('.')
   const problemOf = (seen: number | undefined, meant: number | undefined): string => {
-    const taken = nameOf(seen) ? `readers would take it for ${nameOf(seen)}` : 'readers would not find it'
+    const taken = pathOf(seen) ? `readers would take it for ${pathOf(seen)}` : 'readers would not find it'
     if (hasIds && meant === UNWANTED)
       return `has the field id ${seen}, which the table has or may give to another column`
     if (hasIds)
       return `has ${seen === undefined ? 'no field id' : `the field id ${seen}`} and not ${meant}, so ${taken}`
     if (seen !== undefined) return `is in ${NAME_MAPPING} under the field id ${seen}, so ${taken}`
-    return `is not in ${NAME_MAPPING} as a name of ${nameOf(meant)}, in this letter case, so ${taken}`
+    return `is not in ${NAME_MAPPING} as a name of ${pathOf(meant)}, in this letter case, so ${taken}`
   }
   const compare = (seen: SchemaNode[], meant: SchemaNode[], parent: string[]): void => {
     for (const [i, node] of seen.entries()) {
@@ -44,14 +47,32 @@ export function checkIds(
   compare(hasIds ? standard : withMappedIds(standard, mapping), matched, [])
 }
 
-/** Iceberg Java takes a repeated field for a list only inside a group that says so. */
-export function checkLayout(fields: SchemaNode[], isInList = false): void {
+/** Iceberg Java fails at a list with fewer than three levels, or moves its elements to other rows. */
+export function checkLayout(fields: SchemaNode[], parent: string[] = []): void {
   for (const node of fields) {
-    if (node.repetition === 'REPEATED' && !isInList)
-      throw new UnsupportedError(
-        `its column ${node.name} is repeated without being a list, which Iceberg Java cannot read`,
-      )
-    if ('children' in node) checkLayout(node.children, kindOf(node) === 'list' || kindOf(node) === 'map')
+    const path = [...parent, node.name]
+    if (node.repetition === 'REPEATED' || ('children' in node && isTwoLevelList(node)))
+      throw new UnsupportedError(`its column ${path.join('.')} is a list in an old layout, which Iceberg Java misreads`)
+    if ('children' in node) checkLayout(kindOf(node) === 'struct' ? node.children : partsOf(node), path)
+  }
+}
+
+function chunkFault({ codec, encodings }: ChunkMetadata, { physicalType }: LeafNode, createdBy: string) {
+  if (CODECS[codec] === 'BROTLI') return 'is compressed with Brotli, which Spark lacks'
+  // Two framings go by this name, and Java reads only Hadoop's.
+  if (CODECS[codec] === 'LZ4' && !createdBy.startsWith('parquet-mr'))
+    return "is compressed with another LZ4 than Java's"
+  if (physicalType === 'BOOLEAN' && !encodings.includes(Encoding.PLAIN))
+    return "has booleans in the RLE encoding, which Iceberg's vectorized reader lacks"
+  return undefined
+}
+
+export function checkChunks(plans: ColumnPlan[], { rowGroups, createdBy }: Footer): void {
+  for (const { chunks } of rowGroups) {
+    for (const { source } of plans) {
+      const fault = source && chunkFault(chunks[source.index], source.node, createdBy)
+      if (fault) throw new UnsupportedError(`its column ${nameOf(source)} ${fault}`)
+    }
   }
 }
 
@@ -60,7 +81,7 @@ function faultOf({ physicalType, logicalType: stored }: LeafNode, wanted: LeafNo
   const unit = wanted.logicalType && 'unit' in wanted.logicalType ? wanted.logicalType : undefined
   if (stored?.type === 'NULL' || (stored?.type === 'INTEGER' && !stored.isSigned)) return 'cannot read'
   if (wanted.logicalType?.type === 'STRING' && stored?.type !== 'STRING')
-    return format === 'parquet' ? 'cannot filter' : 'cannot read'
+    return stored && format === 'parquet' ? 'before 1.12 cannot filter' : 'cannot read'
   if (!unit) return undefined
   if (physicalType === 'INT96') return unit.unit === 'MICROS' ? undefined : 'misreads'
   if (stored?.type !== unit.type) return 'cannot read'

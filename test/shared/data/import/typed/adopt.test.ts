@@ -72,7 +72,8 @@ test.each([
   ['milliseconds', "SELECT '2025-01-01'::TIMESTAMP_MS AS t", undefined, {}, 'misreads as timestamp'],
   ['nanoseconds', "SELECT '2025-01-01'::TIMESTAMP_NS AS t", undefined, {}, 'NANOS'],
   ['an unsigned number', 'SELECT 1::UTINYINT AS u', undefined, {}, 'cannot read as int'],
-  ['bytes for a string', "SELECT 'a'::BLOB AS s", undefined, { schema: 's string' }, 'cannot filter as string'],
+  ['bytes for a string', "SELECT 'a'::BLOB AS s", undefined, { schema: 's string' }, 'cannot read as string'],
+  ['Brotli', 'SELECT 1 AS n', 'COMPRESSION brotli', {}, 'Brotli'],
   ['another scale', 'SELECT 1.5 AS d', undefined, { schema: 'd decimal(9,2)' }, 'is stored as INT32 DECIMAL(2, 1)'],
   ['a char without its padding', "SELECT 'a' AS s", undefined, { schema: 's char(2)' }, 'pad it'],
   ['a Julian date', "SELECT DATE '1000-01-01' AS d", LEGACY, {}, 'calendar'],
@@ -96,6 +97,33 @@ test.each([
   ['the value of its folder', 'SELECT 7 AS dt', undefined, { folder: { dt: 7 } }],
 ])('a file with %s is adopted', async (_, query, writing, options) => {
   expect(await adopt(parquet(query, writing), options)).toMatchObject({ recordCount: 1 })
+})
+
+test.each([
+  [
+    'a list of two levels',
+    {
+      name: 'l',
+      fieldId: 1,
+      repetition: 'OPTIONAL',
+      logicalType: { type: 'LIST' },
+      children: [{ ...leaf(2, 'array', 'INT32'), repetition: 'REPEATED' }],
+    },
+    { 2: [] },
+    {},
+    'old layout',
+  ],
+  ['a repeated field', { ...leaf(1, 'l', 'INT32'), repetition: 'REPEATED' }, [], {}, 'old layout'],
+  [
+    'RLE booleans',
+    leaf(1, 'b', 'BOOLEAN'),
+    Buffer.of(1),
+    { encodingOf: () => ({ dictionaryPages: 0, encoding: 3 }) },
+    'RLE',
+  ],
+  ["an LZ4 that may not be Hadoop's", leaf(1, 'n', 'INT32'), int(1, 4), { codec: 'LZ4' }, 'LZ4'],
+])('a file with %s is refused', async (_, node, value, layout, problem) => {
+  await expect(adopt(writeParquet([node], [{ 1: value }], layout))).rejects.toThrow(problem)
 })
 
 test('a second name in the mapping admits another letter case', async () => {
