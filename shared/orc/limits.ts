@@ -9,6 +9,7 @@ export const LIMITS = {
   footerBytes: 32 * MIB,
   /** Of one message in a footer. A stripe's has about five for each column. */
   fields: 500_000,
+  types: 100_000,
   nesting: 100,
   /** Of one compression chunk, decompressed. Writers use 256 KB. */
   chunkBytes: 16 * MIB,
@@ -25,7 +26,7 @@ export class StripeTooLargeError extends UnsupportedError {
   override name = 'StripeTooLargeError'
 }
 
-/** Counts what one stripe holds in memory: its stored streams, a chunk of each, and its dictionaries. */
+/** Counts what one stripe holds in memory: its stored streams, a chunk and some runs of each, and its dictionaries. */
 export class Budget {
   readonly #limit: number
   #used = 0

@@ -53,6 +53,7 @@ export class Runs<T extends Uint8Array | Int32Array> {
     const { decode, runBytes, runElements } = this.#encoding
     this.#decoded.copyWithin(0, this.#at, this.#end)
     const decoded = withCapacity(this.#decoded, length + runElements)
+    stream.budget.spend(decoded.byteLength - this.#decoded.byteLength)
     let end = this.#end - this.#at
     while (end < length) {
       stream.hold(runBytes)

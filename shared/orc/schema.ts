@@ -15,6 +15,7 @@ const ACID_COLUMNS = /^operation,original\w+,bucket,rowid,current\w+,row$/i
 const malformed = (): FormatError => new FormatError('its schema is malformed')
 
 function readType(message: Message, id: number): { type: OrcType; childIds: number[]; names: string[] } {
+  if (id >= LIMITS.types) throw new UnsupportedError(`it has more than ${LIMITS.types} columns`)
   const number = message.unsigned(1) ?? 0
   const kind = TYPE_KINDS.at(number)
   if (!kind) throw new UnsupportedError(`it has a column of an unknown type, number ${number}`)

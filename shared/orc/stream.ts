@@ -58,14 +58,14 @@ export class Stream {
   view = NO_VIEW
   at = 0
   end = 0
+  readonly budget: Budget
   readonly #stored: ByteReader
   readonly #nextChunk: NextChunk
-  readonly #budget: Budget
 
   constructor(stored: Uint8Array, nextChunk: NextChunk, budget: Budget) {
     this.#stored = new ByteReader(stored)
     this.#nextChunk = nextChunk
-    this.#budget = budget
+    this.budget = budget
   }
 
   /** Brings this many bytes into the window, or all that are left. Throws if none is. */
@@ -99,7 +99,7 @@ export class Stream {
     if (needed > this.bytes.length) {
       // Room for what a later chunk finds left over saves growing again.
       const length = needed + (this.#stored.remaining > 0 ? 8192 : 0)
-      this.#budget.spend(length - this.bytes.length)
+      this.budget.spend(length - this.bytes.length)
       this.bytes = new Uint8Array(length)
       this.view = viewOf(this.bytes)
     }

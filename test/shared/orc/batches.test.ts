@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { StripeTooLargeError } from '../../../shared/orc/limits.ts'
 import { openOrc } from '../../../shared/orc/open.ts'
 import { open, readRows } from './rows.ts'
 import { struct, writeOrc } from './writer.ts'
@@ -91,4 +92,10 @@ test('holds a chunk of a stream at a time, and refuses a stripe or dictionary th
     )
   const plain = await open(await write({ codec: 'UNCOMPRESSED' }))
   expect(await batchesOf(plain, { memoryBytes: plain.memoryBytes })).not.toHaveLength(0)
+})
+
+test('counts what long runs expand to against the budget', async () => {
+  const ints = { kind: 'list', children: [{ kind: 'int' }] }
+  const bytes = await writeOrc(struct({ ints }), [[{ ints: Array(20_000).fill(1) }]], { codec: 'DEFLATE' })
+  await expect(readRows(bytes, { memoryBytes: 100_000 })).rejects.toThrow(StripeTooLargeError)
 })
