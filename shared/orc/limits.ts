@@ -26,7 +26,7 @@ export class StripeTooLargeError extends UnsupportedError {
   override name = 'StripeTooLargeError'
 }
 
-/** Counts what one stripe holds in memory: its stored streams, a chunk and some runs of each, and its dictionaries. */
+/** Counts what one stripe holds in memory: its stored streams, a chunk of each, its long runs and its dictionaries. */
 export class Budget {
   readonly #limit: number
   #used = 0

@@ -1,5 +1,6 @@
 // Run-length encoded streams as queues, so that a batch's size can be measured before it is read.
 import { FormatError, withCapacity } from '../base/bytes.ts'
+import { BATCH } from './limits.ts'
 import { endsEarly, type Stream } from './stream.ts'
 
 export interface RunEncoding<T> {
@@ -14,6 +15,9 @@ export interface RunEncoding<T> {
   /** Decodes one run to `out` from `at` on, and returns where it ends. */
   decode(stream: Stream, out: T, at: number): number
 }
+
+/** Counts what passes the room for a usual batch, as the elements of long lists do. */
+const excessOf = ({ byteLength }: ArrayBufferView): number => Math.max(0, byteLength - BATCH.rows * 16)
 
 export class Runs<T extends Uint8Array | Int32Array> {
   readonly #stream: Stream
@@ -53,7 +57,7 @@ export class Runs<T extends Uint8Array | Int32Array> {
     const { decode, runBytes, runElements } = this.#encoding
     this.#decoded.copyWithin(0, this.#at, this.#end)
     const decoded = withCapacity(this.#decoded, length + runElements)
-    stream.budget.spend(decoded.byteLength - this.#decoded.byteLength)
+    stream.budget.spend(excessOf(decoded) - excessOf(this.#decoded))
     let end = this.#end - this.#at
     while (end < length) {
       stream.hold(runBytes)

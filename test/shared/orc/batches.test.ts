@@ -96,6 +96,6 @@ test('holds a chunk of a stream at a time, and refuses a stripe or dictionary th
 
 test('counts what long runs expand to against the budget', async () => {
   const ints = { kind: 'list', children: [{ kind: 'int' }] }
-  const bytes = await writeOrc(struct({ ints }), [[{ ints: Array(20_000).fill(1) }]], { codec: 'DEFLATE' })
+  const bytes = await writeOrc(struct({ ints }), [[{ ints: Array(40_000).fill(1) }]], { codec: 'DEFLATE' })
   await expect(readRows(bytes, { memoryBytes: 100_000 })).rejects.toThrow(StripeTooLargeError)
 })

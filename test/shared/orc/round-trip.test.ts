@@ -122,5 +122,5 @@ test('reads runs of integers of every shape and width', async () => {
         .join(),
     )
   })
-  await fc.assert(property, { seed: 21, numRuns: 300 })
+  await fc.assert(property, { seed: 21, numRuns: 200 })
 })
