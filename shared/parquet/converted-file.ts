@@ -9,6 +9,7 @@ import { type Column, fileSchemaOf } from './column.ts'
 import type { WriteSettings } from './merge-types.ts'
 import { FileBytes } from './read/input-file.ts'
 import { RowGroupBuilder } from './row-group-builder.ts'
+import { RunPages } from './run-pages.ts'
 import type { SchemaNode } from './schema.ts'
 import { sumOf } from './sum.ts'
 import { FileWriter } from './write/file-writer.ts'
@@ -26,6 +27,8 @@ const RECENT_GROUPS = 2
 export interface RowSource {
   location: string
   fields: SchemaNode[]
+  /** Its runs are large enough for pages, and have dictionaries where those pay. They are stored as they come. */
+  isPaged?: boolean
   /** Yields the same runs at each call. A run has the same rows of every column. */
   runs(): AsyncIterable<Batch[]>
 }
@@ -36,7 +39,7 @@ interface Part {
   checksum: number
 }
 
-function addRun(group: RowGroupBuilder, columns: readonly Column[], run: Batch[]): void {
+function addRun(group: RowGroupBuilder | RunPages, columns: readonly Column[], run: Batch[]): void {
   group.addBatches(
     run.map(({ repetition, definition, ...batch }, i) => [
       {
@@ -49,7 +52,7 @@ function addRun(group: RowGroupBuilder, columns: readonly Column[], run: Batch[]
 }
 
 /** Yields the file's bytes: each row group, and then the indexes and the footer. */
-async function* encodeParts({ fields, runs }: RowSource, settings: WriteSettings): AsyncGenerator<Uint8Array> {
+async function* encodeParts({ fields, runs, isPaged }: RowSource, settings: WriteSettings): AsyncGenerator<Uint8Array> {
   const schema = fileSchemaOf(fields)
   const { columns } = schema
   const format = { settings, compressor: await compressorFor(settings.codec) }
@@ -59,7 +62,7 @@ async function* encodeParts({ fields, runs }: RowSource, settings: WriteSettings
   const written: Uint8Array[] = []
   const write = async (chunks: readonly Uint8Array[]) => void written.push(plainBytes(Buffer.concat(chunks)))
   const file = new FileWriter({ write, close: async () => {} }, schema, settings)
-  let group: RowGroupBuilder | undefined
+  let group: RowGroupBuilder | RunPages | undefined
   let [groups, bytes] = [0, 0]
   const endGroup = async (): Promise<void> => {
     if (!group) return
@@ -71,7 +74,7 @@ async function* encodeParts({ fields, runs }: RowSource, settings: WriteSettings
   for await (const run of runs()) {
     if (!group && ++groups > maxGroups)
       throw new UnsupportedError(`it decodes to more than firn can convert with ${plural(columns.length, 'column')}`)
-    group ??= new RowGroupBuilder(columns, format, groupBytes, 'sample', memory)
+    group ??= isPaged ? new RunPages(columns, format, groupBytes, memory) : new RowGroupBuilder(columns, format, groupBytes, 'sample', memory)
     addRun(group, columns, run)
     bytes += sumOf(run, (batch) => batch.entries + plainByteLength(batch))
     if (bytes < groupBytes) continue

@@ -22,7 +22,7 @@ export function orcOpener(store: ObjectStore, { path, size }: RecordedFile, tabl
       const reading = { readAs: 'iceberg', memoryBytes: table.pageMemoryBytes ?? PAGE_MEMORY_BYTES } as const
       return convertedFile(
         orcRows(file, tableShapes(file.schema, table, wantedIds), reading),
-        TRANSIT_SETTINGS,
+        { ...TRANSIT_SETTINGS, codec: process.env.CODEC as 'SNAPPY' },
         keptBytes,
       )
     })

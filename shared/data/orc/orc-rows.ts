@@ -48,5 +48,5 @@ export function orcRows(file: OrcFile, shapes: Shape[], reading: Reading): RowSo
     for await (const batch of file.batches({ ...reading, columns: leafIds(shapes) }))
       yield shapes.flatMap((shape) => batchesOf(shape, rowLevels(batch.rows), batch, reading))
   }
-  return { location: file.location, fields: shapes.map(({ node }) => node), runs }
+  return { location: file.location, fields: shapes.map(({ node }) => node), isPaged: true, runs }
 }
