@@ -74,7 +74,9 @@ async function* encodeParts({ fields, runs, isPaged }: RowSource, settings: Writ
   for await (const run of runs()) {
     if (!group && ++groups > maxGroups)
       throw new UnsupportedError(`it decodes to more than firn can convert with ${plural(columns.length, 'column')}`)
-    group ??= isPaged ? new RunPages(columns, format, groupBytes, memory) : new RowGroupBuilder(columns, format, groupBytes, 'sample', memory)
+    group ??= isPaged
+      ? new RunPages(columns, format, groupBytes, memory)
+      : new RowGroupBuilder(columns, format, groupBytes, 'sample', memory)
     addRun(group, columns, run)
     bytes += sumOf(run, (batch) => batch.entries + plainByteLength(batch))
     if (bytes < groupBytes) continue

@@ -34,7 +34,8 @@ export class RunPages {
         const mayKeep = indexes && values.count > 0 && byteLengthOf(values) <= this.#dictionaryBytes
         if (mayKeep && pages.isEmpty) chunk.dictionary = values
         chunk.isDirect ||= values !== chunk.dictionary
-        const page = indexes && chunk.isDirect ? { ...batch, values: pickedValues(values, indexes), indexes: undefined } : batch
+        const page =
+          indexes && chunk.isDirect ? { ...batch, values: pickedValues(values, indexes), indexes: undefined } : batch
         const statistics = statisticsOf(page, column)
         pages.addRaw(layOutDataPage(page, column, pageStyleOf(column, this.#format.settings)), page.rows, statistics)
         if (i === 0) this.rows += page.rows
@@ -45,7 +46,8 @@ export class RunPages {
   finish(): OutputChunk[] {
     const chunks = this.#chunks.map(({ column, pages, dictionary }) => ({
       column,
-      dictionary: dictionary && pages.store(layOutDictionaryPage(dictionary, pageStyleOf(column, this.#format.settings))),
+      dictionary:
+        dictionary && pages.store(layOutDictionaryPage(dictionary, pageStyleOf(column, this.#format.settings))),
       pages: pages.dataPages,
       statistics: pages.statistics,
     }))

@@ -14,8 +14,6 @@ import { fixedValues, LENGTH_BYTES, type Values } from '../../parquet/values.ts'
 
 type LeafValues = Pick<Batch, 'values' | 'indexes'>
 
-/** Up to here a loop is quicker than making a view to copy from. */
-const SHORT_BYTES = 96
 const SPACE = 0x20
 const INT96_BYTES = 12
 
@@ -26,24 +24,19 @@ function plain({ buffer, byteOffset, byteLength }: ArrayBufferView, width: numbe
   return fixedValues(new Uint8Array(buffer, byteOffset, byteLength), width)
 }
 
+/** Copies all the strings to the end of their new memory, and then moves each down to behind its length. */
 function withLengths({ bytes, offsets }: Strings): Values {
   const count = offsets.length - 1
-  const prefixed = new Uint8Array(offsets[count] - offsets[0] + count * LENGTH_BYTES)
-  const [source, target] = [viewOf(bytes), viewOf(prefixed)]
+  const prefixed = new Uint8Array(count * LENGTH_BYTES + offsets[count] - offsets[0])
+  prefixed.set(bytes.subarray(offsets[0], offsets[count]), count * LENGTH_BYTES)
+  const shift = count * LENGTH_BYTES - offsets[0]
+  const view = viewOf(prefixed)
   const ends = new Int32Array(count + 1)
-  for (let i = 0, to = 0; i < count; i++) {
-    let from = offsets[i]
-    const end = offsets[i + 1]
-    target.setInt32(to, end - from, true)
-    to += LENGTH_BYTES
-    if (end - from > SHORT_BYTES) {
-      prefixed.set(bytes.subarray(from, end), to)
-      to += end - from
-    } else {
-      for (; from + 4 <= end; from += 4, to += 4) target.setInt32(to, source.getInt32(from, true), true)
-      while (from < end) prefixed[to++] = bytes[from++]
-    }
-    ends[i + 1] = to
+  for (let i = 0; i < count; i++) {
+    const length = offsets[i + 1] - offsets[i]
+    view.setInt32(ends[i], length, true)
+    prefixed.copyWithin(ends[i] + LENGTH_BYTES, offsets[i] + shift, offsets[i + 1] + shift)
+    ends[i + 1] = ends[i] + LENGTH_BYTES + length
   }
   return { count, width: 0, bytes: prefixed, offsets: ends }
 }

@@ -18,7 +18,7 @@ const byId = (rows) => rows.toSorted((a, b) => a.id - b.id)
 
 async function compacted(name, flags) {
   const { table, fixture } = await openFixture(name)
-  expect(await compact(table, toParquet({ 'rewrite-all': true, 'min-input-files': 1, ...flags }))).toMatchObject({
+  expect(await compact(table, toParquet({ 'min-input-files': 2, ...flags }))).toMatchObject({
     filesRemoved: fixture.files.length,
     leftAlone: [],
   })
@@ -108,7 +108,7 @@ test('a file with a stripe that does not fit in memory is named with the setting
   const { table } = await openFixture('orc-types')
   const { filesRemoved, leftAlone } = await compact(table, toParquet({ 'page-memory-bytes': '32KB' }))
   expect(filesRemoved).toBe(5)
-  expect(leftAlone).toMatchObject([{ reason: expect.stringMatching(/stripe/) }])
+  expect(leftAlone).toMatchObject([{ reason: expect.stringMatching(/stripe.*page-memory-bytes/) }])
 })
 
 test('a reader of keys has only those converted', async () => {
