@@ -36,16 +36,16 @@ test('any nesting of nulls, lists and structs keeps its rows, in batches of any 
       fc.tuple(tie('type'), tie('type')).map(([a, b]) => struct({ a, b })),
     ),
   }))
-  const valueOf = ({ kind, children }) => {
-    if (kind === 'list') return fc.array(fc.option(valueOf(children[0])), { maxLength: 3 })
+  const valuesOf = ({ kind, children }) => {
+    if (kind === 'list') return fc.array(fc.option(valuesOf(children[0])), { maxLength: 3 })
     if (kind !== 'struct') return kind === 'int' ? fc.integer() : fc.constantFrom('', 'a', '雪', 'long'.repeat(40))
-    const fields = children.map((child) => [child.name, fc.option(valueOf(child))])
+    const fields = children.map((child) => [child.name, fc.option(valuesOf(child))])
     return fc.record(Object.fromEntries(fields))
   }
   const files = type
     .map((v) => struct({ v }))
     .chain((schema) =>
-      fc.tuple(fc.constant(schema), fc.array(fc.array(valueOf(schema), { minLength: 1 }), { maxLength: 3 })),
+      fc.tuple(fc.constant(schema), fc.array(fc.array(valuesOf(schema), { minLength: 1 }), { maxLength: 3 })),
     )
   const plain = (rows) => JSON.parse(JSON.stringify(rows, (_, value) => value ?? null))
   const property = fc.asyncProperty(
