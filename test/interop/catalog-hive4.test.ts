@@ -10,6 +10,7 @@ import { relay, startThriftProxy, startThriftServer } from '../shared/adapters/t
 import { startMetastore4 } from './support/catalog-servers.ts'
 import { scratchFolder, spark, tryFirn, waitFor } from './support/index.ts'
 import { operations } from './support/judges.ts'
+import { expectImportCreates } from './tables/imported.ts'
 import { expectHistoryJobs, expectRewrites, expectWritesAfter, ordersIn, WITH_DELETES } from './tables/in-a-catalog.ts'
 
 const [stock, checking] = await Promise.all(
@@ -39,7 +40,7 @@ async function open(name, lock, options = {}) {
     'hadoop.iceberg.engine.hive.lock-enabled': String(lock),
   })
   const flags = ['--catalog', own.uri, ...(lock ? [] : ['--no-hive-lock'])]
-  return { java, own, orders: await ordersIn(catalog, `db.${name}_${lock}`, { flags }, options) }
+  return { java, own, catalog, flags, orders: await ordersIn(catalog, `db.${name}_${lock}`, { flags }, options) }
 }
 
 /** Resolves with the next swap that reaches a proxy, which waits there until it is passed on. */
@@ -60,11 +61,12 @@ describe.each([true, false])('lock: %s', (lock) => {
     ))
 
   test('every job', async () => {
-    const { orders, java, own } = await open('jobs', lock, WITH_DELETES)
+    const { orders, java, own, catalog, flags } = await open('jobs', lock, WITH_DELETES)
     await expectRewrites(orders)
     await expectHistoryJobs(orders, filesBelow)
     await expectWritesAfter(orders)
     expect([java, own].map((proxy) => callsOf(proxy, 'lock').length > 0)).toEqual([lock, lock])
+    if (lock) await expectImportCreates(`${catalog}.fresh.t`, 'fresh.t', { flags })
   })
 
   test.each(['Java', 'firn'])('%s is about to swap the pointer when the other commits', async (first) => {

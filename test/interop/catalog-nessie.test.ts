@@ -12,6 +12,7 @@ import { namesIn } from '../shared/adapters/contract/support.ts'
 import { startFaultServer } from '../shared/adapters/fault-server.ts'
 import { startNessie } from './support/catalog-servers.ts'
 import { firn, flink, scratchFolder, spark, startMinio, tryFirn, waitFor } from './support/index.ts'
+import { expectImportCreates } from './tables/imported.ts'
 import { besideAppends, expectRewrites, expectWritesAfter, ordersIn, WITH_DELETES } from './tables/in-a-catalog.ts'
 
 const minio = await startMinio()
@@ -53,6 +54,9 @@ test('every job, with no AWS settings: it rewrites, deletes nothing, and says wh
   expect(await namesIn(direct, location)).toEqual(before)
   await expectWritesAfter(orders)
 })
+
+test('an import creates a table, with no AWS settings', () =>
+  expectImportCreates(`${catalog}.fresh.t`, 'fresh.t', access))
 
 test('compacts while Spark appends', async () => {
   const orders = await ordersIn(catalog, 'db.busy', access)

@@ -13,6 +13,7 @@ import { startMetastore, startMoto, startRestServer } from './support/catalog-se
 import { firn, pyiceberg, scratchFolder, spark, startMinio, startMiniStack, tryFirn } from './support/index.ts'
 import { operations } from './support/judges.ts'
 import { credentials } from './support/processes.ts'
+import { expectImportCreates } from './tables/imported.ts'
 import { besideAppends, ordersIn } from './tables/in-a-catalog.ts'
 import { expectOrders, ORDER_ROW } from './tables/orders.ts'
 import { appendRows } from './tables/sql.ts'
@@ -70,6 +71,11 @@ async function expectMaintainedBesideSpark(properties, name, flags, env = {}, ow
   // No catalog vends keys for a table that it does not have yet.
   await firn(['register', `copies.${catalog}`, location, ...flags], { ...env, ...ownKeys })
   await expectOrders(await spark.read(`${catalog}.copies.${catalog}`), orders.count)
+  // Glue has no warehouse of its own.
+  const warehouse = properties.warehouse ? ['--warehouse', properties.warehouse] : []
+  const access = { flags: [...flags, ...warehouse], env, s3Endpoint: minio.endpoint }
+  const folder = await expectImportCreates(`${catalog}.new_${catalog}.t`, `new_${catalog}.t`, access)
+  expect(folder).toMatch(new RegExp(`/new_${catalog}(\\.db)?/t$`))
   const absent = await tryFirn(['inspect', 'copies.absent', ...flags], env)
   expect(absent).toMatchObject({ code: 1, stderr: expect.stringMatching(/^firn: copies.absent: no such table.*\n$/) })
 }

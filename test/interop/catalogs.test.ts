@@ -10,6 +10,7 @@ import { firn, pyiceberg, spark, startMinio, startMiniStack, tryFirn, waitFor } 
 import { expectSameReads, operations } from './support/judges.ts'
 import { expectRunsBesideAWriter } from './tables/beside-a-writer.ts'
 import { writeWithPyIceberg } from './tables/from-pyiceberg.ts'
+import { expectImportCreates } from './tables/imported.ts'
 import { expectOrders, ORDER_FILTERS, ORDER_ROW, writeOrders } from './tables/orders.ts'
 import { appendRows } from './tables/sql.ts'
 
@@ -70,6 +71,12 @@ describe('the DynamoDB catalog', () => {
     expect(await pyiceberg.readFromDynamoDb('sales.imported', connection)).toEqual(rows.filter(({ id }) => id < 50))
   })
 
+  test("an import creates a table in its namespace's location", async () => {
+    await spark.sql(`CREATE NAMESPACE ${catalog}.placed WITH PROPERTIES ('default_location' = 's3://lake/placed')`)
+    const access = { flags: ['--catalog', 'dynamodb'], env, s3Endpoint: minio.endpoint }
+    expect(await expectImportCreates(`${catalog}.placed.t`, 'placed.t', access)).toBe('s3://lake/placed/t')
+  })
+
   test("a catalog's table can be inspected by its location, but not changed", async () => {
     await writeOrders(`${catalog}.db.owned`, { sizes: [10, 10] })
     const location = 's3://lake/catalog/db.db/owned'
@@ -115,6 +122,12 @@ describe('a path-based table on S3', () => {
     const compact = () => firn(['compact', location, '--endpoint', minio.endpoint, '--sole-writer'])
     await expectSameReads(table, compact, { filters: ORDER_FILTERS, s3Endpoint: minio.endpoint })
     expect(await spark.files(table)).toHaveLength(1)
+  })
+
+  test("an import creates a table under the writers' lock", async () => {
+    const { table, location } = await createTable('s3', 'first', [1])
+    const access = { flags: ['--lock-table', LOCKS], env, s3Endpoint: minio.endpoint }
+    await expectImportCreates(`${table}_imported`, `${location}_imported`, access)
   })
 
   test("firn waits for Java's lock, though Java spells the table s3a", async () => {

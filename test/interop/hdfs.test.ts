@@ -10,6 +10,7 @@ import { operations } from './support/judges.ts'
 import { startPaimonJava } from './support/paimon.ts'
 import { startProcess } from './support/processes.ts'
 import { keepWriting, MERGE_ON_READ } from './tables/busy-writer.ts'
+import { expectImportCreates } from './tables/imported.ts'
 import { expectHistoryJobs, expectRewrites, WITH_DELETES } from './tables/in-a-catalog.ts'
 import { catalogOn, expectSpelling, filesBelow, ordersOn, recordedLocations } from './tables/on-hdfs.ts'
 import { ORDER_ROW } from './tables/orders.ts'
@@ -121,6 +122,15 @@ describe('every command', () => {
     await appendRows(table, ORDER_ROW, [5], orders.count)
     expect((await operations(table)).slice(-2)).toEqual(['replace', 'append'])
     await expectSpelling(table, 'hdfs://nnha')
+  })
+
+  test('import, which creates a table by its path and in the metastore', async () => {
+    const { table, path } = await ordersOn(hdfs, { sizes: [1] })
+    const access = { env: hdfs.env, sparkOnly: true }
+    await expectImportCreates(`${table}_imported`, `hdfs://nnha${path}_imported`, { ...access, flags: [] })
+    const inHive = `${await catalogOn(hdfs, { type: 'hive', uri: metastore.uri })}.fresh.t`
+    await expectImportCreates(inHive, 'fresh.t', { ...access, flags: ['--catalog', metastore.uri] })
+    await expectSpelling(inHive, 'hdfs://nnha')
   })
 
   test('maintain and watch on a warehouse, with files that span blocks', async () => {

@@ -12,6 +12,7 @@ import { installNode24, installPyIceberg, run } from './support/install.ts'
 import { expectSameRows } from './support/judges.ts'
 import { childEnv, scratchFolder } from './support/processes.ts'
 import { expectRunsBesideAWriter } from './tables/beside-a-writer.ts'
+import { expectImportCreates, IMPORTED_ROWS, importNewTable } from './tables/imported.ts'
 import { expectOrders, ORDER_FILTERS, ORDER_ROW, writeOrders } from './tables/orders.ts'
 import { appendRows } from './tables/sql.ts'
 
@@ -54,6 +55,17 @@ for start in range(0, 30, 5):
     expect(stdout).toMatch(/6 files .* became 1 file/)
     expect(await python(`return len(list(catalog.load_table("${TABLE}").scan().plan_files()))`)).toBe(1)
     expectSameRows(await read(), expected(30))
+  })
+
+  test('writes to a table that an import has created', async () => {
+    const { uri, warehouse, python } = await firstTable()
+    await importNewTable('fresh.t', ['--catalog', uri, '--warehouse', warehouse])
+    const code = `
+assert ("fresh",) in catalog.list_namespaces()
+table = catalog.load_table("fresh.t")
+table.append(table.scan().to_arrow())
+return read(table)`
+    expect(sortRows(await python(code))).toEqual(IMPORTED_ROWS.flatMap((row) => [row, row]))
   })
 
   test.each([
@@ -150,7 +162,7 @@ describe("Spark on Java's JdbcCatalog", () => {
       ...properties,
     })
     const env = { FIRN_CATALOG_CREDENTIAL: `${server.user}:${server.password}` }
-    return { name, onCatalog: (...args) => firn([...args, '--catalog', uri], env) }
+    return { name, uri, env, onCatalog: (...args) => firn([...args, '--catalog', uri], env) }
   }
 
   async function expectFiltersAgree(table) {
@@ -163,7 +175,7 @@ describe("Spark on Java's JdbcCatalog", () => {
   }
 
   test('on PostgreSQL, with views, it loses nothing in a race', async () => {
-    const { name, onCatalog } = await jdbcCatalog(startPostgres, { 'jdbc.schema-version': 'V1' })
+    const { name, uri, env, onCatalog } = await jdbcCatalog(startPostgres, { 'jdbc.schema-version': 'V1' })
     const table = `${name}.eu.sales.orders`
     await spark.sql(`CREATE NAMESPACE ${name}.eu.sales`)
     await writeOrders(table, { sizes: [40, 40], partitionedBy: 'country' })
@@ -177,6 +189,8 @@ describe("Spark on Java's JdbcCatalog", () => {
     expectSameRows(await spark.read(table), before)
     await expectFiltersAgree(table)
     expect(await spark.read(`${name}.eu.sales.recent`)).toHaveLength(3)
+    await spark.sql(`CREATE NAMESPACE ${name}.placed LOCATION '${scratchFolder('placed')}'`)
+    await expectImportCreates(`${name}.placed.t`, 'placed.t', { flags: ['--catalog', uri], env })
   })
 
   test('on MySQL, in the first schema, it writes after firn, also to a table that firn has registered', async () => {
