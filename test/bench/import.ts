@@ -96,26 +96,25 @@ export async function importLines(step, source, flags?) {
   return [{ subject: `${step}: CPU seconds of firn`, value: usage.cpuSeconds }, peakLine(step, usage)]
 }
 
-async function asOneFile(source) {
-  const folder = scratchFolder('joined')
-  for (const name of (await readdir(source.folder)).filter((each) => each.startsWith('part-')).sort())
-    await appendFile(join(folder, `all.${source.format}`), await readFile(join(source.folder, name)))
-  return { ...source, folder }
+/** Measures ten copies of a folder's files. `nameOf` may give several the same name, which joins them. */
+async function tenfoldLines(step, source, nameOf) {
+  const folder = scratchFolder('tenfold')
+  const names = (await readdir(source.folder)).filter((each) => each.startsWith('part-')).sort()
+  for (let copy = 0; copy < 10; copy++)
+    for (const name of names)
+      await appendFile(join(folder, nameOf(copy, name)), await readFile(join(source.folder, name)))
+  const lines = await importLines(step, { ...source, folder, rows: 10 * source.rows })
+  await rm(folder, { recursive: true })
+  return lines
 }
 
 async function importText(format) {
   const usual = await sparkFolder(format, 'events', 100, 10_000)
-  const tenfold = await sparkFolder(format, 'events', 1000, 10_000)
-  const lines = [
+  return [
     ...(await compareImports('100 files of 10,000 events', usual, 1)),
     ...(await importLines('The same without `--schema`', usual, [])),
-    ...(await importLines('Ten times as many files', tenfold)),
-  ]
-  const joined = await asOneFile(tenfold)
-  lines.push(...(await importLines('Their rows in one file', joined)))
-  await rm(joined.folder, { recursive: true })
-  return [
-    ...lines,
+    ...(await tenfoldLines('Ten copies of the files', usual, (copy, name) => `${copy}-${name}`)),
+    ...(await tenfoldLines('Ten copies in one file', usual, () => `all.${format}`)),
     ...(await compareImports('2,000 files of 100 events', await sparkFolder(format, 'events', 2000, 100), 1)),
   ]
 }

@@ -1,8 +1,9 @@
 // Finds the type that holds all of a column's values with nothing lost. What is in doubt stays a string.
+import { ByteWriter } from '../../../base/bytes.ts'
 import type { PrimitiveType } from '../../../iceberg/schema.ts'
 import { isMisfit, tryCell } from './cells.ts'
 import { digitsOf } from './numbers.ts'
-import { parseDay, parseTimestamp } from './times.ts'
+import { quickCell } from './quick-cells.ts'
 
 const [BOOLEAN, INTEGER, FRACTION, NON_FINITE, DATE, WALL_TIME, INSTANT, TEXT] = [1, 2, 4, 8, 16, 32, 64, 128]
 const NUMERIC = INTEGER | FRACTION | NON_FINITE
@@ -23,11 +24,21 @@ function survivesDouble(text: string): boolean {
   return before?.digits === after?.digits && (before?.digits === '' || before?.exponent === after?.exponent)
 }
 
+function testFor(type: PrimitiveType): (text: string) => boolean {
+  const [quick, unused] = [quickCell(type, {}), new ByteWriter()]
+  return (text) => {
+    unused.length = 0
+    return quick(text, 0, text.length, unused) || !isMisfit(tryCell(type, text))
+  }
+}
+
+const [isDate, isTimestamp] = [testFor({ kind: 'date' }), testFor({ kind: 'timestamptz' })]
+
 function timeKind(text: string): number {
   const match = TIME.exec(text)
   if (!match) return TEXT
-  if (!match[1]) return typeof parseDay(text) === 'number' ? DATE : TEXT
-  if (typeof parseTimestamp(text, 'timestamptz') !== 'bigint') return TEXT
+  if (!match[1]) return isDate(text) ? DATE : TEXT
+  if (!isTimestamp(text)) return TEXT
   return match[2] ? INSTANT : WALL_TIME
 }
 
