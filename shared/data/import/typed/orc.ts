@@ -53,9 +53,11 @@ function unread(shapes: Shape[], matched: SchemaNode[], isTop: boolean): OrcType
 
 /** Times pass as INT96, so that one that is too fine is found with its row. An annotation tells a wall clock's. */
 function readShapes(root: OrcType, skipped: OrcType[]): Shape[] {
+  // One column must remain to count the rows by.
+  const kept = root.children.every((type) => skipped.includes(type)) ? root.children[0] : undefined
   const isTime = ({ kind }: OrcType) => kind === 'timestamp' || kind === 'instant'
   const shapes = shapesOf(root, (type) =>
-    skipped.includes(type) ? undefined : { as: sparkType(type), isInt96: isTime(type) },
+    skipped.includes(type) && type !== kept ? undefined : { as: sparkType(type), isInt96: isTime(type) },
   )
   for (const { type, node } of leavesOf(shapes))
     if (type.kind === 'timestamp') node.logicalType = { type: 'TIMESTAMP', unit: 'NANOS', isAdjustedToUTC: false }
