@@ -13,12 +13,12 @@ const convertedDictionaries = new WeakMap<Values, Values>()
 
 /** A cell that does not fit. */
 export class CellError extends UnsupportedError {
-  /** Its position in the file. */
-  readonly row: number
+  /** Says the same with the row, and the file's own name for the column. */
+  readonly located: string
 
-  constructor(message: string, row: number) {
-    super(message)
-    this.row = row
+  constructor({ source, target }: ColumnPlan, position: number, { message }: InexactError) {
+    super(`column ${nameOf(target)} ${message}`)
+    this.located = `in row ${position + 1}, column ${nameOf(source ?? target)} ${message}`
   }
 }
 
@@ -61,7 +61,7 @@ function firstMisfit(plan: ColumnPlan, batch: Batch, position: number, error: In
     if (outcome instanceof InexactError) [failing, first] = [rows, outcome]
     else fitting = rows
   }
-  return new CellError(`column ${nameOf(plan.target)} ${first.message}`, position + fitting)
+  return new CellError(plan, position + fitting, first)
 }
 
 /** Makes a placeholder batch for a column that has no source. */

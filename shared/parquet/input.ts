@@ -65,8 +65,7 @@ export function blame(location: string, cause: unknown): unknown {
 /** Like `blame`, for a file from outside the table. It cannot be left alone, so its owner is told the row to mend. */
 export function blameSource(location: string, cause: unknown): unknown {
   if (!(cause instanceof UnsupportedError)) return blame(location, cause)
-  const place = cause instanceof CellError ? `in row ${cause.row + 1}, ` : ''
-  return new FileError(location, place + cause.message, { cause })
+  return new FileError(location, cause instanceof CellError ? cause.located : cause.message, { cause })
 }
 
 export function blameInput({ location, projectionOf }: FileInput, cause: unknown): unknown {

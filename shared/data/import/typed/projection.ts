@@ -48,6 +48,16 @@ function namesakeOf(node: SchemaNode, fields: Field[], path: string): Field | un
   return loose[0]
 }
 
+/**
+ * Lets a column of the type null, as Arrow gives the elements of lists that are all empty, stand for a nested one. As a
+ * struct it has the same levels. As anything else it counts as missing, which is null as well.
+ */
+function asNested(node: SchemaNode, fieldId: number, kind: Type['kind']): SchemaNode {
+  if (kind !== 'struct') return { ...node, fieldId: UNWANTED }
+  const { name, repetition } = node
+  return { name, repetition, fieldId, children: [{ ...node, repetition: 'REQUIRED', fieldId: UNWANTED }] }
+}
+
 /** Gives each field of a standard layout the id of the table's column that it fills, or `UNWANTED`. */
 export function withTableIds(nodes: SchemaNode[], { target, given, warn }: Matching): SchemaNode[] {
   const leaveOut = (node: SchemaNode, path: string): SchemaNode => {
@@ -59,8 +69,7 @@ export function withTableIds(nodes: SchemaNode[], { target, given, warn }: Match
     return { ...node, fieldId: UNWANTED }
   }
   const fill = (node: SchemaNode, { id, type }: Field, path: string[]): SchemaNode => {
-    // A missing column is null as well, whatever type the table has.
-    if (isAlwaysNull(node) && 'fields' in type && node.name !== 'element') return { ...node, fieldId: UNWANTED }
+    if (isAlwaysNull(node) && 'fields' in type) return asNested(node, id, type.kind)
     if (node.foreignType) throw foreignColumn(path, node)
     if (!('children' in node) || !('fields' in type) || kindOf(node) !== type.kind) return { ...node, fieldId: id }
     const parts = partsOf(node)

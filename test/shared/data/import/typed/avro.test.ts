@@ -94,6 +94,12 @@ test('a field of the type null takes the type that another file gives it', async
   expect(await files.rows()).toEqual(["{'c': NULL, 'id': 7}", "{'c': {'x': 1}, 'id': NULL}"])
 })
 
+test('a list that only nulls can be in takes the structs of another file', async () => {
+  const list = (items, ...values) => column({ type: 'array', items }, ...values)
+  const files = [list(['null'], [], [null]), list(record('r', { x: 'int' }), [{ x: 1 }])]
+  expect(await rowsOf(files, { format })).toEqual(["{'c': []}", "{'c': [NULL]}", "{'c': [{'x': 1}]}"])
+})
+
 test('types of one name are told apart by their namespaces', async () => {
   const fields = { a: record('n', { x: 'int' }), b: record('other.n', { y: 'string' }), c: 'n' }
   const file = encodeAvro(record('t', fields, { namespace: 'own' }), [{ a: { x: 1 }, b: { y: 'b' }, c: { x: 2 } }])

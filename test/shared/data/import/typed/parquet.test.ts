@@ -161,6 +161,11 @@ describe('values', () => {
     )
   })
 
+  test('a column is named as its file spells it', async () => {
+    const rows = rowsOf(await parquet('SELECT 300 AS "Unit Price"'), { schema: '`unit price` tinyint' })
+    await expect(rows).rejects.toThrow('in row 1, column Unit Price holds 300')
+  })
+
   test('pages are copied, also where their values are checked', async () => {
     const file = await parquet('SELECT (i * 7)::INT AS a, i::INT AS b FROM range(10000) t(i)')
     const { reader, files, target, sink } = await source(file, { schema: 'B smallint, A int' })
