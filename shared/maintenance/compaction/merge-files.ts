@@ -1,7 +1,6 @@
 import { FirnError } from '../../base/errors.ts'
 import type { LeftAlone } from '../../base/left-alone.ts'
 import { parquetSchema } from '../../data/parquet-layout.ts'
-import { formatOf } from '../../data/recorded-file.ts'
 import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import type { Field } from '../../iceberg/schema.ts'
 import type { Backfill, MergeInput, PageCounts } from '../../parquet/merge-types.ts'
@@ -53,8 +52,7 @@ export async function mergeFiles(
       ...inputOf(file),
       // Where one file has been refused others may be, and each would cost another attempt.
       needsTrial: refused.length > 0,
-      // Only Parquet's are worth trusting: a converted file is decoded anyway.
-      nanCounts: new Map(formatOf(file) === 'parquet' ? file.nanCounts : []),
+      nanCounts: new Map(file.nanCounts),
       backfills: hasLineage ? lineageOf(file) : undefined,
       droppedRows: async (readColumns) => (await resolver.of(file.path, readColumns))?.all,
     }),
