@@ -9,7 +9,6 @@ import {
   NameRefusedError,
   UnsupportedError,
 } from '../../base/errors.ts'
-import { nameOf } from '../../base/location.ts'
 import { clientConfig } from '../aws/client-config.ts'
 import { errorName, explainFailure, hadNoEffect, isAboutCredentials, statusOf } from '../aws/failures.ts'
 import { RejectedWriteError } from '../rejected-write.ts'
@@ -133,10 +132,13 @@ function encryptionAdvice(error: unknown): string {
   return `. ${denialAdvice(encryptionSent.get(error))}`
 }
 
+/** Markers, the expiry index, and the ledger of imports. */
+const FIRNS_OWN = /\/(_firn[^/]*|metadata\/_imported\/[^/]+)$/
+
 /** Tells whether SeaweedFS has denied one of firn's own files. Its table buckets do, in the words of any other denial. */
 function isRefusedName(location: string, cause: unknown): boolean {
   const server = (cause as { $response?: WireReply['response'] } | undefined)?.$response?.headers.server
-  return errorName(cause) === 'AccessDenied' && /^SeaweedFS/.test(server ?? '') && nameOf(location).startsWith('_firn')
+  return errorName(cause) === 'AccessDenied' && /^SeaweedFS/.test(server ?? '') && FIRNS_OWN.test(location)
 }
 
 /** Explains a failure. `inDoubt` says that an earlier request of the same write may yet take effect. */

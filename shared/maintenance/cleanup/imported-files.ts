@@ -4,18 +4,22 @@ import type { ObjectStore } from '../../base/object-store.ts'
 import type { Properties } from '../../iceberg/properties.ts'
 import { type ImportPolicy, importOptions, importPolicy } from '../../policy/import.ts'
 
-/** `expired` files were once in the table. Of an `orphan`, nothing shows that. */
+/** `expired` files were once in the table. Of `orphans`, nothing shows that. */
 export type Candidates = 'expired' | 'orphans'
 
 export class ImportedFiles {
   readonly #policy: ImportPolicy
   readonly #candidates: Candidates
+  /** Each imported folder's spellings. */
+  readonly #imported: Map<string, string[]>
   readonly #spellingsOf: (folder: string) => string[]
 
   constructor(store: ObjectStore, properties: Properties, candidates: Candidates) {
     this.#policy = importPolicy(properties)
     this.#candidates = candidates
-    this.#spellingsOf = (folder) => [folder, store.withoutLinks?.(folder) ?? folder]
+    this.#spellingsOf = (folder) => [...new Set([folder, store.withoutLinks?.(folder) ?? folder])]
+    const { adoptedFolders, sourceFolders } = this.#policy
+    this.#imported = new Map([...adoptedFolders, ...sourceFolders].map((each) => [each, this.#spellingsOf(each)]))
   }
 
   /** Returns the adopted folder that certainly holds this one, if its files are the table's to delete. */
@@ -29,10 +33,11 @@ export class ImportedFiles {
   objectionTo(folder: string): string | undefined {
     if (this.ownedRootOf(folder) !== undefined) return undefined
     const { ownsFiles, adoptedFolders, sourceFolders } = this.#policy
+    const spellings = this.#imported.size > 0 ? this.#spellingsOf(folder) : []
     const mayHold = (imported: string) =>
-      this.#spellingsOf(imported).some((outer) =>
-        this.#spellingsOf(folder).some((inner) => possiblePathBelow(outer, inner) !== undefined),
-      )
+      this.#imported
+        .get(imported)
+        ?.some((outer) => spellings.some((inner) => possiblePathBelow(outer, inner) !== undefined))
     const adopted = adoptedFolders.find(mayHold)
     if (adopted === undefined) {
       const source = sourceFolders.find(mayHold)

@@ -225,6 +225,8 @@ it("maintains a table in a store that takes only Iceberg's own file names, as Se
   await expect(expire()).rejects.toThrow(/_firn-expiry.*access denied/)
   server = 'SeaweedFS 30GB 4.18'
   expect(await expire()).toMatchObject({ outcome: 'expired' })
+  const ledger = `${(await table.load()).location}/metadata/_imported/a.json.gz`
+  await expect(ports.store.write(ledger, bytesOf('x'))).rejects.toThrow("takes only Iceberg's own files")
   expect((await table.objects()).filter((path) => path.endsWith('.parquet'))).toHaveLength(1)
   expect(await table.ids()).toEqual(range(0, 9))
 })
