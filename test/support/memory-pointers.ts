@@ -19,7 +19,7 @@ export function memoryPointers() {
       end: async () => {},
     }),
     defaultLocation: async (name) => `s3://lake/${name.replace('.', '/')}`,
-    add: async (name, { metadataLocation }) => !locations.has(name) && Boolean(locations.set(name, metadataLocation)),
+    add: async (name, { metadataLocation }) => Boolean(locations.set(name, metadataLocation)),
     remove: async (name) => void locations.delete(name),
   }
 }

@@ -145,7 +145,7 @@ describe('a creation that is cut short', () => {
 
   test.each([
     ['is lost', (real, ...args) => real(...args).then(reset)],
-    ['is that of a retry', (real, ...args) => real(...args).then(() => real(...args))],
+    ['is that of a retry', (real, ...args) => real(...args).then(() => false)],
   ])('is recognised when the reply %s', async (_, add) => {
     expect(await createdAt(catalogWith(add).faulty, 'db.t')).toBe('s3://lake/db/t')
   })
