@@ -51,23 +51,27 @@ function addRun(group: RowGroupBuilder | RunPages, columns: readonly Column[], r
   )
 }
 
-/** Yields the file's bytes: each row group, and then the indexes and the footer. */
+/** The memory of the last small conversion. Fresh memory for each of many files would cost garbage collections. */
+let spareMemory: PageMemory | undefined
+
+/** Yields the file's bytes: each row group, and then the indexes and the footer. Less than a row group is one part. */
 async function* encodeParts({ fields, runs, isPaged }: RowSource, settings: WriteSettings): AsyncGenerator<Uint8Array> {
   const schema = fileSchemaOf(fields)
   const { columns } = schema
   const format = { settings, compressor: await compressorFor(settings.codec) }
   const groupBytes = Math.min(Math.max(GROUP_BYTES, columns.length * COLUMN_BYTES), MAX_GROUP_BYTES)
   const maxGroups = Math.ceil(MAX_CHUNKS / columns.length)
-  const memory = new PageMemory()
-  const written: Uint8Array[] = []
-  const write = async (chunks: readonly Uint8Array[]) => void written.push(plainBytes(Buffer.concat(chunks)))
+  const memory = spareMemory ?? new PageMemory()
+  spareMemory = undefined
+  const written: (readonly Uint8Array[])[] = []
+  const write = async (chunks: readonly Uint8Array[]) => void written.push(chunks)
+  const takeWritten = (): Uint8Array => plainBytes(Buffer.concat(written.splice(0).flat()))
   const file = new FileWriter({ write, close: async () => {} }, schema, settings)
   let group: RowGroupBuilder | RunPages | undefined
   let [groups, bytes] = [0, 0]
   const endGroup = async (): Promise<void> => {
     if (!group) return
     await file.writeRowGroup(group.rows, group.finish())
-    memory.clear()
     group = undefined
     bytes = 0
   }
@@ -81,11 +85,17 @@ async function* encodeParts({ fields, runs, isPaged }: RowSource, settings: Writ
     bytes += sumOf(run, (batch) => batch.entries + plainByteLength(batch))
     if (bytes < groupBytes) continue
     await endGroup()
-    yield* written.splice(0)
+    yield takeWritten()
+    memory.clear()
   }
+  const isSmall = groups === 1 && group !== undefined
   await endGroup()
+  if (!isSmall && written.length > 0) yield takeWritten()
   await file.close()
-  yield* written
+  const last = takeWritten()
+  memory.clear()
+  if (isSmall) spareMemory = memory
+  yield last
 }
 
 /** Makes a file's row groups again as they are read. Going back to an earlier one begins a new pass. */
@@ -144,11 +154,23 @@ export async function convertedFile(source: RowSource, settings: WriteSettings, 
   const parts: Part[] = []
   let kept: Uint8Array[] = []
   let [size, keptFrom] = [0, 0]
+  const noteKept = (): void => {
+    let offset = keptFrom
+    for (const bytes of kept) {
+      parts.push({ offset, length: bytes.length, checksum: crc32(bytes) })
+      offset += bytes.length
+    }
+  }
   for await (const bytes of encodeParts(source, settings)) {
-    parts.push({ offset: size, length: bytes.length, checksum: crc32(bytes) })
-    if (size > keptBytes) [kept, keptFrom] = [[], size]
+    if (size > keptBytes) {
+      noteKept()
+      kept = []
+      keptFrom = size
+    }
     kept.push(bytes)
     size += bytes.length
   }
+  if (keptFrom === 0) return FileBytes.of(concatBytes(kept))
+  noteKept()
   return FileBytes.endingIn(concatBytes(kept), keptFrom, new Replay(source, settings, parts).fetch)
 }

@@ -32,7 +32,7 @@ async function expectCompacted(table, compact, filters) {
 }
 
 test("Spark's files of every type and codec, with their deletes, once the table allows Parquet", async () => {
-  const { table, folder, compact, alter, kinds } = tableNamed('types')
+  const { table, folder, compact, alter, kinds, paths } = tableNamed('types')
   await writeAllTypes(table, { sizes: [], properties: ORC })
   for (const [i, codec] of ['zlib', 'snappy', 'zstd', 'lz4', 'none'].entries()) {
     await alter(`SET ${tableProperties({ 'write.orc.compression-codec': codec })}`)
@@ -54,7 +54,7 @@ test("Spark's files of every type and codec, with their deletes, once the table 
   )
   expect(await spark.read(table, { where: hidden })).toHaveLength(1)
   expect(await kinds()).toEqual(['data parquet'])
-  expectSameRows(await pyiceberg.read(await spark.metadataLocation(table)), await spark.read(table))
+  expectSameRows(sortRows(await readWithPyarrow(await paths())), await spark.read(table))
 })
 
 test('a v3 table keeps its row lineage through a sort, beside Parquet files and deletion vectors', async () => {
