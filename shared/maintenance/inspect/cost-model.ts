@@ -38,6 +38,8 @@ export const TRANSITIONS = { plan: 2, rewrite: 1, commit: 2, housekeep: 2, finis
 
 /** With the waits for S3. */
 const MERGE_SECONDS_PER_GB = 40
+/** On top of that, since no page of an ORC file can be spliced. It is from the benchmark's `orc` case. */
+const ORC_SECONDS_PER_GB = 35
 /** A cold start, and the step's own requests. */
 const SECONDS_PER_STEP = 1
 const SMALL_RUN_SECONDS = 1.5
@@ -65,9 +67,9 @@ export function storageOf({ metadataLocation }: { metadataLocation: string }): S
 
 /** The files of one partition that are to be rewritten. */
 interface Work {
-  files: readonly { size: number }[]
+  files: readonly { size: number; format?: string }[]
   bytes: number
-  deletes: readonly { size: number }[]
+  deletes: Work['files']
 }
 
 /** What a way of running adds to the reads and writes of the data. */
@@ -115,7 +117,8 @@ export function estimateCost(groups: readonly Work[], { isOnHdfs }: Storage = {}
   const inputs = groups.flatMap(({ files, deletes }) => [...files, ...deletes])
   const bytes = sumOf(inputs, ({ size }) => size)
   const rewrites = sumOf(groups, rewritesOf)
-  const mergeSeconds = (bytes / GB) * MERGE_SECONDS_PER_GB
+  const orcBytes = sumOf(inputs, ({ size, format }) => (format === 'orc' ? size : 0))
+  const mergeSeconds = (bytes / GB) * MERGE_SECONDS_PER_GB + (orcBytes / GB) * ORC_SECONDS_PER_GB
   const isSmall =
     rewrites > 0 && rewrites <= MAX_GROUPS_PER_ROUND && inputs.length <= SMALL_RUN.files && bytes <= SMALL_RUN.bytes
   const running = isSmall ? asSmallRun(mergeSeconds) : asExecutions(mergeSeconds, rewrites)

@@ -3,6 +3,7 @@ import { stringify } from 'lossless-json'
 import { describe, expect, test } from 'vitest'
 import { fileInput } from '../../../../shared/data/formats.ts'
 import { parquetSchema } from '../../../../shared/data/parquet-layout.ts'
+import { estimateCost } from '../../../../shared/maintenance/inspect/cost-model.ts'
 import { openParquet } from '../../../../shared/parquet/read/input-file.ts'
 import { rowsWith, TestTable } from '../../../support/test-table.ts'
 import { openFixture, rowsByPartition } from '../../maintenance/compaction/fixture-tables.ts'
@@ -118,4 +119,13 @@ test('a reader of keys has only those converted', async () => {
   const input = fileInput(table.ports.store, { path, size, rows, format: 'orc' })
   const { footer } = await openParquet(await input.open(undefined, keys))
   expect(footer.schema.fields.map(({ name }) => name)).toEqual(['kind'])
+})
+
+test('the estimate of a plan allows for decoding ORC', async () => {
+  const { groups } = await plan((await openFixture('orc-types')).table, toParquet())
+  const seconds = (change) =>
+    estimateCost(
+      groups.map((group) => ({ ...group, files: group.files.map((file) => ({ ...file, size: 1e8, ...change })) })),
+    ).lambda.gbSeconds
+  expect(seconds({}) / seconds({ format: undefined })).toBeGreaterThan(1.5)
 })
