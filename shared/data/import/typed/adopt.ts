@@ -16,6 +16,17 @@ import type { TypedFormat } from './format.ts'
 import { checkChunks, checkIds, checkLayout, checkTypes } from './readable.ts'
 import { blaming } from './source-inputs.ts'
 
+/** Many footers are read at once. Decoding that many files of this size would take memory, and gain nothing. */
+const LARGE_BYTES = 4 * 1024 * 1024
+
+let lastTurn: Promise<unknown> = Promise.resolve()
+
+function inTurn<T>(work: () => Promise<T>): Promise<T> {
+  const turn = lastTurn.then(work)
+  lastTurn = turn.catch(() => {})
+  return turn
+}
+
 /** Runs `work`, and turns what firn does not support into a refusal that says what to do. */
 export function refusingInPlace<T>(file: SourceFile, work: () => T | Promise<T>): Promise<T> {
   return blaming(file, async () => {
@@ -52,7 +63,6 @@ export async function adoptFile(
 ): Promise<WrittenFile> {
   const { store } = options
   const { location: path, size, folderValues } = file
-  options.signal?.throwIfAborted()
   const outline = await blaming(file, () => format.outline(store, file))
   const entry = { path, size, format: format.name.toUpperCase(), splitOffsets: outline.splitOffsets }
   if (outline.rows === 0) return { ...entry, recordCount: 0 }
@@ -67,26 +77,28 @@ export async function adoptFile(
   )
   const { columns } = metadata
 
-  const held = await refusingInPlace(file, async () => {
-    const { open } = fileInput(store, { path, size, rows: 0, format: format.name }, { ...sources, columns })
-    const opened = await openParquet(outline.bytes ?? (await open()), PAGE_MEMORY_BYTES)
-    checkLayout(outline.fields)
-    checkIds(outline.fields, matched, sources.nameMapping?.filter(({ isImplied }) => !isImplied) ?? [], metadata)
-    const plans = new Planner(fileSchemaOf(parquetSchema(metadata.schema.fields))).plan(opened.footer, sources)
-    checkTypes(plans, columns, format.name)
-    checkChunks(plans, opened.footer)
-    checkFills(plans, file, metadata)
-    return { file: opened, plans }
-  })
-  const { footer, rows } = held.file
-  const plans = held.plans.filter((plan) => ids.has(plan.target.node.fieldId) || needsTrial(plan, footer))
-  const copied = await blaming(file, () => copiedDigests(source, plans, outline.bytes && held.file))
-  return refusingInPlace(file, async () => {
-    const exact = await checkValues({ file: held.file, plans }, copied, file)
-    return {
-      ...entry,
-      recordCount: rows,
-      ...adoptedMetrics(metadata, footer, held.plans, exact, format.name === 'parquet'),
-    }
-  })
+  const open = () =>
+    refusingInPlace(file, async () => {
+      const input = fileInput(store, { path, size, rows: 0, format: format.name }, { ...sources, columns })
+      const opened = await openParquet(outline.bytes ?? (await input.open()), PAGE_MEMORY_BYTES)
+      checkLayout(outline.fields)
+      checkIds(outline.fields, matched, sources.nameMapping?.filter(({ isImplied }) => !isImplied) ?? [], metadata)
+      const plans = new Planner(fileSchemaOf(parquetSchema(metadata.schema.fields))).plan(opened.footer, sources)
+      checkTypes(plans, columns, format.name)
+      checkChunks(plans, opened.footer)
+      checkFills(plans, file, metadata)
+      return { file: opened, plans }
+    })
+  const describe = async (): Promise<WrittenFile> => {
+    options.signal?.throwIfAborted()
+    const held = await open()
+    const { footer, rows } = held.file
+    const plans = held.plans.filter((plan) => ids.has(plan.target.node.fieldId) || needsTrial(plan, footer))
+    const copied = await blaming(file, () => copiedDigests(source, plans, outline.bytes && held.file))
+    const exact = await refusingInPlace(file, () => checkValues({ file: held.file, plans }, copied, file))
+    const metrics = adoptedMetrics(metadata, footer, held.plans, exact, format.name === 'parquet')
+    return { ...entry, recordCount: rows, ...metrics }
+  }
+  const isDecoded = !outline.bytes || ids.size > 0
+  return isDecoded && size > LARGE_BYTES ? inTurn(describe) : describe()
 }
