@@ -19,8 +19,9 @@ export async function importInto(
   table: string,
   call: ImportCall,
 ): Promise<ImportReport> {
-  const { schema, inPlace, location, separator, quote, nullValue, dryRun, overrides, onProgress } = call
-  for (const [what, text] of Object.entries({ 'the source': source, 'the table': table, '--location': location })) {
+  const { schema, inPlace, location, ledgerFolder, separator, quote, nullValue, dryRun, overrides, onProgress } = call
+  const places = { 'the source': source, 'the table': table, '--location': location, '--ledger-folder': ledgerFolder }
+  for (const [what, text] of Object.entries(places)) {
     if (text?.trim() === '') throw new UsageError(`${what} is empty`)
     if (text) refusePastedUrl(text)
   }
@@ -35,6 +36,7 @@ export async function importInto(
     schema,
     inPlace,
     location: location && absoluteLocation(location),
+    ledgerFolder: ledgerFolder && absoluteLocation(ledgerFolder),
     csv: { separator, quote, escape: call.escape, skipHeaderLines, nullValue },
     timeZone: call.timeZone,
     dryRun,

@@ -14,7 +14,17 @@ export function refuseUnknown(options: object, known: readonly string[]): void {
 const LISTS = ['deleteWithin', 'include', 'exclude']
 /** A snapshot id does not fit in a number, and a length of time needs its unit. */
 const TEXTS = ['snapshot', 'to', 'asOf', 'branch', 'where']
-const IMPORT_TEXTS = ['format', 'schema', 'location', 'timeZone', 'separator', 'quote', 'escape', 'nullValue']
+const IMPORT_TEXTS = [
+  'format',
+  'schema',
+  'location',
+  'ledgerFolder',
+  'timeZone',
+  'separator',
+  'quote',
+  'escape',
+  'nullValue',
+]
 
 export function textsIn(list: unknown, what: string): string[] {
   if (Array.isArray(list) && list.every((item) => typeof item === 'string')) return list

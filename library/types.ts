@@ -108,6 +108,8 @@ export interface ImportOptions extends ChangeOptions {
   inPlace?: boolean
   /** The folder of a new table in a catalog. */
   location?: string
+  /** Keeps the record of imported files there from now on, and not in the table's folder. */
+  ledgerFolder?: string
   /** The zone of timestamps that state none. Default: UTC. */
   timeZone?: string
   separator?: string

@@ -24,6 +24,7 @@ export function addImport(program: Command): void {
     )
     .option('--in-place', 'adopt Parquet, ORC or Avro files where they are, and copy nothing')
     .option('--location <folder>', 'for a new table in a catalog (default: by its namespace)')
+    .option('--ledger-folder <folder>', "keep the record of imported files there from now on (default: the table's)")
     .option('--time-zone <zone>', 'of timestamps that state none (default: UTC)')
     .option('--dry-run', 'show the schema and the plan, and change nothing')
     .option('--json', 'print the result as JSON')

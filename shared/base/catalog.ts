@@ -56,6 +56,8 @@ export interface NewTable {
   location?: string
   /** Returns the text of its first metadata file, once the folder is known. */
   metadataAt(location: string): string
+  /** Throws for a folder that the table must not get. A server that chooses is first asked for it, if it can say. */
+  checkFolder?(location: string): void
 }
 
 export type CommitOutcome =

@@ -10,6 +10,8 @@ export const ADOPTED_FOLDERS = 'firn.import.adopted-folders'
 export const SOURCE_FOLDERS = 'firn.import.source-folders'
 /** Names the record of which source files are in the table. */
 export const LEDGER = 'firn.import.ledger'
+/** Holds that record, where the table's own folder cannot. */
+export const LEDGER_FOLDER = 'firn.import.ledger-folder'
 
 export const importOptions = {
   ownsFiles: option<boolean>({
@@ -39,7 +41,7 @@ const folderList: ValueKind<string[]> = {
 }
 
 const absoluteLocation: ValueKind<string> = {
-  takes: "a file's full location",
+  takes: 'a full location',
   placeholder: 'location',
   parse: (text) => (isAbsolute(text) ? text : undefined),
 }
@@ -49,7 +51,12 @@ export const KEPT_PROPERTIES = new Map<string, ValueKind<unknown>>([
   [ADOPTED_FOLDERS, folderList],
   [SOURCE_FOLDERS, folderList],
   [LEDGER, absoluteLocation],
+  [LEDGER_FOLDER, absoluteLocation],
 ])
+
+export function statedLedgerFolder(properties: Properties): string | undefined {
+  return property(properties, LEDGER_FOLDER, absoluteLocation)
+}
 
 /** Reads `ADOPTED_FOLDERS` or `SOURCE_FOLDERS`. Throws if the value is no list. */
 function foldersIn(properties: Properties, name: string): string[] {

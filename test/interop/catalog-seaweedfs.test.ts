@@ -5,7 +5,8 @@ import { isRestCommit } from '../shared/adapters/contract/fixtures.ts'
 import { namesIn } from '../shared/adapters/contract/support.ts'
 import { startFaultServer } from '../shared/adapters/fault-server.ts'
 import { startSeaweedFs } from './support/catalog-servers.ts'
-import { spark, tryFirn } from './support/index.ts'
+import { scratchFolder, spark, tryFirn } from './support/index.ts'
+import { expectImportCreates, importNewTable } from './tables/imported.ts'
 import { expectHistoryJobs, expectRewrites, expectWritesAfter, ordersIn, WITH_DELETES } from './tables/in-a-catalog.ts'
 
 const seaweed = await startSeaweedFs()
@@ -41,6 +42,12 @@ test('Spark appends just before the commit of a compaction, and of an expiry', a
   expect(await orders.expire(1)).toMatchObject({ outcome: 'expired' })
   expect(proxy.calls.filter(isRestCommit).map(({ response }) => response.statusCode)).toEqual([409, 200, 409, 200])
   await orders.expectAll()
+})
+
+test('an import creates a table, and needs a folder for its ledger', async () => {
+  await expect(importNewTable('fresh.refused', flags)).rejects.toThrow('--ledger-folder')
+  const ledger = ['--ledger-folder', scratchFolder('ledger')]
+  await expectImportCreates(`${catalog}.fresh.t`, 'fresh.t', { flags: [...flags, ...ledger], s3Endpoint })
 })
 
 test('a wrong key is turned down by the catalog', async () => {

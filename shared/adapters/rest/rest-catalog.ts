@@ -16,7 +16,7 @@ import { catalogLocation, checkFolderIsFree } from '../new-table.ts'
 import { joinName, splitName } from '../table-name.ts'
 import { AccessRequests, type Ask } from './access-requests.ts'
 import { hasIgnoredRefs, hasManifestList, mayBeBeneath, requestedIn } from './commit-checks.ts'
-import { createRequest } from './create-request.ts'
+import { createRequest, stagedLocation } from './create-request.ts'
 import { checkingColumns } from './hidden-columns.ts'
 import { isCatalogError, isUnknownCall, TransportError } from './http.ts'
 import { type Loaded, loadedIn } from './load-reply.ts'
@@ -138,8 +138,12 @@ export class RestCatalog implements Catalog {
     const location = await this.locationFor(table, definition.location)
     const { namespace, table: name } = splitName(table)
     await this.#addNamespace(namespace)
-    const body = createRequest(name, location, definition)
-    const answer = await this.#client.call(`${await namespacePath(this.#client, namespace)}/tables`, { body })
+    const path = `${await namespacePath(this.#client, namespace)}/tables`
+    const ask = (isStaged: boolean) =>
+      this.#client.call(path, { body: createRequest(name, location, definition, isStaged) })
+    const chosen = location === undefined && definition.checkFolder ? stagedLocation(await ask(true)) : undefined
+    if (chosen !== undefined) definition.checkFolder?.(chosen)
+    const answer = await ask(false)
     if (answer.status === 200) return 'created'
     // The name may be a view's, or the conflict one of folders.
     if (answer.status === 409 && (await this.currentLocation(table).catch(() => false))) return 'exists'

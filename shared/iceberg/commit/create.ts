@@ -1,5 +1,5 @@
 // Creates a table, by path or in any catalog.
-import type { Catalog } from '../../base/catalog.ts'
+import type { Catalog, NewTable } from '../../base/catalog.ts'
 import { TableNotFoundError } from '../../base/errors.ts'
 import type { Ports } from '../../base/ports.ts'
 import { checkDefinition, newTableMetadata, type TableDefinition } from '../create-table.ts'
@@ -29,14 +29,14 @@ export async function locationFor({ catalog }: Ports, name: string, location?: s
 export async function createTable(
   { catalog, clock, random }: Ports,
   name: string,
-  { location, ...definition }: TableDefinition & { location?: string },
+  { location, checkFolder, ...definition }: TableDefinition & Omit<NewTable, 'metadataAt'>,
 ): Promise<'created' | 'exists'> {
   checkDefinition(definition)
   if (await tableExists(catalog, name)) return 'exists'
   const identity = { uuid: random.uuid(), nowMs: clock.now() }
   const metadataAt = (folder: string) => formatJson(newTableMetadata(definition, { ...identity, location: folder }))
   try {
-    return await catalog.create(name, { location, metadataAt })
+    return await catalog.create(name, { location, metadataAt, checkFolder })
   } catch (error) {
     // A rival's files make the folder look taken, and a request can take effect without an answer.
     if (await tableExists(catalog, name).catch(() => false)) return 'exists'

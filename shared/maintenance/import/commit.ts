@@ -79,7 +79,12 @@ export async function commitImport(
 
         const sequenceNumber = metadata.formatVersion === 1 ? 0 : metadata.lastSequenceNumber + 1
         const commit = { snapshotId: String(snapshotId), sequenceNumber, timestampMs, files }
-        staged = joinLocation(ledgerFolder(metadata), `${random.uuid()}.json.gz`)
+        const wanted = propertiesFor(metadata)
+        const folder = ledgerFolder({
+          ...metadata,
+          properties: new Map([...metadata.properties, ...Object.entries(wanted)]),
+        })
+        staged = joinLocation(folder, `${random.uuid()}.json.gz`)
         after = nextLedger(before, undone, commit, staged)
         await writeLedger(store, metadata, after)
 
@@ -89,7 +94,7 @@ export async function commitImport(
         const summary = { 'firn.imported-files': String(sources.length) }
         const untouched = { keptManifests, removed: [], replacedManifests: [], carried: [] }
         const updates = await writer.stage(metadata, { operation: 'append', summary, added, ...untouched }, timestampMs)
-        return [...updates, { action: 'set-properties', updates: { ...propertiesFor(metadata), [LEDGER]: staged } }]
+        return [...updates, { action: 'set-properties', updates: { ...wanted, [LEDGER]: staged } }]
       },
     },
   )

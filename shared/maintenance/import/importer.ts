@@ -11,7 +11,7 @@ import type { TableDefinition } from '../../iceberg/create-table.ts'
 import { specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
 import { sumOf } from '../../parquet/sum.ts'
-import { withAdoptedFolder, withSourceFolder } from '../../policy/import.ts'
+import { LEDGER_FOLDER, withAdoptedFolder, withSourceFolder } from '../../policy/import.ts'
 import { discard } from '../cleanup/discard.ts'
 import { outcomeOf } from '../outcome.ts'
 import { checkChangeable } from '../preconditions/checks.ts'
@@ -139,9 +139,12 @@ export class Importer {
 
   async #ensureTable({ definition }: Work): Promise<Table> {
     if (this.#table) return this.#table
-    const { table: name, location } = this.#request
+    const { table: name, location, source } = this.#request
+    // A catalog that names a folder after its table could choose a source that has this name.
+    const isNamesake = source.toLowerCase().split('/').includes(name.toLowerCase().replace(/^.*\./, ''))
+    const checkFolder = isNamesake ? (folder: string) => checkApart(this.#ports, this.#request, [folder]) : undefined
     this.#ports.signal?.throwIfAborted()
-    const made = definition && (await createTable(this.#ports, name, { ...definition, location }))
+    const made = definition && (await createTable(this.#ports, name, { ...definition, location, checkFolder }))
     this.#report.createsTable = made === 'created'
     const table = await loadTable(this.#ports.catalog, name)
     checkApart(this.#ports, this.#request, foldersOf(table.metadata))
@@ -155,12 +158,16 @@ export class Importer {
     const report = this.#report
     const sources = this.#pending.flatMap((group) => group.sources)
     const outputs = this.#pending.flatMap((group) => group.outputs)
+    const { source, ledgerFolder } = this.#request
     const withFolder = report.inPlace ? withAdoptedFolder : withSourceFolder
+    // Files that are copied one by one would each leave an entry for good.
+    const isRecorded = report.inPlace || !this.#survey.listing.isOneFile
     const result = await commitImport(this.#ports, table, this.#ledger, {
       sources: [...this.#held, ...sources],
       outputs,
       propertiesFor: (metadata) => ({
-        ...withFolder(metadata.properties, this.#request.source),
+        ...(isRecorded && withFolder(metadata.properties, source)),
+        ...(ledgerFolder && { [LEDGER_FOLDER]: ledgerFolder }),
         ...otherProperties(metadata),
       }),
     })

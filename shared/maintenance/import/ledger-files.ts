@@ -1,7 +1,7 @@
 // Stores the ledger, as gzipped JSON files in one folder.
 import { gunzipSync, gzipSync } from 'node:zlib'
 import pMap from 'p-map'
-import { asDamage, FirnError, isDamage } from '../../base/errors.ts'
+import { asDamage, FirnError, isDamage, NameRefusedError } from '../../base/errors.ts'
 import { joinLocation, nameOf, parentOf } from '../../base/location.ts'
 import type { ObjectStore } from '../../base/object-store.ts'
 import type { Ports } from '../../base/ports.ts'
@@ -9,7 +9,7 @@ import { expectVersion1 } from '../../base/versioned.ts'
 import type { TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { manifestFolder } from '../../iceberg/own-spelling.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
-import { LEDGER } from '../../policy/import.ts'
+import { LEDGER, statedLedgerFolder } from '../../policy/import.ts'
 import { EMPTY_LEDGER, type Ledger, type LedgerCommit } from './ledger.ts'
 
 interface StoredSegment {
@@ -23,7 +23,7 @@ interface StoredSegment {
 
 /** The underscore hides it from Spark's `remove_orphan_files`. */
 export function ledgerFolder(metadata: TableMetadata): string {
-  return joinLocation(manifestFolder(metadata), '_imported')
+  return statedLedgerFolder(metadata.properties) ?? joinLocation(manifestFolder(metadata), '_imported')
 }
 
 function ledgerLocation({ properties }: TableMetadata): string | undefined {
@@ -76,9 +76,17 @@ export async function currentLedger(
 }
 
 /** Writes the ledger's last segment. */
-export function writeLedger(store: ObjectStore, { uuid }: TableMetadata, { segments, undone }: Ledger): Promise<void> {
+export async function writeLedger(
+  store: ObjectStore,
+  { uuid }: TableMetadata,
+  { segments, undone }: Ledger,
+): Promise<void> {
   const { location, commits } = segments[segments.length - 1]
   const earlier = segments.slice(0, -1).map((segment) => nameOf(segment.location))
   const stored: StoredSegment = { version: 1, tableUuid: uuid, earlier, undone, commits }
-  return store.write(location, gzipSync(JSON.stringify(stored)))
+  await store.write(location, gzipSync(JSON.stringify(stored))).catch((cause) => {
+    if (!(cause instanceof NameRefusedError)) throw cause
+    const problem = "the store takes only Iceberg's own files, and so no record of the imported ones"
+    throw new FirnError(`${parentOf(location)}: ${problem}; name a folder elsewhere with --ledger-folder`, { cause })
+  })
 }

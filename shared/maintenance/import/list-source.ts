@@ -15,6 +15,7 @@ export interface ListedFile extends ObjectInfo {
 export interface SourceListing {
   /** The key of the folder, or of the one file. */
   key: string
+  isOneFile?: true
   /** How many of each file's `folders` are part of the source's own location. */
   outerFolders: number
   files: ListedFile[]
@@ -91,6 +92,7 @@ async function listOneFile(store: ObjectStore, source: string): Promise<SourceLi
   const folders = outerFoldersOf(folder)
   return {
     key,
+    isOneFile: true,
     outerFolders: folders.length,
     files: [{ ...file, key, folders }],
     passedOver: 0,

@@ -1,6 +1,6 @@
 // Finds what there is to import: the table or its place, the source's new files, and their format. It changes nothing.
 import { FirnError, TableNotFoundError, UnsupportedError, UsageError } from '../../base/errors.ts'
-import { isSameLocation, localPathOf, possiblePathBelow } from '../../base/location.ts'
+import { isSameLocation, isWithin, localPathOf, possiblePathBelow } from '../../base/location.ts'
 import type { Ports } from '../../base/ports.ts'
 import type { SourceFormat } from '../../data/import/source-reader.ts'
 import { locationFor } from '../../iceberg/commit/create.ts'
@@ -8,6 +8,7 @@ import { dataFolder, metadataFolder } from '../../iceberg/locations.ts'
 import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import { headOf, MAIN_BRANCH, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { loadTable, type Table } from '../../iceberg/table.ts'
+import { statedLedgerFolder } from '../../policy/import.ts'
 import { detectFormat, withoutOtherFormats } from './choose-format.ts'
 import { EMPTY_LEDGER, importedFiles, type Ledger, undoneCommits } from './ledger.ts'
 import { currentLedger } from './ledger-files.ts'
@@ -48,7 +49,7 @@ export function checkApart({ store }: Ports, { source, inPlace }: ImportRequest,
     const isComparable = isLocal(from) === isLocal(to)
     if (isComparable && (possiblePathBelow(from, to) ?? possiblePathBelow(to, from)) !== undefined) {
       throw new UsageError(
-        `the table's folder ${folder} and the source ${source} overlap; give the table a folder of its own, beside the source`,
+        `the table's folder ${folder} and the source ${source} overlap; give the table a folder of its own (in a catalog, with --location)`,
       )
     }
     if (inPlace && isLocal(from) && !isLocal(to))
@@ -84,6 +85,12 @@ export async function surveyImport(ports: Ports, request: ImportRequest): Promis
   const { table, ledger } = found ? await currentLedger(ports, found) : { table: undefined, ledger: EMPTY_LEDGER }
   const location = table ? table.metadata.location : await locationFor(ports, name, request.location)
   if (location !== undefined) checkApart(ports, request, table ? foldersOf(table.metadata) : [location])
+  const ledgerFolder = request.ledgerFolder ?? (table && statedLedgerFolder(table.metadata.properties))
+  if (
+    ledgerFolder &&
+    isWithin(keyOf(realLocation(ports.store, source)), keyOf(realLocation(ports.store, ledgerFolder)))
+  )
+    throw new UsageError(`the ledger's folder ${ledgerFolder} lies in the source, which an import never changes`)
   if (table && request.location !== undefined && !isSameLocation(request.location, table.metadata.location))
     throw new UsageError(`--location is ${request.location}, but ${name} exists, and is at ${location}`)
 

@@ -21,6 +21,8 @@ export interface ImportRequest extends Layers {
   inPlace?: boolean
   /** The folder of a table that has to be created. */
   location?: string
+  /** Where the ledger is kept from now on. */
+  ledgerFolder?: string
   csv?: CsvOptions
   timeZone?: string
   dryRun?: boolean

@@ -10,10 +10,11 @@ export const IMPORTED_ROWS = [
 
 /** Imports two rows into a table that does not exist yet. */
 export async function importNewTable(name, flags, env = {}) {
-  const source = scratchFolder('source')
+  // A source with the table's name makes firn ask a REST server for the folder first.
+  const source = `${scratchFolder('source')}/${name.replace(/^.*[./]/, '')}`
   const files = { '2025-02-01': { id: 1, who: { name: 'a', tags: ['x'] } }, __HIVE_DEFAULT_PARTITION__: { id: 2 } }
   for (const [day, row] of Object.entries(files)) {
-    mkdirSync(`${source}/dt=${day}`)
+    mkdirSync(`${source}/dt=${day}`, { recursive: true })
     writeFileSync(`${source}/dt=${day}/0.json`, JSON.stringify(row))
   }
   const schema = 'id bigint, who struct<name:string,tags:array<string>>, dt date'

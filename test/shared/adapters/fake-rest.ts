@@ -83,7 +83,7 @@ export async function startFakeRest(store) {
     return tables.set(name, { 'metadata-location': location, metadata }).get(name)
   }
 
-  async function create(namespace, { name, location, schema, 'partition-spec': spec, properties: given }) {
+  async function create(namespace, { name, location, schema, 'partition-spec': spec, properties: given, ...rest }) {
     if (tablesIn(namespace).has(name)) fail(409, 'AlreadyExistsException')
     if (!location && !fake.warehouse) fail(400, 'Location information cannot be null')
     const { 'format-version': version = 1, ...properties } = given
@@ -92,6 +92,7 @@ export async function startFakeRest(store) {
       ...{ 'format-version': Number(version), schemas: [schema], 'partition-specs': [spec], properties },
       ...{ refs: {}, 'snapshot-log': [] },
     }
+    if (rest['stage-create']) return { metadata }
     const result = {
       'metadata-location': `${metadata.location}/metadata/00000-${randomUUID()}.metadata.json`,
       metadata,

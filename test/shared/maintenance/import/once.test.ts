@@ -309,6 +309,17 @@ describe('the ledger', () => {
     expect((await run()).outcome).toBe('nothing')
   })
 
+  test('is kept where the user says from then on, but not in the source', async () => {
+    const { run, put, stored } = await lake({ 'a.json': lines(1) })
+    await expect(run({ ...ID, ledgerFolder: `${SOURCE}/_ledger` })).rejects.toThrow('lies in the source')
+    await run({ ...ID, ledgerFolder: 's3://ops/ledgers' })
+    await put({ 'b.json': lines(2) })
+    await run()
+    expect(await stored(LEDGER)).toEqual([])
+    expect(await stored('s3://ops/ledgers')).toHaveLength(1)
+    expect(await run()).toMatchObject({ outcome: 'nothing', filesImportedBefore: 2 })
+  })
+
   test('moves whole to a new metadata folder', async () => {
     const { run, put, table, stored, ports } = await lake(
       Object.fromEntries(range(0, 5).map((id) => [`${id}.json`, lines(id)])),

@@ -2,9 +2,12 @@
 import { gzipSync } from 'node:zlib'
 import { parquetWriteBuffer } from 'hyparquet-writer'
 import { describe, expect, test } from 'vitest'
+import { RestCatalog } from '../../../../shared/adapters/rest/rest-catalog.ts'
 import { UsageError } from '../../../../shared/base/errors.ts'
 import { encodeAvro, recordOf } from '../../../support/avro-files.ts'
 import { range, TestTable } from '../../../support/test-table.ts'
+import { portsOn, secretOf } from '../../adapters/contract/fixtures.ts'
+import { startFakeRest } from '../../adapters/fake-rest.ts'
 import { everyJob } from '../every-job.ts'
 import { ID, lake, lines, SOURCE, TABLE } from './support.ts'
 
@@ -161,6 +164,18 @@ describe('a new table', () => {
       filesImported: 1,
     })
     expect(await stored()).toEqual([])
+  })
+
+  test("is not created where a REST server would choose the source's folder", async () => {
+    const { run, put, ports, stored } = await lake()
+    const { endpoint } = await startFakeRest(ports.store)
+    const catalog = new RestCatalog({ uri: endpoint, secret: secretOf() }, portsOn(ports.store, ports.clock))
+    const source = 's3://bucket/rest/db/events'
+    await put({ 'a.json': lines(1) }, source)
+    const importAs = (table) => run({ ...ID, source, table }, { ...ports, catalog })
+    await expect(importAs('db.events')).rejects.toThrow(/overlap.*--location/)
+    expect(await stored(source)).toEqual([`${source}/a.json`])
+    expect(await importAs('other.events')).toMatchObject({ outcome: 'committed', createsTable: true })
   })
 
   test('is not created with a schema that its first files do not fit', async () => {
