@@ -35,7 +35,11 @@ export function orcOpener(store: ObjectStore, { path, size }: RecordedFile, tabl
       const { openOrc } = await import('../../orc/open.ts')
       const file = await openOrc(path, whole ? FileBytes.of(whole) : await FileBytes.openTail(store, path, size))
       const wantedIds = wanted?.flatMap(({ fieldId }) => fieldId ?? [])
-      const reading = { readAs: 'iceberg', memoryBytes: table.pageMemoryBytes ?? PAGE_MEMORY_BYTES } as const
+      const reading = {
+        readAs: 'iceberg',
+        batchRows: TRANSIT_SETTINGS.pageRowLimit,
+        memoryBytes: table.pageMemoryBytes ?? PAGE_MEMORY_BYTES,
+      } as const
       const rows = orcRows(file, tableShapes(file.schema, table, wantedIds), reading)
       return convertedFile(rows, settingsFor(size, keptBytes), keptBytes).catch(namingTheSetting)
     })
