@@ -5,6 +5,7 @@ import { onTestFinished } from 'vitest'
 import { startLocalStack } from '../../infra/local/local-stack.ts'
 import { startFakeGlue } from '../shared/adapters/fake-glue.ts'
 import { testTable as paimonTable } from '../shared/maintenance/paimon/support.ts'
+import { struct, writeOrc } from '../shared/orc/writer.ts'
 import { startFakeAws } from '../shared/workflow/doctor/fake-aws.ts'
 import { startDynalite } from '../support/dynalite.ts'
 import { drivenClock } from '../support/ports.ts'
@@ -54,6 +55,22 @@ async function upserts(folder) {
     if (updated[0].id < 0) return [await table.dataFile(rows)]
     return [await table.dataFile([...updated, ...rows]), await table.equalityDeleteFile(updated)]
   })
+}
+
+async function orc(folder) {
+  const schema = struct(
+    Object.fromEntries(FIELDS.map(({ id, name, type }) => [name, { kind: type, attributes: { 'iceberg.id': id } }])),
+  )
+  const table = await events(folder, async (table, rows) => {
+    const file = await table.dataFile(rows)
+    const [path, bytes] = [
+      file.path.replace(/parquet$/, 'orc'),
+      await writeOrc(schema, [rows], { codec: 'DEFLATE', chunkBytes: 65_536 }),
+    ]
+    await table.ports.store.write(path, bytes)
+    return [{ ...file, path, size: bytes.length, format: 'ORC' }]
+  })
+  await table.setProperties({ 'write.format.default': 'orc' })
 }
 
 async function withOrphans(folder) {
@@ -138,6 +155,7 @@ const EXAMPLES = {
     onStack(folder, async (table) =>
       rmSync((await table.dataFiles()).find(({ path }) => path.includes('country=de')).path),
     ),
+  'docs/tasks/compact-orc.md': orc,
   'docs/tasks/delete-files.md': upserts,
   'docs/tasks/doctor.md': account,
   'docs/tasks/expire-snapshots.md': compacted,
