@@ -59,11 +59,15 @@ class SchemaParser {
   }
 
   schema(): Field[] {
+    if (/^\s*create\s+(\w+\s+){0,3}table\s/i.test(this.#text))
+      this.#fail('give only the columns of the statement, followed by its partition columns')
     const close = this.#take(/struct\s*</iy) ? '>' : this.#accept('(') ? ')' : ''
     const fields = this.#fields(close, 0)
     this.#accept(';')
-    if (this.#skipSpace() < this.#text.length)
-      this.#fail(close ? 'nothing may follow the columns' : 'a comma is needed')
+    const end = this.#skipSpace()
+    if (this.#acceptWords('partitioned by'))
+      this.#fail('partition columns go in the same list as the others, as in "id int, dt date"', end)
+    if (end < this.#text.length) this.#fail(close ? 'nothing may follow the columns' : 'a comma is needed')
     return fields
   }
 
@@ -135,6 +139,7 @@ class SchemaParser {
   #type(depth: number): Type {
     const at = this.#skipSpace()
     const plain = PLAIN_TYPES.find(({ name }) => this.#acceptWords(name))
+    if (plain && this.#accept('(')) this.#fail(`${plain.name} takes nothing in parentheses`, at)
     if (plain) return { kind: plain.kind }
     const word = this.#take(WORD)?.toLowerCase()
     switch (word) {

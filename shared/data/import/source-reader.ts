@@ -19,6 +19,9 @@ export interface SourceFile {
 
 export type { TypeLimit }
 
+export const replacedWarning = (column: string): string =>
+  `The files have a column ${column} that their folders give too, and the table gets the folders' values.`
+
 /** The columns that rows are read into. */
 export interface Target {
   /** All the table's columns, with those that the folders give. */

@@ -33,6 +33,7 @@ export interface Work {
   reader: SourceReader
   plan: ImportPlan
   planFor(metadata: TableMetadata): ImportPlan
+  onProgress(bytes: number): void
   /** Of a table that has yet to be created. */
   definition?: TableDefinition
 }
@@ -97,11 +98,11 @@ export class Importer {
   /** A new table is created only once its first files are written, so that a wrong schema leaves nothing behind. */
   async #runWaves(work: Work): Promise<void> {
     const { clock } = this.#ports
-    const { reader, plan } = work
+    const { reader, plan, onProgress } = work
     const inPlace = this.#report.inPlace
     let committedMs = clock.now()
     for (const wave of plan.waves) {
-      await this.#writeWave({ ports: this.#ports, reader, inPlace, ...plan }, wave)
+      await this.#writeWave({ ports: this.#ports, reader, inPlace, onProgress, ...plan }, wave)
       const isDue =
         wave === plan.waves.at(-1) ||
         clock.now() - committedMs >= COMMIT.everyMs ||

@@ -9,6 +9,7 @@ import { formatJson } from '../../iceberg/metadata/json.ts'
 import { parseMetadata, specOf, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import { NAME_MAPPING, nameMappingText } from '../../iceberg/name-mapping.ts'
 import { whyUnwritable } from '../../iceberg/partition.ts'
+import { columnsOf } from '../../iceberg/schema.ts'
 import { type CompactionPolicy, compactionPolicy } from '../../policy/compaction.ts'
 import { extensionOf } from './choose-format.ts'
 import { type Declared, fieldNamed, folderColumnsOf, listsFileColumns, newTableFields, targetIn } from './columns.ts'
@@ -93,7 +94,7 @@ export function planImport(
   const target = targetIn(fields, declared, folderColumns)
   for (const { sourceId, transform } of spec.fields) {
     const column = table.columns.get(sourceId)
-    if (transform.kind !== 'void' && column && !target.fields.some(({ id }) => id === column.ids[0]))
+    if (transform.kind !== 'void' && column && !columnsOf(target.fields).some(({ id }) => id === sourceId))
       throw new UsageError(`--schema lacks ${column.path.join('.')}, by which the table is partitioned`)
   }
   const valued = withFolderValues(files, target, request.timeZone)

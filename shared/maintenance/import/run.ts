@@ -49,16 +49,17 @@ export async function importFolder(given: Ports, request: ImportRequest): Promis
     progress = { step, files: files.length, bytes, bytesDone: 0 }
     request.onProgress?.(progress)
   }
+  const onProgress = (read: number): void => {
+    progress = { ...progress, bytesDone: Math.min(progress.bytesDone + read, bytes) }
+    request.onProgress?.(progress)
+  }
   const reader = await openReader(format, survey, request, {
     store: ports.store,
     signal: ports.signal,
     warn(warning) {
       if (!report.warnings.includes(warning)) report.warnings.push(warning)
     },
-    onProgress(read) {
-      progress = { ...progress, bytesDone: Math.min(progress.bytesDone + read, bytes) }
-      request.onProgress?.(progress)
-    },
+    onProgress,
   })
   const importer = new Importer(ports, request, survey, report)
   if (files.length === 0) return importer.recordHeld()
@@ -75,5 +76,5 @@ export async function importFolder(given: Ports, request: ImportRequest): Promis
   if (dryRun)
     return { ...report, outcome: 'planned', createsTable: !table, filesImported: files.length, bytesImported: bytes }
   begin('importing')
-  return importer.run({ reader, plan, planFor, definition })
+  return importer.run({ reader, plan, planFor, onProgress, definition })
 }

@@ -99,7 +99,8 @@ export async function surveyImport(ports: Ports, request: ImportRequest): Promis
   const { isFirstImport, ...fresh } = newFilesOf({ ...listing, files: all }, importedFiles(ledger, undone))
   if (all.length === 0 && isFirstImport && (!table || listing.passedOver === 0)) {
     const problem = listing.passedOver > 0 ? 'has only hidden, temporary or empty files' : 'is empty or does not exist'
-    throw new FirnError(`the source ${source} ${problem}`)
+    const hint = listing.passedOver === 0 && /[*?{]/.test(source) ? '; give a folder or one file, and no pattern' : ''
+    throw new FirnError(`the source ${source} ${problem}${hint}`)
   }
   const warnings = [...listing.warnings, ...fresh.warnings]
   const leftAlone = [...listing.leftAlone, ...fresh.leftAlone]

@@ -25,6 +25,8 @@ export interface WriteContext {
   target: Target
   policy: CompactionPolicy
   inPlace: boolean
+  /** Takes the bytes that a sort has read. The reader reports the others itself. */
+  onProgress(bytes: number): void
 }
 
 export interface WrittenGroup {
@@ -43,7 +45,7 @@ function checkNoneSkipped({ skipped: [first] }: Pick<MergeResult, 'skipped'>): v
 
 /** Adds the location of each file to `named` before it is begun. */
 async function copyRows(context: WriteContext, group: ImportGroup, named: string[]): Promise<ContentFile[]> {
-  const { ports, reader, metadata, target, policy } = context
+  const { ports, reader, metadata, target, policy, onProgress } = context
   const { store, spill } = ports
   const spec = specOf(metadata, metadata.defaultSpecId)
   const schema = parquetSchema(target.fields)
@@ -69,7 +71,9 @@ async function copyRows(context: WriteContext, group: ImportGroup, named: string
     const order = new TableOrder(metadata, schema, spec, [])
     const labelOf = order.partitionOf.bind(order)
     const memoryBytes = policy.sortMemory
-    checkNoneSkipped(await sortParquet({ schema, inputs, order, labelOf, verify, memoryBytes, spill, onSection }))
+    checkNoneSkipped(
+      await sortParquet({ schema, inputs, order, labelOf, verify, memoryBytes, spill, onSection, onProgress }),
+    )
   }
   return outputs
 }

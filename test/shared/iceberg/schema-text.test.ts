@@ -50,6 +50,10 @@ test.each(
     ['a decimal(39,2)', 'precision from 1 to 38'],
     ['a char', 'a length is needed'],
     ['(a int) stored as orc', 'nothing may follow'],
+    ['(a int) PARTITIONED BY (dt date)', 'partition columns go in the same list'],
+    ['a int PARTITIONED BY (dt date)', 'character 7 ("PARTITIONED BY (dt date)"): partition columns'],
+    ['CREATE EXTERNAL TABLE t (a int)', 'only the columns'],
+    ['a timestamp(3)', 'timestamp takes nothing in parentheses'],
     [`a ${'array<'.repeat(200)}`, 'nested more than 100 deep'],
   ].map(([text, message]) => [message, text]),
 )('a mistake is named: %s', (message, text) => {

@@ -213,6 +213,17 @@ export class Columns {
     return isGiven
   }
 
+  /** Tells whether a text, or null, is the value that the file's folders give the slot. */
+  isFolderValue(slot: Slot, text: string | null): boolean {
+    const plain = this.#constants.find(([given]) => given === slot)?.[1]
+    if (!plain || text === null) return !plain && !text
+    try {
+      return Buffer.compare(plain, slot.plainOf(text)) === 0
+    } catch {
+      return false
+    }
+  }
+
   endRow(): void {
     for (const [slot, plain] of this.#constants) {
       if (plain) slot.leaves[0].addPlain(plain, 0)

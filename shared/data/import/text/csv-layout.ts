@@ -13,6 +13,7 @@ export interface Layout {
   names: string[]
   /** Present if the first record is a header. */
   header?: Cells
+  isByPosition?: true
   warning?: string
 }
 
@@ -53,7 +54,7 @@ function byPosition({ first, isSeparatorDoubtful }: CsvStart, { names, isGiven }
       `it has ${plural(first.length, 'field')}, and the schema has ${plural(own.length, 'column')}${given}${isSeparatorDoubtful ? '' : TITLE_HINT}`,
     )
   }
-  return { places, names: places.map((place) => names[place] ?? '') }
+  return { places, names: places.map((place) => names[place] ?? ''), isByPosition: true }
 }
 
 /** `skipsAreStated` says that the user has counted the header lines, so a line with only some names is a row. */

@@ -1,5 +1,5 @@
 // Reads CSV records into the slots of a schema.
-import type { ReadOptions, SourceFile } from '../source-reader.ts'
+import { type ReadOptions, replacedWarning, type SourceFile } from '../source-reader.ts'
 import type { BlockReader } from './blocks.ts'
 import { CellError, shown } from './cells.ts'
 import { ColumnError, type Columns, type Slot } from './columns.ts'
@@ -79,18 +79,29 @@ function recordReader(
   const isGiven = columns.beginFile(file)
   const table = { names: slots.map(({ field }) => field.name), isGiven, find }
   const skipsAreStated = options.csv.skipHeaderLines !== undefined
-  const { places, names, header, warning } = layoutOf(start, table, skipsAreStated)
+  const { places, names, header, isByPosition, warning } = layoutOf(start, table, skipsAreStated)
   if (warning) options.warn(warning)
+  for (const place of places) if (isGiven[place] && !isByPosition) options.warn(replacedWarning(table.names[place]))
   const placed = new Set(places)
   const absent = slots.filter((_, place) => !isGiven[place] && !placed.has(place))
   const targets = places.map((place) => (isGiven[place] ? undefined : slots[place]))
   const nested = targets.map((slot) => (slot?.children.length ? nestedAdder(slot, dialect, onUnknown) : undefined))
+  // With no name to go by, only its value shows that a field is the folder's column and not one too many.
+  const checked: (string | null)[] = []
+  const checkGiven = (place: number, cell: string | null): void => {
+    if (!columns.isFolderValue(slots[place], cell))
+      slots[place].fail(
+        `${shown(cell ?? '')} is not the value that the file's folder gives, so the line has a field too many for the schema`,
+      )
+    checked[place] = cell
+  }
   const addRow = (cells: Cells): void => {
     checkWidth(cells, places.length)
     for (let i = 0; i < cells.length; i++) {
       const cell = cells[i]
       const slot = targets[i]
       if (slot === undefined) {
+        if (isByPosition && places[i] >= 0 && checked[places[i]] !== cell) checkGiven(places[i], cell)
         if (!cell || places[i] >= 0) continue
         if (names[i] === '') throw new CellError(`it has more fields than the schema has columns`)
         onUnknown(names[i])

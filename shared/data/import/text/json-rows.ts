@@ -1,6 +1,6 @@
 // Reads JSON values into the slots of a schema.
 import { formatTypeText } from '../../../iceberg/schema-text.ts'
-import type { SourceFile } from '../source-reader.ts'
+import { type ReadOptions, replacedWarning, type SourceFile } from '../source-reader.ts'
 import type { BlockReader } from './blocks.ts'
 import { shown } from './cells.ts'
 import { atLine, type Columns, finderOf, type Slot } from './columns.ts'
@@ -24,6 +24,8 @@ function mismatch(slot: Slot, json: JsonScanner): never {
 /** Reads an object's members into slots. `isGiven` marks those that are filled from elsewhere. */
 class Members {
   isGiven: boolean[]
+  /** Is told when an object first has a member for such a slot. */
+  onGiven?: (slot: Slot) => void
   readonly #slots: Slot[]
   readonly #prefix: string
   readonly #onUnknown: OnUnknown
@@ -61,6 +63,7 @@ class Members {
       if (found < 0) continue
       place = found
       if (seen[place] === object) slots[place].fail('its key is there twice')
+      if (isGiven[place] && seen[place] === 0) this.onGiven?.(slots[place])
       seen[place] = object
       if (isGiven[place]) json.passValue()
       else this.#readers[place](json, repetition)
@@ -161,8 +164,13 @@ export function jsonLines({ location }: SourceFile, readRow: (json: JsonScanner)
   }
 }
 
-export function jsonRows(columns: Columns, onUnknown: OnUnknown): (file: SourceFile) => BlockReader {
+export function jsonRows(
+  columns: Columns,
+  { warn }: ReadOptions,
+  onUnknown: OnUnknown,
+): (file: SourceFile) => BlockReader {
   const members = new Members(columns.slots, '', onUnknown)
+  members.onGiven = ({ path }) => warn(replacedWarning(path))
   const readRow = (json: JsonScanner): void => {
     members.read(json, 0)
     columns.endRow()

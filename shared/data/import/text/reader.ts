@@ -56,7 +56,7 @@ async function* runsOf(
 ): AsyncGenerator<Run> {
   const columns = new Columns(target, options.timeZone)
   const onUnknown = unknownsOf(target, options.warn)
-  const begin = format === 'csv' ? csvRows(columns, options, onUnknown) : jsonRows(columns, onUnknown)
+  const begin = (format === 'csv' ? csvRows : jsonRows)(columns, options, onUnknown)
   const total = sumOf(files, ({ size }) => size)
   for await (const used of readBlocks(files, options, begin))
     if (columns.bytes >= RUN_BYTES) yield { batches: columns.take(), upcomingShare: (total - used) / used }
@@ -87,7 +87,7 @@ export function textReader(format: TextFormat, typed: ReadOptions): SourceReader
           yield batches
       }
       let rowCount = 0
-      for await (const { batches } of runsOf(format, [file], target, options)) rowCount += batches[0].rows
+      for await (const batches of runs()) rowCount += batches[0].rows
       const convert = () =>
         convertedFile({ location, fields: parquetSchema(target.fields), runs }, TRANSIT_SETTINGS, KEPT_BYTES).catch(
           (cause) => {

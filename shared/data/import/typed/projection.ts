@@ -5,7 +5,7 @@ import { type Conversion, conversionOf, describeType } from '../../../parquet/co
 import type { Projection } from '../../../parquet/merge-types.ts'
 import type { LeafNode, SchemaNode } from '../../../parquet/schema.ts'
 import { leafType } from '../../parquet-layout.ts'
-import type { Target, TypeLimit } from '../source-reader.ts'
+import { replacedWarning, type Target, type TypeLimit } from '../source-reader.ts'
 import { byteCast } from './byte-casts.ts'
 import { foreignColumn, isAlwaysNull, kindOf, partsOf, primitiveOf, withParts } from './file-types.ts'
 import { numberCast } from './number-casts.ts'
@@ -87,7 +87,9 @@ export function withTableIds(nodes: SchemaNode[], { target, given, warn }: Match
       if (!field) return leaveOut(node, name)
       if (taken.has(field)) throw new UnsupportedError(`its columns ${taken.get(field)} and ${name} have the same name`)
       taken.set(field, name)
-      return given.has(field.id) ? { ...node, fieldId: UNWANTED } : fill(node, field, path)
+      if (!given.has(field.id)) return fill(node, field, path)
+      warn(replacedWarning(field.name))
+      return { ...node, fieldId: UNWANTED }
     })
   }
   const stored = target.fields.filter(({ id }) => !given.has(id))

@@ -49,6 +49,7 @@ describe('files', () => {
   test('a source that is not there is an error, but one that has been emptied is not', async () => {
     const { run, ports } = await lake({ 'a.json': lines(1) })
     await expect(run({ source: 's3://raw/evnts' })).rejects.toThrow('is empty or does not exist')
+    await expect(run({ source: `${SOURCE}/*.json` })).rejects.toThrow('a folder or one file, and no pattern')
     await run(ID)
     await expect(run({ source: 's3://raw/evnts' })).rejects.toThrow('is empty or does not exist')
     await ports.store.delete([`${SOURCE}/a.json`])
@@ -140,6 +141,24 @@ describe('folders', () => {
   })
 
   test.each([
+    ['a.csv', 'id,p\n1,own\n'],
+    ['a.json', '{"id":1,"P":"own"}'],
+    [
+      'a.parquet',
+      parquetWriteBuffer({
+        columnData: [
+          { name: 'id', type: 'INT32', data: [1] },
+          { name: 'p', type: 'STRING', data: ['own'] },
+        ],
+      }),
+    ],
+  ])('replace a column of %s with a warning', async (name, content) => {
+    const { run, table } = await lake({ [`p=x/${name}`]: content })
+    expect((await run(ID)).warnings).toEqual([expect.stringMatching(/column p.*folders' values/)])
+    expect(await table.rows()).toEqual([{ id: 1, p: 'x' }])
+  })
+
+  test.each([
     [{ 'h=300/a': '1' }, 'id int, h tinyint', /h=300\/a: .*column h: "300" does not fit tinyint/],
     [{ 'h=__HIVE_DEFAULT_PARTITION__/a': '1' }, 'id int, h int not null', /column h: the column is required/],
     [{ 'h=%FF/a': '1' }, 'id int', /are not UTF-8/],
@@ -211,6 +230,27 @@ describe('an existing table', () => {
     const error = await run({ schema }).catch((thrown) => thrown)
     expect(error).toBeInstanceOf(UsageError)
     expect(error.message).toContain(message)
+  })
+
+  test('refuses a schema that lacks the nested field by which it is partitioned', async () => {
+    const { run, ports } = await lake({ 'a.json': '{"s":{"a":1,"b":2}}' })
+    const fields = [field(1, 's', { type: 'struct', fields: [field(2, 'a', 'int'), field(3, 'b', 'int')] })]
+    const table = await TestTable.create({ ports, fields })
+    const spec = { 'spec-id': 0, fields: [{ name: 's.a', transform: 'identity', 'source-id': 2, 'field-id': 1000 }] }
+    const json = { ...(await table.json()), 'partition-specs': [spec], 'last-partition-id': 1000 }
+    await ports.store.write(`${TABLE}/metadata/v1.metadata.json`, Buffer.from(JSON.stringify(json)))
+    await expect(run({ schema: 's struct<b:int>' })).rejects.toThrow('lacks s.a, by which the table is partitioned')
+  })
+
+  test.each([
+    ['json', lines],
+    ['parquet', parquet],
+  ])('shows progress while the rows of %s files are sorted into partitions', async (format, content) => {
+    const { run, ports } = await lake({ [`a.${format}`]: content(2, 1), [`b.${format}`]: content(1, 2) })
+    await TestTable.create({ ports, fields: [field(1, 'id', 'int')], partitionBy: 'id' })
+    const shares = new Set()
+    await run({ onProgress: ({ bytes, bytesDone }) => shares.add(bytesDone / bytes) })
+    expect([...shares]).toEqual([0, 0.5, 1])
   })
 
   test("needs the folders' columns, except those above the source", async () => {

@@ -133,10 +133,20 @@ describe('any strings come back', () => {
 
 describe('columns', () => {
   test('that the folders give may be in the file or not', async () => {
-    const files = ['1,a\n', '2,b,ignored\n', 'dt,name,id\nignored,c,3\n', 'name,id\nd,4\n']
+    const files = ['1,a\n', '2,b,20250201\n', 'dt,name,id\nignored,c,3\n', 'name,id\nd,4\n']
     const rows = await csv(files, `${PEOPLE}, dt date`, { given: { dt: 20120 } })
     expect(rows).toEqual([...'abcd'].map((name, i) => [String(i + 1), name, '2025-02-01']))
     expect(await csv('1,a\n', `dt date, ${PEOPLE}`, { given: { dt: undefined } })).toEqual([[null, '1', 'a']])
+  })
+
+  test.each([
+    ['1,a,extra\n', 'line 1', 20120],
+    ['1,a,2025-02-01\n2,b,2025-02-02\n', 'line 2', 20120],
+    ['1,a,\n2,b,2025-02-01\n', 'line 2', undefined],
+  ])('without a header, a field too many is not dropped as the column of a folder: %j', async (file, line, dt) => {
+    await expect(csv(file, `${PEOPLE}, dt date`, { given: { dt } })).rejects.toThrow(
+      new RegExp(`${line}, column dt: .* is not the value that the file's folder gives`),
+    )
   })
 
   test('that a header lacks are null, and its others are left out only if the user listed the columns', async () => {

@@ -92,7 +92,8 @@ test('the page engine gets the same rows, and progress counts each file once', a
   const options = { schema: `${schema}, dt string`, given: { dt: 'x' } }
   const { files, target, reader, sink, seen, rows } = await setUp('csv', contents, options)
   const inputs = await Promise.all(files.map((file) => reader.inputOf(file, target)))
-  await mergeParquet({ schema: parquetSchema(target.fields), inputs }, sink)
+  const onProgress = (bytes) => (seen.bytes += bytes)
+  await mergeParquet({ schema: parquetSchema(target.fields), inputs, onProgress }, sink)
   expect(inputs.map(({ rowCount }) => rowCount)).toEqual([0, 3000, 1])
   expect(await imported('csv', contents, options)).toMatchObject({ rows: await rows(), bytes: seen.bytes })
 })
