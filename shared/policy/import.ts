@@ -12,6 +12,8 @@ export const SOURCE_FOLDERS = 'firn.import.source-folders'
 export const LEDGER = 'firn.import.ledger'
 /** Holds that record, where the table's own folder cannot. */
 export const LEDGER_FOLDER = 'firn.import.ledger-folder'
+/** The key in an import's snapshot summary that counts its source files. */
+export const IMPORTED_FILES = 'firn.imported-files'
 
 export const importOptions = {
   ownsFiles: option<boolean>({

@@ -7,7 +7,7 @@ import { ManifestReader } from '../../iceberg/manifest/reader.ts'
 import type { ContentFile } from '../../iceberg/manifest/types.ts'
 import { headOf, MAIN_BRANCH, type TableMetadata } from '../../iceberg/metadata/table-metadata.ts'
 import type { Table } from '../../iceberg/table.ts'
-import { LEDGER } from '../../policy/import.ts'
+import { IMPORTED_FILES, LEDGER } from '../../policy/import.ts'
 import { discard } from '../cleanup/discard.ts'
 import { checkDeletable } from '../preconditions/checks.ts'
 import { importedFiles, type Ledger, type LedgerCommit, undoneCommits, withCommit } from './ledger.ts'
@@ -91,7 +91,7 @@ export async function commitImport(
         // There is a snapshot even if no file has rows, since a REST catalog guards only refs against a race.
         const keptManifests = await new ManifestReader(store, metadata).manifests(headOf(metadata, MAIN_BRANCH))
         const added = outputs.map((file) => ({ file }))
-        const summary = { 'firn.imported-files': String(sources.length) }
+        const summary = { [IMPORTED_FILES]: String(sources.length) }
         const untouched = { keptManifests, removed: [], replacedManifests: [], carried: [] }
         const updates = await writer.stage(metadata, { operation: 'append', summary, added, ...untouched }, timestampMs)
         return [...updates, { action: 'set-properties', updates: { ...wanted, [LEDGER]: staged } }]

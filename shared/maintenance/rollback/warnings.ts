@@ -6,6 +6,7 @@ import {
   type TableMetadata,
 } from '../../iceberg/metadata/table-metadata.ts'
 import { writersOf } from '../../iceberg/streaming-writers.ts'
+import { IMPORTED_FILES } from '../../policy/import.ts'
 
 /** Returns whether the target is on another line of history. False if expiry has left too little to tell. */
 function isOffMain(history: Snapshot[], lineage: Snapshot[]): boolean {
@@ -18,12 +19,19 @@ export function rollbackWarnings(metadata: TableMetadata, target: Snapshot): str
   const history = ancestorsOf(metadata, headOf(metadata, MAIN_BRANCH))
   const lineage = ancestorsOf(metadata, target)
   const staying = new Set(lineage)
-  const writers = new Set(history.filter((snapshot) => !staying.has(snapshot)).flatMap(writersOf))
+  const undone = history.filter((snapshot) => !staying.has(snapshot))
+  const writers = new Set(undone.flatMap(writersOf))
   const warnings = [...writers].map(
     (writer) =>
       `this goes back past the last checkpoint of ${writer}, which will not write the undone rows again, ` +
       'and may fail or commit rows twice when it restarts; stop it, and start it from the matching place in its source',
   )
+  if (undone.some(({ summary }) => summary.has(IMPORTED_FILES))) {
+    warnings.push(
+      `this undoes a firn import, whose next run adds those files again; run it before snapshot ${target.id} expires, ` +
+        'or else they count as imported although the table lacks their rows',
+    )
+  }
   if (!isOffMain(history, lineage)) return warnings
   return [...warnings, `snapshot ${target.id} is on another line of history than main, whose commits main now takes`]
 }

@@ -235,7 +235,7 @@ describe('after a rollback', () => {
 
   test.each([1, 2, 3])('the undone files are imported again, once (v%i)', async (version) => {
     const { run, table, first, goTo } = await twoImports(version)
-    await goTo(first)
+    expect((await goTo(first)).warnings).toEqual([expect.stringContaining(`run it before snapshot ${first} expires`)])
     expect(await run()).toMatchObject({ filesImported: 1, warnings: [expect.stringContaining('rolled back')] })
     await JOBS.expiry(table)
     expect(await run()).toMatchObject({ outcome: 'nothing', warnings: [] })
