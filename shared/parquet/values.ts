@@ -94,7 +94,7 @@ export function checkDecodedSize(bytes: number): void {
 }
 
 // Below this, a loop is quicker than making the view that `set` needs.
-const SHORT_VALUE = 96
+export const SHORT_VALUE = 96
 /** A pick in JavaScript takes about as long as copying this many bytes for the kernel does. */
 const BYTES_PER_PICK = 512
 

@@ -10,12 +10,13 @@ import {
   SECONDS_PER_DAY,
   setLong,
 } from '../../parquet/value-converters.ts'
-import { fixedValues, LENGTH_BYTES, type Values } from '../../parquet/values.ts'
+import { fixedValues, LENGTH_BYTES, SHORT_VALUE, type Values } from '../../parquet/values.ts'
 
 type LeafValues = Pick<Batch, 'values' | 'indexes'>
 
 const SPACE = 0x20
 const INT96_BYTES = 12
+const WORD_BYTES = 4
 
 /** A writer knows a dictionary by its identity, so each is converted once. */
 const dictionaries = new WeakMap<Strings, Values>()
@@ -27,18 +28,23 @@ function plain({ buffer, byteOffset, byteLength }: ArrayBufferView, width: numbe
 /** Copies all the strings to the end of their new memory, and then moves each down to behind its length. */
 function withLengths({ bytes, offsets }: Strings): Values {
   const count = offsets.length - 1
-  const prefixed = new Uint8Array(count * LENGTH_BYTES + offsets[count] - offsets[0])
-  prefixed.set(bytes.subarray(offsets[0], offsets[count]), count * LENGTH_BYTES)
-  const shift = count * LENGTH_BYTES - offsets[0]
+  const length = count * LENGTH_BYTES + offsets[count] - offsets[0]
+  // A short string is moved in whole words. The gap keeps its last word off the strings that are still to move.
+  const prefixed = new Uint8Array(length + 2 * WORD_BYTES)
+  const shift = count * LENGTH_BYTES + WORD_BYTES - offsets[0]
+  prefixed.set(bytes.subarray(offsets[0], offsets[count]), offsets[0] + shift)
   const view = viewOf(prefixed)
   const ends = new Int32Array(count + 1)
   for (let i = 0; i < count; i++) {
-    const length = offsets[i + 1] - offsets[i]
-    view.setInt32(ends[i], length, true)
-    prefixed.copyWithin(ends[i] + LENGTH_BYTES, offsets[i] + shift, offsets[i + 1] + shift)
-    ends[i + 1] = ends[i] + LENGTH_BYTES + length
+    const from = offsets[i] + shift
+    const size = offsets[i + 1] - offsets[i]
+    const to = ends[i] + LENGTH_BYTES
+    view.setInt32(ends[i], size, true)
+    if (size > SHORT_VALUE) prefixed.copyWithin(to, from, from + size)
+    else for (let at = 0; at < size; at += WORD_BYTES) view.setInt32(to + at, view.getInt32(from + at, true), true)
+    ends[i + 1] = to + size
   }
-  return { count, width: 0, bytes: prefixed, offsets: ends }
+  return { count, width: 0, bytes: prefixed.subarray(0, length), offsets: ends }
 }
 
 /** ORC has no type of a fixed length, and checks none. */
