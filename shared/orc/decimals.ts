@@ -29,7 +29,8 @@ export function readDecimals(stream: Stream, scales: Int32Array, type: OrcType):
   const shortLimit = Math.min(POWERS[type.precision], Number.MAX_SAFE_INTEGER)
   for (let i = 0, at = 0; at < words.length; i += 2, at += width) {
     const digits = type.scale - scales[i]
-    if (scales[i + 1] !== scales[i] >> 31 || Math.abs(scales[i]) > 255) throw new FormatError('a scale is impossible')
+    // Java refuses these too, and the C++ reader turns them into other numbers.
+    if (scales[i + 1] !== 0 || scales[i] >>> 0 > MAX_PRECISION) throw new FormatError('a scale is impossible')
     if (stream.end - stream.at < MAX_VARINT_BYTES) stream.hold(MAX_VARINT_BYTES)
     const { bytes, at: start } = stream
     const sign = bytes[start] & 1
@@ -41,7 +42,7 @@ export function readDecimals(stream: Stream, scales: Int32Array, type: OrcType):
     }
     if (end > stream.end) throw endsEarly()
     stream.at = end
-    const isShort = end - start <= SHORT_VARINT_BYTES && digits >= 0 && digits <= MAX_PRECISION
+    const isShort = end - start <= SHORT_VARINT_BYTES && digits >= 0
     if (isShort && value * POWERS[digits] < shortLimit) {
       value *= sign ? -POWERS[digits] : POWERS[digits]
       const high = Math.floor(value / WORD)

@@ -54,6 +54,8 @@ export class Tally {
   #max = Number.NEGATIVE_INFINITY
   #sum = 0n
   #floatSum = 0
+  /** Whether a value was NaN or infinite, after which no writer has a finite sum. */
+  #hasNonFinite = false
 
   constructor(type: OrcType, stated: ColumnStatistics = {}) {
     this.#type = type
@@ -118,6 +120,7 @@ export class Tally {
     }
     this.#widen(min, max)
     this.#floatSum += sum
+    this.#hasNonFinite ||= !Number.isFinite(sum) && !values.every(Number.isFinite)
     return sum
   }
 
@@ -136,6 +139,7 @@ export class Tally {
     const { values, min, max, sum } = this.#stated
     if (values !== undefined && values !== this.values)
       throw new FormatError(`it has ${this.values} values, and the footer states ${values}`)
+    if (Number.isFinite(sum) && this.#hasNonFinite) throw mismatch('sum')
     // A NaN spoils the writers' bounds, each in its own way.
     if (Number.isNaN(this.#floatSum)) return
     if (!this.#isBound(this.#min, min)) throw mismatch('minimum')

@@ -37,7 +37,7 @@ test('reads the chosen columns with their ancestors, beside one that it cannot r
 })
 
 test("reads Hive 0.11's decimals, which state no precision, as (38, 10)", async () => {
-  const bytes = await writeOrc(struct({ d: 'decimal' }), [[{ d: [-15n, 1] }, { d: [2n, -2] }]])
+  const bytes = await writeOrc(struct({ d: 'decimal' }), [[{ d: [-15n, 1] }, { d: [200n, 0] }]])
   expect((await open(bytes)).types[1]).toMatchObject({ precision: 38, scale: 10 })
   expect(await readRows(bytes)).toEqual([{ d: -15n * 10n ** 9n }, { d: 2n * 10n ** 12n }])
 })

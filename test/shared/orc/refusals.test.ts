@@ -44,10 +44,10 @@ test.each([
   ['column c is a geometry', () => column('geometry', [])],
   ['its types are nested more than 100 deep', () => writeOrc(nested(101), [])],
   ['column c has a value that does not fit decimal(5, 2)', () => column(price, [[1234n, 3]])],
-  ['column c has a value that does not fit decimal(5, 2)', () => column(price, [[1n, -3]])],
+  ['column c has a value that does not fit decimal(5, 2)', () => column(price, [[1000n, 0]])],
   [
-    'column c has a value that does not fit decimal(38, 2)',
-    () => column({ ...price, precision: 38 }, [[2n ** 120n, -38]]),
+    'column c has a value that does not fit decimal(38, 38)',
+    () => column({ ...price, precision: 38, scale: 38 }, [[2n ** 120n, 0]]),
   ],
   [
     'column c was written in the unknown time zone "Mars/Olympus"',
@@ -117,6 +117,7 @@ test.each([
     "a chunk is larger than the file's chunk size",
     () => column('string', ['a'.repeat(900)], { codec: 'ZSTD', ...withFields('postscript', { 3: 500 }) }),
   ],
+  ...[-2, 39].map((scale) => ['column c: a scale is impossible', () => column(price, [[0n, scale]])]),
   ['column c: it has 3 values, and the footer states 2', () => ints(stating({ 1: 2 }))],
   ['column c: its values do not have the minimum', () => ints(stating({ 2: { 1: zigzag(0n) } }))],
   ['column c: its values do not have the maximum', () => ints(stating({ 2: { 2: zigzag(3n) } }))],
@@ -127,6 +128,10 @@ test.each([
     'column c: its values do not have the sum',
     () => column('double', [1, 2], stating({ 3: { 3: { double: 3.000001 } } }, { 9: 1 })),
   ],
+  ...[Number.NaN, Number.POSITIVE_INFINITY].map((value) => [
+    'column c: its values do not have the sum',
+    () => column('double', [1, value, 2], stating({ 3: { 2: { double: 2 }, 3: { double: 4.5 } } }, { 9: 1 })),
+  ]),
   ['column c: its values do not have the sum', () => column(price, [150n, 1n], stating({ 6: { 3: '1.5' } }, { 9: 1 }))],
   ['column c: its values do not have the bounds', () => column('string', ['ab'], stating({ 4: { 1: 'abc', 2: 'b' } }))],
   [

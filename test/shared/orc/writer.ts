@@ -53,8 +53,8 @@ function storedTime(time) {
 /** A decimal is its unscaled digits, or `[digits, scale]` to store just so. */
 function storedDecimal(value, { scale }, pick) {
   if (Array.isArray(value)) return value
-  if (pick(9) === 0 && value < 10n ** 36n && value > -(10n ** 36n)) return [value * 100n, scale + 2]
-  return value % 10n === 0n && scale > -3 && pick(20)
+  if (pick(9) === 0 && scale <= 36 && value < 10n ** 36n && value > -(10n ** 36n)) return [value * 100n, scale + 2]
+  return value % 10n === 0n && scale > 0 && pick(20)
     ? storedDecimal(value / 10n, { scale: scale - 1 }, pick)
     : [value, scale]
 }
