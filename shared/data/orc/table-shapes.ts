@@ -9,6 +9,8 @@ import { type ColumnChoice, ownType, type Shape, shapesOf } from './shape.ts'
 export interface TableColumns {
   columns?: ReadonlyMap<number, Column>
   nameMapping?: NameMapping[]
+  /** Top-level columns that the table has dropped, and that nothing will ask for. */
+  droppedIds?: readonly number[]
 }
 
 const ID = 'iceberg.id'
@@ -66,10 +68,14 @@ function leafUnder(type: OrcType, wanted: PrimitiveType): PrimitiveType {
   )
 }
 
-/** Finds the top-level columns that a reader of `wanted` can do without. Those with no id may be the ones it means. */
-function unneeded({ children }: OrcType, idOf: (type: OrcType) => number | undefined, wanted: readonly number[]) {
+/** Finds the top-level columns that a reader can do without. Those with no id may be the ones it means. */
+function unneeded(
+  { children }: OrcType,
+  idOf: (type: OrcType) => number | undefined,
+  isWanted: (id: number) => boolean,
+) {
   const known = children.filter((child) => idOf(child) !== undefined)
-  const others = known.filter((child) => !wanted.includes(idOf(child) ?? -1))
+  const others = known.filter((child) => !isWanted(idOf(child) ?? -1))
   // One column must remain to count the rows by.
   return others.length < known.length ? others : others.slice(1)
 }
@@ -77,7 +83,7 @@ function unneeded({ children }: OrcType, idOf: (type: OrcType) => number | undef
 /** Shapes a data or delete file. `wanted` are the ids of the top-level fields that will be read, if not all. */
 export function tableShapes(
   root: OrcType,
-  { columns, nameMapping }: TableColumns,
+  { columns, nameMapping, droppedIds }: TableColumns,
   wanted?: readonly number[],
 ): Shape[] {
   if (root.children.length > 0 && root.children.every(({ name }) => /^_col\d+$/.test(name))) {
@@ -87,7 +93,7 @@ export function tableShapes(
   }
   const mapped = hasIds(root) ? undefined : new Map(mappedIds(root, nameMapping))
   const idOf = (type: OrcType): number | undefined => (mapped ? mapped.get(type) : statedId(type))
-  const leftOut = wanted ? unneeded(root, idOf, wanted) : []
+  const leftOut = unneeded(root, idOf, (id) => (wanted ? wanted.includes(id) : !droppedIds?.includes(id)))
   return shapesOf(root, (type): ColumnChoice | undefined => {
     if (leftOut.includes(type)) return undefined
     const column = columns?.get(idOf(type) ?? -1)

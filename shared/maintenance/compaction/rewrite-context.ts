@@ -29,6 +29,13 @@ export function asPlanned({ path, size, rows, sequenceNumber, firstRowId }: Inpu
   return { path, size, rows, sequenceNumber, firstRowId }
 }
 
+/** Lists the dropped top-level columns, but for those that an equality delete still matches rows by. */
+function droppedIdsOf({ schema, columns }: TableMetadata, { deletes }: FileGroup): number[] {
+  const keys = deletes.flatMap(({ equalityIds = [] }) => equalityIds.map((id) => columns.get(id)?.ids[0]))
+  const needed = new Set([...schema.fields.map(({ id }) => id), ...keys])
+  return [...columns.values()].filter(({ id, ids }) => ids.length === 1 && !needed.has(id)).map(({ id }) => id)
+}
+
 export async function openRewriteContext(
   ports: Pick<Ports, 'store' | 'random' | 'spill'>,
   planContext: PlanContext,
@@ -41,8 +48,9 @@ export async function openRewriteContext(
   const prefix = OUTPUT_PREFIX + ports.random.uuid()
   const named: string[] = []
   const reading = { ...columnSources(metadata, spec, partition), pageMemoryBytes: planContext.pageMemoryBytes }
+  const table = { ...reading, columns: metadata.columns, droppedIds: droppedIdsOf(metadata, group) }
   const inputOf = (file: InputFile): FileInput => ({
-    ...fileInput(store, file, { ...reading, columns: metadata.columns }),
+    ...fileInput(store, file, table),
     ...reading,
     isCountSure: isOutput(file.path),
   })

@@ -133,6 +133,41 @@ test('a file with neither ids nor a mapping is left alone', async () => {
   ])
 })
 
+describe('a dropped column', () => {
+  async function tableWithout(name, file) {
+    const table = await TestTable.create()
+    await table.commit([await orcFile(table, ...file)])
+    const drop = () =>
+      table.edit((json) => {
+        json.schemas.push({
+          type: 'struct',
+          'schema-id': 9,
+          fields: DEFAULT_FIELDS.filter((each) => each.name !== name),
+        })
+        json['current-schema-id'] = 9
+      })
+    return { table, drop }
+  }
+
+  test('no longer keeps its file from being rewritten', async () => {
+    const schema = struct({ id: withId(1, 'int'), note: withId(3, 'char') })
+    const { table, drop } = await tableWithout('note', [schema, [[{ id: 1, note: 'a  ' }]]])
+    expect(await compact(table, ALL)).toMatchObject({ filesRemoved: 0 })
+    await drop()
+    expect(await compact(table, ALL)).toMatchObject({ filesRemoved: 1, leftAlone: [] })
+    expect(await table.rows()).toEqual([{ id: 1, region: null }])
+  })
+
+  test('is still read as the key of an earlier delete', async () => {
+    const rows = ['a', 'b', null].map((note, id) => ({ id, region: 'eu', note }))
+    const { table, drop } = await tableWithout('note', [PLAIN, [rows]])
+    await table.commit([await table.equalityDeleteFile([rows[1]], { keys: ['note'] })])
+    await drop()
+    expect(await compact(table, ALL)).toMatchObject({ filesRemoved: 1, rowsPurged: 1 })
+    expect(await table.ids()).toEqual([0, 2])
+  })
+})
+
 describe('metrics', () => {
   test('bounds in whole milliseconds that hide a key from its delete stop the rewrite', async () => {
     const table = await TestTable.create({ fields: [{ id: 1, name: 'at', required: true, type: 'timestamp' }] })
