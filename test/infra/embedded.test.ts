@@ -6,6 +6,8 @@ import { afterAll, beforeEach, expect, test } from 'vitest'
 import { startLocalStack } from '../../infra/local/local-stack.ts'
 import { inspectTable } from '../../shared/maintenance/inspect/inspect.ts'
 import { appendSampleBatch, createSampleTable } from '../../shared/workflow/doctor/sample-writer.ts'
+import { struct, writeOrc } from '../shared/orc/writer.ts'
+import { range, TestTable } from '../support/test-table.ts'
 
 /** By function name: what stands between the caller and the function in this test. */
 let interceptors = {}
@@ -109,6 +111,28 @@ test('the bundled rewrite runs the independent check where a table asks for it',
   expect(plans.join()).toContain('"verifyIndependently":true')
   expect(statuses()).toEqual(['succeeded'])
   expect(await inspect(table)).toMatchObject({ dataFiles: partitions, rows })
+})
+
+test('the bundled functions turn ORC files into Parquet, once the table allows it', async () => {
+  const fields = [{ id: 1, name: 'id', type: 'int', required: false }]
+  const where = { ports: stack.ports, name: 'db.orc', location: `${stack.warehouse}/orc` }
+  const table = await TestTable.create({ ...where, fields })
+  await table.setProperties({ 'write.format.default': 'orc' })
+  const schema = struct({ id: { kind: 'int', attributes: { 'iceberg.id': 1 } } })
+  for (const id of range(0, 5)) {
+    const [path, bytes] = [`${where.location}/data/${id}.orc`, await writeOrc(schema, [[{ id }]])]
+    await stack.ports.store.write(path, bytes)
+    await table.commit([
+      { content: 0, specId: 0, partition: [], path, format: 'ORC', size: bytes.length, recordCount: 1 },
+    ])
+  }
+  await scheduleAndSettle()
+  expect(statuses()).toEqual([])
+  await table.setProperties({ 'firn.compaction.output-format': 'parquet' })
+  await scheduleAndSettle()
+  expect(statuses()).toEqual(['succeeded'])
+  expect(await table.dataFiles()).toHaveLength(1)
+  expect(await table.ids()).toEqual(range(0, 5))
 })
 
 test('a write during a run is compacted by a second run after it', async () => {
