@@ -71,9 +71,12 @@ class HivePointers implements Pointers<HivePointer> {
     this.#ports = ports
   }
 
+  async #databases(): Promise<string[]> {
+    return itemsOf(await this.#metastore.call('get_all_databases', {})).map(textOf)
+  }
+
   async *list(options: ListingOptions): AsyncIterable<TableListing> {
-    const databases = itemsOf(await this.#metastore.call('get_all_databases', {})).map(textOf)
-    const wanted = databases.filter((database) => options.wantsNamespace?.(database) ?? true)
+    const wanted = (await this.#databases()).filter((database) => options.wantsNamespace?.(database) ?? true)
     yield* listNamespaceTables(wanted, options, (database) => this.#tablesIn(database))
   }
 
@@ -205,8 +208,12 @@ class HivePointers implements Pointers<HivePointer> {
   /** The metastore places a new database in its warehouse. */
   async addNamespace(name: string): Promise<void> {
     const { database } = databaseAndTable(name, 'Hive')
-    const databases = itemsOf(await this.#metastore.call('get_all_databases', {})).map(textOf)
-    if (!databases.includes(database)) await this.#create('create_database', { 1: text(database) })
+    const exists = async () => (await this.#databases()).includes(database)
+    if (await exists()) return
+    await this.#create('create_database', { 1: text(database) }).catch(async (error) => {
+      // The loser of a close race gets the error of the metastore's own database.
+      if (!(await exists())) throw error
+    })
   }
 
   async add(name: string, version: TableVersion): Promise<boolean> {

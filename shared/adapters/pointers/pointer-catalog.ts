@@ -67,8 +67,8 @@ export class PointerCatalog<P extends Pointer> implements Catalog {
     }
   }
 
-  async locationFor(table: string, location?: string): Promise<string | undefined> {
-    return (await placeTable({ ...this.#ports, catalog: this, pointers: this.#pointers, table }, location))?.folder
+  locationFor(table: string, location?: string): Promise<string | undefined> {
+    return placeTable({ ...this.#ports, catalog: this, pointers: this.#pointers, table }, location)
   }
 
   create(table: string, definition: NewTable): Promise<'created' | 'exists'> {

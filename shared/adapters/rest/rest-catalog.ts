@@ -187,12 +187,13 @@ export class RestCatalog implements Catalog {
 
   async #addNamespace(namespace: string[]): Promise<void> {
     if (namespace.length === 0) return
-    if ((await this.#client.call(await namespacePath(this.#client, namespace))).status !== 404) return
+    const lookUp = async () => (await this.#client.call(await namespacePath(this.#client, namespace))).status
+    if ((await lookUp()) !== 404) return
     await this.#addNamespace(namespace.slice(0, -1))
     const answer = await this.#client.call('namespaces', { body: JSON.stringify({ namespace, properties: {} }) })
-    if (answer.status !== 200 && answer.status !== 409) {
-      throw this.#client.failure(answer, `create the namespace ${joinName(namespace)}`)
-    }
+    // The loser of a close race may get the error of the server's own database.
+    if (answer.status === 200 || answer.status === 409 || (await lookUp()) === 200) return
+    throw this.#client.failure(answer, `create the namespace ${joinName(namespace)}`)
   }
 
   #checkStatus(table: string, requestJson: string, doubt: Error): Promise<CommitOutcome> {

@@ -23,8 +23,8 @@ import { catalogSchema, sqliteFile } from '../../support/sql-schema.ts'
 import { portsOn, secretOf } from '../adapters/contract/fixtures.ts'
 import { tempFolder } from '../adapters/contract/support.ts'
 import { startFakeGlue } from '../adapters/fake-glue.ts'
-import { startFakeMetastore } from '../adapters/fake-metastore.ts'
-import { startFakeRest } from '../adapters/fake-rest.ts'
+import { startFakeMetastore, thrown } from '../adapters/fake-metastore.ts'
+import { restFailure, startFakeRest } from '../adapters/fake-rest.ts'
 
 const definitionOf = (schema, partitionBy = []) => ({ fields: parseSchemaText(schema).fields, partitionBy })
 const PLAIN = definitionOf('id int, dt string', ['dt'])
@@ -122,11 +122,46 @@ test("a Hive table's name is not taken over, in the metastore or in Glue", async
   }
 })
 
+describe("a namespace that the catalog's own database refuses to insert", () => {
+  /** Each answers the request for a namespace with `fail`, after `before`. */
+  const servers = {
+    async Hive(before) {
+      const server = await startFakeMetastore()
+      const fail = (call) => call.reply(thrown(3, 'JDODataStoreException: duplicate key'))
+      server.strike(
+        (call) => call.name === 'create_database',
+        (call) => before(() => call.deliver()).then(() => fail(call)),
+      )
+      return portsWith((deps) => new HiveCatalog(server, deps))
+    },
+    async REST(before) {
+      const store = new MemoryStore()
+      const server = await startFakeRest(store)
+      const fail = restFailure(500, 'UncheckedSQLException', 'duplicate key')
+      server.handle = (call) =>
+        call.method === 'POST' && call.url.endsWith('/namespaces')
+          ? before(() => server.serve({ ...call, reply() {} })).then(() => fail(call))
+          : server.serve(call)
+      return portsWith((deps) => new RestCatalog({ uri: server.endpoint, secret: secretOf() }, deps), store)
+    },
+  }
+
+  test.each(Object.keys(servers))('is used in %s if a rival has just made it', async (name) => {
+    const ports = await servers[name](async (make) => make())
+    expect(await createdAt(ports, 'db.t', 's3://b/t')).toBe('s3://b/t')
+  })
+
+  test.each(Object.keys(servers))('is an error in %s if it is still missing', async (name) => {
+    const ports = await servers[name](async () => {})
+    await expect(createTable(ports, 'db.t', { ...PLAIN, location: 's3://b/t' })).rejects.toThrow('duplicate key')
+  })
+})
+
 describe('a creation that is cut short', () => {
   function catalogWith(add) {
     const [ports, pointers] = [memoryPorts(), memoryPointers()]
     const open = (given) => ({ ...ports, catalog: new PointerCatalog(given, ports) })
-    return { pointers, sound: open(pointers), faulty: open(intercept(pointers, { add })) }
+    return { pointers, open, sound: open(pointers), faulty: open(intercept(pointers, { add })) }
   }
   const reset = () => Promise.reject(new Error('connection reset'))
 
@@ -141,6 +176,29 @@ describe('a creation that is cut short', () => {
     await sound.store.write('s3://lake/db/t/data/stray.parquet', Buffer.from('x'))
     sound.clock.advance(4 * 86_400_000)
     expect((await removeOrphans(sound, { table: 'db.t' })).filesDeleted).toBe(1)
+  })
+
+  test("while a rival's is under way is cleared away by the rival", async () => {
+    const { open, pointers, faulty } = catalogWith(reset)
+    async function add(real, ...args) {
+      await expect(createTable(faulty, 'db.t', PLAIN)).rejects.toThrow('connection reset')
+      return real(...args)
+    }
+    const rival = open(intercept(pointers, { add }))
+    await createdAt(rival, 'db.t')
+    expect(await locationsIn(rival.store, 's3://lake')).toEqual([await rival.catalog.currentLocation('db.t')])
+  })
+
+  test('is not confused with a table that was made and renamed meanwhile', async () => {
+    const { open, pointers, sound } = catalogWith(reset)
+    async function add(real, ...args) {
+      await createdAt(sound, 'db.t')
+      await sound.catalog.register('db.renamed', await sound.catalog.currentLocation('db.t'))
+      await pointers.remove('db.t')
+      return real(...args)
+    }
+    await createTable(open(intercept(pointers, { add })), 'db.t', PLAIN)
+    expect((await loadTable(sound.catalog, 'db.renamed')).metadata.location).toBe('s3://lake/db/t')
   })
 
   test.each([
