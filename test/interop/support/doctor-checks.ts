@@ -1,4 +1,6 @@
 // Runs `firn doctor` on a stack that has been deployed to MiniStack: first as it is, and then with faults planted in it.
+import { setTimeout as sleep } from 'node:timers/promises'
+import { isDeepStrictEqual } from 'node:util'
 import { CreateTableCommand, DeleteTableCommand, paginateListTables, paginateScan } from '@aws-sdk/client-dynamodb'
 import { DisableRuleCommand, EnableRuleCommand, EventBridgeClient } from '@aws-sdk/client-eventbridge'
 import { DeleteRolePolicyCommand, IAMClient, PutRolePolicyCommand } from '@aws-sdk/client-iam'
@@ -23,6 +25,10 @@ import { DynamoDbRecordStore } from '../../../shared/adapters/workflow/dynamodb-
 import { warehousesOf } from '../../../shared/workflow/scope.ts'
 import { readStackRecord } from '../../../shared/workflow/state/stack-record.ts'
 import { tryFirn } from './firn.ts'
+import { waitFor } from './processes.ts'
+
+/** Longer than the stack's event delay and its `firn.compaction.max-wait`. */
+const QUIET_MS = 12_000
 
 /** Returns every object and every item, as sorted lines. */
 async function contentsOf({ s3, dynamodb }) {
@@ -35,6 +41,15 @@ async function contentsOf({ s3, dynamodb }) {
       for await (const { Items } of paginateScan({ client: dynamodb }, { TableName }))
         lines.push(TableName, ...Items.map((item) => `${TableName} ${JSON.stringify(item)}`))
   return lines.sort()
+}
+
+/** Returns the contents once they have stopped changing. A table that is compacted is looked at once more. */
+function whenIdle(contents) {
+  return waitFor('the stack to be idle', async () => {
+    const before = await contents()
+    await sleep(QUIET_MS)
+    return isDeepStrictEqual(await contents(), before) && before
+  })
 }
 
 /** Each fault is planted by a function that returns how to mend it. Its key is the check that must name it. */
@@ -96,7 +111,7 @@ function faultsIn(ministack, record) {
 }
 
 /**
- * `stack` is what `deployStack` returned. It must be idle and not paused, with its rules enabled, a short event delay and
+ * `stack` is what `deployStack` returned. It must not be paused, with its rules enabled, a short event delay and
  * no schedule due. Each fault is mended afterwards, except that the last warehouse's bucket loses its lifecycle rules.
  */
 export async function checkDoctor(ministack, stack) {
@@ -123,7 +138,7 @@ export async function checkDoctor(ministack, stack) {
   const contents = async () =>
     (await contentsOf(ministack)).filter((line) => !/"slots"/.test(line) || /firn_doctor/.test(line))
 
-  const before = await contents()
+  const before = await whenIdle(contents)
   const healthy = await doctor()
   expect([healthy.code, ...['failed', 'warning', 'skipped'].flatMap(healthy.named)], healthy.output).toEqual([0])
   const trials = warehouses.flatMap((warehouse) => [`scratch-events ${warehouse}`, `scratch-compaction ${warehouse}`])
